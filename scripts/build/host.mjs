@@ -1,0 +1,11 @@
+import * as esbuild from "esbuild";
+import { ROOT } from "../install.mjs";
+
+const common = { absWorkingDir: ROOT, bundle: true, format: "esm", outdir: "dist", logLevel: "warning" };
+
+export async function build() {
+  await Promise.all([
+    // The SDK is bundled into plugins, so it is one file that imports nothing.
+    esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
+  ]);
+}

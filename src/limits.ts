@@ -1,0 +1,78 @@
+import { GloveboxError } from "./errors.ts";
+
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+export const GiB = 1024 * MiB;
+
+/** Every limit and its default. The operator changes them with the `limits` option or in `config.yaml`. */
+export const DEFAULT_LIMITS = {
+  /** A call, bundling aside. */
+  timeoutMs: 30_000,
+  /** The longest call that a manifest may ask for. */
+  maxTimeoutMs: 600_000,
+  /** One `stop()`. */
+  stopTimeoutMs: 2_000,
+  /** Bundling one plugin. */
+  bundleTimeoutMs: 60_000,
+
+  /** A process's growth over its idle size, for each runtime. */
+  isolateMemoryMb: 256,
+  workerMemoryMb: 512,
+  /** The most memory that a manifest may ask for. */
+  maxMemoryMb: 2048,
+
+  /** Inputs, and a result without its artifacts. */
+  valueBytes: 16 * MiB,
+  valueDepth: 128,
+
+  artifactBytes: GiB,
+  artifactsPerResult: 1_000,
+  /** One artifact's metadata. */
+  metadataBytes: 64 * KiB,
+  /** The artifacts of one scope. Private ones do not count. */
+  scopeBytes: 8 * GiB,
+  scopeArtifacts: 100_000,
+
+  /** Logs of one call, and an error's text. Both are cut with a mark. */
+  logBytes: MiB,
+  errorBytes: 4 * KiB,
+
+  /** Requests to the kernel: in all for one call, and unanswered at once. */
+  requestsPerCall: 100_000,
+  openRequests: 256,
+
+  /** Plugin processes: of the whole kernel, and of one plugin when its callers' calls block each other. */
+  processes: 64,
+  processesPerPlugin: 8,
+  /** Calls that wait for one plugin: in all, and of one user. */
+  queuedCalls: 50_000,
+  queuedCallsPerUser: 10_000,
+  /** How long a process with no calls is kept. */
+  idleProcessMs: 60_000,
+
+  /** A manifest or a contract. */
+  documentBytes: MiB,
+
+  zipBytes: 10 * MiB,
+  zipUnpackedBytes: 50 * MiB,
+  zipFiles: 512,
+  /** All that is bundled into one plugin, its assets included. */
+  packageBytes: 256 * MiB,
+
+  /** Plain calls kept in the call log. */
+  callLogEntries: 1_000_000,
+};
+
+export type Limits = Readonly<typeof DEFAULT_LIMITS>;
+
+export function formatBytes(bytes: number): string {
+  const [size, unit] =
+    bytes >= GiB ? [GiB, "GiB"] : bytes >= MiB ? [MiB, "MiB"] : bytes >= KiB ? [KiB, "KiB"] : [1, "B"];
+  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+}
+
+/** The refusal for passing a limit. `what` reads as a clause: "The result has 1,200 artifacts". */
+export function limitExceeded(what: string, limits: Limits, name: keyof Limits): GloveboxError {
+  const value = name.endsWith("Bytes") ? formatBytes(limits[name]) : limits[name].toLocaleString("en-US");
+  return new GloveboxError("LIMIT_EXCEEDED", `${what}; the limit is ${value} (limits.${name}).`);
+}

@@ -1,0 +1,4 @@
+export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../values/artifact.ts";
+export type { Json, JsonObject } from "../values/json.ts";
+export type { Artifact, CallerContext, Context, StartContext } from "./context.ts";
+export { definePlugin, type Plugin, type PluginArtifact, type PluginResult } from "./plugin.ts";

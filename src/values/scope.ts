@@ -1,0 +1,42 @@
+import { GloveboxError } from "../errors.ts";
+
+/** Names a scope: a user and session, or a run. With no ids at all it is the operator's own. */
+export interface Who {
+  userId?: string;
+  sessionId?: string;
+  runId?: string;
+}
+
+/** Instances and artifacts never cross scopes. An id that does not apply is empty. */
+export interface Scope {
+  /** Equal for two scopes exactly when all three ids are. */
+  readonly key: string;
+  readonly userId: string;
+  readonly sessionId: string;
+  readonly runId: string;
+}
+
+const MAX_ID_LENGTH = 256;
+
+export function scopeOf(who: Who = {}): Scope {
+  const userId = checkedId("userId", who.userId);
+  const sessionId = checkedId("sessionId", who.sessionId);
+  const runId = checkedId("runId", who.runId);
+  if (runId && (userId || sessionId)) {
+    throw new GloveboxError("INVALID_INPUT", "A scope is a run, or a user and session. Give runId alone, or omit it.");
+  }
+  // The length keeps ("a:b", "c") apart from ("a", "b:c").
+  return { key: runId ? `run:${runId}` : `${userId.length}:${userId}:${sessionId}`, userId, sessionId, runId };
+}
+
+// Half a surrogate pair or a NUL would not survive storage, and two ids could then become one.
+const UNSTORABLE = /[\0\p{Cs}]/u;
+
+function checkedId(name: string, id: unknown): string {
+  if (id === undefined) return "";
+  if (typeof id === "string" && id !== "" && id.length <= MAX_ID_LENGTH && !UNSTORABLE.test(id)) return id;
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    `${name} must be well-formed text of 1 to ${MAX_ID_LENGTH} characters. Omit it for the operator's own scope.`,
+  );
+}

@@ -1,0 +1,5 @@
+import { buildIfStale } from "../../scripts/build/index.mjs";
+
+export default async function setup() {
+  await buildIfStale();
+}
