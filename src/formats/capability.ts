@@ -1,0 +1,120 @@
+import * as z from "zod";
+import type { Json, JsonObject } from "../values/json.ts";
+import type { Document, Path } from "./document.ts";
+import { checkWritten, readProperties } from "./properties.ts";
+import type { Property } from "./schema.ts";
+import {
+  anything,
+  data,
+  fields,
+  id,
+  list,
+  located,
+  name,
+  readShape,
+  reportRepeats,
+  shorthand,
+  table,
+  text,
+} from "./shape.ts";
+
+export const COUNTS_AS = ["experiment", "training_run", "solver_call"] as const;
+export type CountsAs = (typeof COUNTS_AS)[number];
+
+export interface ArtifactInput {
+  /** Absent: any kind. */
+  kind?: string;
+  required: boolean;
+  description: string;
+}
+
+export interface Capability {
+  id: string;
+  description: string;
+  aliases: string[];
+  inputSchema: Property[];
+  /** Where given, it checks `observations`. */
+  outputSchema?: Property[];
+  inputGuidance: string;
+  example?: JsonObject;
+  artifactInputs: Record<string, ArtifactInput>;
+  /** The kinds that it may return. */
+  artifactOutputs: string[];
+  metrics: string[];
+  countsAs?: CountsAs;
+  usage: string[];
+  diagnostics: string[];
+  /** Code → its fixed message. */
+  failureCodes: Record<string, string>;
+  generatesTargets: boolean;
+}
+
+const ARTIFACT_INPUT = fields({
+  kind: name.optional(),
+  required: z.boolean().default(true),
+  description: z.string().trim().default(""),
+});
+
+const CAPABILITY = fields({
+  id,
+  description: text,
+  aliases: list(id),
+  input_schema: anything.optional(),
+  output_schema: anything.optional(),
+  input_guidance: z.string().trim().default(""),
+  example: data.optional(),
+  artifact_inputs: table(shorthand("kind", ARTIFACT_INPUT)),
+  artifact_outputs: list(name),
+  metrics: list(name),
+  counts_as: z.enum(COUNTS_AS).optional(),
+  usage: list(name),
+  diagnostics: list(name),
+  failure_codes: table(text, id),
+  generates_targets: z.boolean().default(false),
+});
+
+/** Reads one entry of `capabilities`. Gives `undefined` if it is too faulty for further checks. */
+export function readCapability(document: Document, value: Json, path: Path): Capability | undefined {
+  const written = readShape(document, CAPABILITY, value, path);
+  // The schemas are read whatever else is wrong, so that one try shows every problem.
+  const { input_schema: inputs, output_schema: outputs } = (value ?? {}) as JsonObject;
+  const inputSchema = readProperties(document, inputs ?? [], [...path, "input_schema"]);
+  const outputSchema = outputs == null ? undefined : readProperties(document, outputs, [...path, "output_schema"]);
+  if (!written || !inputSchema) return undefined;
+
+  const capability: Capability = {
+    id: written.id,
+    description: written.description,
+    aliases: written.aliases,
+    inputSchema,
+    ...(outputSchema && { outputSchema }),
+    inputGuidance: written.input_guidance,
+    ...(written.example && { example: written.example }),
+    artifactInputs: written.artifact_inputs,
+    artifactOutputs: written.artifact_outputs,
+    metrics: written.metrics,
+    ...(written.counts_as && { countsAs: written.counts_as }),
+    usage: written.usage,
+    diagnostics: written.diagnostics,
+    failureCodes: written.failure_codes,
+    generatesTargets: written.generates_targets,
+  };
+  checkCapability(document, capability, path);
+  return capability;
+}
+
+function checkCapability(document: Document, capability: Capability, path: Path): void {
+  const { metrics, diagnostics, usage, inputSchema, artifactInputs, example } = capability;
+  reportRepeats(document, located(metrics, ...path, "metrics"), { ignoreCase: true });
+  reportRepeats(document, located(diagnostics, ...path, "diagnostics"), { ignoreCase: true });
+  reportRepeats(document, located(usage, ...path, "usage"));
+  for (const { name } of inputSchema) {
+    if (!Object.hasOwn(artifactInputs, name)) continue;
+    document.report(
+      [...path, "artifact_inputs", name],
+      "is also the name of an ordinary input, and a model passes both as arguments. Rename one.",
+    );
+  }
+  if (example)
+    checkWritten(document, { type: "object", description: "", properties: inputSchema }, example, [...path, "example"]);
+}

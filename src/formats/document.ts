@@ -1,0 +1,83 @@
+import { type ErrorCode, GloveboxError } from "../errors.ts";
+import { formatBytes, type Limits } from "../limits.ts";
+import { formatPath, type Json } from "../values/json.ts";
+import { cut, printable, utf8Length } from "../values/text.ts";
+import { type Place, readYaml } from "./yaml.ts";
+
+/** Keys and indexes from a document's root, spelt as in the file. */
+export type Path = readonly PropertyKey[];
+
+const MAX_PROBLEMS = 50;
+const MAX_PROBLEM_BYTES = 1000;
+
+/** A YAML or JSON file: its value, the line of each part, and the problems found in it so far. */
+export class Document {
+  readonly value: Json;
+  readonly #file: string;
+  readonly #code: ErrorCode;
+  readonly #root: Place;
+  readonly #problems: { line: number; text: string }[] = [];
+
+  /** Throws `code` if the text cannot be read at all. */
+  constructor(text: string, file: string, code: ErrorCode, limits: Limits) {
+    this.#file = file;
+    this.#code = code;
+    if (utf8Length(text) > limits.documentBytes) {
+      const limit = formatBytes(limits.documentBytes);
+      this.#add(1, `The file is larger than ${limit} (limits.documentBytes). Move its data into a file of its own.`);
+      this.throwProblems();
+    }
+    const { value, place } = readYaml(text, limits, (line, problem) => this.#add(line, problem));
+    this.throwProblems();
+    this.value = value;
+    this.#root = place;
+  }
+
+  /** `file:line` of a path, or of the nearest thing around it that the file has. */
+  locate(path: Path): string {
+    return `${this.#file}:${this.#find(path).line}`;
+  }
+
+  /** A number as it was typed: `1.0`, where the value is 1. */
+  sourceOf(path: Path): string | undefined {
+    return this.#find(path).source;
+  }
+
+  /** Notes a problem. `problem` goes on from the path: "is missing. Add it." */
+  report(path: Path, problem: string): void {
+    this.#add(this.#find(path).line, `${cut(formatPath("", path), 200) || "The file"} ${problem}`);
+  }
+
+  /** Notes a problem whose sentence stands alone. */
+  reportAt(path: Path, sentence: string): void {
+    this.#add(this.#find(path).line, sentence);
+  }
+
+  /** True once no more problems are kept, so that a check can spare the work of wording them. */
+  get isFull(): boolean {
+    return this.#problems.length > MAX_PROBLEMS;
+  }
+
+  /** Throws every problem noted, one to a line, in the file's order. Does nothing if there is none. */
+  throwProblems(): void {
+    if (this.#problems.length === 0) return;
+    const more = this.isFull ? [`${this.#file}: There are more problems; mend these first.`] : [];
+    const problems = this.#problems.splice(0).slice(0, MAX_PROBLEMS);
+    const lines = problems.sort((a, b) => a.line - b.line).map(({ line, text }) => `${this.#file}:${line}: ${text}`);
+    throw new GloveboxError(this.#code, printable([...new Set(lines), ...more].join("\n")));
+  }
+
+  #add(line: number, text: string): void {
+    if (!this.isFull) this.#problems.push({ line, text: cut(text, MAX_PROBLEM_BYTES).replaceAll("\n", " ") });
+  }
+
+  #find(path: Path): Place {
+    let place = this.#root;
+    for (const key of path) {
+      const child = place.children?.get(String(key));
+      if (!child) break;
+      place = child;
+    }
+    return place;
+  }
+}

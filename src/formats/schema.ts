@@ -1,0 +1,149 @@
+import { formatPath, isObject, type Json, type JsonObject } from "../values/json.ts";
+import { cut, printable } from "../values/text.ts";
+import { describeValue, listOf, suggest } from "./wording.ts";
+
+export const SCHEMA_TYPES = ["string", "integer", "number", "boolean", "array", "object"] as const;
+export type SchemaType = (typeof SCHEMA_TYPES)[number];
+
+/** What a value must be. Every keyword here is enforced. */
+export interface ValueSchema {
+  type: SchemaType;
+  description: string;
+  enum?: Json[];
+  items?: ValueSchema;
+  /** Where these are given, any other key is refused. */
+  properties?: Property[];
+}
+
+export interface Property extends ValueSchema {
+  name: string;
+  /** Never true beside a default. */
+  required: boolean;
+  default?: Json;
+}
+
+/** Each fault is a full sentence that starts with the path to the value. */
+export type Checked<T = JsonObject> = { value: T } | { faults: string[] };
+
+const MAX_FAULTS = 20;
+const MAX_PATH_BYTES = 200;
+
+/**
+ * Makes the check for a capability's inputs, or with `root: "observations"` for its outputs. The value must already
+ * have passed `findJsonFault`. It is never changed: defaults go into a copy, which shares the parts with no schema.
+ */
+export function compileInputs(properties: readonly Property[], root = "inputs"): (inputs: unknown) => Checked {
+  const check = compile({ type: "object", description: "", properties: [...properties] });
+  return (inputs) => run(check, inputs === undefined ? {} : inputs, root) as Checked;
+}
+
+/** Checks one value once, such as a default. */
+export function checkValue(schema: ValueSchema, value: unknown, root: string): Checked<Json> {
+  return run(compile(schema), value, root);
+}
+
+interface Walk {
+  root: string;
+  path: (string | number)[];
+  faults: string[];
+}
+type Check = (value: unknown, walk: Walk) => unknown;
+
+function run(check: Check, input: unknown, root: string): Checked<Json> {
+  const walk: Walk = { root, path: [], faults: [] };
+  const value = check(input, walk) as Json;
+  if (walk.faults.length === 0) return { value };
+  if (isFull(walk)) walk.faults.splice(MAX_FAULTS, Infinity, "There are more faults; mend these first.");
+  return { faults: walk.faults };
+}
+
+const isFull = (walk: Walk): boolean => walk.faults.length > MAX_FAULTS;
+
+function fail(walk: Walk, problem: string, ...keys: string[]): undefined {
+  walk.faults.push(`${printable(cut(formatPath(walk.root, [...walk.path, ...keys]), MAX_PATH_BYTES))} ${problem}`);
+}
+
+const TYPES: Record<SchemaType, { noun: string; test: (value: unknown) => boolean }> = {
+  string: { noun: "a string", test: (value) => typeof value === "string" },
+  integer: { noun: "an integer", test: Number.isInteger },
+  number: { noun: "a number", test: Number.isFinite },
+  boolean: { noun: "true or false", test: (value) => typeof value === "boolean" },
+  array: { noun: "an array", test: Array.isArray },
+  object: { noun: "an object", test: isObject },
+};
+
+function compile(schema: ValueSchema): Check {
+  const { noun, test } = TYPES[schema.type];
+  const inside = schema.items ? compileItems(schema.items) : schema.properties && compileProperties(schema.properties);
+  const choices = schema.enum;
+  const allowed = choices && new Set(choices.map(canonical));
+  return (given, walk) => {
+    const value = asSent(given);
+    if (!test(value)) return fail(walk, `must be ${noun}, not ${describeValue(value)}.`);
+    if (allowed && !allowed.has(canonical(value))) {
+      return fail(walk, `must be one of ${listOf(choices)}, not ${describeValue(value)}.`);
+    }
+    return inside ? inside(value, walk) : value;
+  };
+}
+
+// What the plugin receives is what gets checked: a Date is its ISO text.
+function asSent(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const { toJSON } = value as { toJSON?: unknown };
+  return typeof toJSON === "function" ? asSent(toJSON.call(value)) : value;
+}
+
+/** Text that is equal for equal JSON values, whatever the order of their keys. */
+export function canonical(value: unknown): string {
+  if (typeof value !== "object") return JSON.stringify(value);
+  return JSON.stringify(value, (_key, item: unknown) =>
+    isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+}
+
+function compileItems(schema: ValueSchema): Check {
+  const check = compile(schema);
+  return (value, walk) => {
+    const items = value as unknown[];
+    const checked: unknown[] = [];
+    for (let index = 0; index < items.length && !isFull(walk); index++) {
+      walk.path.push(index);
+      checked.push(check(items[index], walk));
+      walk.path.pop();
+    }
+    return checked;
+  };
+}
+
+function compileProperties(properties: readonly Property[]): Check {
+  const checks = new Map(properties.map((property) => [property.name, compile(property)]));
+  const needed = properties.filter((property) => property.required || property.default !== undefined);
+  return (value, walk) => {
+    const given = value as Record<string, unknown>;
+    const checked: Record<string, unknown> = {};
+    for (const name of Object.keys(given)) {
+      if (isFull(walk)) return checked;
+      const item = given[name];
+      if (item === undefined) continue;
+      const check = checks.get(name);
+      if (check) {
+        walk.path.push(name);
+        setOwn(checked, name, check(item, walk));
+        walk.path.pop();
+      } else fail(walk, `is not declared. ${suggest(name, [...checks.keys()])}`, name);
+    }
+    for (const { name, type, default: fallback } of needed) {
+      if (Object.hasOwn(checked, name) || isFull(walk)) continue;
+      if (fallback === undefined) fail(walk, `is missing. Give ${TYPES[type].noun}.`, name);
+      // A copy, so that no caller can change the default for the next.
+      else setOwn(checked, name, typeof fallback === "object" ? JSON.parse(JSON.stringify(fallback)) : fallback);
+    }
+    return checked;
+  };
+}
+
+function setOwn(target: Record<string, unknown>, key: string, value: unknown): void {
+  if (key !== "__proto__") target[key] = value;
+  else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
+}
