@@ -1,1 +1,80 @@
-export async function build() {}
+// Each file in a folder of sandbox/shims/ becomes one chunk, `FOLDER-FILE.js`, which an isolate loads on first use.
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import { dirname, join, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import * as esbuild from "esbuild";
+import { ROOT } from "../install.mjs";
+
+const SOURCE = join(ROOT, "sandbox/shims");
+const OUT = join(ROOT, "dist/sandbox/shims");
+const STAMP = join(ROOT, "dist/.built-shims");
+
+const chunkName = (file) => relative(SOURCE, file).replace(/\.ts$/, "").replace(/[\\/]/, "-");
+
+/** Keeps one copy of everything: an import of another chunk, or of a Node module, is left to the loader. */
+const separateChunks = {
+  name: "separate-chunks",
+  setup(build) {
+    build.onResolve({ filter: /./ }, ({ path, importer, kind }) => {
+      if (kind === "entry-point") return;
+      if (importer.startsWith(SOURCE)) {
+        if (!path.startsWith(".")) return;
+        return { path: chunkName(resolve(dirname(importer), path)), external: true };
+      }
+      if (path === "abort-controller") return { path: "web-abort", external: true };
+      const name = path.replace(/^node:|\/$/g, "");
+      if (isBuiltin(name)) return { path: `node-${name.replace(/[/_]/g, "-")}`, external: true };
+    });
+  },
+};
+
+function licences(inputs) {
+  const folders = new Set(inputs.map((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0]).filter(Boolean));
+  const texts = [...folders].sort().map((folder) => {
+    const dir = join(ROOT, folder);
+    const { name, version, license } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
+    const file = readdirSync(dir).find((entry) => /^licen[cs]e/i.test(entry));
+    if (!file) throw new Error(`${name} is bundled into the shims, but has no licence text to ship with it.`);
+    return `${name} ${version} (${license})\n\n${readFileSync(join(dir, file), "utf8").trim()}\n`;
+  });
+  return ["dist/sandbox/shims/ holds code from these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n\n`);
+}
+
+export async function build() {
+  const files = readdirSync(SOURCE, { recursive: true })
+    .filter((file) => /[\\/].*\.ts$/.test(file))
+    .sort()
+    .map((file) => join(SOURCE, file));
+  const hash = createHash("sha256").update(files.join());
+  for (const file of [...files, join(ROOT, "package-lock.json"), fileURLToPath(import.meta.url)]) {
+    hash.update(readFileSync(file));
+  }
+  const wanted = hash.digest("hex");
+  if (existsSync(STAMP) && existsSync(OUT) && readFileSync(STAMP, "utf8") === wanted) return;
+
+  rmSync(OUT, { recursive: true, force: true });
+  mkdirSync(OUT, { recursive: true });
+  const { metafile } = await esbuild.build({
+    absWorkingDir: ROOT,
+    entryPoints: Object.fromEntries(files.map((file) => [chunkName(file), file])),
+    outdir: OUT,
+    bundle: true,
+    format: "cjs",
+    platform: "browser",
+    target: "es2023",
+    minify: true,
+    // Packages and `console.log` read the names of classes.
+    keepNames: true,
+    legalComments: "none",
+    // In strict mode, neither a stack trace nor `caller` gives plugin code these arguments.
+    banner: { js: '(function(module,require,host){"use strict";' },
+    footer: { js: "})" },
+    plugins: [separateChunks],
+    metafile: true,
+    logLevel: "warning",
+  });
+  writeFileSync(join(ROOT, "dist/THIRD_PARTY_LICENSES"), licences(Object.keys(metafile.inputs)));
+  writeFileSync(STAMP, wanted);
+}

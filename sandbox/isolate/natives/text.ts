@@ -1,0 +1,34 @@
+import { isUtf8, type TranscodeEncoding, transcode } from "node:buffer";
+import { TextDecoder } from "node:util";
+import { bytes, count, type Natives, text, unpooled } from "./arguments.ts";
+import { Handles } from "./handles.ts";
+
+// Node itself refuses a name that it does not know.
+const encodingOf = (name: unknown) => text(name) as BufferEncoding & TranscodeEncoding;
+
+export function textNatives(): Natives {
+  const decoders = new Handles<TextDecoder>();
+  const decoder = (label: unknown, fatal?: unknown, ignoreBOM?: unknown) =>
+    new TextDecoder(text(label), { fatal: fatal === true, ignoreBOM: ignoreBOM === true });
+
+  return {
+    "text.toBytes"(value, encoding, room) {
+      const whole = Buffer.from(text(value), encodingOf(encoding));
+      if (room === undefined || whole.length <= count(room)) return unpooled(whole);
+      const part = Buffer.alloc(count(room));
+      return unpooled(part.subarray(0, part.write(text(value), encodingOf(encoding))));
+    },
+    "text.fromBytes": (input, encoding) => bytes(input).toString(encodingOf(encoding)),
+    "text.byteLength": (value, encoding) => Buffer.byteLength(text(value), encodingOf(encoding)),
+    "text.isUtf8": (input) => isUtf8(bytes(input)),
+    "text.transcode": (input, from, to) => unpooled(transcode(bytes(input), encodingOf(from), encodingOf(to))),
+    "text.atob": (value) => atob(text(value)),
+    "text.btoa": (value) => btoa(text(value)),
+
+    "decoder.encoding": (label) => decoder(label).encoding,
+    "decoder.utf8": (input, fatal, ignoreBOM) => decoder("utf-8", fatal, ignoreBOM).decode(bytes(input)),
+    "decoder.open": (label, fatal, ignoreBOM) => decoders.add(decoder(label, fatal, ignoreBOM)),
+    "decoder.decode": (handle, input, stream) =>
+      (stream ? decoders.get(handle) : decoders.take(handle)).decode(bytes(input), { stream: stream === true }),
+  };
+}
