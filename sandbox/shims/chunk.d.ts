@@ -3,7 +3,7 @@
 /** Never pass it to a function or store it: plugin code may have replaced any built-in, and would get hold of it. */
 declare const host: import("../../src/protocol/shims.ts").ShimHost;
 
-/** Loads another chunk when the line runs. An `import` loads it with the importer. */
+/** Loads a package, or another chunk, when the line runs. An `import` loads it with the importer. */
 declare function require<Exports>(path: string): Exports;
 
 // V8 has these, but the standard libraries of TypeScript that the sandbox uses do not.

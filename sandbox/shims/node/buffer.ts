@@ -1,6 +1,4 @@
 // The `buffer` package, with what Node has gained since, and with long text converted by the process.
-// @ts-expect-error The package's types clash with the web's.
-import library from "buffer/index.js";
 import { type Bytes, tight, viewOf } from "../shared/bytes.ts";
 import { withLazy } from "../shared/define.ts";
 
@@ -19,7 +17,8 @@ interface BufferClass {
   isEncoding(encoding: unknown): boolean;
 }
 
-const Buffer: BufferClass = library.Buffer;
+const library = require<{ Buffer: BufferClass; kMaxLength: number }>("buffer/index.js");
+const { Buffer } = library;
 const { from, byteLength, isEncoding } = Buffer;
 const { toString: toText, write } = Buffer.prototype;
 const methods = Buffer.prototype as unknown as Record<string, (this: NodeBuffer, ...args: unknown[]) => unknown>;
@@ -76,7 +75,7 @@ for (const encoding of ["ascii", "base64", "base64url", "hex", "latin1", "ucs2",
   methods[`${encoding}Slice`] = function (start, end) {
     return Buffer.prototype.toString.call(this, encoding, start as number, end as number);
   };
-  methods[`${encoding}Write`] = function (text, offset = 0, length = this.length) {
+  methods[`${encoding}Write`] = function (text, offset = 0, length = Infinity) {
     return Buffer.prototype.write.call(this, text as string, offset, length, encoding);
   };
 }
@@ -85,10 +84,7 @@ const kStringMaxLength = 2 ** 29 - 24;
 
 export default withLazy(
   {
-    Buffer,
-    SlowBuffer: library.SlowBuffer,
-    INSPECT_MAX_BYTES: library.INSPECT_MAX_BYTES,
-    kMaxLength: library.kMaxLength,
+    ...library,
     kStringMaxLength,
     constants: { MAX_LENGTH: library.kMaxLength, MAX_STRING_LENGTH: kStringMaxLength },
     isAscii: (input: unknown) => viewOf(input).every((byte) => byte < 0x80),

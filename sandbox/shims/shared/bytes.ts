@@ -6,11 +6,15 @@ export function isBinary(value: unknown): value is ArrayBuffer | ArrayBufferView
 
 /** The same memory, seen as plain bytes. */
 export function viewOf(source: unknown): Bytes {
-  if (ArrayBuffer.isView(source)) return new Uint8Array(source.buffer as ArrayBuffer, source.byteOffset, source.byteLength);
+  if (ArrayBuffer.isView(source))
+    return new Uint8Array(source.buffer as ArrayBuffer, source.byteOffset, source.byteLength);
   if (isBinary(source)) return new Uint8Array(source as ArrayBuffer);
-  throw Object.assign(new TypeError(`Expected an ArrayBuffer, a typed array or a DataView, but got ${typeof source}.`), {
-    code: "ERR_INVALID_ARG_TYPE",
-  });
+  throw Object.assign(
+    new TypeError(`Expected an ArrayBuffer, a typed array or a DataView, but got ${typeof source}.`),
+    {
+      code: "ERR_INVALID_ARG_TYPE",
+    },
+  );
 }
 
 /** Bytes for a native. A view crosses with all of the memory behind it, so a partial one is cut out first. */

@@ -31,7 +31,10 @@ export class AbortSignal extends EventTarget {
 
   static timeout(delayMs: number): AbortSignal {
     const signal = new AbortSignal(PERMIT);
-    setTimeout(() => abort(signal, new DOMException("The operation was aborted due to timeout", "TimeoutError")), delayMs);
+    setTimeout(
+      () => abort(signal, new DOMException("The operation was aborted due to timeout", "TimeoutError")),
+      delayMs,
+    );
     return signal;
   }
 

@@ -36,7 +36,8 @@ export const console = {
   debug: (...args: unknown[]) => write("debug", args),
   warn: (...args: unknown[]) => write("warn", args),
   error: (...args: unknown[]) => write("error", args),
-  dir: (value: unknown, options?: object) => write("info", [inspector().inspect(value, { customInspect: false, ...options })]),
+  dir: (value: unknown, options?: object) =>
+    write("info", [inspector().inspect(value, { customInspect: false, ...options })]),
   dirxml: (...args: unknown[]) => write("info", args),
   table(data: unknown, columns?: string[]) {
     const { table } = require<typeof import("../shared/table.ts")>("../shared/table.ts");
@@ -49,7 +50,10 @@ export const console = {
   },
   assert(condition: unknown, ...args: unknown[]) {
     if (condition) return;
-    write("warn", typeof args[0] === "string" ? [`Assertion failed: ${args[0]}`, ...args.slice(1)] : ["Assertion failed", ...args]);
+    write(
+      "warn",
+      typeof args[0] === "string" ? [`Assertion failed: ${args[0]}`, ...args.slice(1)] : ["Assertion failed", ...args],
+    );
   },
   count(label = "default") {
     counts.set(label, (counts.get(label) ?? 0) + 1);

@@ -112,7 +112,10 @@ export class EventTarget {
 
   removeEventListener(type: string, callback: unknown, options?: Options): void {
     const list = listenersOf(this, type);
-    remove(list, list.find((known) => known.callback === callback && known.capture === captures(options)));
+    remove(
+      list,
+      list.find((known) => known.callback === callback && known.capture === captures(options)),
+    );
   }
 
   dispatchEvent(event: Event): boolean {

@@ -27,7 +27,12 @@ export class Performance {
   }
 
   measure(name: string, from?: string | PerformanceMeasureOptions, to?: string): Entry {
-    const { start, end = to, duration, detail = null } = typeof from === "object" ? from : ({ start: from } as PerformanceMeasureOptions);
+    const {
+      start,
+      end = to,
+      duration,
+      detail = null,
+    } = typeof from === "object" ? from : ({ start: from } as PerformanceMeasureOptions);
     const first = start === undefined ? undefined : this.#time(start);
     const implied = first !== undefined && duration !== undefined ? first + duration : this.now();
     const last = end === undefined ? implied : this.#time(end);

@@ -81,7 +81,8 @@ export class TextDecoder {
     const stream = Boolean(options?.stream);
     const bytes = viewOf(input);
     if (this.#encoding === "utf-8") return this.#decodeUtf8(bytes, stream);
-    const handle = this.#handle ?? (host.native("decoder.open", this.#encoding, this.#fatal, this.#ignoreBOM) as number);
+    const handle =
+      this.#handle ?? (host.native("decoder.open", this.#encoding, this.#fatal, this.#ignoreBOM) as number);
     this.#handle = stream ? handle : undefined;
     return host.native("decoder.decode", handle, tight(bytes), stream) as string;
   }
@@ -93,7 +94,8 @@ export class TextDecoder {
     if (held > 0) bytes = bytes.subarray(0, -held);
     const keepsBOM = this.#ignoreBOM || this.#begun;
     this.#begun = stream && (this.#begun || bytes.length > 0);
-    if (bytes.length <= SHORT && bytes.every((byte) => byte < 0x80)) return Reflect.apply(String.fromCharCode, null, bytes);
+    if (bytes.length <= SHORT && bytes.every((byte) => byte < 0x80))
+      return Reflect.apply(String.fromCharCode, null, bytes);
     return host.native("decoder.utf8", tight(bytes), this.#fatal, keepsBOM) as string;
   }
 }
