@@ -1,5 +1,7 @@
+import { setupEngine } from "../../host/walls/index.ts";
 import { buildIfStale } from "../../scripts/build/index.mjs";
 
 export default async function setup() {
   await buildIfStale();
+  await setupEngine((line) => console.error(line));
 }

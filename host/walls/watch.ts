@@ -1,0 +1,152 @@
+// One thread watches the resident memory of every plugin process and kills by itself, so the limit holds while the
+// application's event loop is blocked.
+import * as childProcess from "node:child_process";
+import * as fs from "node:fs";
+import { Worker } from "node:worker_threads";
+import { KiB } from "../../src/limits.ts";
+import { processTrees, type Root, type Route, type Tree, type Trees } from "./trees.ts";
+import { CELL, VERDICT, type WatchOrder, type WatchSettings, watchForever } from "./watch-thread.ts";
+
+/** Threads and processes in one tree. */
+export const MAX_TASKS = 512;
+
+const POLL = { proc: { quickMs: 10, slowMs: 100 }, ps: { quickMs: 25, slowMs: 2_000 } };
+
+const PROGRAM = `
+const threads = require("node:worker_threads");
+const { route, settings } = threads.workerData;
+const trees = (${processTrees})(route, require("node:fs"), require("node:child_process"));
+(${watchForever})(threads, trees, settings);`;
+
+interface Watcher {
+  thread: Worker;
+  bell: Int32Array;
+  trees: Trees;
+  watches: Set<Watch>;
+}
+
+const watchers = new Map<Route, Watcher>();
+
+export function watchRoute(): Route {
+  const hasProc = fs.existsSync(`/proc/self/task/${process.pid}/stat`);
+  return hasProc && process.env.GLOVEBOX_MEMORY_WATCH !== "ps" ? "proc" : "ps";
+}
+
+function sharedCells(count: number): Int32Array {
+  return new Int32Array(new SharedArrayBuffer(count * Int32Array.BYTES_PER_ELEMENT));
+}
+
+function startWatcher(route: Route): Watcher {
+  const bell = sharedCells(2);
+  const settings: WatchSettings = { cell: CELL, verdict: VERDICT, bell, maxTasks: MAX_TASKS, ...POLL[route] };
+  // The application's own flags and NODE_OPTIONS could load anything into the thread, or make its program a module.
+  const thread = new Worker(PROGRAM, { eval: true, execArgv: [], env: {}, workerData: { route, settings } });
+  const watcher = { thread, bell, trees: processTrees(route, fs, childProcess), watches: new Set<Watch>() };
+  thread.on("message", () => {
+    for (const watch of watcher.watches) if (watch.verdict() !== "none") watch.fail();
+  });
+  thread.on("error", () => {
+    watchers.delete(route);
+    for (const watch of watcher.watches) watch.fail();
+  });
+  thread.unref();
+  watchers.set(route, watcher);
+  return watcher;
+}
+
+/** The kernel's side of the watch on one process tree. */
+export class Watch {
+  readonly #watcher: Watcher;
+  readonly #cells = sharedCells(Object.keys(CELL).length);
+  readonly #kill: () => void;
+  #started = false;
+
+  /** Made at launch, so that the thread starts while the process does. `kill` is for when the watch itself fails. */
+  constructor(kill: () => void) {
+    const route = watchRoute();
+    this.#watcher = watchers.get(route) ?? startWatcher(route);
+    this.#watcher.watches.add(this);
+    this.#kill = kill;
+  }
+
+  /** The tree's present size becomes its idle size. */
+  start(root: Root | undefined, growthBytes: number): void {
+    this.setLimit(growthBytes);
+    if (this.#started) return;
+    const idle = root && this.#withTree(root, (tree) => tree.measure(false));
+    if (!root || !idle) {
+      this.#kill();
+      return;
+    }
+    this.#started = true;
+    Atomics.store(this.#cells, CELL.cpuTicks, Math.round(idle.cpuMs / 10));
+    const order: WatchOrder = { root, idleBytes: idle.residentBytes, cells: this.#cells };
+    this.#watcher.thread.postMessage(order);
+    this.#ring();
+  }
+
+  setLimit(growthBytes: number): void {
+    Atomics.store(this.#cells, CELL.limit, Math.min(growthBytes / KiB, 2 ** 31 - 1));
+  }
+
+  setBusy(busy: boolean): void {
+    Atomics.store(this.#cells, CELL.busy, busy ? 1 : 0);
+    if (!busy) return;
+    Atomics.store(this.#cells, CELL.wasBusy, 1);
+    if (Atomics.exchange(this.#watcher.bell, 1, 0)) this.#ring();
+  }
+
+  cpuMs(): number | undefined {
+    return this.#started ? Atomics.load(this.#cells, CELL.cpuTicks) * 10 : undefined;
+  }
+
+  growthBytes(): number | undefined {
+    return this.#started ? Atomics.load(this.#cells, CELL.growth) * KiB : undefined;
+  }
+
+  /** Why the watch killed the tree. */
+  verdict(): keyof typeof VERDICT {
+    const value = Atomics.load(this.#cells, CELL.verdict);
+    return (Object.keys(VERDICT) as (keyof typeof VERDICT)[]).find((name) => VERDICT[name] === value) ?? "none";
+  }
+
+  /** Kills the root and its descendants. False if the root was not found alive. */
+  killTree(root: Root): boolean {
+    const killed = this.#withTree(root, (tree) => {
+      const alive = tree.measure(false) !== undefined;
+      tree.kill();
+      return alive;
+    });
+    return killed ?? false;
+  }
+
+  /** A process that cannot be watched may not run on. */
+  fail(): void {
+    Atomics.compareExchange(this.#cells, CELL.verdict, VERDICT.none, VERDICT.unreadable);
+    this.#kill();
+  }
+
+  end(): void {
+    this.#watcher.watches.delete(this);
+    Atomics.store(this.#cells, CELL.ended, 1);
+    this.#ring();
+  }
+
+  #withTree<T>(root: Root, use: (tree: Tree) => T): T | undefined {
+    this.#watcher.trees.refresh();
+    const tree = this.#watcher.trees.open(root);
+    try {
+      return use(tree);
+    } catch {
+      Atomics.compareExchange(this.#cells, CELL.verdict, VERDICT.none, VERDICT.unreadable);
+      return undefined;
+    } finally {
+      tree.close();
+    }
+  }
+
+  #ring(): void {
+    Atomics.add(this.#watcher.bell, 0, 1);
+    Atomics.notify(this.#watcher.bell, 0);
+  }
+}
