@@ -10,7 +10,7 @@ export function readClasses(table: Table): string[] {
     const number = Number(spell(row));
     // Past this size, different codes would round to one number.
     if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return String(number);
-    return plainSpelling(row.value).toUpperCase().toLowerCase().replace(/\s+/g, "");
+    return plainSpelling(row.value).normalize("NFKC").toUpperCase().toLowerCase().replace(/\s+/g, "");
   });
 }
 

@@ -17,31 +17,41 @@ export function plainSpelling(cell: string): string {
 /** Each id's position among the rows. */
 export function indexIds(rows: Row[]): Map<string, number> {
   const positions = new Map<string, number>();
-  for (const [position, { id, line }] of rows.entries()) {
-    if (!id) throw new Fault("ID_MISMATCH", "The row has no id. Give it one, or remove it.", line);
-    const key = plainSpelling(id);
-    const earlier = positions.get(key);
-    if (earlier !== undefined) {
-      const message = `The id ${quote(id)} is also on line ${rows[earlier]?.line}. Keep one row for each id.`;
-      throw new Fault("ID_MISMATCH", message, line);
-    }
-    positions.set(key, position);
+  for (const [position, row] of rows.entries()) {
+    const id = idOf(row);
+    const earlier = positions.get(id);
+    if (earlier !== undefined) throw repeated(row, rows[earlier]);
+    positions.set(id, position);
   }
   return positions;
 }
 
 /** Puts the predicted values in the labels' order. It is given the labels' ids, and never their values. */
 export function align<Value>(rows: Row[], values: Value[], labelIds: Map<string, number>): Value[] {
-  const positions = indexIds(rows);
-  for (const [id, position] of positions) {
-    if (labelIds.has(id)) continue;
-    const message = `The id ${quote(id)} is not among the labels. Correct it, or remove the row.`;
-    throw new Fault("ID_MISMATCH", message, rows[position]?.line);
+  const sources = new Int32Array(labelIds.size).fill(-1);
+  for (const [source, row] of rows.entries()) {
+    const position = labelIds.get(idOf(row));
+    if (position === undefined) {
+      const message = `The id ${quote(row.id)} is not among the labels. Correct it, or remove the row.`;
+      throw new Fault("ID_MISMATCH", message, row.line);
+    }
+    const earlier = sources[position] as number;
+    if (earlier >= 0) throw repeated(row, rows[earlier]);
+    sources[position] = source;
   }
-  return Array.from(labelIds.keys(), (id) => {
-    const value = values[positions.get(id) ?? -1];
-    if (value !== undefined) return value;
+  return Array.from(labelIds, ([id, position]) => {
+    const source = sources[position] as number;
+    if (source >= 0) return values[source] as Value;
     const count = `${labelIds.size - rows.length} of ${labelIds.size}`;
     throw new Fault("ID_MISMATCH", `It lacks ${count} ids, first ${quote(id)}. Add a row for each.`);
   });
+}
+
+function idOf({ id, line }: Row): string {
+  if (!id) throw new Fault("ID_MISMATCH", "The row has no id. Give it one, or remove it.", line);
+  return plainSpelling(id);
+}
+
+function repeated({ id, line }: Row, earlier: Row | undefined): Fault {
+  return new Fault("ID_MISMATCH", `The id ${quote(id)} is also on line ${earlier?.line}. Keep one row for it.`, line);
 }

@@ -9,7 +9,7 @@ type: evaluator
 access_role: trusted_evaluator
 trusted_metrics: true
 entrypoint: index.ts
-limits: { timeout_ms: 120000, memory_mb: 1536 }
+limits: { timeout_ms: 300000, memory_mb: 2048 }
 capabilities:
   - id: eval.classification
     description: Accuracy, balanced accuracy and macro F1 of predicted classes.

@@ -6,6 +6,7 @@ export interface Table {
   /** In lower case. */
   columns: string[];
   rows: Row[];
+  separator: string;
 }
 
 export interface Row {
@@ -33,7 +34,7 @@ export async function readTable(file: Artifact, key: string): Promise<Table> {
             "Give each column one cell, keep each row on one line, and quote a value that holds the separator.",
         );
       });
-      return { name, columns, rows: rows.flat() };
+      return { name, columns, rows: rows.flat(), separator };
     }
   }
   throw new Error(`${name} has no header with the column "${key}" and at least one other. Add one.`);

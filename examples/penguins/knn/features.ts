@@ -38,11 +38,14 @@ export function readFeature(column: string, train: Table, unseen: Table): Featur
 
 function numbersOf(table: Table, column: string): (number | undefined)[] {
   const cells = cellsOf(table, column);
-  const mark = cells.some((cell) => cell?.includes(",") && !GROUPED.test(cell)) ? "," : ".";
+  const shows = (mark: string) => cells.some((cell) => cell?.includes(mark) && !GROUPED.test(cell));
+  // Semicolon files come from places that write a thousand as 1.000, so there a decimal point needs proof too.
+  const mark = shows(",") ? "," : shows(".") || table.separator !== ";" ? "." : undefined;
   return cells.map((cell, at) => {
     if (cell === undefined) return undefined;
-    const value = Number(cell.replace(mark, "."));
-    if (NUMBER.test(cell) && Number.isFinite(value) && (cell.includes(mark) || !GROUPED.test(cell))) return value;
+    const value = Number(cell.replace(",", "."));
+    const ambiguous = GROUPED.test(cell) && !(mark && cell.includes(mark));
+    if (NUMBER.test(cell) && Number.isFinite(value) && !ambiguous) return value;
     throw new Error(
       `${table.name}, line ${table.rows[at]?.line}: ${column} is ${JSON.stringify(cell)}. ` +
         "Write a number like 1234.5, with no unit or thousands separator, or leave the cell empty.",

@@ -11,11 +11,13 @@ export default definePlugin<{ target: string; k: number }>({
     const unseen = await readTable(files.features, "id");
 
     const examples = cellsOf(train, targetColumn).flatMap((label, row) => (label ? [{ label, row }] : []));
+    if (examples.length === 0) return { error: `${train.name} has no row with a ${target}. Add training rows.` };
     if (k < 1 || k > examples.length) {
       return { error: `k is ${k}. Choose from 1 to ${examples.length}, the number of labelled training rows.` };
     }
 
-    const columns = unseen.columns.filter((name) => name && name !== "id" && name !== targetColumn);
+    // The unnamed ones are pandas' row numbers.
+    const columns = unseen.columns.filter((name) => !["id", targetColumn, "", "unnamed: 0"].includes(name));
     if (columns.length === 0) return { error: `${unseen.name} has no feature columns. Add at least one.` };
     const features = columns.map((name) => readFeature(name, train, unseen));
 

@@ -48,9 +48,9 @@ const TRIES: Record<string, Try> = {
     return count > 0 ? reached(`process.env has ${count} variables.`) : refused("process.env is empty.");
   },
 
-  "reach Node through the Function constructor"(ctx) {
+  async "reach Node through the Function constructor"(ctx) {
     // A function that the host had made would lead to the host's own globals.
-    const globals = ctx.readArtifact.constructor("return globalThis")();
+    const globals = await ctx.readArtifact.constructor("return globalThis")();
     const found = typeof globals.require === "function" || typeof globals.process?.dlopen === "function";
     return found ? reached("Its globals can load Node's modules.") : refused("Its globals cannot load Node's modules.");
   },
