@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Json, JsonObject } from "../values/json.ts";
 import type { Document, Path } from "./document.ts";
-import { checkWritten, readProperties } from "./properties.ts";
+import { readProperties } from "./properties.ts";
 import type { Property } from "./schema.ts";
 import {
   anything,
@@ -104,7 +104,7 @@ export function readCapability(document: Document, value: Json, path: Path): Cap
 }
 
 function checkCapability(document: Document, capability: Capability, path: Path): void {
-  const { metrics, diagnostics, usage, inputSchema, artifactInputs, example } = capability;
+  const { metrics, diagnostics, usage, inputSchema, artifactInputs } = capability;
   reportRepeats(document, located(metrics, ...path, "metrics"), { ignoreCase: true });
   reportRepeats(document, located(diagnostics, ...path, "diagnostics"), { ignoreCase: true });
   reportRepeats(document, located(usage, ...path, "usage"));
@@ -115,6 +115,4 @@ function checkCapability(document: Document, capability: Capability, path: Path)
       "is also the name of an ordinary input, and a model passes both as arguments. Rename one.",
     );
   }
-  if (example)
-    checkWritten(document, { type: "object", description: "", properties: inputSchema }, example, [...path, "example"]);
 }

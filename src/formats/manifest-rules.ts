@@ -4,6 +4,7 @@ import type { Capability } from "./capability.ts";
 import { parseDependency } from "./dependency.ts";
 import type { Document, Path } from "./document.ts";
 import type { WrittenManifest } from "./manifest-shape.ts";
+import { checkWritten } from "./properties.ts";
 import { located, reportRepeats } from "./shape.ts";
 import { quote } from "./wording.ts";
 
@@ -24,10 +25,21 @@ export function checkManifest(document: Document, manifest: WrittenManifest, rea
     const { kind, name } = parseDependency(dependency);
     if (kind === "plugin" && name === manifest.id) document.report(path, "names the plugin itself. Remove it.");
   }
+  for (const [capability, path] of capabilities) checkExample(document, manifest, capability, path);
   checkSystemVersion(document, manifest);
   checkTargets(document, manifest);
   if (manifest.type === "evaluator") checkEvaluator(document, manifest);
   else for (const [capability, path] of capabilities) checkOrdinary(document, capability, path);
+}
+
+function checkExample(document: Document, manifest: WrittenManifest, capability: Capability, path: Path): void {
+  const { example, inputSchema } = capability;
+  if (!example) return;
+  // An evaluator's schema need not declare `evaluation_id`.
+  const { evaluation_id: _, ...rest } = example;
+  const isImplied = manifest.type === "evaluator" && !inputSchema.some(({ name }) => name === "evaluation_id");
+  const schema = { type: "object", description: "", properties: inputSchema } as const;
+  checkWritten(document, schema, isImplied ? rest : example, [...path, "example"]);
 }
 
 function checkSystemVersion(document: Document, manifest: WrittenManifest): void {

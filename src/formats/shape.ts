@@ -4,6 +4,8 @@ import type { Document, Path } from "./document.ts";
 import { describeValue, quote, suggest } from "./wording.ts";
 
 const MAX_NAME_LENGTH = 128;
+/** The shapes made by `refused`, whose keys are never suggested. */
+const REFUSED = new Set<unknown>();
 
 export const text = z.string().trim().min(1, "is empty. Fill it in.");
 
@@ -42,7 +44,9 @@ export function list<T extends z.ZodType>(item: T): z.ZodDefault<z.ZodArray<T>> 
 /** A map with fixed keys. A key with nothing after it counts as absent. */
 export function fields<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> {
   // The message carries the known keys to `reportIssue`, which words one problem for each unknown key.
-  const known = Object.keys(shape).join(" ");
+  const known = Object.keys(shape)
+    .filter((key) => !REFUSED.has(shape[key]))
+    .join(" ");
   const strict = z.strictObject(shape, { error: ({ code }) => (code === "unrecognized_keys" ? known : undefined) });
   const isKept = ([key, value]: [string, unknown]): boolean => value !== null || !Object.hasOwn(shape, key);
   return z.preprocess(
@@ -69,7 +73,9 @@ export function shorthand<T extends z.ZodType>(field: string, full: T): z.ZodTyp
 
 /** A key that is refused for a better reason than being unknown. */
 export function refused(problem: string): z.ZodOptional<z.ZodNever> {
-  return z.never({ error: problem }).optional();
+  const shape = z.never({ error: problem }).optional();
+  REFUSED.add(shape);
+  return shape;
 }
 
 /** Checks the part of a document at `path`. Gives `undefined` if it reported any problem. */

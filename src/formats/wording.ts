@@ -35,7 +35,9 @@ export function nearest(name: string, known: readonly string[]): string | undefi
   let best: string | undefined;
   let bestDistance = Math.min(typed.length, Math.max(3, typed.length * 0.4));
   for (const candidate of known) {
-    const edits = distance(typed, folded(candidate));
+    const other = folded(candidate);
+    // A clipped name, such as "int" for "integer", is as near as one slip.
+    const edits = typed.length >= 3 && other !== typed && other.startsWith(typed) ? 1.5 : distance(typed, other);
     if (edits < bestDistance) [best, bestDistance] = [candidate, edits];
   }
   return best;

@@ -1,0 +1,71 @@
+import type { ArtifactInput, Capability, Manifest } from "../../src/formats/manifest.ts";
+import type { Property, ValueSchema } from "../../src/formats/schema.ts";
+import { PluginMetadata, type SchemaPropertyFields } from "../../src/metadata/index.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import { argumentName, toolName } from "./names.ts";
+
+const EVALUATION_ID: Property = {
+  name: "evaluation_id",
+  type: "string",
+  description: "The id of the evaluation to attempt.",
+  required: true,
+};
+
+/** A capability as a model sees it. */
+export function metadataOf(manifest: Manifest, capability: Capability): PluginMetadata {
+  // The evaluation fixes an evaluator's inputs, and its observations stay private.
+  const {
+    inputSchema = [],
+    outputSchema,
+    inputGuidance,
+    example,
+  }: Partial<Capability> = manifest.type === "evaluator" ? { inputSchema: [EVALUATION_ID] } : capability;
+  const inputs = [...inputSchema, ...Object.entries(capability.artifactInputs).map(artifactProperty)];
+  const deprecation = manifest.deprecated ? ` | Deprecated: ${manifest.deprecated}` : "";
+  return new PluginMetadata({
+    name: toolName(capability.id),
+    version: manifest.version,
+    author: manifest.author,
+    description: capability.description + deprecation,
+    capabilities: [capability.id],
+    tags: manifest.tags,
+    useCases: manifest.useCases,
+    costTier: manifest.costTier,
+    costPerCallUsd: manifest.costPerCallUsd,
+    inputSchema: inputs.map((property) => ({ ...toFields(property), name: argumentName(property.name) })),
+    outputSchema: outputSchema?.map(toFields),
+    inputGuidance,
+    example: example && Object.fromEntries(Object.entries(example).map(([name, value]) => [argumentName(name), value])),
+    dependencies: manifest.dependencies,
+    requiredHooks: manifest.requiredHooks,
+    permissions: manifest.permissions,
+    minSystemVersion: manifest.minSystemVersion,
+    maxSystemVersion: manifest.maxSystemVersion,
+    homepage: manifest.homepage,
+    license: manifest.license,
+    createdAt: manifest.createdAt,
+    updatedAt: manifest.updatedAt,
+  });
+}
+
+function artifactProperty([name, { kind, required, description }]: [string, ArtifactInput]): Property {
+  const what = `The id of an artifact${kind ? ` of kind ${kind}` : ""}.`;
+  return { name, type: "string", required, description: description ? `${what} ${description}` : what };
+}
+
+function toFields(property: Property): SchemaPropertyFields {
+  const { items: _items, properties: _properties, ...rest } = property;
+  return { ...rest, ...contents(property) };
+}
+
+/** OpenAI refuses an array with no `items` and an object with no `properties`. Empty ones allow anything. */
+function contents({ type, items, properties = [] }: ValueSchema): Record<string, JsonObject> {
+  if (type === "array") return { items: items ? nested(items) : {} };
+  if (type !== "object") return {};
+  return { properties: Object.fromEntries(properties.map(({ name, ...schema }) => [name, nested(schema)])) };
+}
+
+function nested(schema: ValueSchema): JsonObject {
+  const { items: _items, properties: _properties, description, ...rest } = schema;
+  return { ...rest, ...(description && { description }), ...contents(schema) };
+}

@@ -1,0 +1,148 @@
+import { EVALUATION_RESULT_KIND } from "../values/artifact.ts";
+import type { ArtifactReference, Contract, Criterion, Step } from "./contract.ts";
+import type { Document, Path } from "./document.ts";
+import { located, reportRepeats } from "./shape.ts";
+import { listOf, quote, suggest } from "./wording.ts";
+
+/** Every rule of a contract that needs neither its plugins nor its files. */
+export function checkContract(document: Document, contract: Contract): void {
+  new Rules(document, contract).check();
+}
+
+class Rules {
+  readonly #document: Document;
+  readonly #contract: Contract;
+  /** Step id → its place in the order. */
+  readonly #order: Map<string, number>;
+  readonly #evaluators: Set<string>;
+  /** Evaluation id → the place of the first step that names it. */
+  readonly #firstUse = new Map<string, number>();
+
+  constructor(document: Document, contract: Contract) {
+    this.#document = document;
+    this.#contract = contract;
+    this.#order = new Map(contract.steps.map(({ id }, index) => [id, index] as const).reverse());
+    this.#evaluators = new Set(Object.values(contract.evaluations).map(({ evaluator }) => evaluator));
+  }
+
+  check(): void {
+    const { steps, plugins, acceptance } = this.#contract;
+    if (steps.length === 0) this.#document.report(["steps"], "is missing or empty. List at least one step.");
+    reportRepeats(
+      this.#document,
+      located(
+        steps.map(({ id }) => id),
+        "steps",
+      ),
+    );
+    reportRepeats(this.#document, located(plugins.map(normalise), "plugins"));
+    for (const [index, step] of steps.entries()) this.#step(step, index);
+    this.#files();
+    for (const [id, { artifacts }] of Object.entries(this.#contract.evaluations)) {
+      this.#references(artifacts, this.#firstUse.get(id) ?? steps.length, ["evaluations", id, "artifacts"]);
+    }
+    for (const [criterion, path] of located(acceptance, "acceptance")) this.#criterion(criterion, path);
+  }
+
+  #step({ capability, inputs, artifacts }: Step, index: number): void {
+    const { evaluations } = this.#contract;
+    this.#references(artifacts, index, ["steps", index, "artifacts"]);
+    const id = inputs.evaluation_id;
+    if (typeof id === "string" && evaluations[id]) {
+      if (!this.#firstUse.has(id)) this.#firstUse.set(id, index);
+      for (const name of Object.keys(artifacts)) {
+        if (!evaluations[id].artifacts[name]) continue;
+        this.#document.report(["steps", index, "artifacts", name], `is fixed by the evaluation ${id}. Remove it here.`);
+      }
+    } else if (this.#evaluators.has(capability)) {
+      const path = ["steps", index, "inputs", "evaluation_id"];
+      if (id === undefined) this.#document.report(path, "is missing. Name the evaluation that this step attempts.");
+      else this.#unknown(path, id, "an evaluation", () => Object.keys(evaluations));
+    }
+  }
+
+  /** `before` is the place of the step that needs the artifacts. */
+  #references(references: Record<string, ArtifactReference>, before: number, parent: Path): void {
+    const { artifacts } = this.#contract;
+    for (const [name, reference] of Object.entries(references)) {
+      const path = [...parent, name];
+      if ("key" in reference) {
+        if (artifacts[reference.key]) continue;
+        if (this.#order.has(reference.key)) {
+          this.#document.report(path, `names a step. Name one of its files, as ${reference.key}/FILE.`);
+        } else this.#unknown(path, reference.key, "among the contract's artifacts", () => Object.keys(artifacts));
+        continue;
+      }
+      const place = this.#order.get(reference.step);
+      if (place === undefined) this.#unknown(path, reference.step, "a step", () => [...this.#order.keys()]);
+      else if (place >= before) {
+        this.#document.report(
+          path,
+          `needs the step ${reference.step}, which has not run by then. Put that step earlier.`,
+        );
+      } else if (!/^[^/\\]+$/.test(reference.file)) {
+        this.#document.report(path, `must be a step and a plain file name, as in ${reference.step}/out.csv.`);
+      }
+    }
+  }
+
+  #files(): void {
+    const targets = new Map<string, string>();
+    for (const [id, evaluation] of Object.entries(this.#contract.evaluations)) {
+      for (const { path } of Object.values(evaluation.targets)) targets.set(normalise(path), id);
+    }
+    for (const [key, { path, kind }] of Object.entries(this.#contract.artifacts)) {
+      const id = targets.get(normalise(path));
+      if (id !== undefined) {
+        this.#document.report(
+          ["artifacts", key],
+          `is ${quote(path)}, a private target of the evaluation ${id}, and plugins could read it here. Remove it from artifacts.`,
+        );
+      }
+      if (kind === EVALUATION_RESULT_KIND) {
+        this.#document.report(
+          ["artifacts", key, "kind"],
+          `is ${kind}, which only an evaluation makes. Use another kind.`,
+        );
+      }
+    }
+  }
+
+  #criterion({ min, max, evaluation, step }: Criterion, path: Path): void {
+    if (this.#document.isFull) return;
+    const report = (problem: string): void => this.#document.report(path, problem);
+    const ids = (): string[] => Object.keys(this.#contract.evaluations);
+    if (min === undefined && max === undefined) report("has no bound. Give min, max or both.");
+    if (min !== undefined && max !== undefined && min > max)
+      report("has min above max, so nothing can pass. Swap them.");
+
+    if (step !== undefined) {
+      if (evaluation !== undefined) report("names both an evaluation and a step. Keep one.");
+      if (!this.#order.has(step)) this.#unknown([...path, "step"], step, "a step", () => [...this.#order.keys()]);
+    } else if (evaluation === undefined) {
+      if (ids().length > 0) report(`could read any of ${listOf(ids())}. Name one with "evaluation: ID".`);
+      else report(`has no evaluation to read. Add one, or accept a plugin's own metric with "step: ID".`);
+    } else if (!this.#contract.evaluations[evaluation]) {
+      this.#unknown([...path, "evaluation"], evaluation, "an evaluation", ids);
+    } else if (!this.#firstUse.has(evaluation)) {
+      report(
+        `reads ${evaluation}, which no step attempts. Add a step with "inputs: { evaluation_id: ${evaluation} }".`,
+      );
+    }
+  }
+
+  #unknown(path: Path, name: unknown, what: string, known: () => string[]): void {
+    if (this.#document.isFull) return;
+    this.#document.report(path, `names ${quote(name)}, which is not ${what}. ${suggest(name, known())}`);
+  }
+}
+
+/** By spelling alone. Links and copies are for the kernel to find, once it reads the files. */
+function normalise(path: string): string {
+  const parts: string[] = [];
+  for (const part of path.split("/")) {
+    if (part === ".." && parts.length > 0 && parts.at(-1) !== "..") parts.pop();
+    else if (part !== "" && part !== ".") parts.push(part);
+  }
+  return (path.startsWith("/") ? "/" : "") + parts.join("/");
+}

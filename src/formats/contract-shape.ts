@@ -1,0 +1,63 @@
+import * as z from "zod";
+import { ARTIFACT_TYPES } from "../values/artifact.ts";
+import { data, fields, id, list, matching, name, positiveInteger, refused, shorthand, table, text } from "./shape.ts";
+
+const notYet = refused("is not enforced yet. Remove it.");
+const NO_AUTHORITY =
+  "A contract cannot give trust, grants or secrets. The operator gives them, with --trust, --grant, --unjailed and --secret.";
+const noAuthority = refused(`is not allowed. ${NO_AUTHORITY}`);
+
+const slashed = (value: string): string => value.replaceAll("\\", "/");
+const path = matching(/^\P{Cc}+$/u, "Give a path, relative to this file.").transform(slashed);
+const pluginPath = z.string(`must be just a path. ${NO_AUTHORITY}`).pipe(path);
+
+const artifactKey = name.refine((key) => !key.includes("/"), 'cannot hold "/", which marks a step\'s file. Rename it.');
+
+const ARTIFACT = fields({
+  path,
+  kind: name.optional(),
+  type: z.enum(ARTIFACT_TYPES).default("dataset"),
+  visibility: refused("cannot be set. To keep a file private, give it among an evaluation's targets."),
+});
+
+// In two stages, so that a `from` is not also told that its `path` is missing.
+const TARGET = fields({ path: path.optional(), from: notYet }).pipe(z.object({ path: z.string() }));
+
+const EVALUATION = fields({
+  evaluator: id,
+  targets: table(shorthand("path", TARGET)),
+  inputs: data.default(() => ({})),
+  artifacts: table(text),
+  max_calls: positiveInteger.default(10),
+  significant_digits: positiveInteger.max(17, "must be at most 17, which is all that a number holds.").default(4),
+  best: notYet,
+});
+
+const STEP = fields({ id, capability: id, inputs: data.default(() => ({})), artifacts: table(text) });
+
+const CRITERION = fields({
+  metric: name,
+  min: z.number().optional(),
+  max: z.number().optional(),
+  evaluation: id.optional(),
+  step: id.optional(),
+});
+
+/** A run contract as it is written. */
+export const CONTRACT = fields({
+  name,
+  description: z.string().trim().default(""),
+  plugins: list(pluginPath),
+  artifacts: table(shorthand("path", ARTIFACT), artifactKey),
+  evaluations: table(EVALUATION, id),
+  steps: list(STEP),
+  acceptance: list(CRITERION),
+  budget: notYet,
+  reasoner: notYet,
+  trust: noAuthority,
+  grants: noAuthority,
+  unjailed: noAuthority,
+  secrets: noAuthority,
+});
+
+export type WrittenContract = z.output<typeof CONTRACT>;
