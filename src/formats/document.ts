@@ -7,12 +7,14 @@ import { type Place, readYaml } from "./yaml.ts";
 /** Keys and indexes from a document's root, spelt as in the file. */
 export type Path = readonly PropertyKey[];
 
-const MAX_PROBLEMS = 50;
+export const MAX_PROBLEMS = 50;
 const MAX_PROBLEM_BYTES = 1000;
 
 /** A YAML or JSON file: its value, the line of each part, and the problems found in it so far. */
 export class Document {
   readonly value: Json;
+  /** What filled-in defaults may still add to the file, since nested ones multiply as aliases do. */
+  readonly allowance: { bytes: number };
   readonly #file: string;
   readonly #code: ErrorCode;
   readonly #root: Place;
@@ -22,6 +24,7 @@ export class Document {
   constructor(text: string, file: string, code: ErrorCode, limits: Limits) {
     this.#file = file;
     this.#code = code;
+    this.allowance = { bytes: limits.documentBytes };
     if (utf8Length(text) > limits.documentBytes) {
       const limit = formatBytes(limits.documentBytes);
       this.#add(1, `The file is larger than ${limit} (limits.documentBytes). Move its data into a file of its own.`);

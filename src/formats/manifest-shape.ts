@@ -59,7 +59,7 @@ const date = matching(
 // These steer or frame the request, so a secret in one could leave for another place.
 const FRAMING_HEADERS = /^(host|content-length|transfer-encoding|connection|upgrade|te|trailer|expect|keep-alive)$/i;
 const SECRET = fields({
-  hosts: z.array(host).min(1, "is empty. Name the hosts that may receive the secret."),
+  hosts: list(host).refine((hosts) => hosts.length > 0, "is empty. Name the hosts that may receive the secret."),
   header: matching(
     (value) => /^[\w!#$%&'*+.^`|~-]+$/.test(value) && !FRAMING_HEADERS.test(value),
     "Name a header that carries credentials, such as Authorization or X-Api-Key.",

@@ -19,7 +19,10 @@ const valueKeys = {
   items: anything.optional(),
   properties: anything.optional(),
 };
-const requiredNames = z.array(z.string());
+const requiredNames = z.custom<string[]>(
+  (value) => Array.isArray(value) && value.every((name) => typeof name === "string"),
+  "must be a list of the names of properties.",
+);
 const propertyKeys = {
   ...valueKeys,
   required: z.union([z.boolean(), requiredNames], "must be true or false.").optional(),
@@ -111,7 +114,7 @@ function requireOnly(document: Document, { properties = [] }: ValueSchema, names
 
 /** Checks a value in the file against a schema, and gives it with defaults filled in. */
 export function checkWritten(document: Document, schema: ValueSchema, value: Json, path: Path): Json | undefined {
-  const checked = checkValue(schema, value, formatPath("", path));
+  const checked = checkValue(schema, value, formatPath("", path), document.allowance);
   if ("value" in checked) return checked.value;
   for (const fault of checked.faults) document.reportAt(path, fault);
   return undefined;

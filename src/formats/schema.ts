@@ -1,3 +1,4 @@
+import { DEFAULT_LIMITS } from "../limits.ts";
 import { formatPath, isObject, type Json, type JsonObject } from "../values/json.ts";
 import { cut, printable } from "../values/text.ts";
 import { describeValue, listOf, suggest } from "./wording.ts";
@@ -32,32 +33,48 @@ const MAX_PATH_BYTES = 200;
  * Makes the check for a capability's inputs, or with `root: "observations"` for its outputs. The value must already
  * have passed `findJsonFault`. It is never changed: defaults go into a copy, which shares the parts with no schema.
  */
-export function compileInputs(properties: readonly Property[], root = "inputs"): (inputs: unknown) => Checked {
+export function compileInputs(
+  properties: readonly Property[],
+  root = "inputs",
+  maxDefaultBytes = DEFAULT_LIMITS.valueBytes,
+): (inputs: unknown) => Checked {
   const check = compile({ type: "object", description: "", properties: [...properties] });
-  return (inputs) => run(check, inputs === undefined ? {} : inputs, root) as Checked;
+  return (inputs) => run(check, inputs === undefined ? {} : inputs, root, { bytes: maxDefaultBytes }) as Checked;
 }
 
 /** Checks one value once, such as a default. */
-export function checkValue(schema: ValueSchema, value: unknown, root: string): Checked<Json> {
-  return run(compile(schema), value, root);
+export function checkValue(schema: ValueSchema, value: unknown, root: string, allowance: Allowance): Checked<Json> {
+  return run(compile(schema), value, root, allowance);
+}
+
+/** How much defaults may still add. A default inside an array is filled in for every item, so they can multiply. */
+interface Allowance {
+  bytes: number;
 }
 
 interface Walk {
+  allowance: Allowance;
   root: string;
   path: (string | number)[];
   faults: string[];
 }
 type Check = (value: unknown, walk: Walk) => unknown;
 
-function run(check: Check, input: unknown, root: string): Checked<Json> {
-  const walk: Walk = { root, path: [], faults: [] };
+function run(check: Check, input: unknown, root: string, allowance: Allowance): Checked<Json> {
+  const walk: Walk = { allowance, root, path: [], faults: [] };
   const value = check(input, walk) as Json;
+  if (allowance.bytes < 0)
+    return {
+      faults: [
+        `${printable(root)} would pass the size limit once defaults are filled in. Use fewer items, or smaller defaults.`,
+      ],
+    };
   if (walk.faults.length === 0) return { value };
   if (isFull(walk)) walk.faults.splice(MAX_FAULTS, Infinity, "There are more faults; mend these first.");
   return { faults: walk.faults };
 }
 
-const isFull = (walk: Walk): boolean => walk.faults.length > MAX_FAULTS;
+const isFull = (walk: Walk): boolean => walk.faults.length > MAX_FAULTS || walk.allowance.bytes < 0;
 
 function fail(walk: Walk, problem: string, ...keys: string[]): undefined {
   walk.faults.push(`${printable(cut(formatPath(walk.root, [...walk.path, ...keys]), MAX_PATH_BYTES))} ${problem}`);
@@ -118,7 +135,9 @@ function compileItems(schema: ValueSchema): Check {
 
 function compileProperties(properties: readonly Property[]): Check {
   const checks = new Map(properties.map((property) => [property.name, compile(property)]));
-  const needed = properties.filter((property) => property.required || property.default !== undefined);
+  const needed = properties
+    .filter((property) => property.required || property.default !== undefined)
+    .map((property) => ({ ...property, json: JSON.stringify(property.default) }));
   return (value, walk) => {
     const given = value as Record<string, unknown>;
     const checked: Record<string, unknown> = {};
@@ -133,11 +152,14 @@ function compileProperties(properties: readonly Property[]): Check {
         walk.path.pop();
       } else fail(walk, `is not declared. ${suggest(name, [...checks.keys()])}`, name);
     }
-    for (const { name, type, default: fallback } of needed) {
+    for (const { name, type, default: fallback, json } of needed) {
       if (Object.hasOwn(checked, name) || isFull(walk)) continue;
       if (fallback === undefined) fail(walk, `is missing. Give ${TYPES[type].noun}.`, name);
-      // A copy, so that no caller can change the default for the next.
-      else setOwn(checked, name, typeof fallback === "object" ? JSON.parse(JSON.stringify(fallback)) : fallback);
+      else {
+        walk.allowance.bytes -= name.length + json.length + '"":,'.length;
+        // A copy, so that no caller can change the default for the next.
+        setOwn(checked, name, typeof fallback === "object" ? JSON.parse(json) : fallback);
+      }
     }
     return checked;
   };

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isObject, type Json, type JsonObject } from "../values/json.ts";
-import type { Document, Path } from "./document.ts";
+import { type Document, MAX_PROBLEMS, type Path } from "./document.ts";
 import { describeValue, quote, suggest } from "./wording.ts";
 
 const MAX_NAME_LENGTH = 128;
@@ -37,8 +37,22 @@ export const data = z.custom<JsonObject>(isObject, {
 });
 export const anything = z.custom<Json>();
 
-export function list<T extends z.ZodType>(item: T): z.ZodDefault<z.ZodArray<T>> {
-  return z.array(item).default(() => []);
+// With no message of zod's own, `reportIssue` can tell ours from none.
+const PARSING = { reportInput: true, error: () => "" };
+
+/** Checks one member of a list or a table. zod would keep every issue, and overflows its stack on very many. */
+function member<T>(shape: z.ZodType<T>, value: unknown, key: PropertyKey, { issues }: z.RefinementCtx): T {
+  if (issues.length > MAX_PROBLEMS) return z.NEVER;
+  const { data, error } = shape.safeParse(value, PARSING);
+  for (const issue of error?.issues ?? []) issues.push({ ...issue, path: [key, ...issue.path] } as z.core.$ZodRawIssue);
+  return data as T;
+}
+
+export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .array(z.unknown())
+    .transform((items, context) => items.map((value, index) => member(item, value, index, context)))
+    .default(() => []);
 }
 
 /** A map with fixed keys. A key with nothing after it counts as absent. */
@@ -56,13 +70,15 @@ export function fields<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.
 }
 
 /** A map whose keys people choose. It has no prototype, so looking up "constructor" finds nothing. */
-export function table<T extends z.ZodType>(
-  item: T,
-  key: z.ZodType<string> = name,
-): z.ZodType<Record<string, z.output<T>>> {
-  return z
-    .preprocess((value) => (isObject(value) ? new Map(Object.entries(value)) : (value ?? new Map())), z.map(key, item))
-    .transform((entries) => Object.setPrototypeOf(Object.fromEntries(entries), null))
+export function table<T>(item: z.ZodType<T>, key: z.ZodType<string> = name): z.ZodType<Record<string, T>> {
+  return data
+    .transform((entries, context) => {
+      const read: Record<string, T> = Object.create(null);
+      for (const [name, value] of Object.entries(entries)) {
+        read[member(key, name, name, context)] = member(item, value, name, context);
+      }
+      return read;
+    })
     .prefault({});
 }
 
@@ -81,7 +97,7 @@ export function refused(problem: string): z.ZodOptional<z.ZodNever> {
 /** Checks the part of a document at `path`. Gives `undefined` if it reported any problem. */
 export function readShape<T>(document: Document, shape: z.ZodType<T>, value: unknown, path: Path = []): T | undefined {
   if (document.isFull) return undefined;
-  const result = shape.safeParse(value, { reportInput: true, error: () => "" });
+  const result = shape.safeParse(value, PARSING);
   for (const issue of result.error?.issues ?? []) reportIssue(document, issue, [...path, ...issue.path]);
   return result.data;
 }
@@ -92,7 +108,6 @@ const EXPECTED: Record<string, string> = {
   boolean: "true or false",
   array: "a list",
   object: "a map of keys to values",
-  map: "a map of names to values",
 };
 
 function reportIssue(document: Document, issue: z.core.$ZodIssue, path: Path): void {
