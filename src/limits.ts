@@ -39,16 +39,19 @@ export const DEFAULT_LIMITS = {
 
   /** Requests to the kernel: in all for one call, and unanswered at once. */
   requestsPerCall: 100_000,
-  openRequests: 256,
+  openRequests: 64,
 
   /** Plugin processes: of the whole kernel, and of one plugin when its callers' calls block each other. */
   processes: 64,
-  processesPerPlugin: 8,
+  processesPerPlugin: 16,
   /** Calls that wait for one plugin: in all, and of one user. */
   queuedCalls: 50_000,
   queuedCallsPerUser: 10_000,
   /** How long a process with no calls is kept. */
   idleProcessMs: 60_000,
+
+  /** How long a tripped plugin rests before it gets a trial call. */
+  trialAfterMs: 10_000,
 
   /** A manifest or a contract. */
   documentBytes: MiB,

@@ -78,11 +78,11 @@ function walk(value: unknown, depthLeft: number): JsonFault | undefined {
   }
   const record = value as Record<string, unknown>;
   if (typeof record.toJSON === "function") return walk(record.toJSON(), depthLeft - 1);
-  for (const key in record) {
+  for (const key of Object.keys(record)) {
     const item = record[key];
     if (item === undefined || typeof item === "string") continue;
     const fault = walk(item, depthLeft - 1);
-    if (fault && Object.hasOwn(record, key)) return within(key, fault);
+    if (fault) return within(key, fault);
   }
   return undefined;
 }

@@ -1,0 +1,24 @@
+import type { Operation } from "../../src/protocol/payloads.ts";
+import type { Context, Plugin } from "../../src/sdk/index.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import type { GuestCall } from "./call.ts";
+import { encodeResult, encodeValue } from "./result.ts";
+
+interface Steps {
+  /** Runs the plugin's own code. */
+  run(plugin: Plugin, capability: string, inputs: JsonObject, ctx: Context): unknown;
+  /** Turns what it gave into the answer's text. */
+  encode(call: GuestCall, value: unknown): string | Promise<string>;
+}
+
+const asJson: Steps["encode"] = (call, value) => encodeValue(value, call.limits);
+
+/** All that the kernel can ask of a plugin. */
+export const OPERATIONS: Record<Operation, Steps> = {
+  start: { run: () => null, encode: asJson },
+  execute: { run: (plugin, capability, inputs, ctx) => plugin.execute(capability, inputs, ctx), encode: encodeResult },
+  estimateCost: {
+    run: (plugin, capability, inputs) => plugin.estimateCost?.(capability, inputs) ?? {},
+    encode: asJson,
+  },
+};

@@ -1,0 +1,43 @@
+// What crosses between a process and one of its isolates. Every value is copied.
+import type { FromGuest } from "../../src/protocol/messages.ts";
+import type { Copied } from "../../src/protocol/shims.ts";
+
+/** How a native ended. Errors cross as data, so that no stack of the process reaches the plugin. */
+export type NativeOutcome = { value: unknown } | { error: { name: string; message: string; code?: string | number } };
+
+/** The process's side. The isolate holds these as plain functions, out of the plugin's reach. */
+export interface Outside {
+  send(...message: FromGuest): void;
+  /** Compiles and runs a chunk of the shims, or with no name the plugin's bundle. Its value goes to `hold`. */
+  evaluate(chunk?: string): string | undefined;
+  native(name: string, args: Copied[]): NativeOutcome;
+  nativeAsync(ticket: number, name: string, args: Copied[]): void;
+  setTimer(timer: number, delayMs: number, call: number): void;
+  clearTimer(timer: number): void;
+  broken(): void;
+  stopped(): void;
+}
+
+export const OUTSIDE = [
+  "send",
+  "evaluate",
+  "native",
+  "nativeAsync",
+  "setTimer",
+  "clearTimer",
+  "broken",
+  "stopped",
+] as const satisfies (keyof Outside)[];
+
+/** The isolate's side. Each takes first the call on whose behalf it runs. */
+export interface Inside {
+  begin(call: number, payload: string): void;
+  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
+  cancel(call: number, code: string): void;
+  forget(call: number): void;
+  fire(call: number, timer: number): void;
+  settle(call: number, ticket: number, outcome: NativeOutcome): void;
+  stop(call: number): void;
+  hold(value: unknown): void;
+  collectGarbage(): void;
+}

@@ -1,0 +1,229 @@
+import type * as ivm from "isolated-vm";
+import { messageOf } from "../../src/errors.ts";
+import { FAILED, type FromGuest, LOG, LOG_LEVELS, NO_CALL, RETURNED } from "../../src/protocol/messages.ts";
+import type { Setup } from "../../src/protocol/payloads.ts";
+import { cut } from "../../src/values/text.ts";
+import type { Reporter } from "../process/reporter.ts";
+import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossing.ts";
+import type { Engine } from "./engine.ts";
+import { NativeCalls } from "./native-calls.ts";
+import { bootSource, type Source, shimSource } from "./scripts.ts";
+
+/** What all instances in a process have in common. */
+export interface Shared {
+  engine: Engine;
+  setup: Setup;
+  bundle: Source;
+  reporter: Reporter;
+  /** A call has had its answer. */
+  ended(call: number, instance: Instance): void;
+  /** Plugin code has run, so memory may have grown. */
+  ran(instance: Instance): void;
+}
+
+const COPIED = { arguments: { copy: true } } as const;
+const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
+
+/** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
+export class Instance {
+  readonly scope: number;
+  readonly calls = new Set<number>();
+  /** It failed to start, or holds the remains of an abandoned call, so it takes no new ones. */
+  spoiled = false;
+  readonly #shared: Shared;
+  readonly #isolate: ivm.Isolate;
+  readonly #context: ivm.Context;
+  readonly #inside: ivm.Reference;
+  readonly #entries: Partial<Record<keyof Inside, ivm.Reference>> = {};
+  readonly #timers = new Map<number, () => void>();
+  readonly #natives = new NativeCalls();
+  /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
+  #answers: FromGuest[] = [];
+  /** Natives that finished while no call was live. */
+  #unsettled: [ticket: number, outcome: NativeOutcome][] = [];
+  #current = NO_CALL;
+  #onStopped: (() => void) | undefined;
+
+  constructor(scope: number, shared: Shared) {
+    this.scope = scope;
+    this.#shared = shared;
+    // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
+    this.#isolate = new shared.engine.Isolate({ memoryLimit: shared.setup.memoryMb * 2 + 64 });
+    this.#context = this.#isolate.createContextSync();
+    const outside = this.#outside();
+    const functions = OUTSIDE.map((name) => new shared.engine.Callback(outside[name]));
+    const boot = bootSource().evaluate(this.#isolate, this.#context);
+    this.#inside = boot.applySync(undefined, [JSON.stringify(shared.setup), ...functions], {
+      result: { reference: true },
+    }) as ivm.Reference;
+  }
+
+  begin(call: number, payload: string): void {
+    this.calls.add(call);
+    if (this.#unsettled.length > 0) {
+      for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#enter("settle", [call, ticket, outcome], COPIED);
+    }
+    this.#enter("begin", [call, payload]);
+  }
+
+  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
+    // A view would take its whole buffer along, and with it frames of other scopes.
+    this.#enter("reply", [call, request, text, bytes && new Uint8Array(bytes)], COPIED);
+  }
+
+  cancel(call: number, code: string): void {
+    this.#enter("cancel", [call, code]);
+  }
+
+  /** Ends a call that ignored its signal. Whatever it holds is freed with the isolate. */
+  abandon(call: number): void {
+    this.spoiled = true;
+    this.#enter("forget", [call]);
+    this.#shared.reporter.fail(call, "CRASHED", "The call did not end when it was told to.");
+    this.#end(call);
+  }
+
+  collectGarbage(): void {
+    if (!this.#isolate.isDisposed) this.#entry("collectGarbage").applySync();
+  }
+
+  /** Runs `stop()`, within its deadline, and frees the isolate. */
+  stop(): Promise<void> {
+    return new Promise((resolve) => {
+      const stopped = () => {
+        clearTimeout(deadline);
+        this.#onStopped = undefined;
+        this.#clearTimers();
+        if (!this.#isolate.isDisposed) this.#isolate.dispose();
+        resolve();
+      };
+      const deadline = setTimeout(stopped, this.#shared.setup.limits.stopTimeoutMs);
+      this.#onStopped = stopped;
+      this.calls.add(NO_CALL);
+      this.#enter("stop", [NO_CALL]);
+    });
+  }
+
+  #entry(name: keyof Inside): ivm.Reference {
+    this.#entries[name] ??= this.#inside.getSync(name, { reference: true });
+    return this.#entries[name];
+  }
+
+  #enter<Name extends Exclude<keyof Inside, "hold" | "collectGarbage">>(
+    name: Name,
+    args: Parameters<Inside[Name]>,
+    options?: ivm.ReferenceApplyOptions,
+  ): void {
+    const { reporter, setup } = this.#shared;
+    const call = args[0];
+    this.#current = call;
+    reporter.enter(call);
+    try {
+      // The kernel keeps the deadlines of calls. `stop()` has no call, so it gets the engine's slower timeout.
+      const bounded = call === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
+      this.#entry(name).applySync(undefined, args, bounded);
+    } catch (thrown) {
+      const text =
+        thrown instanceof Error ? (thrown.stack ?? thrown.message).split("\n    at (<isolated-vm")[0] : thrown;
+      reporter.send([LOG, call, ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes)]);
+      if (this.#isolate.isDisposed) this.#outOfMemory(call);
+    }
+    if (this.#answers.length > 0) this.#sendAnswers();
+    if (this.#onStopped && !this.calls.has(NO_CALL)) this.#onStopped();
+    this.#shared.ran(this);
+  }
+
+  #sendAnswers(): void {
+    const answers = this.#answers;
+    this.#answers = [];
+    for (const answer of answers) {
+      this.#shared.reporter.send(answer);
+      this.#end(answer[1]);
+    }
+  }
+
+  #outOfMemory(atFault: number): void {
+    this.spoiled = true;
+    this.#answers = [];
+    this.calls.delete(NO_CALL);
+    for (const call of [...this.calls]) {
+      const code = call === atFault ? "MEMORY_LIMIT" : "CRASHED";
+      this.#shared.reporter.fail(call, code, "The plugin's instance ran out of memory.");
+      this.#end(call);
+    }
+  }
+
+  #end(call: number): void {
+    if (!this.calls.delete(call)) return;
+    if (this.calls.size === 0 && this.#timers.size > 0) this.#clearTimers();
+    this.#shared.ended(call, this);
+  }
+
+  #clearTimers(): void {
+    for (const clear of this.#timers.values()) clear();
+    this.#timers.clear();
+  }
+
+  /** That call if it is still live, else any other. */
+  #liveCall(preferred: number): number | undefined {
+    if (this.#isolate.isDisposed) return undefined;
+    return this.calls.has(preferred) ? preferred : this.calls.values().next().value;
+  }
+
+  #setTimer(timer: number, delayMs: number, owner: number): void {
+    const fire = () => {
+      this.#timers.delete(timer);
+      const call = this.#liveCall(owner);
+      if (call !== undefined) this.#enter("fire", [call, timer]);
+      this.#shared.reporter.flush();
+    };
+    if (delayMs > 0) this.#timers.set(timer, clearTimeout.bind(null, setTimeout(fire, delayMs)));
+    else this.#timers.set(timer, clearImmediate.bind(null, setImmediate(fire)));
+  }
+
+  #evaluate(chunk: string | undefined): string | undefined {
+    try {
+      const value = (chunk === undefined ? this.#shared.bundle : shimSource(chunk)).evaluate(
+        this.#isolate,
+        this.#context,
+      );
+      this.#entry("hold").applySync(undefined, [value.derefInto({ release: true })]);
+      return undefined;
+    } catch (thrown) {
+      return messageOf(thrown);
+    }
+  }
+
+  // Plugin code can tamper with the guest that calls these, so none may throw or act for another instance.
+  #outside(): Outside {
+    return {
+      send: (...message) => {
+        if (!this.calls.has(message[1])) return;
+        if (message[0] === RETURNED || message[0] === FAILED) this.#answers.push(message);
+        else this.#shared.reporter.send(message);
+      },
+      evaluate: (chunk) => this.#evaluate(chunk),
+      native: (name, args) => this.#natives.run(name, args),
+      nativeAsync: (ticket, name, args) => {
+        const owner = this.#current;
+        void this.#natives.runAsync(name, args).then((outcome) => {
+          const call = this.#liveCall(owner);
+          if (call === undefined) this.#unsettled.push([ticket, outcome]);
+          else this.#enter("settle", [call, ticket, outcome], COPIED);
+          this.#shared.reporter.flush();
+        });
+      },
+      setTimer: (timer, delayMs, call) => this.#setTimer(timer, delayMs, call),
+      clearTimer: (timer) => {
+        this.#timers.get(timer)?.();
+        this.#timers.delete(timer);
+      },
+      broken: () => {
+        this.spoiled = true;
+      },
+      stopped: () => {
+        this.calls.delete(NO_CALL);
+      },
+    };
+  }
+}

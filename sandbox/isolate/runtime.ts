@@ -1,0 +1,119 @@
+import type { ErrorCode } from "../../src/errors.ts";
+import { MiB } from "../../src/limits.ts";
+import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
+import { cacheCeiling, MAX_INSTANCES } from "../../src/protocol/memory.ts";
+import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
+import type { Reporter } from "../process/reporter.ts";
+import type { LoadPlugin, Runtime } from "../process/runtime.ts";
+import { collectOwnGarbage, type Engine, loadEngine } from "./engine.ts";
+import { Instance, type Shared } from "./instance.ts";
+import { bootSource, Source } from "./scripts.ts";
+
+const MEMORY_CHECK_MS = 2;
+
+/** Does what can be done before the process knows its plugin. */
+export function prepareIsolates(): LoadPlugin {
+  const engine = loadEngine(process.argv[3] as string);
+  bootSource();
+  return (setup, code, reporter) => new Isolates(engine, setup, code, reporter);
+}
+
+/** An isolate for each scope. Idle ones are a cache, dropped before the memory limit comes near. */
+class Isolates implements Runtime {
+  readonly #shared: Shared;
+  readonly #byScope = new Map<number, { instance: Instance; usedAt: number }>();
+  readonly #byCall = new Map<number, Instance>();
+  readonly #stopping = new Set<Promise<void>>();
+  readonly #idleBytes = process.memoryUsage.rss();
+  #checkAt = 0;
+  #collectAbove = 0;
+
+  constructor(engine: Engine, setup: Setup, code: string, reporter: Reporter) {
+    this.#shared = {
+      engine,
+      setup,
+      reporter,
+      bundle: new Source(code, BUNDLE_FILE),
+      ended: (call, instance) => this.#ended(call, instance),
+      ran: (instance) => this.#checkMemory(instance),
+    };
+  }
+
+  begin(call: number, scope: number, payload: string): void {
+    let cached = this.#byScope.get(scope);
+    if (!cached || cached.instance.spoiled) {
+      if (this.#byScope.size >= MAX_INSTANCES) this.#dropIdlest();
+      cached = { instance: new Instance(scope, this.#shared), usedAt: call };
+      this.#byScope.set(scope, cached);
+    }
+    cached.usedAt = call;
+    this.#byCall.set(call, cached.instance);
+    cached.instance.begin(call, payload);
+  }
+
+  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
+    this.#byCall.get(call)?.reply(call, request, text, bytes);
+  }
+
+  cancel(call: number, code: ErrorCode): void {
+    this.#byCall.get(call)?.cancel(call, code);
+    setTimeout(() => {
+      this.#byCall.get(call)?.abandon(call);
+      this.#shared.reporter.flush();
+    }, CANCEL_GRACE_MS);
+  }
+
+  async stop(): Promise<void> {
+    for (const { instance } of this.#byScope.values()) this.#drop(instance);
+    await Promise.all(this.#stopping);
+  }
+
+  #ended(call: number, instance: Instance): void {
+    this.#byCall.delete(call);
+    if (instance.spoiled && instance.calls.size === 0) this.#drop(instance);
+  }
+
+  #drop(instance: Instance): void {
+    if (this.#byScope.get(instance.scope)?.instance === instance) {
+      this.#byScope.delete(instance.scope);
+      this.#shared.reporter.dropped(instance.scope);
+    }
+    const stopping = instance.stop().then(() => {
+      this.#stopping.delete(stopping);
+    });
+    this.#stopping.add(stopping);
+  }
+
+  #dropIdlest(except?: Instance): boolean {
+    let idlest: { instance: Instance; usedAt: number } | undefined;
+    for (const cached of this.#byScope.values()) {
+      const isIdle = cached.instance.calls.size === 0 && cached.instance !== except;
+      if (isIdle && (!idlest || cached.usedAt < idlest.usedAt)) idlest = cached;
+    }
+    if (idlest) this.#drop(idlest.instance);
+    return idlest !== undefined;
+  }
+
+  #growth(): number {
+    return process.memoryUsage.rss() - this.#idleBytes;
+  }
+
+  #checkMemory(running: Instance): void {
+    if (performance.now() < this.#checkAt) return;
+    // Dropping runs `stop()`, which comes back here.
+    this.#checkAt = Number.POSITIVE_INFINITY;
+    const { memoryMb } = this.#shared.setup;
+    const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size);
+    if (!isTight()) {
+      this.#collectAbove = 0;
+    } else {
+      if (this.#growth() > this.#collectAbove) {
+        running.collectGarbage();
+        collectOwnGarbage();
+        this.#collectAbove = this.#growth() + (memoryMb * MiB) / 8;
+      }
+      while (isTight() && this.#dropIdlest(running));
+    }
+    this.#checkAt = performance.now() + MEMORY_CHECK_MS;
+  }
+}

@@ -1,0 +1,67 @@
+// The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH`.
+import { Socket, type SocketConstructorOpts } from "node:net";
+import { availableParallelism } from "node:os";
+import type { ErrorCode } from "../../src/errors.ts";
+import { GiB, KiB } from "../../src/limits.ts";
+import { FrameReader } from "../../src/protocol/frames.ts";
+import { CALL, CANCEL, HELLO, LOAD, REPLY, STOP, TO_PROCESS, type ToProcess } from "../../src/protocol/messages.ts";
+import type { Setup } from "../../src/protocol/payloads.ts";
+import { Poller } from "../../src/protocol/poller.ts";
+import { prepareIsolates } from "../isolate/runtime.ts";
+import { Outbox } from "./outbox.ts";
+import { Reporter } from "./reporter.ts";
+import type { LoadPlugin, Runtime } from "./runtime.ts";
+
+const INPUT_FD = 3;
+
+const loadPlugin: LoadPlugin = prepareIsolates();
+const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
+const outbox = new Outbox(() => poller?.expect());
+let runtime: Runtime | undefined;
+let reporter: Reporter | undefined;
+
+function receive(message: ToProcess): void {
+  switch (message[0]) {
+    case LOAD: {
+      const setup: Setup = JSON.parse(message[1]);
+      reporter = new Reporter(outbox, setup.limits);
+      runtime = loadPlugin(setup, message[2], reporter);
+      break;
+    }
+    case CALL:
+      if (reporter?.begin(message[1])) runtime?.begin(message[1], message[2], message[3]);
+      break;
+    case REPLY:
+      runtime?.reply(message[1], message[2], message[3], message[4]);
+      break;
+    case CANCEL:
+      runtime?.cancel(message[1], message[2] as ErrorCode);
+      break;
+    case STOP:
+      void Promise.resolve(runtime?.stop()).then(() => {
+        outbox.flush();
+        exit();
+      });
+  }
+}
+
+function exit(): void {
+  process.exit(0);
+}
+
+const reader = new FrameReader<ToProcess>(TO_PROCESS, 2 * GiB, receive);
+const buffer = Buffer.allocUnsafe(256 * KiB);
+const onread = {
+  buffer,
+  callback(length: number): void {
+    poller?.arrived();
+    reader.push(buffer.subarray(0, length));
+    reporter?.flush();
+  },
+};
+new Socket({ fd: INPUT_FD, readable: true, writable: false, onread } as SocketConstructorOpts)
+  .on("close", exit)
+  .on("error", exit);
+
+outbox.add([HELLO]);
+outbox.flush();

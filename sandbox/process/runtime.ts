@@ -1,0 +1,16 @@
+import type { ErrorCode } from "../../src/errors.ts";
+import type { Setup } from "../../src/protocol/payloads.ts";
+import type { Reporter } from "./reporter.ts";
+
+/** Runs one plugin's calls in this process. It gives each exactly one answer, through the reporter. */
+export interface Runtime {
+  begin(call: number, scope: number, payload: string): void;
+  /** `bytes` are only valid until this returns. The call may have ended meanwhile. */
+  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
+  /** Signals the call, and ends it if it has not settled after `CANCEL_GRACE_MS`. */
+  cancel(call: number, code: ErrorCode): void;
+  /** Runs `stop()` in every instance. */
+  stop(): Promise<void>;
+}
+
+export type LoadPlugin = (setup: Setup, code: string, reporter: Reporter) => Runtime;

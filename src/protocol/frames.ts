@@ -1,0 +1,119 @@
+/// <reference path="./msgpackr.d.ts" />
+import { Packr, Unpackr } from "msgpackr/index-no-eval";
+import type { Field, Shapes } from "./messages.ts";
+
+/** A frame is a 32-bit big-endian length, then one MessagePack array of that many bytes. */
+const PREFIX = 4;
+const RESERVE_PREFIX = 2048 | PREFIX; // msgpackr's RESERVE_START_SPACE, with the size in the low byte
+const OPTIONS = { useRecords: false, structuredClone: false };
+const packr = new Packr(OPTIONS);
+const unpackr = new Unpackr(OPTIONS);
+
+/** The peer broke the protocol. */
+export class ProtocolError extends Error {}
+
+export function encodeFrame(message: unknown[]): Uint8Array {
+  const frame = packr.pack(message, RESERVE_PREFIX);
+  const length = frame.length - PREFIX;
+  frame[0] = length >>> 24;
+  frame[1] = length >>> 16;
+  frame[2] = length >>> 8;
+  frame[3] = length;
+  return frame;
+}
+
+/** Cuts a byte stream into messages. Whatever the bytes, it gives well-shaped messages or throws `ProtocolError`. */
+export class FrameReader<Message extends [number, ...unknown[]]> {
+  readonly #shapes: Partial<Record<number, readonly Field[]>>;
+  readonly #maxBytes: number;
+  readonly #receive: (message: Message) => void;
+  readonly #prefix = new Uint8Array(PREFIX);
+  /** The prefix or the body that the last chunk left unfinished. */
+  #partial: Uint8Array | undefined;
+  #filled = 0;
+
+  constructor(shapes: Shapes<Message>, maxBytes: number, receive: (message: Message) => void) {
+    this.#shapes = shapes;
+    this.#maxBytes = maxBytes;
+    this.#receive = receive;
+  }
+
+  /** A message's bytes may be a view of `chunk`. Nothing else of it is kept. */
+  push(chunk: Uint8Array): void {
+    let at = 0;
+    while (at < chunk.length) {
+      if (this.#partial) {
+        at = this.#fill(this.#partial, chunk, at);
+      } else if (chunk.length - at < PREFIX) {
+        this.#expect(this.#prefix);
+      } else {
+        const start = at + PREFIX;
+        const end = start + this.#lengthAt(chunk, at);
+        if (end <= chunk.length) this.#decode(chunk, start, end);
+        else this.#expect(new Uint8Array(end - start));
+        at = end <= chunk.length ? end : start;
+      }
+    }
+  }
+
+  #expect(partial: Uint8Array | undefined): void {
+    this.#partial = partial;
+    this.#filled = 0;
+  }
+
+  #fill(partial: Uint8Array, chunk: Uint8Array, at: number): number {
+    const end = Math.min(chunk.length, at + partial.length - this.#filled);
+    partial.set(chunk.subarray(at, end), this.#filled);
+    this.#filled += end - at;
+    if (this.#filled < partial.length) return end;
+    if (partial === this.#prefix) {
+      this.#expect(new Uint8Array(this.#lengthAt(partial, 0)));
+    } else {
+      this.#expect(undefined);
+      this.#decode(partial, 0, partial.length);
+    }
+    return end;
+  }
+
+  #lengthAt(bytes: Uint8Array, at: number): number {
+    const length = unsignedAt(bytes, at, PREFIX);
+    if (length < 2 || length > this.#maxBytes) throw new ProtocolError(`a frame of ${length} bytes`);
+    return length;
+  }
+
+  // msgpackr has no depth limit and builds what a tag asks for, so it sees only bytes that are known to be flat.
+  #decode(bytes: Uint8Array, start: number, end: number): void {
+    const shape = this.#shapes[bytes[start + 1] as number];
+    if (!shape || bytes[start] !== 0x91 + shape.length) throw new ProtocolError("a message of no known kind");
+    let at = start + 2;
+    for (const field of shape) at = skipField(field, bytes, at);
+    if (at !== end) throw new ProtocolError("a message whose fields do not fit its kind");
+    this.#receive(unpackr.unpack(bytes, { start, end }));
+  }
+}
+
+/** The position after the field at `at`, or NaN if the tag there is of another type. */
+function skipField(field: Field, bytes: Uint8Array, at: number): number {
+  const tag = bytes[at] ?? -1;
+  switch (field) {
+    case "count":
+      if (tag >= 0 && tag <= 0x7f) return at + 1;
+      return tag >= 0xcc && tag <= 0xce ? at + 1 + (1 << (tag - 0xcc)) : Number.NaN;
+    case "text":
+      return tag >= 0xa0 && tag <= 0xbf ? at + 1 + (tag & 0x1f) : skipSized(bytes, at, tag - 0xd9);
+    case "bytes":
+      return tag === 0xc0 ? at + 1 : skipSized(bytes, at, tag - 0xc4);
+  }
+}
+
+/** Strings and binaries each have three tags in a row, for a size of 1, 2 or 4 bytes. */
+function skipSized(bytes: Uint8Array, at: number, rank: number): number {
+  if (rank < 0 || rank > 2) return Number.NaN;
+  return at + 1 + (1 << rank) + unsignedAt(bytes, at + 1, 1 << rank);
+}
+
+function unsignedAt(bytes: Uint8Array, at: number, width: number): number {
+  let value = 0;
+  for (let index = 0; index < width; index++) value = value * 256 + (bytes[at + index] ?? 0);
+  return value;
+}
