@@ -1,0 +1,95 @@
+import type { ErrorCode, ErrorInfo } from "../../src/errors.ts";
+import type { LogLevel } from "../../src/protocol/shims.ts";
+import type { Scope } from "../../src/values/scope.ts";
+
+/** A service's answer to a request. */
+export interface Served {
+  value?: unknown;
+  bytes?: Uint8Array;
+}
+
+/** The kernel's side of one call. All that it is given comes from the plugin, unchecked. */
+export interface CallHandler {
+  /** Refuses by throwing a `GloveboxError`. The plugin learns nothing of any other error. */
+  request(name: string, args: string, bytes: Uint8Array | null): Served | Promise<Served>;
+  log(level: LogLevel, text: string): void;
+  progress(fraction: number, text: string): void;
+}
+
+export interface Task {
+  scope: Scope;
+  payload: string;
+  timeoutMs: number;
+  signal: AbortSignal | undefined;
+  handler: CallHandler;
+}
+
+export interface Failed extends ErrorInfo {
+  /** Another call was the cause, or this one never began. */
+  blameless?: true;
+}
+
+/** The text that the plugin returned, or why there is none. */
+export type Outcome = string | Failed;
+
+/** Where a call is: a queue or a process. */
+export interface Holder {
+  /** The call has been given an `abortedWith`, and must end soon. */
+  abort(call: Call): void;
+}
+
+/** A task on its way through the supervisor. It is answered exactly once. */
+export class Call {
+  readonly task: Task;
+  /** Whose calls are kept from blocking others': a user, or else the scope. */
+  readonly tenant: string;
+  readonly madeAt = performance.now();
+  readonly deadline: number;
+  holder: Holder | undefined;
+  /** Its id in the process that holds it. */
+  sentAs = 0;
+  abortedWith: Failed | undefined;
+  #resolve: ((outcome: Outcome) => void) | undefined;
+  readonly #onSignal: (() => void) | undefined;
+
+  constructor(task: Task, resolve: (outcome: Outcome) => void) {
+    this.task = task;
+    this.tenant = task.scope.userId ? `user:${task.scope.userId}` : task.scope.key;
+    this.deadline = this.madeAt + task.timeoutMs;
+    this.#resolve = resolve;
+    if (!task.signal) return;
+    this.#onSignal = () => this.abort(CANCELLED);
+    task.signal.addEventListener("abort", this.#onSignal);
+  }
+
+  get answered(): boolean {
+    return this.#resolve === undefined;
+  }
+
+  abort(error: ErrorInfo): void {
+    if (this.abortedWith || this.answered) return;
+    this.abortedWith = error;
+    this.holder?.abort(this);
+  }
+
+  abortIfLate(now: number): void {
+    if (now < this.deadline || this.abortedWith) return;
+    const mend = "Raise limits.timeout_ms in the manifest, or the caller's timeoutMs, if it needs longer.";
+    this.abort({ code: "TIMEOUT", message: `The call did not end within ${this.task.timeoutMs} ms. ${mend}` });
+  }
+
+  /** Once a call is aborted, that is its answer, whatever the plugin goes on to say. */
+  answer(outcome: Outcome): void {
+    const resolve = this.#resolve;
+    if (!resolve) return;
+    this.#resolve = undefined;
+    if (this.#onSignal) this.task.signal?.removeEventListener("abort", this.#onSignal);
+    resolve(this.abortedWith ?? outcome);
+  }
+
+  fail(code: ErrorCode, message: string): void {
+    this.answer({ code, message });
+  }
+}
+
+export const CANCELLED: ErrorInfo = { code: "CANCELLED", message: "The call was cancelled." };

@@ -1,0 +1,134 @@
+import { readSync, writeSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { KiB, type Limits, MiB } from "../../src/limits.ts";
+import { encodeFrame, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
+import { FENCE_BYTES, PAGE_BYTES, parseJournal } from "../../src/protocol/journal.ts";
+import { TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
+import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
+import { Poller } from "../../src/protocol/poller.ts";
+import type { Confined } from "../walls/index.ts";
+
+/** Calls go out in batches of this many, so that the process works on one while the kernel makes the next. */
+const BATCH_FRAMES = 24;
+/** A process that has left this much unread is sent nothing more that can wait. */
+const CONGESTED_BYTES = 4 * MiB;
+/** No honest process says this much in one breath. One that does waits, so that the application does not. */
+const FLOOD_FRAMES = 1500;
+const FLOOD_PAUSE_MS = 5;
+
+const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
+
+export interface Listener {
+  /** May throw `ProtocolError`. */
+  receive(message: ToKernel): void;
+  /** All that one read of the pipe held has been received. */
+  caughtUp(): void;
+  violated(error: ProtocolError): void;
+}
+
+/** The pipes and the journal of one process. Both carry the same stream of frames, which is read only once. */
+export class Channel {
+  readonly #confined: Confined;
+  readonly #listener: Listener;
+  readonly #reader: FrameReader<ToKernel>;
+  #batch: Uint8Array[] = [];
+  #batchBytes = 0;
+  #flushPlanned = false;
+  /** Bytes of the stream that have been decoded, and bytes that have come by the pipe. */
+  #decoded = 0;
+  #piped = 0;
+  #frames = 0;
+  #deaf = false;
+
+  constructor(confined: Confined, limits: Limits, listener: Listener) {
+    this.#confined = confined;
+    this.#listener = listener;
+    const maxFrameBytes = Math.max(limits.valueBytes, limits.logBytes) + CHUNK_BYTES + 64 * KiB;
+    this.#reader = new FrameReader(TO_KERNEL, maxFrameBytes, (message) => {
+      this.#frames++;
+      listener.receive(message);
+    });
+    confined.output.on("data", (chunk: Buffer) => this.#onData(chunk));
+    // A broken pipe means a dead process, which is handled once, at its exit.
+    confined.input.on("error", () => {});
+    confined.output.on("error", () => {});
+  }
+
+  get congested(): boolean {
+    return this.#batchBytes + this.#confined.input.writableLength > CONGESTED_BYTES;
+  }
+
+  /** Queues a message for the end of this turn of the event loop, or for `flush`. */
+  send(message: ToProcess): void {
+    const frame = encodeFrame(message);
+    this.#batchBytes += frame.length;
+    if (this.#batch.push(frame) >= BATCH_FRAMES) {
+      this.flush();
+    } else if (!this.#flushPlanned) {
+      this.#flushPlanned = true;
+      process.nextTick(this.#flushAsPlanned);
+    }
+  }
+
+  flush(): void {
+    const batch = this.#batch;
+    if (batch.length === 0) return;
+    const bytes = batch.length === 1 ? (batch[0] as Uint8Array) : Buffer.concat(batch, this.#batchBytes);
+    this.#batch = [];
+    this.#batchBytes = 0;
+    if (!this.#confined.input.writable) return;
+    this.#confined.input.write(bytes);
+    poller?.expect();
+  }
+
+  /** Forbids every call up to this id to begin. */
+  fence(call: number): void {
+    const bytes = Buffer.alloc(FENCE_BYTES);
+    bytes.writeDoubleBE(call);
+    writeSync(this.#confined.journalFd, bytes, 0, FENCE_BYTES, 0);
+  }
+
+  /** Receives what the process has saved but not sent. True if the kernel now knows of every call that has begun. */
+  readJournal(): boolean {
+    const page = Buffer.alloc(PAGE_BYTES);
+    readSync(this.#confined.journalFd, page, 0, PAGE_BYTES, 0);
+    const unsent = parseJournal(page);
+    if (!unsent || unsent.offset > this.#decoded) return false;
+    this.#decode(unsent.offset, unsent.bytes);
+    return !this.#deaf;
+  }
+
+  /** Takes nothing more from this process. */
+  close(): void {
+    this.#deaf = true;
+  }
+
+  readonly #flushAsPlanned = (): void => {
+    this.#flushPlanned = false;
+    this.flush();
+  };
+
+  #onData(chunk: Buffer): void {
+    poller?.arrived();
+    this.#frames = 0;
+    this.#decode(this.#piped, chunk);
+    this.#piped += chunk.length;
+    if (this.#deaf) return;
+    this.#listener.caughtUp();
+    if (this.#frames < FLOOD_FRAMES) return;
+    this.#confined.output.pause();
+    setTimeout(() => this.#confined.output.resume(), FLOOD_PAUSE_MS).unref();
+  }
+
+  #decode(offset: number, bytes: Uint8Array): void {
+    const known = this.#decoded - offset;
+    if (this.#deaf || known >= bytes.length) return;
+    this.#decoded = offset + bytes.length;
+    try {
+      this.#reader.push(known === 0 ? bytes : bytes.subarray(known));
+    } catch (error) {
+      this.#deaf = true;
+      this.#listener.violated(error instanceof ProtocolError ? error : new ProtocolError(String(error)));
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import type { Ledger } from "./ledger.ts";
+
+/** A process is sent about this much work ahead. The rest waits in the kernel, where any process can take it. */
+const AHEAD_MS = 4;
+const MIN_AHEAD = 2;
+const MAX_AHEAD = 256;
+const MAX_LIVE = 4096;
+
+/** How long a process takes to begin one call after another. */
+export class Pace {
+  msPerCall = 1;
+  #since = 0;
+  #lastBegun = 0;
+
+  admits({ backlog, size }: Ledger): boolean {
+    if (size >= MAX_LIVE || backlog >= MAX_AHEAD) return false;
+    return backlog < MIN_AHEAD || backlog * this.msPerCall < AHEAD_MS;
+  }
+
+  /** The process had nothing to begin until now. */
+  resume(now: number): void {
+    this.#since = now;
+  }
+
+  observe({ lastBegun }: Ledger): void {
+    if (lastBegun === this.#lastBegun) return;
+    const now = performance.now();
+    this.msPerCall += ((now - this.#since) / (lastBegun - this.#lastBegun) - this.msPerCall) / 4;
+    this.#since = now;
+    this.#lastBegun = lastBegun;
+  }
+}

@@ -1,0 +1,91 @@
+// Which process gets a call, and when a plugin gets another process.
+import { availableParallelism } from "node:os";
+import type { Call } from "./call.ts";
+import type { PluginProcess } from "./process.ts";
+import type { Queue } from "./queue.ts";
+
+/** What a busy plugin grows to. It gets more only when some users' calls block others'. */
+const BUSY_PROCESSES = Math.max(2, availableParallelism());
+const LIVE_CALLS_PER_SCOPE = 512;
+
+const NEW_INSTANCE_MS = 3;
+/** Earlier processes are preferred, so that later ones fall idle when the load does. */
+const LATER_PROCESS_MS = 1;
+const SLOW_CALL_MS = 0.2;
+
+export interface Placement {
+  /** The process that should take this call now, if any. */
+  choose(processes: PluginProcess[], call: Call): PluginProcess | undefined;
+  /** Whether to start another process. `isBusy`: the plugin has been behind for a while. */
+  wantsMore(processes: PluginProcess[], queue: Queue, isBusy: boolean): boolean;
+}
+
+export function isBehind({ ledger, pace }: PluginProcess): boolean {
+  return ledger.backlog > 1 && pace.msPerCall > SLOW_CALL_MS;
+}
+
+function blockedBy(processes: PluginProcess[], tenant: string): number {
+  let count = 0;
+  for (const { stall } of processes) if (stall?.tenant === tenant) count++;
+  return count;
+}
+
+function hasRoomFor(process: PluginProcess, key: string): boolean {
+  return process.hasRoom && (process.ledger.tenancyOf(key)?.calls ?? 0) < LIVE_CALLS_PER_SCOPE;
+}
+
+/** Isolates keep scopes apart, so any process may take any scope's call. */
+export const SHARED: Placement = {
+  choose(processes, call) {
+    if (processes.length > BUSY_PROCESSES && blockedBy(processes, call.tenant) >= BUSY_PROCESSES) return undefined;
+    const { key } = call.task.scope;
+    let best: PluginProcess | undefined;
+    let bestMs = Number.POSITIVE_INFINITY;
+    let biasMs = 0;
+    for (const process of processes) {
+      const { ledger, pace } = process;
+      const waitMs = biasMs + ledger.backlog * pace.msPerCall + (ledger.tenancyOf(key) ? 0 : NEW_INSTANCE_MS);
+      biasMs += LATER_PROCESS_MS;
+      if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
+      best = process;
+      bestMs = waitMs;
+    }
+    return best;
+  },
+
+  wantsMore(processes, queue, isBusy) {
+    const working = processes.filter((process) => !process.ending);
+    if (working.some((process) => process.starting)) return false;
+    if (working.length < BUSY_PROCESSES && isBusy) return true;
+    if (queue.size === 0 || !working.every((process) => process.stall)) return false;
+    if (working.length < BUSY_PROCESSES) return true;
+    for (const head of queue.heads()) if (blockedBy(working, head.tenant) === 0) return true;
+    return false;
+  },
+};
+
+function owns(process: PluginProcess, key: string): boolean {
+  return !process.ending && process.ledger.firstScope === key;
+}
+
+function isUnclaimed(process: PluginProcess): boolean {
+  return !process.ending && process.ledger.firstScope === undefined;
+}
+
+/** Threads are no wall, so a worker plugin's process serves the scope of its first call, and never another. */
+export const EXCLUSIVE: Placement = {
+  choose(processes, call) {
+    const { key } = call.task.scope;
+    const process = processes.find((each) => owns(each, key)) ?? processes.find(isUnclaimed);
+    return process && hasRoomFor(process, key) ? process : undefined;
+  },
+
+  wantsMore(processes, queue) {
+    let unclaimed = processes.filter(isUnclaimed).length;
+    if (unclaimed >= BUSY_PROCESSES) return false;
+    for (const head of queue.heads()) {
+      if (!processes.some((process) => owns(process, head.task.scope.key)) && unclaimed-- === 0) return true;
+    }
+    return false;
+  },
+};

@@ -1,0 +1,144 @@
+import type { ErrorInfo } from "../../src/errors.ts";
+import type { Limits } from "../../src/limits.ts";
+import { CANCELLED, Call, type Outcome, type Task } from "./call.ts";
+import { Backoff, type Death } from "./death.ts";
+import { EXCLUSIVE, isBehind, type Placement, SHARED } from "./placement.ts";
+import type { Employer, PluginProcess } from "./process.ts";
+import type { Program } from "./program.ts";
+import { Queue } from "./queue.ts";
+
+/** Ticks in a row that a plugin must be behind before it gets another process. */
+const BUSY_TICKS = 6;
+
+/** What a pool needs from the supervisor. */
+export interface Overseer {
+  /** This pool has calls: tick it until it has none, and give it processes when it wants them. */
+  watch(pool: Pool): void;
+  /** Hands out processes now, without waiting for the next tick. */
+  staff(): void;
+}
+
+/** The processes of one plugin, and the calls that wait for them. */
+export class Pool implements Employer {
+  readonly program: Program;
+  readonly processes: PluginProcess[] = [];
+  /** Kept by the supervisor. */
+  watched = false;
+  /** When it last got a process, so that pools of one priority take turns. */
+  staffedAt = 0;
+  readonly #overseer: Overseer;
+  readonly #queue: Queue;
+  readonly #placement: Placement;
+  readonly #backoff = new Backoff();
+  #busyTicks = 0;
+  #closing: Promise<void> | undefined;
+  #onQuiet: (() => void) | undefined;
+
+  constructor(program: Program, limits: Limits, overseer: Overseer) {
+    this.program = program;
+    this.#overseer = overseer;
+    this.#queue = new Queue(limits);
+    this.#placement = program.runtime === "worker" ? EXCLUSIVE : SHARED;
+  }
+
+  get hasCalls(): boolean {
+    return this.#queue.size > 0 || this.processes.some(({ ledger }) => ledger.size > 0);
+  }
+
+  /** It has calls, and no process at all that could take them. */
+  get isStarved(): boolean {
+    return this.#queue.size > 0 && this.processes.every((process) => process.ending);
+  }
+
+  /** Resolves with exactly one outcome, by the task's deadline. It never rejects. */
+  run(task: Task): Promise<Outcome> {
+    return new Promise((resolve) => {
+      const call = new Call(task, resolve);
+      if (task.signal?.aborted) return call.answer(CANCELLED);
+      if (this.#closing) return call.fail("UNAVAILABLE", `${this.program.id} has been unloaded.`);
+      if (!this.watched) this.#overseer.watch(this);
+      const process = this.#queue.size === 0 ? this.#placement.choose(this.processes, call) : undefined;
+      if (process) return process.send(call, call.madeAt);
+      this.#queue.add(call, this.program.id);
+      if (this.#queue.size > 1) this.freed();
+      else this.#overseer.staff();
+    });
+  }
+
+  tick(now: number): void {
+    for (const process of this.processes) process.tick(now);
+    this.#queue.expire(now);
+    this.freed();
+    const isWarm = this.processes.some((process) => process.ledger.lastBegun > 1);
+    this.#busyTicks = isWarm && (this.#queue.size > 0 || this.processes.some(isBehind)) ? this.#busyTicks + 1 : 0;
+  }
+
+  wantsProcess(now: number): boolean {
+    if (!this.#backoff.allows(now)) return false;
+    return this.#placement.wantsMore(this.processes, this.#queue, this.#busyTicks >= BUSY_TICKS);
+  }
+
+  hire(process: PluginProcess, now: number): void {
+    this.#busyTicks = 0;
+    this.staffedAt = now;
+    this.processes.push(process);
+    process.employ(this);
+    this.freed();
+  }
+
+  freed(): void {
+    if (this.#onQuiet && !this.hasCalls) this.#onQuiet();
+    if (this.#queue.size === 0 || !this.#hasRoom()) return;
+    const now = performance.now();
+    for (const call of this.#queue.heads()) {
+      const process = this.#placement.choose(this.processes, call);
+      if (!process) continue;
+      this.#queue.take(call);
+      process.send(call, now);
+      if (!this.#hasRoom()) return;
+    }
+  }
+
+  takeBack(call: Call): void {
+    this.#queue.putBack(call);
+  }
+
+  ended(process: PluginProcess, death: Death): void {
+    this.processes.splice(this.processes.indexOf(process), 1);
+    this.#backoff.record(death, performance.now());
+    if (this.#backoff.isHopeless && this.processes.length === 0) {
+      const code = death.outOfMemory ? "MEMORY_LIMIT" : "CRASHED";
+      this.failWaiting({
+        code,
+        message: `The process of ${this.program.id} keeps ending as it starts: ${death.reason}.`,
+      });
+    }
+    this.freed();
+  }
+
+  failWaiting(error: ErrorInfo): void {
+    for (const call of this.#queue.all()) call.abort(error);
+  }
+
+  /** Cancels every call. Each is signalled first, and killed soon after. */
+  cancelAll(error: ErrorInfo): void {
+    this.failWaiting(error);
+    for (const { ledger } of this.processes) for (const { call } of ledger.all()) call.abort(error);
+  }
+
+  /** Takes no more calls, lets those in flight finish, and then stops every process. */
+  close(): Promise<void> {
+    this.#closing ??= new Promise<void>((resolve) => {
+      this.#onQuiet = resolve;
+      this.freed();
+    }).then(async () => {
+      this.#onQuiet = undefined;
+      await Promise.all(this.processes.map((process) => process.stop()));
+    });
+    return this.#closing;
+  }
+
+  #hasRoom(): boolean {
+    return this.processes.some((process) => process.hasRoom);
+  }
+}

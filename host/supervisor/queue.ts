@@ -1,0 +1,115 @@
+import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { Call, Holder } from "./call.ts";
+
+/** One scope's waiting calls, oldest first. Those before `next` have left. */
+interface Lane {
+  calls: Call[];
+  next: number;
+}
+
+function endUnbegun(call: Call): void {
+  if (!call.abortedWith) return;
+  call.abortedWith = { ...call.abortedWith, blameless: true };
+  call.answer(call.abortedWith);
+}
+
+/** The calls that wait for one plugin. Scopes take turns, so that none waits behind another's pile. */
+export class Queue implements Holder {
+  readonly #limits: Limits;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #byTenant = new Map<string, number>();
+  #size = 0;
+  #nextDeadline = Number.POSITIVE_INFINITY;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  /** Adds a new call, or refuses it. */
+  add(call: Call, pluginId: string): void {
+    const isFull = this.#size >= this.#limits.queuedCalls;
+    if (isFull || (this.#byTenant.get(call.tenant) ?? 0) >= this.#limits.queuedCallsPerUser) {
+      const limit = isFull ? "queuedCalls" : "queuedCallsPerUser";
+      call.fail(
+        "LIMIT_EXCEEDED",
+        limitExceeded(`Too many calls are waiting for ${pluginId}`, this.#limits, limit).message,
+      );
+    } else {
+      this.#hold(call).calls.push(call);
+    }
+  }
+
+  /** Puts a call that has had its turn back at the front. */
+  putBack(call: Call): void {
+    if (call.abortedWith) {
+      endUnbegun(call);
+      return;
+    }
+    const lane = this.#hold(call);
+    if (lane.next > 0) lane.calls[--lane.next] = call;
+    else lane.calls.unshift(call);
+  }
+
+  abort(call: Call): void {
+    this.#release(call);
+    endUnbegun(call);
+  }
+
+  /** The oldest waiting call of each scope, in turn order. */
+  *heads(): Generator<Call> {
+    for (const [key, lane] of this.#lanes) {
+      while (lane.calls[lane.next]?.answered) lane.next++;
+      const head = lane.calls[lane.next];
+      if (head) yield head;
+      else this.#lanes.delete(key);
+    }
+  }
+
+  /** Takes a scope's oldest call. The scope goes to the back, so a running `heads()` comes to it again. */
+  take(head: Call): void {
+    const { key } = head.task.scope;
+    const lane = this.#lanes.get(key) as Lane;
+    this.#lanes.delete(key);
+    if (++lane.next < lane.calls.length) {
+      // Let go of the calls that have left, a few times in a long lane's life.
+      const isMostlyGone = lane.next > 64 && lane.next * 2 > lane.calls.length;
+      this.#lanes.set(key, isMostlyGone ? { calls: lane.calls.slice(lane.next), next: 0 } : lane);
+    }
+    this.#release(head);
+  }
+
+  expire(now: number): void {
+    if (now < this.#nextDeadline) return;
+    this.#nextDeadline = Number.POSITIVE_INFINITY;
+    for (const call of this.all()) {
+      call.abortIfLate(now);
+      if (!call.answered) this.#nextDeadline = Math.min(this.#nextDeadline, call.deadline);
+    }
+  }
+
+  all(): Call[] {
+    return [...this.#lanes.values()].flatMap(({ calls, next }) => calls.slice(next));
+  }
+
+  #hold(call: Call): Lane {
+    call.holder = this;
+    this.#size++;
+    this.#byTenant.set(call.tenant, (this.#byTenant.get(call.tenant) ?? 0) + 1);
+    this.#nextDeadline = Math.min(this.#nextDeadline, call.deadline);
+    const { key } = call.task.scope;
+    const lane = this.#lanes.get(key) ?? { calls: [], next: 0 };
+    this.#lanes.set(key, lane);
+    return lane;
+  }
+
+  #release(call: Call): void {
+    const left = (this.#byTenant.get(call.tenant) ?? 1) - 1;
+    if (left > 0) this.#byTenant.set(call.tenant, left);
+    else this.#byTenant.delete(call.tenant);
+    if (--this.#size === 0) this.#lanes.clear();
+  }
+}

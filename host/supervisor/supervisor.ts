@@ -1,0 +1,154 @@
+import { errorInfo } from "../../src/errors.ts";
+import type { Limits } from "../../src/limits.ts";
+import type { Confined } from "../walls/index.ts";
+import { IdleWatch } from "./idle.ts";
+import { type Overseer, Pool } from "./pool.ts";
+import { PluginProcess } from "./process.ts";
+import type { Program, RuntimeName } from "./program.ts";
+
+const TICK_MS = 10;
+const IDLE_TICK_MS = 250;
+/** The next spare starts after the call that took the last one has had the machine to itself for a moment. */
+const SPARE_AFTER_MS = 20;
+
+export type Launcher = (runtime: RuntimeName) => Confined;
+
+/** All plugin processes of one kernel: their number, their clock, and a spare that is ready for the next plugin. */
+export class Supervisor implements Overseer {
+  readonly #launch: Launcher;
+  readonly #limits: Limits;
+  readonly #idleWatch: IdleWatch;
+  readonly #pools = new Set<Pool>();
+  readonly #watched = new Set<Pool>();
+  readonly #employed = new Set<PluginProcess>();
+  #spare: PluginProcess | undefined;
+  /** Runs only while there are calls, and is then what keeps Node alive. */
+  #ticker: NodeJS.Timeout | undefined;
+  #idleTicker: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(launch: Launcher, limits: Limits) {
+    this.#launch = launch;
+    this.#limits = limits;
+    this.#idleWatch = new IdleWatch(limits);
+  }
+
+  /** No process starts before the pool's first call. */
+  open(program: Program): Pool {
+    const pool = new Pool(program, this.#limits, this);
+    this.#pools.add(pool);
+    if (this.#closed) void this.retire(pool);
+    return pool;
+  }
+
+  async retire(pool: Pool): Promise<void> {
+    await pool.close();
+    this.#pools.delete(pool);
+  }
+
+  /** Starts a process that belongs to no plugin yet. */
+  prepareSpare(): void {
+    if (this.#closed || (this.#spare && !this.#spare.ending) || this.#employed.size >= this.#limits.processes) return;
+    try {
+      this.#spare = new PluginProcess(this.#launch("isolate"), this.#limits);
+    } catch {
+      // The call that needs a process will try again, and report why it failed.
+    }
+  }
+
+  watch(pool: Pool): void {
+    pool.watched = true;
+    this.#watched.add(pool);
+    // After the loop has polled the pipes, so that an answer that waited for a busy application is not late.
+    this.#ticker ??= setInterval(() => setImmediate(() => this.#tick()), TICK_MS);
+  }
+
+  staff(): void {
+    const now = performance.now();
+    const wanting = [...this.#watched].filter((pool) => pool.wantsProcess(now));
+    wanting.sort((a, b) => b.program.priority - a.program.priority || a.staffedAt - b.staffedAt);
+    for (const pool of wanting) {
+      if (pool.processes.length >= this.#limits.processesPerPlugin) {
+        this.#makeRoom(pool.processes);
+      } else if (this.#employed.size >= this.#limits.processes) {
+        this.#makeRoom([...this.#employed]);
+        if (pool.isStarved) this.#reclaimFor(pool);
+        return;
+      } else {
+        this.#hire(pool, now);
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const pool of this.#pools) pool.cancelAll({ code: "CANCELLED", message: "The kernel was closed." });
+    await Promise.all([this.#spare?.stop(), ...[...this.#pools].map((pool) => this.retire(pool))]);
+  }
+
+  #hire(pool: Pool, now: number): void {
+    let process: PluginProcess;
+    try {
+      process = this.#takeProcess(pool.program.runtime);
+    } catch (error) {
+      if (pool.isStarved) pool.failWaiting(errorInfo(error));
+      return;
+    }
+    this.#employed.add(process);
+    void process.gone.then(() => {
+      this.#employed.delete(process);
+      this.staff();
+    });
+    this.#idleTicker ??= setInterval(() => this.#checkIdle(), IDLE_TICK_MS).unref();
+    pool.hire(process, now);
+  }
+
+  #takeProcess(runtime: RuntimeName): PluginProcess {
+    const spare = runtime === "isolate" ? this.#spare : undefined;
+    if (runtime === "isolate") {
+      this.#spare = undefined;
+      setTimeout(() => this.prepareSpare(), SPARE_AFTER_MS).unref();
+    }
+    return spare && !spare.ending ? spare : new PluginProcess(this.#launch(runtime), this.#limits);
+  }
+
+  /** Stops the process that has been idle longest, unless one is on its way out already. */
+  #makeRoom(processes: PluginProcess[]): void {
+    if (processes.some((process) => process.ending)) return;
+    const idle = processes.filter((process) => process.idle && process.ledger.lastSent > 0);
+    void idle.sort((a, b) => a.lastUsedAt - b.lastUsedAt)[0]?.stop();
+  }
+
+  /** Every process is busy. One finishes its calls and goes: an extra one, or else one of no higher priority. */
+  #reclaimFor(starved: Pool): void {
+    if ([...this.#employed].some((process) => process.ending || process.draining)) return;
+    const donors = [...this.#watched].filter(
+      (pool) => pool.processes.length > 1 || pool.program.priority <= starved.program.priority,
+    );
+    donors.sort((a, b) => b.processes.length - a.processes.length || a.program.priority - b.program.priority);
+    const process = donors[0]?.processes.findLast((each) => each.ledger.lastSent > 0);
+    if (process) process.draining = true;
+  }
+
+  #tick(): void {
+    const now = performance.now();
+    for (const pool of this.#watched) {
+      pool.tick(now);
+      if (pool.hasCalls) continue;
+      pool.watched = false;
+      this.#watched.delete(pool);
+    }
+    this.staff();
+    if (this.#watched.size > 0) return;
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
+  }
+
+  #checkIdle(): void {
+    const now = performance.now();
+    for (const process of this.#employed) this.#idleWatch.check(process, now);
+    if (this.#employed.size > 0) return;
+    clearInterval(this.#idleTicker);
+    this.#idleTicker = undefined;
+  }
+}
