@@ -1,0 +1,101 @@
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import type { PluginType } from "../../src/formats/manifest.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import type { CallResult, LogLine } from "../../src/values/result.ts";
+
+export interface PluginEvent {
+  pluginId: string;
+  version: string;
+}
+
+export interface CallEvent extends PluginEvent {
+  pluginType: PluginType;
+  capability: string;
+  inputs: JsonObject;
+  userId: string;
+  sessionId: string;
+  runId: string;
+}
+
+/** What each event's handlers are given. */
+export interface HookEvents {
+  "system.startup": Record<string, never>;
+  "system.shutdown": Record<string, never>;
+  "plugin.registered": PluginEvent;
+  "plugin.unregistered": PluginEvent;
+  "plugin.executed": CallEvent & { result: CallResult };
+  "plugin.failed": CallEvent & { result: CallResult; error: NonNullable<CallResult["error"]> };
+  "plugin.log": LogLine;
+  /** Refuses the call by throwing, or by returning `false`. */
+  "call.before": CallEvent;
+}
+
+export type HookName = keyof HookEvents;
+export type Hook<Name extends HookName> = (event: HookEvents[Name]) => unknown;
+
+interface Entry {
+  handler: (event: never) => unknown;
+  priority: number;
+}
+
+/** The application's handlers. A higher priority runs first, and equal ones in the order of adding. */
+export class Hooks {
+  readonly #entries: Record<HookName, readonly Entry[]> = {
+    "system.startup": [],
+    "system.shutdown": [],
+    "plugin.registered": [],
+    "plugin.unregistered": [],
+    "plugin.executed": [],
+    "plugin.failed": [],
+    "plugin.log": [],
+    "call.before": [],
+  };
+
+  /** Gives the function that removes it again. */
+  add<Name extends HookName>(name: Name, handler: Hook<Name>, priority: number): () => void {
+    if (!Object.hasOwn(this.#entries, name)) {
+      const known = Object.keys(this.#entries).join(", ");
+      throw new GloveboxError("INVALID_INPUT", `There is no event called "${name}". Use one of: ${known}.`);
+    }
+    if (typeof handler !== "function" || !Number.isFinite(priority)) {
+      throw new GloveboxError("INVALID_INPUT", "A hook takes a function, and its priority is a number.");
+    }
+    const entry = { handler, priority };
+    this.#entries[name] = [...this.#entries[name], entry].sort((a, b) => b.priority - a.priority);
+    return () => {
+      this.#entries[name] = this.#entries[name].filter((each) => each !== entry);
+    };
+  }
+
+  has(name: HookName): boolean {
+    return this.#entries[name].length > 0;
+  }
+
+  /** Tells every observer. Nothing that one throws or waits for reaches a call; only `close()` awaits them. */
+  emit<Name extends Exclude<HookName, "call.before">>(name: Name, event: HookEvents[Name]): Promise<unknown> {
+    return Promise.all(this.#entries[name].map(({ handler }) => observe(name, () => handler(event as never))));
+  }
+
+  /** Asks each `call.before` handler in turn. */
+  async approve(event: CallEvent): Promise<void> {
+    for (const { handler } of this.#entries["call.before"]) {
+      const refused = `The application refused this call to ${event.capability}`;
+      let verdict: unknown;
+      try {
+        verdict = await handler(event as never);
+      } catch (cause) {
+        throw new GloveboxError("PERMISSION_DENIED", `${refused}: ${messageOf(cause)}`, { cause });
+      }
+      if (verdict === false) throw new GloveboxError("PERMISSION_DENIED", `${refused}.`);
+    }
+  }
+}
+
+/** Runs one of the application's observers. Its failure is the application's to see, and harms no call. */
+export async function observe(name: string, observer: () => unknown): Promise<void> {
+  try {
+    await observer();
+  } catch (error) {
+    process.emitWarning(`A handler of ${name} threw: ${messageOf(error)}`, "GloveboxWarning");
+  }
+}

@@ -1,0 +1,159 @@
+import { type ErrorInfo, GloveboxError } from "../errors.ts";
+import { type Limits, limitExceeded } from "../limits.ts";
+import { VISIBILITIES, type Visibility } from "../values/artifact.ts";
+import { describeFault, findJsonFault, isObject, type JsonObject } from "../values/json.ts";
+import { cut, utf8Length } from "../values/text.ts";
+import { ARTIFACT_FIELDS, type ArtifactFields, readArtifactFields } from "./artifact-fields.ts";
+import type { Capability } from "./capability.ts";
+import { compileInputs } from "./schema.ts";
+import { describeValue, listOf, quote, suggest } from "./wording.ts";
+
+export interface DescribedArtifact extends ArtifactFields {
+  visibility: Visibility;
+  /** Positions of earlier artifacts in the same result. */
+  parents: number[];
+}
+
+/** A plugin's result after every check. */
+export interface CheckedResult {
+  metrics: Record<string, number>;
+  observations: JsonObject;
+  artifacts: DescribedArtifact[];
+  resourceUsage: Record<string, number>;
+  error: ErrorInfo | undefined;
+}
+
+const RESULT_FIELDS = ["success", "metrics", "observations", "artifacts", "resourceUsage", "error"];
+const OUTPUT_FIELDS = [...ARTIFACT_FIELDS, "parentNames", "visibility"];
+const MAX_CODE_BYTES = 128;
+
+function invalid(problem: string): never {
+  throw new GloveboxError("INVALID_RESULT", problem);
+}
+
+function refuseUnknown(given: object, known: string[], path: string): void {
+  for (const key of Object.keys(given)) {
+    if (!known.includes(key)) invalid(`${path} has the unknown field ${quote(key)}. ${suggest(key, known)}`);
+  }
+}
+
+/** Parses what a process returned for any operation. */
+export function parseReturned(text: string, limits: Limits): unknown {
+  if (text.length * 3 > limits.valueBytes && utf8Length(text) > limits.valueBytes) {
+    throw limitExceeded("The result is too large", limits, "valueBytes");
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    invalid("The result is not JSON.");
+  }
+  const fault = findJsonFault(value, limits.valueDepth);
+  if (fault?.kind === "deep") throw limitExceeded("The result is nested too deeply", limits, "valueDepth");
+  return fault ? invalid(`${describeFault("result", fault)}.`) : value;
+}
+
+/** Makes the check of one capability's results. It throws `INVALID_RESULT` or `LIMIT_EXCEEDED`. */
+export function compileResult(capability: Capability, limits: Limits): (text: string) => CheckedResult {
+  const checkObservations = capability.outputSchema && compileInputs(capability.outputSchema, "result.observations");
+  return (text) => {
+    const result = parseReturned(text, limits);
+    if (!isObject(result)) {
+      invalid(`execute() must return an object such as { observations: { … } }, not ${describeValue(result)}.`);
+    }
+    refuseUnknown(result, RESULT_FIELDS, "The result");
+    const error = readError(result, limits);
+    let observations = readTable(result.observations, "observations") as JsonObject;
+    if (checkObservations && !error) {
+      const checked = checkObservations(observations);
+      observations = "faults" in checked ? invalid(checked.faults.join("\n")) : checked.value;
+    }
+    return {
+      metrics: readMetrics(result.metrics, capability),
+      observations,
+      artifacts: result.artifacts === undefined ? [] : readArtifacts(result.artifacts, capability, limits),
+      resourceUsage: readUsage(result.resourceUsage, "result.resourceUsage"),
+      error,
+    };
+  };
+}
+
+function readTable(value: unknown, field: string): Record<string, unknown> {
+  if (value === undefined) return {};
+  return isObject(value) ? value : invalid(`result.${field} must be an object, not ${describeValue(value)}.`);
+}
+
+function readError({ success, error }: Record<string, unknown>, limits: Limits): ErrorInfo | undefined {
+  if (success !== undefined && typeof success !== "boolean") invalid("result.success must be true or false.");
+  if (error === undefined || error === null) {
+    return success === false ? invalid("A failed result must have an error that says why.") : undefined;
+  }
+  if (success) invalid("A successful result cannot also have an error.");
+  if (isObject(error)) refuseUnknown(error, ["code", "message"], "result.error");
+  const { code, message } = isObject(error) ? error : { code: undefined, message: error };
+  if (typeof message !== "string" || message === "" || (code !== undefined && typeof code !== "string")) {
+    invalid("result.error must be some text, or { code, message } with text in both.");
+  }
+  const info: ErrorInfo = { code: "PLUGIN_FAILED", message: cut(message, limits.errorBytes) };
+  if (code !== undefined) info.pluginCode = cut(code, MAX_CODE_BYTES);
+  return info;
+}
+
+// The manifest's metric names are unique ignoring case, so a result's are too.
+function readMetrics(value: unknown, { id, metrics: declared }: Capability): Record<string, number> {
+  if (value === undefined) return {};
+  const metrics = readTable(value, "metrics");
+  for (const [name, number] of Object.entries(metrics)) {
+    if (!declared.includes(name)) invalid(undeclared(`The metric ${quote(name)}`, "metrics", id, declared));
+    if (typeof number !== "number")
+      invalid(`The metric ${quote(name)} must be a number, not ${describeValue(number)}.`);
+  }
+  return metrics as Record<string, number>;
+}
+
+/** Amounts by name: a result's `resourceUsage`, or what `estimateCost()` gives. */
+export function readUsage(value: unknown, path: string): Record<string, number> {
+  if (value === undefined) return {};
+  if (!isObject(value)) invalid(`${path} must be an object of numbers, not ${describeValue(value)}.`);
+  for (const [name, amount] of Object.entries(value)) {
+    if (typeof amount === "number" && amount >= 0) continue;
+    invalid(`${quote(name)} in ${path} must be a number of 0 or more, not ${describeValue(amount)}.`);
+  }
+  return value as Record<string, number>;
+}
+
+function readArtifacts(value: unknown, capability: Capability, limits: Limits): DescribedArtifact[] {
+  if (!Array.isArray(value)) invalid(`result.artifacts must be an array, not ${describeValue(value)}.`);
+  if (value.length > limits.artifactsPerResult) {
+    throw limitExceeded(`The result has ${value.length} artifacts`, limits, "artifactsPerResult");
+  }
+  const earlier = new Map<unknown, number>();
+  return value.map((given: unknown, index) => {
+    const path = `result.artifacts[${index}]`;
+    if (!isObject(given)) invalid(`${path} must be an object, not ${describeValue(given)}.`);
+    refuseUnknown(given, OUTPUT_FIELDS, path);
+    const fields = readArtifactFields(given, limits);
+    if (typeof fields === "string") invalid(`${path}.${fields}`);
+    const { id, artifactOutputs: kinds } = capability;
+    if (fields.kind !== null && !kinds.includes(fields.kind)) {
+      invalid(undeclared(`The artifact kind ${quote(fields.kind)}`, "artifact_outputs", id, kinds));
+    }
+    if (earlier.has(fields.name)) invalid(`Two artifacts are named ${quote(fields.name)}. Rename one.`);
+
+    const { parentNames = [], visibility = "research" } = given;
+    if (!VISIBILITIES.includes(visibility as Visibility)) {
+      invalid(`${path}.visibility is unknown. ${suggest(visibility, VISIBILITIES)}`);
+    }
+    if (!Array.isArray(parentNames)) invalid(`${path}.parentNames must be an array of names.`);
+    const parents = [...new Set(parentNames)].map(
+      (name) => earlier.get(name) ?? invalid(`${path}.parentNames has ${quote(name)}, which is no earlier artifact.`),
+    );
+    earlier.set(fields.name, index);
+    return { ...fields, visibility: visibility as Visibility, parents };
+  });
+}
+
+function undeclared(what: string, field: string, capability: string, declared: string[]): string {
+  const known = declared.length > 0 ? `, which has ${listOf(declared)}` : "";
+  return `${what} is not declared. Add it to the ${field} of ${capability} in the manifest${known}.`;
+}
