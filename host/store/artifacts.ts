@@ -1,0 +1,229 @@
+import mime from "mime";
+import { GloveboxError } from "../../src/errors.ts";
+import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../../src/values/artifact.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import type { Content } from "./content.ts";
+import type { Database, Value } from "./database.ts";
+import type { Events, SealedTable } from "./events.ts";
+import { type Part, RANDOM_ID, randomId } from "./part.ts";
+import { siblingParents } from "./siblings.ts";
+import type { ContentRef } from "./staging.ts";
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS artifacts (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
+    scope TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, run_id TEXT NOT NULL,
+    visibility TEXT NOT NULL, size INTEGER NOT NULL,
+    record TEXT NOT NULL,     -- as its scope sees it
+    all_parents TEXT NOT NULL -- with the private ones, and those of other scopes
+  ) STRICT;
+  CREATE INDEX IF NOT EXISTS artifacts_by_scope ON artifacts (scope, visibility);
+  CREATE INDEX IF NOT EXISTS artifacts_by_user ON artifacts (user_id);
+  CREATE INDEX IF NOT EXISTS artifacts_by_run ON artifacts (run_id);
+
+  CREATE TABLE IF NOT EXISTS lineage (
+    parent TEXT NOT NULL, child TEXT NOT NULL REFERENCES artifacts (id) ON DELETE CASCADE, PRIMARY KEY (parent, child)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS lineage_by_child ON lineage (child);
+  CREATE TABLE IF NOT EXISTS artifact_pins (
+    id TEXT PRIMARY KEY REFERENCES artifacts (id) ON DELETE CASCADE
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE IF NOT EXISTS scope_usage (
+    scope TEXT PRIMARY KEY, bytes INTEGER NOT NULL, artifacts INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  CREATE TRIGGER IF NOT EXISTS charge_scope AFTER INSERT ON artifacts WHEN new.visibility = 'research' BEGIN
+    INSERT INTO scope_usage VALUES (new.scope, new.size, 1)
+      ON CONFLICT DO UPDATE SET bytes = bytes + new.size, artifacts = artifacts + 1;
+  END;
+  CREATE TRIGGER IF NOT EXISTS refund_scope AFTER DELETE ON artifacts WHEN old.visibility = 'research' BEGIN
+    UPDATE scope_usage SET bytes = bytes - old.size, artifacts = artifacts - 1 WHERE scope = old.scope;
+    DELETE FROM scope_usage WHERE scope = old.scope AND artifacts = 0;
+  END;`;
+
+const VISIBLE = "scope = ? AND visibility = 'research'";
+
+export interface NewArtifact {
+  name: string;
+  /** Staged, or already stored. */
+  content: ContentRef;
+  type?: ArtifactType;
+  kind?: string | null;
+  mediaType?: string;
+  visibility?: Visibility;
+  metadata?: JsonObject;
+  producer?: Producer | null;
+  /** Ids that the scope can see. Any other is `ARTIFACT_NOT_FOUND`. */
+  parents?: readonly string[];
+  /** Ids of any scope or visibility, such as an evaluation's targets. Never take them from a caller or a plugin. */
+  unscopedParents?: readonly string[];
+  /** Others of the same `add`, by index or name. */
+  siblingParents?: readonly (number | string)[];
+}
+
+export interface Room {
+  bytes: number;
+  artifacts: number;
+}
+
+/** The same for a private id, another scope's and a made-up one, so that nobody can probe for artifacts. */
+export function artifactNotFound(): GloveboxError {
+  return new GloveboxError(
+    "ARTIFACT_NOT_FOUND",
+    "There is no artifact with that id here. Check the id, and its scope.",
+  );
+}
+
+/** Artifacts as a scope sees them. Nothing here reads a private one, or another scope's. */
+export class Artifacts implements Part {
+  readonly #db: Database;
+  readonly #content: Content;
+  readonly #sealed: SealedTable;
+  readonly #limits: Limits;
+
+  constructor(db: Database, content: Content, events: Events, limits: Limits) {
+    db.exec(SCHEMA);
+    this.#db = db;
+    this.#content = content;
+    this.#sealed = events.sealedTable("artifacts");
+    this.#limits = limits;
+  }
+
+  /** Stores all or none. Returns a record for each, in order, with only the parents that the scope can see. */
+  add(drafts: readonly NewArtifact[], scope: Scope): ArtifactRecord[] {
+    if (drafts.length === 0) return [];
+    const links = siblingParents(drafts);
+    const batch = drafts.map((draft) => ({ id: randomId(), draft }));
+    return this.#db.transaction(() => {
+      this.#checkRoom(drafts, scope);
+      return batch.map(({ id, draft }, index) => {
+        // Each parent's id, and whether the scope can see it.
+        const parents = new Map<string, boolean>();
+        for (const sibling of (links[index] ?? []).flatMap((link) => batch[link] ?? [])) {
+          parents.set(sibling.id, isResearch(sibling.draft));
+        }
+        for (const parent of draft.parents ?? []) {
+          if (!this.#isVisible(parent, scope)) throw artifactNotFound();
+          parents.set(parent, true);
+        }
+        for (const parent of draft.unscopedParents ?? []) {
+          if (!this.#db.get("SELECT 1 FROM artifacts WHERE id = ?", parent)) throw artifactNotFound();
+          parents.set(parent, this.#isVisible(parent, scope));
+        }
+        return this.#insert(id, draft, parents, scope);
+      });
+    });
+  }
+
+  get(id: string, scope: Scope): ArtifactRecord {
+    const sql = `SELECT record FROM artifacts WHERE id = ? AND ${VISIBLE}`;
+    const row = isId(id) && this.#db.get<{ record: string }>(sql, id, scope.key);
+    if (!row) throw artifactNotFound();
+    return JSON.parse(row.record);
+  }
+
+  /** Oldest first. */
+  list(scope: Scope): ArtifactRecord[] {
+    return this.#db
+      .all<{ record: string }>(`SELECT record FROM artifacts WHERE ${VISIBLE} ORDER BY seq`, scope.key)
+      .map((row) => JSON.parse(row.record));
+  }
+
+  /** What is left of the scope's quotas. */
+  room(scope: Scope): Room {
+    const used = this.#db.get<Room>("SELECT bytes, artifacts FROM scope_usage WHERE scope = ?", scope.key);
+    return {
+      bytes: Math.max(0, this.#limits.scopeBytes - (used?.bytes ?? 0)),
+      artifacts: Math.max(0, this.#limits.scopeArtifacts - (used?.artifacts ?? 0)),
+    };
+  }
+
+  /** Keeps an artifact from being pruned for its age. It still goes with its user or its run. */
+  pin(id: string): void {
+    this.#db.run("INSERT OR IGNORE INTO artifact_pins SELECT id FROM artifacts WHERE id = ?", id);
+  }
+
+  /** Without its reference, an artifact's content would go unchecked, and then be collected. */
+  problems(): string[] {
+    const sql = `SELECT id FROM artifacts WHERE NOT EXISTS (
+      SELECT 1 FROM content_refs WHERE owner = 'artifacts/' || id AND sha256 = record ->> 'sha256')`;
+    return this.#db.all<{ id: string }>(sql).map(({ id }) => `artifacts/${id} has lost the reference to its content.`);
+  }
+
+  forget(userId: string): void {
+    this.#remove("user_id = ?", userId);
+  }
+
+  eraseRun(runId: string): void {
+    this.#remove("run_id = ?", runId);
+  }
+
+  /** Old artifacts outside runs, but for the pinned, and for ancestors of those that stay. */
+  prune(before: number): void {
+    this.#remove(
+      `id NOT IN (WITH RECURSIVE kept (id) AS (
+         SELECT id FROM artifacts WHERE run_id != '' OR time >= ? UNION SELECT id FROM artifact_pins
+         UNION SELECT parent FROM lineage JOIN kept ON child = kept.id
+       ) SELECT id FROM kept)`,
+      before,
+    );
+  }
+
+  #isVisible(id: string, scope: Scope): boolean {
+    return isId(id) && !!this.#db.get(`SELECT 1 FROM artifacts WHERE id = ? AND ${VISIBLE}`, id, scope.key);
+  }
+
+  #checkRoom(drafts: readonly NewArtifact[], scope: Scope): void {
+    const room = this.room(scope);
+    const counted = drafts.filter(isResearch);
+    if (counted.length > room.artifacts) {
+      throw limitExceeded("This scope would have too many artifacts", this.#limits, "scopeArtifacts");
+    }
+    if (counted.reduce((bytes, { content }) => bytes + content.size, 0) > room.bytes) {
+      throw limitExceeded("This scope's artifacts would take too much space", this.#limits, "scopeBytes");
+    }
+  }
+
+  #insert(id: string, draft: NewArtifact, parents: Map<string, boolean>, scope: Scope): ArtifactRecord {
+    const allParents = [...parents.keys()];
+    const record: ArtifactRecord = {
+      id,
+      name: draft.name,
+      type: draft.type ?? "other",
+      kind: draft.kind ?? null,
+      mediaType: draft.mediaType ?? mime.getType(draft.name) ?? "application/octet-stream",
+      visibility: draft.visibility ?? "research",
+      ...this.#content.keep(draft.content, `artifacts/${id}`),
+      metadata: draft.metadata ?? {},
+      parents: allParents.filter((parent) => parents.get(parent)),
+      producer: draft.producer ?? null,
+    };
+    const { name, kind, visibility, sha256, size } = record;
+    const { key, userId, sessionId, runId } = scope;
+    this.#db.run(
+      "INSERT INTO artifacts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[id, Date.now(), key, userId, sessionId, runId, visibility, size],
+      ...[JSON.stringify(record), JSON.stringify(allParents)],
+    );
+    for (const parent of allParents) this.#db.run("INSERT INTO lineage VALUES (?, ?)", parent, id);
+    const data = { id, name, kind, visibility, sha256, size };
+    this.#sealed.seal(id, { type: "artifact.added", userId, runId, pluginId: record.producer?.plugin, data });
+    return record;
+  }
+
+  #remove(condition: string, value: Value): void {
+    const rows = this.#db.all<{ id: string }>(`DELETE FROM artifacts WHERE ${condition} RETURNING id`, value);
+    for (const { id } of rows) this.#content.release(`artifacts/${id}`);
+    this.#sealed.erase(rows.map(({ id }) => id));
+  }
+}
+
+function isResearch({ visibility = "research" }: NewArtifact): boolean {
+  return visibility === "research";
+}
+
+function isId(id: unknown): boolean {
+  return typeof id === "string" && RANDOM_ID.test(id);
+}

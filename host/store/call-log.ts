@@ -1,0 +1,154 @@
+import type { Limits } from "../../src/limits.ts";
+import { BATCH_CALLS, CallBatch, type LoggedCall, NEWEST_ENTRIES, type PackedCalls, unpack } from "./call-batch.ts";
+import type { Database } from "./database.ts";
+import { everyItem, readPage } from "./paging.ts";
+import type { Part } from "./part.ts";
+
+// A batch's `seq` is the running number of its last call, which makes the bound one range of keys.
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS call_batches (
+    seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, names TEXT NOT NULL, users TEXT NOT NULL, entries BLOB NOT NULL
+  ) STRICT;
+  CREATE TABLE IF NOT EXISTS last_forgetting (one INTEGER PRIMARY KEY CHECK (one = 1), time INTEGER NOT NULL) STRICT;`;
+
+const WRITE_AFTER_MS = 250;
+
+export interface CallStats {
+  pluginId: string;
+  calls: number;
+  failures: number;
+  medianMs: number;
+  p99Ms: number;
+  maxMs: number;
+  lastCallAt: number;
+}
+
+/** Plain calls, with no inputs or results. It is written behind and outside the chain, so a crash may lose the last. */
+export class CallLog implements Part {
+  readonly #db: Database;
+  readonly #limits: Limits;
+  #waiting: CallBatch[] = [];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(db: Database, limits: Limits) {
+    db.exec(SCHEMA);
+    this.#db = db;
+    this.#limits = limits;
+  }
+
+  /** Touches only memory, and never throws. `userId` is empty for the operator. */
+  record(pluginId: string, capability: string, userId: string, durationMs: number, errorCode = ""): void {
+    let batch = this.#waiting[this.#waiting.length - 1];
+    if (!batch || batch.count === BATCH_CALLS) batch = this.#startBatch();
+    batch.add(pluginId, capability, userId, durationMs, errorCode);
+  }
+
+  /** Writes what waits. It never throws: on `false` the calls stay in memory for the next try. */
+  flush(): boolean {
+    return this.#write((work) => this.#db.transaction(work));
+  }
+
+  /** Newest first. */
+  recent(query: { pluginId?: string; userId?: string; failed?: boolean; limit?: number } = {}): LoggedCall[] {
+    const { pluginId, userId, failed, limit = 100 } = query;
+    const found: LoggedCall[] = [];
+    for (const call of this.#calls(pluginId)) {
+      if (found.length >= limit) break;
+      if (userId !== undefined && call.userId !== userId) continue;
+      if (failed === undefined || failed === (call.errorCode !== "")) found.push(call);
+    }
+    return found;
+  }
+
+  /** For each plugin, or for one, over the calls that the log still holds. */
+  stats(pluginId?: string): CallStats[] {
+    const plugins = new Map<string, { durations: number[]; failures: number; lastCallAt: number }>();
+    for (const call of this.#calls(pluginId)) {
+      const seen = plugins.get(call.pluginId) ?? { durations: [], failures: 0, lastCallAt: call.time };
+      if (seen.durations.push(call.durationMs) === 1) plugins.set(call.pluginId, seen);
+      if (call.errorCode) seen.failures++;
+    }
+    return [...plugins].map(([id, { durations, ...rest }]) => {
+      const sorted = Float32Array.from(durations).sort();
+      const at = (fraction: number) => sorted[Math.ceil(fraction * sorted.length) - 1] ?? 0;
+      return { pluginId: id, calls: sorted.length, medianMs: at(0.5), p99Ms: at(0.99), maxMs: at(1), ...rest };
+    });
+  }
+
+  /** The user's calls still count for their plugins, but under no name. */
+  forget(userId: string): void {
+    const sql = "SELECT seq, users FROM call_batches WHERE instr(users, ?)";
+    for (const { seq, users } of this.#db.all<{ seq: number; users: string }>(sql, JSON.stringify(userId))) {
+      const blanked = (JSON.parse(users) as string[]).map((user) => (user === userId ? "" : user));
+      this.#db.run("UPDATE call_batches SET users = ? WHERE seq = ?", JSON.stringify(blanked), seq);
+    }
+    this.#db.run("REPLACE INTO last_forgetting VALUES (1, ?)", Date.now());
+  }
+
+  prune(before: number): void {
+    this.#db.run("DELETE FROM call_batches WHERE time < ?", before);
+  }
+
+  *#calls(pluginId: string | undefined): Generator<LoggedCall> {
+    this.flush();
+    const filters = { "instr(names, ?)": pluginId && JSON.stringify(pluginId) };
+    const batches = everyItem(({ cursor }) =>
+      readPage(
+        this.#db,
+        "call_batches",
+        filters,
+        { cursor, limit: 16, newestFirst: true },
+        (row: PackedCalls & { seq: number }) => row,
+      ),
+    );
+    for (const batch of batches) {
+      for (const call of unpack(batch)) if (pluginId === undefined || call.pluginId === pluginId) yield call;
+    }
+  }
+
+  #startBatch(): CallBatch {
+    // While writes fail, memory keeps to the same bound as the log.
+    if ((this.#waiting.length - 1) * BATCH_CALLS >= this.#limits.callLogEntries) this.#waiting.shift();
+    const batch = new CallBatch();
+    this.#waiting.push(batch);
+    this.#writeSoon();
+    return batch;
+  }
+
+  #writeSoon(): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      // Hasty, so that neither another process's lock nor a slow disk holds up calls.
+      if (!this.#write((work) => this.#db.hastyTransaction(work)) && this.#db.isOpen) this.#writeSoon();
+    }, WRITE_AFTER_MS).unref();
+  }
+
+  #write(transaction: (work: () => void) => void): boolean {
+    if (this.#waiting.length === 0) return true;
+    try {
+      transaction(() => this.#insertWaiting());
+    } catch {
+      return false;
+    }
+    this.#waiting = [];
+    return true;
+  }
+
+  #insertWaiting(): void {
+    const db = this.#db;
+    const forgotAt = db.get<{ time: number }>("SELECT time FROM last_forgetting")?.time ?? 0;
+    let seq = db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM call_batches")?.seq ?? 0;
+    for (const batch of this.#waiting) {
+      const { names, users, entries } = batch.pack();
+      seq += batch.count;
+      // Someone was forgotten while this batch waited. Nothing says who, so it goes in with no users at all.
+      const kept = batch.startedAt <= forgotAt ? "[]" : users;
+      db.run("INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)", seq, Date.now(), names, kept, entries);
+    }
+    const dropped = seq - this.#limits.callLogEntries;
+    if (dropped <= 0) return;
+    db.run("DELETE FROM call_batches WHERE seq <= ?", dropped);
+    const oldest = db.get<{ seq: number | null }>("SELECT min(seq) AS seq FROM call_batches")?.seq;
+    if (oldest) db.run(`UPDATE call_batches SET entries = ${NEWEST_ENTRIES} WHERE seq = ?`, oldest - dropped, oldest);
+  }
+}

@@ -1,0 +1,208 @@
+import { createHash } from "node:crypto";
+import { closeSync, fsyncSync, openSync, readdirSync, rmSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
+import { join } from "node:path";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { formatBytes, type Limits, limitExceeded } from "../../src/limits.ts";
+import type { Database } from "./database.ts";
+import { causeOf, io, storeFailed } from "./failure.ts";
+import type { Part } from "./part.ts";
+import type { Presence } from "./presence.ts";
+import { CHUNK_BYTES, type ContentRef, ContentWriter, StagedContent } from "./staging.ts";
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS content_refs (
+    owner TEXT NOT NULL, sha256 TEXT NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (owner, sha256)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS content_refs_by_hash ON content_refs (sha256, size);`;
+
+const SHA256 = /^[0-9a-f]{64}$/;
+
+export type ContentSource = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** Files named by their SHA-256. They come and go only under the database's write lock, so the two never race. */
+export class Content implements Part {
+  readonly #db: Database;
+  readonly #dir: string;
+  readonly #presence: Presence;
+  readonly #limits: Limits;
+  /** Files that the current transaction may leave with no reference, by releasing them or by rolling back. */
+  readonly #doubtful = new Set<string>();
+
+  constructor(db: Database, dir: string, presence: Presence, limits: Limits) {
+    db.exec(SCHEMA);
+    this.#db = db;
+    this.#dir = dir;
+    this.#presence = presence;
+    this.#limits = limits;
+  }
+
+  /** Past `maxBytes`, writing rejects with `tooLarge()`, a `LIMIT_EXCEEDED` by default. */
+  begin(maxBytes = this.#limits.artifactBytes, tooLarge = () => this.#tooLarge(maxBytes)): ContentWriter {
+    return new ContentWriter(this.#presence.temporaryFile(), maxBytes, tooLarge);
+  }
+
+  async stage(source: ContentSource, maxBytes?: number, tooLarge?: () => GloveboxError): Promise<StagedContent> {
+    const whole = typeof source === "string" ? Buffer.from(source) : source;
+    const writer = this.begin(maxBytes, tooLarge);
+    try {
+      for await (const chunk of ArrayBuffer.isView(whole) ? [whole] : whole) {
+        if (!(chunk instanceof Uint8Array)) {
+          throw new GloveboxError(
+            "INVALID_INPUT",
+            "A stream of content must give Uint8Array chunks. Encode text first.",
+          );
+        }
+        await writer.write(chunk);
+      }
+      return await writer.finish();
+    } finally {
+      await writer.abort();
+    }
+  }
+
+  /**
+   * Makes staged content permanent, or shares stored content, until `release(owner)`. Call it in the transaction that
+   * writes the owner's row. If that rolls back, the staged bytes are gone.
+   */
+  keep(content: ContentRef, owner: string): ContentRef {
+    const { sha256, size } = content;
+    this.#doubt(sha256);
+    // Always over the old file, which mends a damaged one and takes as long whether or not the bytes were known.
+    if (content instanceof StagedContent && content.moveTo(this.#path(sha256))) {
+      this.#db.on("beforeCommit", this.#syncFolder);
+    } else if (this.#storedSize(sha256) !== size) {
+      throw new GloveboxError("NOT_FOUND", "That content is no longer in the store. Store its bytes again.");
+    }
+    this.#db.run("INSERT OR IGNORE INTO content_refs VALUES (?, ?, ?)", owner, sha256, size);
+    return { sha256, size };
+  }
+
+  /** Call it in a transaction. Files that nothing else refers to go once that commits. */
+  release(owner: string): void {
+    const released = this.#db.all<ContentRef>("DELETE FROM content_refs WHERE owner = ? RETURNING sha256", owner);
+    for (const { sha256 } of released) this.#doubt(sha256);
+  }
+
+  /** Chunks of at most 1 MiB. The last is held back until the hash is right, so no reader gets damaged bytes whole. */
+  async *stream({ sha256, size }: ContentRef): AsyncGenerator<Uint8Array, void> {
+    let file: FileHandle | undefined;
+    try {
+      file = await open(this.#path(sha256), "r");
+      if ((await file.stat()).size !== size) throw corrupt(sha256, "has the wrong size");
+      const hash = createHash("sha256");
+      let left = size;
+      do {
+        const room = Buffer.allocUnsafeSlow(Math.min(left, CHUNK_BYTES));
+        const chunk = room.subarray(0, (await file.read(room)).bytesRead);
+        if (chunk.length === 0 && left > 0) throw corrupt(sha256, "has the wrong size");
+        hash.update(chunk);
+        left -= chunk.length;
+        if (left === 0 && hash.digest("hex") !== sha256) throw corrupt(sha256, "does not match its hash");
+        if (chunk.length > 0) yield chunk;
+      } while (left > 0);
+    } catch (error) {
+      throw causeOf(error) === "ENOENT" ? corrupt(sha256, "is missing") : storeFailed(error);
+    } finally {
+      await file?.close();
+    }
+  }
+
+  async read(content: ContentRef): Promise<Buffer> {
+    const whole = Buffer.alloc(content.size);
+    let filled = 0;
+    for await (const chunk of this.stream(content)) {
+      whole.set(chunk, filled);
+      filled += chunk.length;
+    }
+    return whole;
+  }
+
+  /** Removes every file that nothing refers to, such as one whose process died before its row was written. */
+  collect(): void {
+    this.#presence.sweep();
+    this.#removeUnused(io(() => readdirSync(this.#dir)).filter((name) => SHA256.test(name)));
+  }
+
+  async *problems(): AsyncGenerator<string> {
+    const after = (sha256: string) =>
+      this.#db.get<ContentRef>(
+        "SELECT sha256, size FROM content_refs WHERE sha256 > ? ORDER BY sha256 LIMIT 1",
+        sha256,
+      );
+    for (let content = after(""); content; content = after(content.sha256)) {
+      try {
+        for await (const _ of this.stream(content));
+      } catch (error) {
+        // No owner means that another process has erased it meanwhile.
+        const row = this.#db.get<{ owner: string }>(
+          "SELECT owner FROM content_refs WHERE sha256 = ? LIMIT 1",
+          content.sha256,
+        );
+        if (row) yield `${row.owner}: ${errorInfo(error).message}`;
+      }
+    }
+  }
+
+  #path(sha256: string): string {
+    if (!SHA256.test(sha256)) throw new GloveboxError("INVALID_INPUT", "A content hash is 64 lower-case hex digits.");
+    return join(this.#dir, sha256);
+  }
+
+  #storedSize(sha256: string): number | undefined {
+    return this.#db.get<ContentRef>("SELECT size FROM content_refs WHERE sha256 = ? LIMIT 1", sha256)?.size;
+  }
+
+  #tooLarge(maxBytes: number): GloveboxError {
+    return maxBytes === this.#limits.artifactBytes
+      ? limitExceeded("The content is too large", this.#limits, "artifactBytes")
+      : new GloveboxError("LIMIT_EXCEEDED", `The content is too large; there is room for ${formatBytes(maxBytes)}.`);
+  }
+
+  #doubt(sha256: string): void {
+    this.#db.on("afterwards", this.#settleDoubts);
+    this.#doubtful.add(sha256);
+  }
+
+  readonly #settleDoubts = (): void => {
+    const hashes = [...this.#doubtful];
+    this.#doubtful.clear();
+    try {
+      this.#removeUnused(hashes);
+    } catch {
+      // The transaction's outcome stands. `collect` finds what is left.
+    }
+  };
+
+  #removeUnused(hashes: string[]): void {
+    const isUnused = (sha256: string) => this.#storedSize(sha256) === undefined;
+    const unused = hashes.filter(isUnused);
+    if (unused.length === 0) return;
+    this.#db.transaction(() => {
+      // Asked again under the lock, since another process may have stored the same bytes just now.
+      for (const sha256 of unused.filter(isUnused)) io(() => rmSync(this.#path(sha256), { force: true }));
+      this.#syncFolder();
+    });
+  }
+
+  readonly #syncFolder = (): void => syncFolder(this.#dir);
+}
+
+/** Makes the names in a folder survive a power cut. */
+export function syncFolder(dir: string): void {
+  // Windows cannot sync a folder; its file system journals names itself.
+  if (process.platform === "win32") return;
+  const descriptor = io(() => openSync(dir, "r"));
+  try {
+    io(() => fsyncSync(descriptor));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function corrupt(sha256: string, fault: string): GloveboxError {
+  return new GloveboxError(
+    "ARTIFACT_CORRUPT",
+    `The stored file content/${sha256} ${fault}. Store the same bytes again, or restore it from a backup.`,
+  );
+}

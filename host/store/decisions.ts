@@ -1,0 +1,170 @@
+import type { JsonObject } from "../../src/values/json.ts";
+import type { Content } from "./content.ts";
+import type { Database } from "./database.ts";
+import type { Part } from "./part.ts";
+import type { Revision } from "./revision.ts";
+import type { ContentRef } from "./staging.ts";
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS decisions (
+    plugin_id TEXT NOT NULL, digest TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+    PRIMARY KEY (plugin_id, digest, kind, name)
+  ) STRICT;`;
+
+/** The code that a decision is about. Changed code has another digest, and so starts with nothing. */
+export interface Pin {
+  id: string;
+  digest: string;
+}
+
+export interface StoredGrant {
+  permission: string;
+  targets?: string[];
+  userId?: string;
+  sessionId?: string;
+}
+
+export interface Decided {
+  grants: StoredGrant[];
+  trusted: boolean;
+  unjailed: boolean;
+  secrets: Map<string, string>;
+  resources: Map<string, ContentRef>;
+}
+
+type Kind = "grant" | "trust" | "unjailed" | "secret" | "resource";
+
+interface Row {
+  digest: string;
+  kind: Kind;
+  name: string;
+  value: string;
+}
+
+/** What the operator has decided about a package. Whether its manifest allows that is for the caller to check. */
+export class Decisions implements Part {
+  readonly #db: Database;
+  readonly #content: Content;
+  readonly #revision: Revision;
+
+  constructor(db: Database, content: Content, revision: Revision) {
+    db.exec(SCHEMA);
+    this.#db = db;
+    this.#content = content;
+    this.#revision = revision;
+  }
+
+  get(pin: Pin): Decided {
+    const decided: Decided = { grants: [], trusted: false, unjailed: false, secrets: new Map(), resources: new Map() };
+    for (const { kind, name, value } of this.#rows(pin)) {
+      if (kind === "grant") decided.grants.push(JSON.parse(value));
+      else if (kind === "trust") decided.trusted = true;
+      else if (kind === "unjailed") decided.unjailed = true;
+      else if (kind === "secret") decided.secrets.set(name, JSON.parse(value));
+      else decided.resources.set(name, JSON.parse(value));
+    }
+    return decided;
+  }
+
+  /** Grants are never merged, so each keeps its own targets, user and session. */
+  grant(pin: Pin, { permission, targets, userId, sessionId }: StoredGrant): void {
+    const grant = { permission, targets: targets?.toSorted(), userId, sessionId };
+    this.#put(pin, "grant", JSON.stringify(grant), grant);
+  }
+
+  /** Ends every grant of the permission, or only those made to one user or session. Returns how many. */
+  revoke(pin: Pin, permission: string, only: Pick<StoredGrant, "userId" | "sessionId"> = {}): number {
+    return this.#db.transaction(() => {
+      const ended = this.get(pin).grants.filter(
+        (grant) =>
+          grant.permission === permission &&
+          (only.userId === undefined || only.userId === grant.userId) &&
+          (only.sessionId === undefined || only.sessionId === grant.sessionId),
+      );
+      for (const grant of ended) this.#delete(pin, "grant", JSON.stringify(grant));
+      return ended.length;
+    });
+  }
+
+  setTrusted(pin: Pin, trusted: boolean): void {
+    this.#set(pin, "trust", "", trusted || null);
+  }
+
+  setUnjailed(pin: Pin, unjailed: boolean): void {
+    this.#set(pin, "unjailed", "", unjailed || null);
+  }
+
+  /** `null` removes it. */
+  setSecret(pin: Pin, name: string, value: string | null): void {
+    this.#set(pin, "secret", name, value);
+  }
+
+  /** `null` removes it. */
+  setResource(pin: Pin, name: string, content: ContentRef | null): void {
+    this.#db.transaction(() => {
+      if (content?.sha256 !== this.get(pin).resources.get(name)?.sha256) this.#delete(pin, "resource", name);
+      if (content) this.#put(pin, "resource", name, this.#content.keep(content, resourceOwner(pin, name)));
+    });
+  }
+
+  /** Ends every decision about a plugin, for all of its digests. */
+  clear(id: string): void {
+    this.#db.transaction(() => {
+      for (const { digest, kind, name } of this.#db.all<Row>("SELECT * FROM decisions WHERE plugin_id = ?", id)) {
+        this.#delete({ id, digest }, kind, name);
+      }
+    });
+  }
+
+  forget(userId: string): void {
+    const sql = "SELECT plugin_id AS id, digest, name FROM decisions WHERE kind = 'grant' AND value ->> 'userId' = ?";
+    for (const row of this.#db.all<Pin & Row>(sql, userId)) this.#delete(row, "grant", row.name);
+  }
+
+  #rows({ id, digest }: Pin): Row[] {
+    return this.#db.all("SELECT * FROM decisions WHERE plugin_id = ? AND digest = ? ORDER BY rowid", id, digest);
+  }
+
+  #set(pin: Pin, kind: Kind, name: string, value: true | string | null): void {
+    if (value === null) this.#delete(pin, kind, name);
+    else this.#put(pin, kind, name, value);
+  }
+
+  #put(pin: Pin, kind: Kind, name: string, value: unknown): void {
+    this.#db.transaction(() => {
+      this.#db.run(
+        "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?)",
+        pin.id,
+        pin.digest,
+        kind,
+        name,
+        JSON.stringify(value),
+      );
+      this.#changed("set", pin, kind, name);
+    });
+  }
+
+  #delete(pin: Pin, kind: Kind, name: string): void {
+    const sql = "DELETE FROM decisions WHERE plugin_id = ? AND digest = ? AND kind = ? AND name = ?";
+    this.#db.transaction(() => {
+      if (this.#db.run(sql, pin.id, pin.digest, kind, name) === 0) return;
+      if (kind === "resource") this.#content.release(resourceOwner(pin, name));
+      this.#changed("removed", pin, kind, name);
+    });
+  }
+
+  // It is never given the value, so that a secret cannot reach an event.
+  #changed(change: "set" | "removed", { id, digest }: Pin, kind: Kind, name: string): void {
+    const about: JsonObject & { userId?: string } = kind === "grant" ? JSON.parse(name) : name ? { name } : {};
+    this.#revision.changed({
+      type: `${kind}.${change}`,
+      pluginId: id,
+      userId: about.userId,
+      data: { digest, ...about },
+    });
+  }
+}
+
+function resourceOwner({ id, digest }: Pin, name: string): string {
+  return `resources/${id}/${digest}/${name}`;
+}

@@ -1,0 +1,170 @@
+import type { JsonObject } from "../../src/values/json.ts";
+import {
+  bodyFields,
+  type ChainHead,
+  chainProblems,
+  ERASURE,
+  type EventRow,
+  linkHash,
+  readHead,
+  sealProblems,
+} from "./chain.ts";
+import type { Database } from "./database.ts";
+import { type Page, type PageQuery, readPage } from "./paging.ts";
+import { hashOf, type Part, randomId } from "./part.ts";
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS events (
+    seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, type TEXT NOT NULL, body_hash TEXT NOT NULL, hash TEXT NOT NULL,
+    salt TEXT, user_id TEXT, run_id TEXT, plugin_id TEXT, data TEXT, subject TEXT, seal TEXT
+  ) STRICT;
+  CREATE INDEX IF NOT EXISTS events_by_type ON events (type);
+  CREATE INDEX IF NOT EXISTS events_by_user ON events (user_id) WHERE user_id IS NOT NULL;
+  CREATE INDEX IF NOT EXISTS events_by_run ON events (run_id) WHERE run_id IS NOT NULL;
+  CREATE INDEX IF NOT EXISTS events_by_plugin ON events (plugin_id) WHERE plugin_id IS NOT NULL;
+  CREATE INDEX IF NOT EXISTS events_by_subject ON events (subject) WHERE subject IS NOT NULL;
+  CREATE TABLE IF NOT EXISTS chain_head (
+    one INTEGER PRIMARY KEY CHECK (one = 1), seq INTEGER NOT NULL, hash TEXT NOT NULL
+  ) STRICT;`;
+
+const ERASED_PER_EVENT = 10_000;
+
+/** Set `userId` or `runId` whenever `data` tells of that user or run: erasing finds events by them. */
+export interface NewEvent {
+  type: string;
+  userId?: string;
+  runId?: string;
+  pluginId?: string;
+  data: JsonObject;
+}
+
+export interface StoredEvent extends NewEvent {
+  seq: number;
+  time: number;
+  hash: string;
+  /** Only the type and the time of an erased event are left. */
+  erased: boolean;
+}
+
+export interface EventQuery extends PageQuery, Partial<Omit<NewEvent, "data">> {
+  since?: number;
+}
+
+/** A table whose rows `verify` holds against the chain. It has the columns `seq` and a unique `id`. */
+export interface SealedTable {
+  /** Appends the event that tells of the row as it now stands. Call it in the transaction that wrote the row. */
+  seal(id: string, event: NewEvent): void;
+  /** Erases the events of rows that have been deleted. */
+  erase(ids: string[]): void;
+}
+
+/** The append-only, hash-chained log. It names private artifacts, so it is for the operator alone. */
+export class Events implements Part {
+  readonly #db: Database;
+  readonly #sealedTables: string[] = [];
+
+  constructor(db: Database) {
+    db.exec(SCHEMA);
+    this.#db = db;
+  }
+
+  /** Returns the event's `seq`. */
+  append(event: NewEvent): number {
+    return this.#append(event, null, null);
+  }
+
+  list(query: EventQuery = {}): Page<StoredEvent> {
+    const filters = {
+      "type = ?": query.type,
+      "user_id = ?": query.userId,
+      "run_id = ?": query.runId,
+      "plugin_id = ?": query.pluginId,
+      "time >= ?": query.since,
+    };
+    return readPage(this.#db, "events", filters, query, toEvent);
+  }
+
+  /** The end of the chain. Kept elsewhere, it shows later that nobody has rewritten the log up to there. */
+  head(): ChainHead {
+    return readHead(this.#db);
+  }
+
+  sealedTable(table: string): SealedTable {
+    this.#sealedTables.push(table);
+    return {
+      seal: (id, event) => {
+        this.#append(event, `${table}/${id}`, hashOf(this.#db.get(`SELECT * FROM ${table} WHERE id = ?`, id)));
+      },
+      erase: (ids) =>
+        this.#erase(
+          "subject",
+          ids.map((id) => `${table}/${id}`),
+        ),
+    };
+  }
+
+  forget(userId: string): void {
+    this.#erase("user_id", [userId]);
+  }
+
+  eraseRun(runId: string): void {
+    this.#erase("run_id", [runId]);
+  }
+
+  async *problems(): AsyncGenerator<string> {
+    yield* chainProblems(this.#db);
+    for (const table of this.#sealedTables) yield* sealProblems(this.#db, table);
+  }
+
+  #append(event: NewEvent, subject: string | null, seal: string | null): number {
+    const body = bodyFields({
+      salt: randomId(),
+      user_id: storable(event.userId),
+      run_id: storable(event.runId),
+      plugin_id: storable(event.pluginId),
+      data: JSON.stringify(event.data),
+      subject,
+      seal,
+    });
+    const bodyHash = hashOf(body);
+    return this.#db.transaction(() => {
+      // From the recorded head and not the last row, so that later events do not heal a cut tail.
+      const head = this.head();
+      const seq = head.seq + 1;
+      const time = Date.now();
+      const hash = linkHash(head.hash, seq, time, event.type, bodyHash);
+      const values = [seq, time, event.type, bodyHash, hash, ...body];
+      this.#db.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", ...values);
+      this.#db.run("REPLACE INTO chain_head VALUES (1, ?, ?)", seq, hash);
+      return seq;
+    });
+  }
+
+  #erase(column: "user_id" | "run_id" | "subject", values: string[]): void {
+    const blank = `UPDATE events SET salt = NULL, user_id = NULL, run_id = NULL, plugin_id = NULL, data = NULL,
+      subject = NULL, seal = NULL WHERE ${column} = ? RETURNING seq`;
+    const erased = values.flatMap((value) => this.#db.all<{ seq: number }>(blank, value)).map(({ seq }) => seq);
+    for (let start = 0; start < erased.length; start += ERASED_PER_EVENT) {
+      this.append({ type: ERASURE, data: { events: erased.slice(start, start + ERASED_PER_EVENT) } });
+    }
+  }
+}
+
+// As SQLite will give it back, or half a surrogate pair would make the event look edited.
+function storable(id: string | undefined): string | null {
+  return id ? Buffer.from(id).toString() : null;
+}
+
+function toEvent(row: EventRow): StoredEvent {
+  return {
+    seq: row.seq,
+    time: row.time,
+    type: row.type,
+    ...(row.user_id !== null && { userId: row.user_id }),
+    ...(row.run_id !== null && { runId: row.run_id }),
+    ...(row.plugin_id !== null && { pluginId: row.plugin_id }),
+    data: JSON.parse(row.data ?? "{}"),
+    hash: row.hash,
+    erased: row.data === null,
+  };
+}

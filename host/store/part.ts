@@ -1,0 +1,20 @@
+import { createHash, randomBytes } from "node:crypto";
+
+/** What a part of the store adds to `verify`, and does when data is erased, inside the eraser's transaction. */
+export interface Part {
+  problems?(): Iterable<string> | AsyncIterable<string>;
+  forget?(userId: string): void;
+  eraseRun?(runId: string): void;
+  /** `before` is in milliseconds since 1970, as every time in the store is. */
+  prune?(before: number): void;
+}
+
+export const RANDOM_ID = /^[0-9a-f]{32}$/;
+
+export function randomId(): string {
+  return randomBytes(16).toString("hex");
+}
+
+export function hashOf(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
+}

@@ -1,0 +1,78 @@
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
+import { causeOf, io } from "./failure.ts";
+import { randomId } from "./part.ts";
+
+// Only these are ever swept: the operator may have chosen a folder that already had a `tmp` of its own.
+const OWN_FILE = /^([0-9a-f]{32})\.(?:lock|[0-9a-f]{32})$/;
+
+/**
+ * Tells which of the processes that share the folder still live. Each holds a lock on an empty file, which the system
+ * drops however the process ends. Unlike a pid, that stays true across reboots and between containers.
+ */
+export class Presence {
+  readonly #dir: string;
+  #own: { id: string; lock: DatabaseSyncInstance } | undefined;
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  /** This process's name. The lock is taken on first need, so that one that only reads leaves nothing. */
+  get id(): string {
+    while (!this.#own) {
+      const id = randomId();
+      const lock = io(() => new DatabaseSync(this.#lockFile(id), { timeout: 30_000 }));
+      io(() => lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE"));
+      // A sweep may have taken the file between its creation and the lock.
+      if (existsSync(this.#lockFile(id))) this.#own = { id, lock };
+      else lock.close();
+    }
+    return this.#own.id;
+  }
+
+  /** A new path for a file that is swept once this process is gone. */
+  temporaryFile(): string {
+    return join(this.#dir, `${this.id}.${randomId()}`);
+  }
+
+  isAlive(id: string): boolean {
+    return id === this.#own?.id || !this.#ifGone(id, () => {});
+  }
+
+  /** Removes the files of processes that are gone. */
+  sweep(): void {
+    for (const name of io(() => readdirSync(this.#dir))) {
+      const owner = OWN_FILE.exec(name)?.[1];
+      if (owner) this.#ifGone(owner, () => io(() => rmSync(join(this.#dir, name), { force: true })));
+    }
+  }
+
+  close(): void {
+    this.#own?.lock.close();
+    if (this.#own && existsSync(this.#dir)) this.sweep();
+    this.#own = undefined;
+  }
+
+  #lockFile(id: string): string {
+    return join(this.#dir, `${id}.lock`);
+  }
+
+  /** Runs `action` under a shared lock, so that a process that is only just starting cannot take its own meanwhile. */
+  #ifGone(id: string, action: () => void): boolean {
+    let probe: DatabaseSyncInstance | undefined;
+    try {
+      try {
+        probe = new DatabaseSync(this.#lockFile(id), { readOnly: true, timeout: 0 });
+        probe.exec("BEGIN; SELECT * FROM sqlite_schema");
+      } catch (error) {
+        if (causeOf(error) === "SQLITE_BUSY" || existsSync(this.#lockFile(id))) return false;
+      }
+      action();
+      return true;
+    } finally {
+      probe?.close();
+    }
+  }
+}

@@ -1,0 +1,160 @@
+import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import type { Producer } from "../../src/values/artifact.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import type { Database } from "./database.ts";
+import type { Events, SealedTable } from "./events.ts";
+import { type Page, type PageQuery, readPage } from "./paging.ts";
+import { type Part, randomId } from "./part.ts";
+import type { Presence } from "./presence.ts";
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS runs (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, driver TEXT NOT NULL, record TEXT NOT NULL, contract TEXT NOT NULL
+  ) STRICT;
+  CREATE TABLE IF NOT EXISTS steps (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    position INTEGER NOT NULL, record TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX IF NOT EXISTS steps_by_run ON steps (run_id, position);`;
+
+export type RunStatus = "running" | "paused" | "interrupted" | "succeeded" | "rejected" | "failed" | "cancelled";
+
+const ENDED: readonly RunStatus[] = ["succeeded", "rejected", "failed", "cancelled"];
+
+export interface StoredRun {
+  id: string;
+  name: string;
+  status: RunStatus;
+  plugins: Producer[];
+  metrics: Record<string, number>;
+  usage: Record<string, number>;
+  error?: ErrorInfo;
+  startedAt: number;
+  endedAt?: number;
+}
+
+export type RunChange = Partial<Pick<StoredRun, "status" | "plugins" | "metrics" | "usage" | "error">>;
+
+export interface StoredStep<Result = JsonObject> {
+  id: string;
+  position: number;
+  /** Anything that JSON holds. */
+  result: Result;
+}
+
+interface Row {
+  seq: number;
+  /** The process that last set it running. */
+  driver: string;
+  record: string;
+}
+
+const WITHOUT_CONTRACTS = "(SELECT seq, id, driver, record FROM runs)";
+
+export class Runs implements Part {
+  readonly #db: Database;
+  readonly #presence: Presence;
+  readonly #runs: SealedTable;
+  readonly #steps: SealedTable;
+
+  constructor(db: Database, events: Events, presence: Presence) {
+    db.exec(SCHEMA);
+    this.#db = db;
+    this.#presence = presence;
+    this.#runs = events.sealedTable("runs");
+    this.#steps = events.sealedTable("steps");
+  }
+
+  /** A new run, `running` for as long as this store stays open. */
+  create(draft: { id?: string; name: string; contract: object; plugins: Producer[] }): StoredRun {
+    const { id = randomId(), name, contract, plugins } = draft;
+    const run: StoredRun = { id, name, status: "running", plugins, metrics: {}, usage: {}, startedAt: Date.now() };
+    return this.#db.transaction(() => {
+      const values = [id, this.#presence.id, JSON.stringify(run), JSON.stringify(contract)];
+      if (this.#db.run("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?)", ...values) === 0) {
+        throw new GloveboxError("CONFLICT", `The run ${id} already exists. Use a new id.`);
+      }
+      const data = { name, plugins: plugins.map((plugin) => ({ ...plugin })) };
+      this.#runs.seal(id, { type: "run.started", runId: id, data });
+      return run;
+    });
+  }
+
+  /** Setting `running` makes this process the driver, which is a `CONFLICT` while the run has a live one. */
+  update(id: string, change: RunChange): StoredRun {
+    return this.#db.transaction(() => {
+      const before = this.get(id);
+      if (ENDED.includes(before.status) || (before.status === "running" && change.status === "running")) {
+        throw new GloveboxError("CONFLICT", `The run ${id} is already ${before.status}. See: glovebox runs show ${id}`);
+      }
+      const given = Object.entries(change).filter(([, value]) => value !== undefined);
+      const run: StoredRun = { ...before, ...Object.fromEntries(given) };
+      if (ENDED.includes(run.status)) run.endedAt = Date.now();
+      const driver = change.status === "running" ? this.#presence.id : null;
+      this.#db.run(
+        "UPDATE runs SET record = ?, driver = coalesce(?, driver) WHERE id = ?",
+        JSON.stringify(run),
+        driver,
+        id,
+      );
+      const data = { status: run.status, metrics: run.metrics, error: run.error?.code ?? null };
+      this.#runs.seal(id, { type: run.endedAt === undefined ? "run.updated" : "run.ended", runId: id, data });
+      return run;
+    });
+  }
+
+  /** Stores a step, in place of an earlier one with its id. */
+  putStep(runId: string, step: StoredStep<object>): void {
+    const id = JSON.stringify([runId, step.id]);
+    this.#db.transaction(() => {
+      if (!this.#db.get("SELECT 1 FROM runs WHERE id = ?", runId)) throw noSuchRun(runId);
+      this.#db.run("REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", id, runId, step.position, JSON.stringify(step));
+      this.#steps.seal(id, { type: "run.step", runId, data: { id: step.id, position: step.position } });
+    });
+  }
+
+  get(id: string): StoredRun {
+    const row = this.#db.get<Row>("SELECT seq, driver, record FROM runs WHERE id = ?", id);
+    if (!row) throw noSuchRun(id);
+    return this.#toRun(row);
+  }
+
+  contract(id: string): JsonObject {
+    const row = this.#db.get<{ contract: string }>("SELECT contract FROM runs WHERE id = ?", id);
+    if (!row) throw noSuchRun(id);
+    return JSON.parse(row.contract);
+  }
+
+  /** In order of position. `Result` is the type that was given to `putStep`. */
+  steps<Result = JsonObject>(runId: string, { from = 0, limit = -1 } = {}): StoredStep<Result>[] {
+    const sql = "SELECT record FROM steps WHERE run_id = ? AND position >= ? ORDER BY position LIMIT ?";
+    return this.#db.all<{ record: string }>(sql, runId, from, limit).map((row) => JSON.parse(row.record));
+  }
+
+  /** Newest first, unless the query says otherwise. */
+  list(query: PageQuery = {}): Page<StoredRun> {
+    return readPage(this.#db, WITHOUT_CONTRACTS, {}, { newestFirst: true, ...query }, (row: Row) => this.#toRun(row));
+  }
+
+  /** Paused and interrupted runs have not ended: they can still be resumed. */
+  endedBefore(time: number): string[] {
+    return this.#db.all<{ id: string }>("SELECT id FROM runs WHERE record ->> 'endedAt' < ?", time).map(({ id }) => id);
+  }
+
+  eraseRun(runId: string): void {
+    this.#db.run("DELETE FROM runs WHERE id = ?", runId);
+  }
+
+  #toRun(row: Row): StoredRun {
+    const run: StoredRun = JSON.parse(row.record);
+    if (run.status !== "running" || this.#presence.isAlive(row.driver)) return run;
+    // The driver may have finished the run, and then gone, since the row was read.
+    const now = this.#db.get<Row>("SELECT seq, driver, record FROM runs WHERE id = ?", run.id);
+    const changed = now && (now.record !== row.record || now.driver !== row.driver);
+    return changed ? this.#toRun(now) : { ...run, status: "interrupted" };
+  }
+}
+
+function noSuchRun(id: string): GloveboxError {
+  return new GloveboxError("NOT_FOUND", `There is no run ${id}. See them all with: glovebox runs list`);
+}

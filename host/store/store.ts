@@ -1,0 +1,163 @@
+import { chmodSync, mkdirSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { GloveboxError } from "../../src/errors.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { Artifacts } from "./artifacts.ts";
+import { CallLog } from "./call-log.ts";
+import { Content, syncFolder } from "./content.ts";
+import { Database } from "./database.ts";
+import { Decisions } from "./decisions.ts";
+import { Evaluations } from "./evaluations.ts";
+import { Events } from "./events.ts";
+import { storeFailed } from "./failure.ts";
+import { Inspect } from "./inspect.ts";
+import { Installs } from "./installs.ts";
+import type { Part } from "./part.ts";
+import { Presence } from "./presence.ts";
+import { Revision } from "./revision.ts";
+import { Runs } from "./runs.ts";
+
+export const SCHEMA_VERSION = 1;
+
+/** One data folder. Several processes may have it open at once. See docs/store.md. */
+export class Store {
+  readonly dataDir: string;
+  readonly content: Content;
+  readonly events: Events;
+  readonly artifacts: Artifacts;
+  readonly evaluations: Evaluations;
+  readonly runs: Runs;
+  readonly revision: Revision;
+  readonly decisions: Decisions;
+  readonly installs: Installs;
+  readonly callLog: CallLog;
+  readonly inspect: Inspect;
+  readonly #db: Database;
+  readonly #presence: Presence;
+  readonly #parts: Part[];
+
+  static open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Store {
+    const dir = resolve(dataDir);
+    let opened: Database | undefined;
+    try {
+      for (const folder of [dir, join(dir, "content"), join(dir, "tmp")]) makePrivateFolder(folder);
+      const db = new Database(join(dir, "store.db"));
+      opened = db;
+      if (schemaVersion(db) === SCHEMA_VERSION) return new Store(dir, db, limits);
+      return db.transaction(() => {
+        // Asked again under the lock, since another process may be creating the store too.
+        if (schemaVersion(db) === 0) db.exec(`PRAGMA user_version = ${SCHEMA_VERSION}`);
+        return new Store(dir, db, limits);
+      });
+    } catch (error) {
+      opened?.close();
+      const { message } = storeFailed(error);
+      throw new GloveboxError("STORE_FAILED", `Cannot open the data folder ${dir}. ${message}`, { cause: error });
+    }
+  }
+
+  private constructor(dir: string, db: Database, limits: Limits) {
+    this.dataDir = dir;
+    this.#db = db;
+    this.#presence = new Presence(join(dir, "tmp"));
+    this.content = new Content(db, join(dir, "content"), this.#presence, limits);
+    this.events = new Events(db);
+    this.artifacts = new Artifacts(db, this.content, this.events, limits);
+    this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
+    this.runs = new Runs(db, this.events, this.#presence);
+    this.revision = new Revision(db, this.events);
+    this.decisions = new Decisions(db, this.content, this.revision);
+    this.installs = new Installs(db, this.content, this.decisions, this.revision);
+    this.callLog = new CallLog(db, limits);
+    this.inspect = new Inspect(db);
+    // Events come last, since the others may append some as they erase.
+    this.#parts = [
+      this.content,
+      this.artifacts,
+      this.evaluations,
+      this.runs,
+      this.decisions,
+      this.callLog,
+      this.events,
+    ];
+    this.#presence.sweep();
+  }
+
+  /** All of `work` is stored durably, or none of it. It nests, and cannot be async. */
+  transaction<T>(work: () => T): T {
+    return this.#db.transaction(work);
+  }
+
+  /** Checks the database, every content hash, the chain, and that rows still agree with their events. */
+  async verify(): Promise<{ ok: boolean; problems: string[] }> {
+    const problems: string[] = [];
+    for (const part of [this.#db, ...this.#parts]) {
+      try {
+        for await (const problem of part.problems?.() ?? []) problems.push(problem);
+      } catch (error) {
+        if (!this.#db.isOpen) throw error;
+        problems.push(storeFailed(error).message);
+      }
+    }
+    return { ok: problems.length === 0, problems };
+  }
+
+  /** Erases a user. It rewrites the database, so it takes time in proportion to that. If it fails, call it again. */
+  forget(userId: string): void {
+    // An empty or missing id would name the operator's own data.
+    const user = scopeOf({ userId: userId ?? "" }).userId;
+    this.callLog.flush();
+    this.#erase(() => {
+      for (const part of this.#parts) part.forget?.(user);
+    });
+  }
+
+  /** Erases the runs that ended, and the artifacts and calls that were made, more than `olderThanMs` ago. */
+  prune(olderThanMs: number): { runs: number; artifacts: number; bytes: number } {
+    if (!Number.isFinite(olderThanMs) || olderThanMs < 0) {
+      throw new GloveboxError("INVALID_INPUT", "The age to prune must be a number of milliseconds, 0 or more.");
+    }
+    const before = Date.now() - olderThanMs;
+    this.callLog.flush();
+    return this.#erase(() => {
+      const had = this.inspect.totals();
+      const runs = this.runs.endedBefore(before);
+      for (const runId of runs) for (const part of this.#parts) part.eraseRun?.(runId);
+      for (const part of this.#parts) part.prune?.(before);
+      const left = this.inspect.totals();
+      return { runs: runs.length, artifacts: had.artifacts - left.artifacts, bytes: had.bytes - left.bytes };
+    });
+  }
+
+  close(): void {
+    if (!this.#db.isOpen) return;
+    this.callLog.flush();
+    this.#db.close();
+    this.#presence.close();
+  }
+
+  #erase<T>(work: () => T): T {
+    const result = this.#db.transaction(work);
+    this.content.collect();
+    this.#db.scrub();
+    return result;
+  }
+}
+
+function makePrivateFolder(dir: string): void {
+  if (mkdirSync(dir, { recursive: true, mode: 0o700 })) syncFolder(dirname(dir));
+  const { mode } = statSync(dir);
+  // The sticky bit marks a folder such as /tmp, which closing would take away from everyone else.
+  if (mode & 0o1000) throw new GloveboxError("STORE_FAILED", "All users share it. Choose a folder of its own.");
+  if (mode & 0o077) chmodSync(dir, 0o700);
+}
+
+function schemaVersion(db: Database): number {
+  const version = db.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
+  if (version <= SCHEMA_VERSION) return version;
+  throw new GloveboxError(
+    "STORE_FAILED",
+    `A newer Glovebox wrote it, in format ${version}; this one reads format ${SCHEMA_VERSION}. Upgrade Glovebox, or choose another data folder.`,
+  );
+}
