@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { commandFor, type LaunchOptions, PRELOAD } from "./command.ts";
 import type { Walls } from "./find.ts";
+import { seccompFilter } from "./seccomp.ts";
 import type { Root } from "./trees.ts";
 
 /** A file with no name, in memory where that is possible. */
@@ -40,20 +41,19 @@ export class Child {
 
   constructor(walls: Walls, options: LaunchOptions) {
     const args = commandFor(walls, options);
-    const file = () => {
+    const file = (content?: Buffer) => {
       const fd = unlinkedFile();
       this.#files.push(fd);
+      if (content) writeSync(fd, content, 0, content.length, 0);
       return fd;
     };
     try {
       this.journalFd = file();
       let wrappers: (number | "pipe")[] = ["pipe"];
       if (options.jailed) {
-        const preload = file();
-        writeSync(preload, PRELOAD, 0);
         // A file, not a pipe, so that the pid can be read the moment that it is needed.
         this.#infoFd = file();
-        wrappers = [this.#infoFd, preload];
+        wrappers = [this.#infoFd, file(Buffer.from(PRELOAD)), file(seccompFilter())];
       }
       // Detached, it leads a process group of its own, and a terminal's Ctrl-C goes to the kernel alone.
       const child = spawn("/bin/sh", args, {
@@ -100,7 +100,7 @@ export class Child {
     const info = Buffer.alloc(1024);
     const length = readSync(this.#infoFd, info, 0, info.length, 0);
     const inner = /"child-pid": (\d+)\D/.exec(info.toString("latin1", 0, length));
-    return inner ? { pid: Number(inner[1]), parent: pid } : undefined;
+    return inner ? { pid: Number(inner[1]), parent: pid, alone: true } : undefined;
   }
 
   killGroup(): void {

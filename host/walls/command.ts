@@ -25,6 +25,7 @@ export const OPEN_FILES = 256;
 /** What the wrappers use, after the process's own 0 to 5. The plugin process gets none of them. */
 const INFO_FD = 6;
 const PRELOAD_FD = 7;
+const SECCOMP_FD = 8;
 const LIFELINE_FD = 6;
 
 /** bubblewrap sets PWD whatever it is told, so Node runs this before its program. */
@@ -46,7 +47,7 @@ function jailedCommand({ engine, jail, jailProblem }: Walls, options: LaunchOpti
     mounts.push({ from: options.script, to: program });
   }
   const preload = "/engine/preload.cjs";
-  const setUp = ["--info-fd", `${INFO_FD}`, "--file", `${PRELOAD_FD}`, preload];
+  const setUp = ["--info-fd", `${INFO_FD}`, "--file", `${PRELOAD_FD}`, preload, "--seccomp", `${SECCOMP_FD}`];
   return [
     ...["-c", `${CAPS}; exec "$@"`, "sh", jail.bwrap, ...bubblewrapArguments({ mounts, setUp })],
     ...[INSIDE.node, `--allow-fs-read=${preload}`, "--require", preload, ...nodeArguments(INSIDE, program, options)],

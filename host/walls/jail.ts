@@ -3,6 +3,7 @@ import { messageOf } from "../../src/errors.ts";
 import { bubblewrapArguments, type Mount } from "./bubblewrap.ts";
 import { type Engine, privatePart } from "./engine.ts";
 import { isProgram, onPath, run } from "./programs.ts";
+import { canFilterCalls, seccompFilter } from "./seccomp.ts";
 
 /** A bubblewrap that has started the engine in a jail on this machine. */
 export interface Jail {
@@ -32,8 +33,8 @@ export function engineMounts(engine: Engine): Mount[] {
 
 /** The machine's own comes first: a security policy may allow namespaces to that path alone. */
 export function bubblewrapCandidates(): string[] {
-  const paths = ["/usr/bin/bwrap", onPath("bwrap"), join(privatePart("bubblewrap"), "bin", "bwrap")];
-  return [...new Set(paths)].filter((path): path is string => path !== undefined && isProgram(path));
+  const paths = [onPath("bwrap"), join(privatePart("bubblewrap"), "bin", "bwrap")];
+  return paths.filter((path): path is string => path !== undefined && isProgram(path));
 }
 
 /** Those of the candidates that have every option we use. The newest of them came with bubblewrap 0.8. */
@@ -50,6 +51,7 @@ export async function recentBubblewraps(): Promise<string[]> {
 export function jailRuledOut(): string | undefined {
   if (process.env.GLOVEBOX_JAIL === "off") return "GLOVEBOX_JAIL=off turns the jail off. Unset it to have one.";
   if (process.platform !== "linux") return "The jail needs Linux. Run Glovebox in a Linux virtual machine to have one.";
+  if (!canFilterCalls()) return `The jail needs an x64 or arm64 machine, and this is ${process.arch}.`;
   return undefined;
 }
 
@@ -58,12 +60,13 @@ export async function tryJail(engine: Engine): Promise<Jail | string> {
   let problem =
     "bubblewrap 0.8 or later is not installed. Run `glovebox setup`, or install the system's bubblewrap package.";
   const args = [
-    ...bubblewrapArguments({ mounts: engineMounts(engine) }),
+    ...bubblewrapArguments({ mounts: engineMounts(engine), setUp: ["--seccomp", "3"] }),
     ...[INSIDE.node, "--no-node-snapshot", "-e", "require(process.argv[1])", INSIDE.isolatedVm],
   ];
   for (const bwrap of await recentBubblewraps()) {
     try {
-      await run(bwrap, args, { env: {}, timeout: 60_000 });
+      const options = { env: {}, timeout: 60_000, input: seccompFilter() };
+      await run("/bin/sh", ["-c", 'exec "$@" 3<&0', "sh", bwrap, ...args], options);
       return { bwrap };
     } catch (error) {
       const cause = messageOf(error);

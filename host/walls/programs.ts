@@ -24,7 +24,7 @@ export function isProgram(path: string): boolean {
 export function run(
   program: string,
   args: string[],
-  options: { env: NodeJS.ProcessEnv; timeout: number; cwd?: string },
+  options: { env: NodeJS.ProcessEnv; timeout: number; cwd?: string; input?: Uint8Array },
 ): Promise<string> {
   return new Promise((resolve, reject) => {
     const settings = { cwd: "/", killSignal: "SIGKILL", maxBuffer: 1 << 26, ...options } as const;
@@ -36,6 +36,7 @@ export function run(
           new Error((stderr || stdout).trim().slice(-1500) || `${program} ended with ${error.signal ?? error.code}`),
         );
     });
-    child.stdin?.end();
+    // A program that ends without reading is reported above.
+    child.stdin?.on("error", () => {}).end(options.input);
   });
 }

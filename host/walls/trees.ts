@@ -7,6 +7,8 @@ export type Route = "proc" | "ps";
 export interface Root {
   pid: number;
   parent: number;
+  /** It cannot start processes, so there are no descendants to look for. */
+  alone?: boolean;
 }
 
 export interface Usage {
@@ -78,7 +80,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
       if (pid === root.pid && row?.parent !== root.parent) return [];
       if (row) {
         rows.push(row);
-        if (search) childrenOf(pid).forEach(add);
+        if (search && !root.alone) childrenOf(pid).forEach(add);
       } else {
         fs.closeSync(fd);
         open.delete(pid);

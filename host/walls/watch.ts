@@ -10,7 +10,7 @@ import { CELL, VERDICT, type WatchOrder, type WatchSettings, watchForever } from
 /** Threads and processes in one tree. */
 export const MAX_TASKS = 512;
 
-const POLL = { proc: { quickMs: 10, slowMs: 100 }, ps: { quickMs: 25, slowMs: 2_000 } };
+const POLL = { proc: { quickMs: 10, slowMs: 250 }, ps: { quickMs: 25, slowMs: 2_000 } };
 
 const PROGRAM = `
 const threads = require("node:worker_threads");
