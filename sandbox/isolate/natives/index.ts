@@ -1,13 +1,26 @@
 // Work that the shims hand to the plugin process's own Node. None of it touches files, the network or other scopes.
+
+import { addressNatives } from "./addresses.ts";
 import type { Native } from "./arguments.ts";
+import { builtinNatives } from "./builtins.ts";
+import { cipherNatives } from "./ciphers.ts";
+import { keyNatives } from "./keys.ts";
 import { textNatives } from "./text.ts";
+import { zlibNatives } from "./zlib.ts";
 
 function createTable(origin: number): Map<string, Native> {
   return new Map(
     Object.entries({
       "clock.now": () => performance.now() - origin,
       "clock.origin": () => performance.timeOrigin + origin,
+      // The copies on the way here and back are the work.
+      clone: (value: unknown) => value,
       ...textNatives(),
+      ...addressNatives,
+      ...builtinNatives,
+      ...zlibNatives(),
+      ...cipherNatives(),
+      ...keyNatives,
     }),
   );
 }

@@ -25,6 +25,18 @@ export function textNatives(): Natives {
     "text.atob": (value) => atob(text(value)),
     "text.btoa": (value) => btoa(text(value)),
 
+    async "form.parse"(input, type) {
+      const form = await new Response(bytes(input), { headers: { "content-type": text(type) } }).formData();
+      const copied = async (file: File) => ({
+        bytes: new Uint8Array(await file.arrayBuffer()),
+        name: file.name,
+        type: file.type,
+      });
+      return Promise.all(
+        [...form].map(async ([name, value]) => [name, typeof value === "string" ? value : await copied(value)]),
+      );
+    },
+
     "decoder.encoding": (label) => decoder(label).encoding,
     "decoder.utf8": (input, fatal, ignoreBOM) => decoder("utf-8", fatal, ignoreBOM).decode(bytes(input)),
     "decoder.open": (label, fatal, ignoreBOM) => decoders.add(decoder(label, fatal, ignoreBOM)),

@@ -32,3 +32,20 @@ export function concat(parts: readonly Uint8Array[]): Bytes {
   }
   return whole;
 }
+
+const STREAM_CHUNK = 64 * 1024;
+
+/** A byte stream of copies, so that a reader cannot change the source. */
+export function streamOf(bytes: Bytes): ReadableStream<Bytes> {
+  let offset = 0;
+  return new ReadableStream({
+    type: "bytes",
+    pull(controller) {
+      const chunk = bytes.slice(offset, offset + STREAM_CHUNK);
+      offset += chunk.length;
+      if (chunk.length > 0) return controller.enqueue(chunk);
+      controller.close();
+      controller.byobRequest?.respond(0);
+    },
+  });
+}

@@ -25,3 +25,9 @@ export function withLazy<Target extends object>(target: Target, getters: Record<
 export function coded<Failure extends Error>(error: Failure, code: string): Failure {
   return Object.assign(error, { code });
 }
+
+/** What Node's own modules reject with when a signal aborts. */
+export function abortError(signal: AbortSignal): Error {
+  const error = new Error("The operation was aborted", { cause: signal.reason });
+  return coded(Object.assign(error, { name: "AbortError" }), "ABORT_ERR");
+}

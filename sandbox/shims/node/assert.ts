@@ -1,0 +1,1 @@
+export default require<{ strict: object }>("assert/build/assert.js");

@@ -1,0 +1,4 @@
+import { withRefusals } from "../shared/refusal.ts";
+import { console } from "../web/console.ts";
+
+export default withRefusals("console", console);

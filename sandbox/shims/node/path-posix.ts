@@ -1,0 +1,3 @@
+import { posix } from "../shared/paths.ts";
+
+export default posix;

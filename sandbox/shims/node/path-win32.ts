@@ -1,0 +1,3 @@
+import { win32 } from "../shared/paths.ts";
+
+export default win32;

@@ -1,0 +1,1 @@
+export default require<object>("punycode/punycode.js");

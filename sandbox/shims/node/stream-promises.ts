@@ -1,0 +1,1 @@
+export default require<{ promises: object }>("./stream.ts").promises;

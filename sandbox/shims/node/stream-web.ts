@@ -1,0 +1,2 @@
+export * from "../web/streams.ts";
+export * from "../web/transforms.ts";

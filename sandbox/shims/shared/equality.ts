@@ -1,0 +1,1 @@
+export default require<{ isDeepStrictEqual: unknown }>("assert/build/internal/util/comparisons.js");
