@@ -92,7 +92,7 @@ export const keyNatives: Natives = {
   },
   "key.export"(input, options) {
     const exported: unknown = keyOf(input, "private").export(
-      fields<{ format: "buffer" }>(options, ["format", "type", "cipher", "passphrase"]),
+      fields<{ format?: "buffer" }>(options, ["format", "type", "cipher", "passphrase"]),
     );
     return exported instanceof Uint8Array ? unpooled(exported) : exported;
   },

@@ -54,7 +54,7 @@ export class Blob {
   }
 
   [INSPECT](_depth: number, options: object, inspect: (value: unknown, options: object) => string): string {
-    return `${this.constructor.name} ${inspect({ size: this.size, type: this.type, ...this }, options)}`;
+    return `${this.constructor.name} ${inspect({ size: this.size, type: this.type, ...(this as object) }, options)}`;
   }
 }
 

@@ -5,7 +5,7 @@ export default async function () {
   return {
     random: describe(uuidv4()),
     ordered: describe(uuidv7()),
-    distinct: uuidv4() !== uuidv4(),
+    distinct: new Set([uuidv4(), uuidv4()]).size === 2,
     named: uuidv5("https://example.com/orders/17", uuidv5.URL),
   };
 }
