@@ -39,6 +39,7 @@ export class Content implements Part {
 
   /** Past `maxBytes`, writing rejects with `tooLarge()`, a `LIMIT_EXCEEDED` by default. */
   begin(maxBytes = this.#limits.artifactBytes, tooLarge = () => this.#tooLarge(maxBytes)): ContentWriter {
+    this.#db.checkUsable();
     return new ContentWriter(this.#presence.temporaryFile(), maxBytes, tooLarge);
   }
 

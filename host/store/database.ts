@@ -29,7 +29,7 @@ export class Database {
   }
 
   exec(sql: string): void {
-    this.#checkUsable();
+    this.checkUsable();
     io(() => this.#sqlite.exec(sql));
   }
 
@@ -119,14 +119,14 @@ export class Database {
     }
   }
 
-  #checkUsable(): void {
+  checkUsable(): void {
     if (!this.isOpen) throw new GloveboxError("UNAVAILABLE", "The store is closed. Open it again.");
     // SQLite rolls back by itself on a full disk. Later statements would each commit alone.
     if (this.#hooks && !this.#sqlite.isTransaction) throw storeFailed(new Error("an earlier write failed"));
   }
 
   #statement(sql: string, values: Value[]): StatementSyncInstance {
-    this.#checkUsable();
+    this.checkUsable();
     // The binding cuts text at a NUL, which would turn one name into another.
     if (values.some((value) => typeof value === "string" && value.includes("\0"))) {
       throw new GloveboxError("INVALID_INPUT", "An id or a name cannot hold a NUL character. Remove it.");

@@ -1,0 +1,93 @@
+// The other process in tests of the store. Each line that it prints has been acknowledged.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { Store } from "../../host/store/index.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+
+const [job, dir, name] = process.argv.slice(2);
+const say = (line: unknown) => writeSync(1, `${line}\n`);
+const scope = scopeOf({ userId: name ?? "ann" });
+const put = async (store: Store, bytes: string | Uint8Array) =>
+  store.artifacts.add([{ name: "a", content: await store.content.stage(bytes) }], scope)[0];
+const failureOf = (work: () => Promise<unknown>) =>
+  work().then(
+    () => "none",
+    (error) => `${error.code} ${error.message}`,
+  );
+
+async function openOnCue() {
+  say("ready");
+  await once(process.stdin.resume(), "end");
+  return Store.open(dir);
+}
+
+const jobs = {
+  async writeForEver() {
+    const store = Store.open(dir);
+    for (let count = 0; ; count++) say((await put(store, count % 2 ? "shared" : randomBytes(50_000))).id);
+  },
+
+  async write() {
+    const store = await openOnCue();
+    for (let count = 0; count < 15; count++) await put(store, `${count}`);
+  },
+
+  async putReadAndForget() {
+    const store = await openOnCue();
+    for (let count = 0; count < 25; count++) {
+      await store.content.read(await put(store, "shared"));
+      store.forget(name);
+    }
+  },
+
+  async reserve() {
+    const store = await openOnCue();
+    for (let count = 0; count < 10; count++) {
+      say(await failureOf(async () => store.evaluations.reserve(store.evaluations.list()[0], scope, null)));
+    }
+  },
+
+  async hold() {
+    const store = Store.open(dir);
+    await store.content.stage("half done");
+    say(store.runs.create({ name: "long", contract: {}, plugins: [] }).id);
+    setInterval(() => store.revision.current(), 1000);
+  },
+
+  async grant() {
+    const store = Store.open(dir);
+    store.decisions.grant({ id: "acme.knn", digest: "d1" }, { permission: "file_read" });
+    store.callLog.record("acme.knn", "knn.predict", "", 1);
+  },
+
+  async fillDisk() {
+    const store = Store.open(join(dir, "data"));
+    const first = await put(store, "first");
+    const staged = await store.content.stage("staged in time");
+    const content = await failureOf(() => put(store, randomBytes(8 << 20)));
+    await failureOf(async () => writeFileSync(join(dir, "filler"), Buffer.alloc(8 << 20)));
+    const row = await failureOf(async () => store.artifacts.add([{ name: "b", content: staged }], scope));
+    store.callLog.record("acme.knn", "knn.predict", "", 1);
+    const flushed = store.callLog.flush();
+    const text = String(await store.content.read(first));
+    rmSync(join(dir, "filler"));
+    await put(store, "after");
+    const files = ["content", "tmp"].flatMap((part) => readdirSync(join(dir, "data", part)));
+    const kept = [store.artifacts.list(scope).length, files.filter((file) => !file.endsWith(".lock")).length];
+    say(
+      JSON.stringify({
+        content,
+        row,
+        flushed,
+        text,
+        kept,
+        calls: store.callLog.recent().length,
+        ...(await store.verify()),
+      }),
+    );
+  },
+};
+
+await jobs[job]();

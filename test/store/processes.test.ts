@@ -1,0 +1,115 @@
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { scopeOf } from "../../src/values/scope.ts";
+import { folder } from "../support/files.ts";
+import { childCommand, code, evaluation, filesIn, open, start, thrown } from "./support.ts";
+
+const SOUND = { ok: true, problems: [] };
+
+async function together(job, dir, names) {
+  const children = names.map((name) => start(childCommand(job, dir, name)));
+  await Promise.all(children.map(({ spoke }) => spoke));
+  for (const { child } of children) child.stdin.end();
+  const ends = await Promise.all(children.map(({ ended }) => ended));
+  expect(ends.map(({ status }) => status)).toEqual(names.map(() => 0));
+  return ends.flatMap(({ lines }) => lines.slice(1));
+}
+
+test("every acknowledged artifact survives kill -9 at any moment", async () => {
+  const dir = folder();
+  const acknowledged = [];
+  for (let round = 0; round < 8; round++) {
+    const { child, spoke, ended } = start(childCommand("writeForEver", dir));
+    await spoke;
+    await setTimeout(Math.random() * 60);
+    child.kill("SIGKILL");
+    acknowledged.push(...(await ended).lines);
+  }
+  const store = open(dir);
+  expect(acknowledged.length).toBeGreaterThanOrEqual(8);
+  expect(store.artifacts.list(scopeOf({ userId: "ann" })).map(({ id }) => id)).toEqual(
+    expect.arrayContaining(acknowledged),
+  );
+  expect(await store.verify()).toEqual(SOUND);
+  expect(readdirSync(join(dir, "tmp"))).toEqual([]);
+});
+
+test("processes that create one store at once all write to one chain", async () => {
+  const dir = join(folder(), "new", "data");
+  await together("write", dir, ["a", "b", "c", "d"]);
+  const store = open(dir);
+  expect(store.inspect.totals().artifacts).toBe(60);
+  expect(await store.verify()).toEqual(SOUND);
+});
+
+test("collection never takes bytes that another process has just stored", async () => {
+  const dir = folder();
+  await together("putReadAndForget", dir, ["a", "b", "c"]);
+  const store = open(dir);
+  expect(filesIn(store, "content")).toEqual([]);
+  expect(await store.verify()).toEqual(SOUND);
+});
+
+test("processes cannot overspend an evaluation's budget together", async () => {
+  const store = open();
+  const holdout = await evaluation(store, { maxCalls: 12 });
+  const outcomes = await together("reserve", store.dataDir, ["ann", "ann", "ann"]);
+  expect(outcomes.filter((line) => line === "none")).toHaveLength(12);
+  expect(outcomes.filter((line) => line.startsWith("BUDGET_EXCEEDED"))).toHaveLength(18);
+  expect(store.evaluations.results(holdout)).toHaveLength(12);
+});
+
+test("a process keeps its run and its staged files for exactly as long as it lives", async () => {
+  const dir = folder();
+  const { child, spoke, ended } = start(childCommand("hold", dir));
+  const id = String(await spoke).trim();
+  const store = open(dir);
+  expect(store.runs.get(id).status).toBe("running");
+  expect(thrown(() => store.runs.update(id, { status: "running" }))).toMatchObject(code("CONFLICT"));
+  expect(filesIn(store, "tmp")).toHaveLength(1);
+
+  child.kill("SIGKILL");
+  await ended;
+  expect(store.runs.list().items[0].status).toBe("interrupted");
+  expect(filesIn(open(dir), "tmp")).toEqual([]);
+  store.runs.update(id, { status: "running" });
+  expect(open(dir).runs.get(id).status).toBe("running");
+});
+
+test("another process's decision moves the revision, and its open store lets it exit", async () => {
+  const store = open();
+  const before = store.revision.current();
+  expect((await start(childCommand("grant", store.dataDir)).ended).status).toBe(0);
+  expect(store.revision.current()).toBeGreaterThan(before);
+  expect(store.decisions.get({ id: "acme.knn", digest: "d1" }).grants).toEqual([{ permission: "file_read" }]);
+});
+
+const onSmallDisk = (dir, command) => [
+  "unshare",
+  "-rm",
+  "sh",
+  "-c",
+  'mount -t tmpfs -o size=4m none "$0" && "$@"',
+  dir,
+  ...command,
+];
+const canMount = spawnSync("unshare", onSmallDisk(folder(), ["true"]).slice(1)).status === 0;
+
+test("a full disk gives a clear error and loses nothing", async ({ skip }) => {
+  skip(!canMount && !process.env.CI, "A small disk needs user namespaces, which this machine forbids.");
+  const dir = folder();
+  const { lines } = await start(onSmallDisk(dir, childCommand("fillDisk", dir))).ended;
+  const full = expect.stringMatching(/^STORE_FAILED .*the disk is full/);
+  expect(JSON.parse(lines[0])).toEqual({
+    content: full,
+    row: full,
+    flushed: false,
+    text: "first",
+    kept: [2, 2],
+    calls: 1,
+    ...SOUND,
+  });
+});

@@ -1,0 +1,95 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { buildSync } from "esbuild";
+import { expect, onTestFinished } from "vitest";
+import { type NewArtifact, Store } from "../../host/store/index.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { folder, ROOT } from "../support/files.ts";
+
+export const ann = scopeOf({ userId: "ann", sessionId: "s1" });
+export const bob = scopeOf({ userId: "bob", sessionId: "s1" });
+export const PLUGIN = { plugin: "acme.knn", version: "1.0.0", digest: "d1" };
+
+export function open(dir = folder(), limits = {}) {
+  const store = Store.open(dir, { ...DEFAULT_LIMITS, ...limits });
+  onTestFinished(() => store.close());
+  return store;
+}
+
+export async function put(store: Store, text: string | Uint8Array, scope = ann, more: Partial<NewArtifact> = {}) {
+  return store.artifacts.add([{ name: "a.txt", content: await store.content.stage(text), ...more }], scope)[0];
+}
+
+export async function evaluation(store: Store, more = {}, key: { id: string; runId?: string } = { id: "holdout" }) {
+  const scope = scopeOf({ runId: key.runId });
+  const labels = await put(store, `labels of ${key.runId}`, scope, { visibility: "evaluator_private" });
+  const bundle = await store.content.stage("evaluator code");
+  return store.evaluations.create(key, "f1", () => ({
+    evaluator: "eval.classification",
+    plugin: PLUGIN,
+    bundle,
+    targets: { labels: labels.id },
+    inputs: {},
+    artifacts: {},
+    maxCalls: 2,
+    per: "ever",
+    significantDigits: 4,
+    ...more,
+  }));
+}
+
+export const code = (code: string, message = /./) => ({ code, message: expect.stringMatching(message) });
+
+export function thrown(work: () => unknown) {
+  try {
+    work();
+  } catch (error) {
+    return error;
+  }
+  throw new Error("It did not throw.");
+}
+
+/** Edits the database behind the store's back. */
+export function tamper(store: Store, sql: string) {
+  const db = new DatabaseSync(join(store.dataDir, "store.db"));
+  db.exec(sql);
+  db.close();
+}
+
+export const filesIn = (store: Store, name: string) =>
+  readdirSync(join(store.dataDir, name)).filter((file) => !file.endsWith(".lock"));
+
+export function filesHolding(store: Store, text: string) {
+  return readdirSync(store.dataDir, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(text))
+    .map((entry) => entry.name);
+}
+
+let script: string | undefined;
+
+/** The command that runs one job of `child.ts`. */
+export function childCommand(...args: string[]) {
+  if (!script) {
+    const dir = folder();
+    symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+    script = join(dir, "child.mjs");
+    const entryPoints = [join(ROOT, "test/store/child.ts")];
+    buildSync({ entryPoints, outfile: script, bundle: true, packages: "external", platform: "node", format: "esm" });
+  }
+  return [process.execPath, script, ...args];
+}
+
+export function start([program, ...args]: string[]) {
+  const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let output = "";
+  child.stdout.on("data", (chunk) => {
+    output += chunk;
+  });
+  const ended = once(child, "close").then(([status]) => ({ status, lines: output.split("\n").slice(0, -1) }));
+  return { child, ended, spoke: Promise.race([once(child.stdout, "data"), ended]) };
+}
