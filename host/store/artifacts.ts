@@ -1,3 +1,4 @@
+import { extname } from "node:path";
 import mime from "mime";
 import { GloveboxError } from "../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
@@ -193,7 +194,7 @@ export class Artifacts implements Part {
       name: draft.name,
       type: draft.type ?? "other",
       kind: draft.kind ?? null,
-      mediaType: draft.mediaType ?? mime.getType(draft.name) ?? "application/octet-stream",
+      mediaType: draft.mediaType ?? mime.getType(extname(draft.name)) ?? "application/octet-stream",
       visibility: draft.visibility ?? "research",
       ...this.#content.keep(draft.content, `artifacts/${id}`),
       metadata: draft.metadata ?? {},

@@ -1,6 +1,6 @@
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 
-const FULL = "the disk is full. Free some space, for instance with `glovebox prune`";
+const FULL = "the disk is full. Free some space on it, then try again";
 const DENIED = "the data folder cannot be written. Check its owner and mode, or choose another with --data-dir";
 const DAMAGED = "its database is damaged. Restore the data folder from a backup";
 

@@ -69,7 +69,8 @@ const jobs = {
     const content = await failureOf(() => put(store, randomBytes(8 << 20)));
     await failureOf(async () => writeFileSync(join(dir, "filler"), Buffer.alloc(8 << 20)));
     const row = await failureOf(async () => store.artifacts.add([{ name: "b", content: staged }], scope));
-    store.callLog.record("acme.knn", "knn.predict", "", 1);
+    // More than fits in the room that the failed write left in the log file.
+    for (let count = 0; count < 20_000; count++) store.callLog.record("acme.knn", "knn.predict", "", 1);
     const flushed = store.callLog.flush();
     const text = String(await store.content.read(first));
     rmSync(join(dir, "filler"));
@@ -83,7 +84,7 @@ const jobs = {
         flushed,
         text,
         kept,
-        calls: store.callLog.recent().length,
+        calls: store.callLog.stats()[0].calls,
         ...(await store.verify()),
       }),
     );

@@ -109,7 +109,7 @@ test("a full disk gives a clear error and loses nothing", async ({ skip }) => {
     flushed: false,
     text: "first",
     kept: [2, 2],
-    calls: 1,
+    calls: 20_000,
     ...SOUND,
   });
 });
