@@ -1,0 +1,68 @@
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { readContainer, writeContainer } from "./container.ts";
+import { sha256 } from "./hash.ts";
+import type { Files } from "./names.ts";
+
+/** A plugin, ready to run. Nothing that happens on disk changes it. */
+export interface Bundle {
+  readonly manifest: Manifest;
+  /** SHA-256, in hex, over the manifest, the assets, the sources and where each import led. */
+  readonly digest: string;
+  /** One expression, which gives a `BundleFunction`. */
+  readonly code: string;
+  /** As JSON text, decoded when it is asked for. */
+  readonly sourceMap: string;
+  readonly assets: ReadonlyMap<string, Uint8Array>;
+  /** The SHA-256 of the manifest, and of each source and asset. */
+  readonly fileHashes: ReadonlySet<string>;
+}
+
+/** The part of a bundle that takes esbuild to make. */
+export interface BundledCode {
+  code: string;
+  sourceMap: Buffer;
+  codeDigest: string;
+  hashes: string[];
+}
+
+export function assemble(manifest: Manifest, manifestBytes: Uint8Array, assets: Files, bundled: BundledCode): Bundle {
+  const manifestHash = sha256(manifestBytes);
+  const assetHashes = [...assets].map(([name, content]) => [name, sha256(content)] as const);
+  const digest = sha256(JSON.stringify([manifestHash, assetHashes, bundled.codeDigest]));
+  const hashes = [manifestHash, ...assetHashes.map(([, hash]) => hash), ...bundled.hashes];
+  return frozen({ manifest, digest, code: bundled.code, assets, fileHashes: new Set(hashes) }, bundled.sourceMap);
+}
+
+function frozen(fields: Omit<Bundle, "sourceMap">, sourceMap: Buffer): Bundle {
+  return Object.freeze({
+    ...fields,
+    get sourceMap() {
+      return sourceMap.toString();
+    },
+  });
+}
+
+interface Header {
+  manifest: Manifest;
+  digest: string;
+  assets: string[];
+  fileHashes: string[];
+}
+
+export function serializeBundle({ manifest, digest, code, sourceMap, assets, fileHashes }: Bundle): Uint8Array {
+  const header: Header = { manifest, digest, assets: [...assets.keys()], fileHashes: [...fileHashes] };
+  return writeContainer("bundle", header, [Buffer.from(code), Buffer.from(sourceMap), ...assets.values()]);
+}
+
+/** Only for bytes from the kernel's own store: the digest in them is believed. */
+export function deserializeBundle(bytes: Uint8Array): Bundle {
+  const container = readContainer("bundle", Buffer.from(bytes));
+  const [code, sourceMap, ...contents] = container?.parts ?? [];
+  if (!container || !code || !sourceMap) {
+    throw new GloveboxError("ARTIFACT_CORRUPT", "A stored plugin is damaged. Run: glovebox verify");
+  }
+  const { manifest, digest, assets: names, fileHashes } = container.header as Header;
+  const assets = new Map(names.map((name, index) => [name, contents[index] as Buffer]));
+  return frozen({ manifest, digest, code: code.toString(), assets, fileHashes: new Set(fileHashes) }, sourceMap);
+}

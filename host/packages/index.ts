@@ -1,0 +1,8 @@
+export { type Bundle, deserializeBundle, serializeBundle } from "./bundle.ts";
+export { missingPackages } from "./dependencies.ts";
+export { discover } from "./discover.ts";
+export type { PackageOptions } from "./disk.ts";
+export { openPackage, type PluginPackage } from "./open.ts";
+export { pack, snapshot } from "./pack.ts";
+export type { PackageSource } from "./source.ts";
+export { mapStack } from "./stack.ts";

@@ -1,0 +1,82 @@
+import { join } from "node:path";
+import { MANIFEST_FILES, type Manifest, parseManifest } from "../../src/formats/manifest.ts";
+import { readAssets } from "./assets.ts";
+import { assemble, type Bundle, type BundledCode } from "./bundle.ts";
+import { cached } from "./cache.ts";
+import { compile } from "./compile.ts";
+import type { PackageOptions } from "./disk.ts";
+import { sha256 } from "./hash.ts";
+import { fingerprint, TreeModules } from "./modules.ts";
+import type { Files } from "./names.ts";
+import { NpmPackages } from "./npm-packages.ts";
+import { readPacked } from "./packed.ts";
+import { invalidPackage } from "./refusal.ts";
+import { openSource, type PackageSource } from "./source.ts";
+import { findWithin, readWithin, type Tree } from "./tree.ts";
+
+export interface PluginPackage {
+  readonly manifest: Manifest;
+  /** The real path, where the source is a folder. */
+  readonly folder?: string;
+  /** Bundles once. After a failure, the next call tries again. */
+  build(): Promise<Bundle>;
+  /** The version of the npm package that the plugin would get by this name. */
+  versionOf(name: string): string | undefined;
+}
+
+/** Reads and checks the manifest. It runs no plugin code, and bundles nothing. */
+export async function openPackage(source: PackageSource, options: PackageOptions): Promise<PluginPackage> {
+  const { tree, folder, cacheKey } = await openSource(source, options);
+  const { manifest, bytes } = readManifest(tree(), folder, options);
+  const { limits } = options;
+
+  async function build(): Promise<Bundle> {
+    const files = tree();
+    const assets = readAssets(files, manifest.assets, limits);
+    const assetBytes = sizeOf(assets);
+    const bundle = async (from: Tree): Promise<BundledCode> => {
+      const modules = readPacked(from, manifest) ?? new TreeModules(from, manifest);
+      const { code, sourceMap, graph } = await compile(modules, assetBytes, limits);
+      return { code, sourceMap: Buffer.from(sourceMap), ...fingerprint(graph) };
+    };
+    const bundled = await (cacheKey === undefined
+      ? bundle(files)
+      : cached(files, [cacheKey, sha256(bytes)], limits.packageBytes - assetBytes, options, bundle));
+    return assemble(manifest, bytes, assets, bundled);
+  }
+
+  let built: Promise<Bundle> | undefined;
+  return {
+    manifest,
+    ...(folder !== undefined && { folder }),
+    build() {
+      built ??= build().catch((error: unknown) => {
+        built = undefined;
+        throw error;
+      });
+      return built;
+    },
+    versionOf: (name) => versionOf(tree(), manifest, name),
+  };
+}
+
+export const sizeOf = (files: Files): number => [...files.values()].reduce((sum, { length }) => sum + length, 0);
+
+export function readManifest(tree: Tree, folder: string | undefined, { limits }: PackageOptions) {
+  const where = folder ?? "The package";
+  const names = MANIFEST_FILES.filter((name) => findWithin(tree, tree.root, join(tree.root, name))?.isFolder === false);
+  const [name] = names;
+  if (name === undefined) throw invalidPackage(`${where} has no manifest. Add one of ${MANIFEST_FILES.join(", ")}.`);
+  if (names.length > 1) throw invalidPackage(`${where} has more than one manifest: ${names.join(", ")}. Keep one.`);
+  const bytes = readWithin(tree, tree.root, name) ?? new Uint8Array();
+  const manifest = parseManifest(new TextDecoder().decode(bytes), join(folder ?? "", name), limits);
+  return { name, bytes, manifest };
+}
+
+export function versionOf(tree: Tree, manifest: Manifest, name: string): string | undefined {
+  const packed = readPacked(tree, manifest);
+  const packages = new NpmPackages(tree);
+  const home = packed ? undefined : packages.find(name, tree.root);
+  const version = home ? packages.json(home.folder)?.version : packed?.versions[name];
+  return typeof version === "string" ? version : undefined;
+}

@@ -1,0 +1,70 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { readAssets } from "./assets.ts";
+import { compile } from "./compile.ts";
+import { writeContainer } from "./container.ts";
+import { missingPackages, npmDependencies } from "./dependencies.ts";
+import type { PackageOptions } from "./disk.ts";
+import { TreeModules } from "./modules.ts";
+import { type Files, toFiles } from "./names.ts";
+import type { Home } from "./npm-packages.ts";
+import { readManifest, sizeOf, versionOf } from "./open.ts";
+import { PACKED_CODE, PACKED_LICENSES, readPacked, writePacked } from "./packed.ts";
+import { openSource, type PackageSource } from "./source.ts";
+import { readWithin, type Tree } from "./tree.ts";
+
+const README = /^readme(\.(md|markdown|txt|rst))?$/i;
+const LICENSE = /^(licen[cs]es?|copying|notice)([-_][\w-]+(\.\d)?)?(\.(md|markdown|txt|rst))?$/i;
+
+/** A ZIP that needs nothing installed. It has the digest of the folder, and the same bytes for the same sources. */
+export async function pack(dir: string, options: PackageOptions): Promise<Uint8Array> {
+  const { files, missing } = await gather(dir, options);
+  if (missing.length > 0) throw new GloveboxError("INVALID_PACKAGE", missing.join("\n"));
+  const { readZip, writeZip } = await import("./zip.ts");
+  const zip = await writeZip(files);
+  // The author hears now what an operator would be told later.
+  toFiles(await readZip(zip, options.limits));
+  return zip;
+}
+
+/** What `pack` would hold, for the kernel's store and free of a ZIP's limits. `openPackage` opens the bytes. */
+export async function snapshot(source: PackageSource, options: PackageOptions): Promise<Uint8Array> {
+  const { files } = await gather(source, options);
+  return writeContainer("snapshot", [...files.keys()], [...files.values()]);
+}
+
+async function gather(source: PackageSource, options: PackageOptions): Promise<{ files: Files; missing: string[] }> {
+  const opened = await openSource(source, options);
+  const tree = opened.tree();
+  const { name, bytes, manifest } = readManifest(tree, opened.folder, options);
+  const assets = readAssets(tree, manifest.assets, options.limits);
+  const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest);
+  const { graph } = await compile(modules, sizeOf(assets), options.limits);
+
+  const versions = new Map<string, string>();
+  for (const dependency of npmDependencies(manifest)) {
+    const version = versionOf(tree, manifest, dependency.name);
+    if (version !== undefined) versions.set(dependency.name, version);
+  }
+  const files: Files = new Map([...filesLike(tree, tree.root, [README, LICENSE]), ...assets]);
+  files.set(name, bytes).set(PACKED_CODE, writePacked(graph, Object.fromEntries(versions)));
+  const licenses =
+    modules instanceof TreeModules ? licensesOf(tree, modules.homes()) : readWithin(tree, tree.root, PACKED_LICENSES);
+  if (licenses?.length) files.set(PACKED_LICENSES, licenses);
+  return { files, missing: await missingPackages({ manifest, versionOf: (name) => versions.get(name) }) };
+}
+
+function filesLike(tree: Tree, folder: string, patterns: RegExp[]): [string, Uint8Array][] {
+  return tree.list(folder).flatMap((name) => {
+    const content = patterns.some((pattern) => pattern.test(name)) && readWithin(tree, folder, name);
+    return content ? [[name, content]] : [];
+  });
+}
+
+function licensesOf(tree: Tree, homes: Home[]): Uint8Array {
+  const sections = homes.flatMap(({ folder, prefix }) =>
+    filesLike(tree, folder, [LICENSE]).map(
+      ([name, text]) => `== ${prefix}${name} ==\n\n${new TextDecoder().decode(text)}\n`,
+    ),
+  );
+  return Buffer.from([...new Set(sections)].sort().join("\n"));
+}
