@@ -1,4 +1,5 @@
 // The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH`.
+import { createRequire } from "node:module";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { availableParallelism } from "node:os";
 import type { ErrorCode } from "../../src/errors.ts";
@@ -8,17 +9,31 @@ import { CALL, CANCEL, HELLO, LOAD, REPLY, STOP, TO_PROCESS, type ToProcess } fr
 import type { Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
 import { prepareIsolates } from "../isolate/runtime.ts";
+import type * as WorkerRuntime from "../worker/runtime.ts";
 import { Outbox } from "./outbox.ts";
 import { Reporter } from "./reporter.ts";
 import type { LoadPlugin, Runtime } from "./runtime.ts";
 
 const INPUT_FD = 3;
 
-const loadPlugin: LoadPlugin = prepareIsolates();
+/** A runtime with `admit` says when it has room for a call. One without begins each at once. */
+type Paced = Runtime & { admit?(begin: () => void): void };
+
+const loadPlugin = process.argv[2] === "worker" ? prepareWorkers() : prepareIsolates();
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
 const outbox = new Outbox(() => poller?.expect());
-let runtime: Runtime | undefined;
+let runtime: Paced | undefined;
 let reporter: Reporter | undefined;
+
+// A file of its own, which an isolate's process never reads.
+function prepareWorkers(): LoadPlugin {
+  const { Workers }: typeof WorkerRuntime = createRequire(__filename)("./worker/runtime.js");
+  return (setup, code, reporter) => new Workers(setup, code, reporter);
+}
+
+function begin(call: number, scope: number, payload: string): void {
+  if (reporter?.begin(call)) runtime?.begin(call, scope, payload);
+}
 
 function receive(message: ToProcess): void {
   switch (message[0]) {
@@ -29,7 +44,8 @@ function receive(message: ToProcess): void {
       break;
     }
     case CALL:
-      if (reporter?.begin(message[1])) runtime?.begin(message[1], message[2], message[3]);
+      if (runtime?.admit) runtime.admit(() => begin(message[1], message[2], message[3]));
+      else begin(message[1], message[2], message[3]);
       break;
     case REPLY:
       runtime?.reply(message[1], message[2], message[3], message[4]);

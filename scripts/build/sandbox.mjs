@@ -1,10 +1,46 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
 
 const common = { absWorkingDir: ROOT, bundle: true, target: "es2023", logLevel: "warning" };
 
+const WORKER_OUT = join(ROOT, "dist/sandbox/worker");
+
+function licenceOf(name) {
+  const read = (file) => readFileSync(join(ROOT, "node_modules", name, file), "utf8");
+  const { version, license } = JSON.parse(read("package.json"));
+  return `${name} ${version} (${license})\n\n${read("LICENSE").trim()}\n`;
+}
+
+/** piscina and comlink are bundled in, since the jail holds no node_modules. */
+async function buildWorker() {
+  const { metafile } = await esbuild.build({
+    ...common,
+    entryPoints: {
+      runtime: "sandbox/worker/runtime.ts",
+      inside: "sandbox/worker/inside/main.ts",
+      // piscina starts each thread from a file of this name beside its own.
+      worker: "node_modules/piscina/dist/worker.js",
+    },
+    outdir: WORKER_OUT,
+    platform: "node",
+    format: "cjs",
+    // piscina's optional addon for thread priorities, which is never asked for.
+    external: ["@napi-rs/nice"],
+    // The name in stacks, in place of a path of the host.
+    footer: { js: "//# sourceURL=glovebox:worker" },
+    metafile: true,
+  });
+  const packages = Object.keys(metafile.inputs).flatMap((file) => file.match(/(?<=node_modules\/)[^/]+/) ?? []);
+  const texts = ["This folder holds code from these packages.\n", ...[...new Set(packages)].sort().map(licenceOf)];
+  writeFileSync(join(WORKER_OUT, "THIRD_PARTY_LICENSES"), texts.join(`\n${"-".repeat(80)}\n\n`));
+  writeFileSync(join(WORKER_OUT, "package.json"), '{ "type": "commonjs" }\n');
+}
+
 export async function build() {
   await Promise.all([
+    buildWorker(),
     // One CommonJS file starts fastest.
     esbuild.build({
       ...common,
