@@ -14,6 +14,9 @@ const DEFLATED = 8;
 const OTHER_METHODS: Record<number, string> = { 9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "XZ" };
 const UNIX_TYPE = { mask: 0o170000, file: 0o100000, folder: 0o040000, link: 0o120000 };
 const UTF8_FLAG = 0x800;
+/** How each record of the central directory starts, and its size without its name, extras and comment. */
+const RECORD_MARK = "PK\x01\x02";
+const RECORD_BYTES = 46;
 /** Folders are no files, but each costs time. */
 const ENTRIES_PER_FILE = 8;
 
@@ -36,6 +39,7 @@ async function readEntries(bytes: Buffer, limits: Limits): Promise<Entry[]> {
   const entries: Entry[] = [];
   let files = 0;
   let packed = 0;
+  let directoryEnd = Number(zip.readEntryCursor);
   let room = limits.zipUnpackedBytes;
   for await (const entry of zip.eachEntry()) {
     // macOS and Info-ZIP write UTF-8 without saying so.
@@ -45,6 +49,7 @@ async function readEntries(bytes: Buffer, limits: Limits): Promise<Entry[]> {
     if (!name.endsWith("/") && ++files > limits.zipFiles) {
       throw oversized("The ZIP has too many files", limits, "zipFiles");
     }
+    directoryEnd += RECORD_BYTES + entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
     packed += entry.compressedSize;
     if (packed > bytes.length) throw damaged(name, "shares its bytes with another");
     const header = await zip.readLocalFileHeaderPromise(entry);
@@ -59,6 +64,9 @@ async function readEntries(bytes: Buffer, limits: Limits): Promise<Entry[]> {
     if (content.length !== entry.uncompressedSize) throw damaged(name, "is not of the size that it claims");
     if (crc32(content) !== entry.crc32) throw damaged(name, "fails its checksum");
     entries.push({ name, content });
+  }
+  if (bytes.toString("latin1", directoryEnd, directoryEnd + 4) === RECORD_MARK) {
+    throw invalidPackage("The ZIP is damaged: it holds more entries than it counts. Pack it again.");
   }
   return entries;
 }

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { mapStack } from "../../host/packages/index.ts";
+import { mapStack, openPackage } from "../../host/packages/index.ts";
 import { folder, ROOT, writeFiles } from "../support/files.ts";
 import { build, exportOf, failure, MANIFEST, npmPackage, options, plugin, run } from "./support.ts";
 
@@ -37,6 +37,25 @@ test.each([
     "export default { import(x) { return x } }.import('import(x) require(y)')",
     {},
     "import(x) require(y)",
+  ],
+  ["a spread require", "require.x; export default { ...require('./é.json') }", { "é.json": '{"a":1}' }, { a: 1 }],
+  [
+    "a choice of requires",
+    "export default require(Math.PI > 3 ? './a.json' : './b.json')",
+    { "a.json": "1", "b.json": "2" },
+    1,
+  ],
+  [
+    "a UMD module",
+    "export { default } from './a.js'",
+    { "a.js": "var m = typeof module == 'object' && module; m.exports = [() => 8][0]()" },
+    8,
+  ],
+  [
+    "a re-exported type",
+    "import { T } from './t'; export { T }; require.x; export default 9",
+    { "t.ts": "export type T = 1" },
+    9,
   ],
   ["a class's name", "class A { static a = new A() } export default A.name", {}, "A"],
   ["its own name `require`", "const require = (x) => x; export default require('./' + 1)", {}, "./1"],
@@ -132,7 +151,6 @@ test.each([
 });
 
 test("a build is made once, but a failed one is tried again", async () => {
-  const { openPackage } = await import("../../host/packages/index.ts");
   const dir = folder(plugin("const = 1"));
   const pkg = await openPackage(dir, options());
   await failure(pkg.build());
@@ -157,7 +175,7 @@ test("sources and assets count together against packageBytes", async () => {
   expect(error).toMatchObject({ code: "LOAD_FAILED", message: expect.stringContaining("packageBytes") });
 });
 
-test.each(["", "; () => import(String(require))"])(
+test.each(["", "; () => import(String(require))", "; () => [module][0]()"])(
   "a stack shows the author's lines and no other frame%s",
   async (more) => {
     const files = plugin(
