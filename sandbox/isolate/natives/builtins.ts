@@ -13,7 +13,7 @@ const OUTLINED = (
 
 const CONSTANTS = {
   constants: () => ({ ...(load("fs").constants as object) }),
-  crypto: () => ({ constants: load("crypto").constants }),
+  crypto: () => ({ constants: { ...(load("crypto").constants as object) } }),
   fs: () => ({ constants: load("fs").constants }),
   http: () => ({ METHODS: load("http").METHODS, STATUS_CODES: load("http").STATUS_CODES }),
   http2: () => ({ constants: load("http2").constants }),

@@ -1,5 +1,5 @@
 // Keys live in the isolate and come with each operation, so the process holds none between two of them.
-import type { JsonWebKey, KeyObject, webcrypto } from "node:crypto";
+import type { JsonWebKey, KeyExportOptions, KeyObject, webcrypto } from "node:crypto";
 import { bytes, fields, type Natives, oneOf, text, unpooled } from "./arguments.ts";
 import { nodeCrypto } from "./lazy.ts";
 
@@ -92,7 +92,7 @@ export const keyNatives: Natives = {
   },
   "key.export"(input, options) {
     const exported: unknown = keyOf(input, "private").export(
-      fields<{ format?: "buffer" }>(options, ["format", "type", "cipher", "passphrase"]),
+      fields<KeyExportOptions<"der">>(options, ["format", "type", "cipher", "passphrase"]),
     );
     return exported instanceof Uint8Array ? unpooled(exported) : exported;
   },

@@ -46,8 +46,10 @@ Object.assign(Buffer, {
 
 Object.assign(Buffer.prototype, {
   toString(this: NodeBuffer, encoding?: string, start = 0, end = this.length) {
-    if (isLocal(Math.min(end, this.length) - start, encoding)) return toText.call(this, encoding, start, end);
     const bytes = viewOf(this).subarray(Math.max(start, 0), Math.max(end, 0));
+    // The package replaces damaged UTF-8 differently from Node, so it decodes only ASCII.
+    const isSafe = () => !/^utf-?8$/i.test(named(encoding)) || bytes.every((byte) => byte < 0x80);
+    if (isLocal(bytes.length, encoding) && isSafe()) return toText.call(this, named(encoding), start, end);
     return host.native("text.fromBytes", tight(bytes), named(encoding));
   },
   write(this: NodeBuffer, text: string, ...rest: unknown[]) {

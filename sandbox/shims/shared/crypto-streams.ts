@@ -1,6 +1,6 @@
 // Hashes, signatures and ciphers: the objects of `node:crypto` that are fed piece by piece.
 import type { Done } from "../node/stream.ts";
-import type { StringDecoder } from "../node/string-decoder.ts";
+import type { Decoder } from "../node/string-decoder.ts";
 import { bufferOf, dataOf, outputOf } from "./buffers.ts";
 import { type Bytes, concat } from "./bytes.ts";
 import { keyOf, secretOf } from "./crypto-keys.ts";
@@ -134,7 +134,7 @@ export class Signature extends Fed {
 export class Cipher extends Fed {
   readonly #handle: number;
   #tag: Bytes | undefined;
-  #decoder: StringDecoder | undefined;
+  #decoder: Decoder | undefined;
 
   constructor(
     direction: "encrypt" | "decrypt",
