@@ -41,6 +41,27 @@ export const DEFAULT_LIMITS = {
   requestsPerCall: 100_000,
   openRequests: 64,
 
+  /** Files in one workspace: their size in all, and their number. */
+  workspaceBytes: GiB,
+  workspaceFiles: 10_000,
+  /** Programs that one call runs at once, and what one prints. */
+  programsAtOnce: 4,
+  programOutputBytes: 16 * MiB,
+  /** One user's database, and one user's vectors, for one plugin. */
+  databaseBytes: 256 * MiB,
+  /** One SQL statement or vector search. */
+  queryTimeoutMs: 10_000,
+  /** `fetch`: requests of one call, and the bytes that they send and receive in all. */
+  fetchesPerCall: 1_000,
+  fetchBytes: GiB,
+  /** One call's requests to the model, and the tokens that they use in all. */
+  llmRequestsPerCall: 100,
+  llmTokensPerCall: 1_000_000,
+
+  /** Steps of one run, sweeps and a reasoner's actions included, and how many run side by side. */
+  runSteps: 100_000,
+  stepsAtOnce: 32,
+
   /** Plugin processes: of the whole kernel, and of one plugin when its callers' calls block each other. */
   processes: 64,
   processesPerPlugin: 16,

@@ -38,6 +38,8 @@ export interface EvaluationDefinition {
   /** Name → id of a private artifact. */
   targets: Record<string, string>;
   inputs: JsonObject;
+  /** The operator's `custom` settings for the evaluator. */
+  config: JsonObject;
   /** Name → id of an artifact that the caller cannot choose. */
   artifacts: Record<string, string>;
   maxCalls: number;

@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { Artifacts } from "./artifacts.ts";
 import { CallLog } from "./call-log.ts";
+import { ClosedFiles } from "./closed-files.ts";
 import { Content, syncFolder } from "./content.ts";
 import { Database } from "./database.ts";
 import { Decisions } from "./decisions.ts";
@@ -32,6 +33,7 @@ export class Store {
   readonly decisions: Decisions;
   readonly installs: Installs;
   readonly callLog: CallLog;
+  readonly closedFiles: ClosedFiles;
   readonly inspect: Inspect;
   readonly #db: Database;
   readonly #presence: Presence;
@@ -70,6 +72,7 @@ export class Store {
     this.decisions = new Decisions(db, this.content, this.revision);
     this.installs = new Installs(db, this.content, this.decisions, this.revision);
     this.callLog = new CallLog(db, limits);
+    this.closedFiles = new ClosedFiles(db);
     this.inspect = new Inspect(db);
     // Events come last, since the others may append some as they erase.
     this.#parts = [

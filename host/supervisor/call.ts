@@ -41,7 +41,6 @@ export interface Holder {
 /** A task on its way through the supervisor. It is answered exactly once. */
 export class Call {
   readonly task: Task;
-  /** Whose calls are kept from blocking others': a user, or else the scope. */
   readonly tenant: string;
   readonly madeAt = performance.now();
   readonly deadline: number;
@@ -54,7 +53,7 @@ export class Call {
 
   constructor(task: Task, resolve: (outcome: Outcome) => void) {
     this.task = task;
-    this.tenant = task.scope.userId ? `user:${task.scope.userId}` : task.scope.key;
+    this.tenant = task.scope.tenant;
     this.deadline = this.madeAt + task.timeoutMs;
     this.#resolve = resolve;
     if (!task.signal) return;

@@ -1,15 +1,28 @@
-import type { CallFacts } from "../../src/protocol/payloads.ts";
-import type { Artifact, Context } from "../../src/sdk/context.ts";
+import { type CallFacts, DEFAULT_MAX_TOKENS } from "../../src/protocol/payloads.ts";
+import type { Artifact, CallerContext, Context } from "../../src/sdk/context.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { artifactOf, artifactsOf, readAsset } from "./artifacts.ts";
 import type { GuestCall } from "./call.ts";
+import { OUTSIDE } from "./services/outside.ts";
+import type { ContextParts } from "./services/parts.ts";
+import { STORAGE } from "./services/storage.ts";
 
-const DEFAULT_MAX_TOKENS = 2048;
+/** The parts of `ctx` that act. Most calls use none, so each is made on first use. */
+const PARTS: ContextParts<Omit<Context, keyof CallContext>> = {
+  signal: (call) => call.signal,
+  progress: (call) => (fraction, message) => call.progress(fraction, message),
+  readArtifact: (call) => async (id) => artifactOf(call, await call.ask<ArtifactRecord>("artifact.get", { id })),
+  artifactGraph: (call) => () => call.ask<ArtifactRecord[]>("artifact.list", {}),
+  asset: (call) => (name) => readAsset(call, name),
+  ...STORAGE,
+  ...OUTSIDE,
+};
 
-/** A plugin's `ctx`. Functions are getters, so that they can be destructured and cost nothing until then. */
-export class CallContext implements Context {
+/** The parts of `ctx` that are data. */
+class CallContext implements CallerContext {
   readonly #call: GuestCall;
+  readonly #facts: CallFacts;
   readonly query: string;
   readonly userId: string;
   readonly sessionId: string;
@@ -21,8 +34,21 @@ export class CallContext implements Context {
   readonly resolvedArtifacts: Record<string, Artifact>;
   readonly evaluation: Context["evaluation"];
 
+  static {
+    for (const [name, make] of Object.entries(PARTS)) {
+      Object.defineProperty(CallContext.prototype, name, {
+        get(this: CallContext) {
+          const value = make(this.#call, this.#facts);
+          Object.defineProperty(this, name, { value });
+          return value;
+        },
+      });
+    }
+  }
+
   constructor(call: GuestCall, facts: CallFacts, config: JsonObject) {
     this.#call = call;
+    this.#facts = facts;
     this.query = facts.query ?? "";
     this.userId = facts.userId ?? "";
     this.sessionId = facts.sessionId ?? "";
@@ -37,24 +63,8 @@ export class CallContext implements Context {
       targets: artifactsOf(call, facts.evaluation.targets),
     };
   }
+}
 
-  get signal(): AbortSignal {
-    return this.#call.signal;
-  }
-
-  get progress(): Context["progress"] {
-    return (fraction, message) => this.#call.progress(fraction, message);
-  }
-
-  get readArtifact(): Context["readArtifact"] {
-    return async (id) => artifactOf(this.#call, await this.#call.ask<ArtifactRecord>("artifact.get", { id }));
-  }
-
-  get artifactGraph(): Context["artifactGraph"] {
-    return () => this.#call.ask<ArtifactRecord[]>("artifact.list", {});
-  }
-
-  get asset(): Context["asset"] {
-    return (name) => readAsset(this.#call, name);
-  }
+export function contextFor(call: GuestCall, facts: CallFacts, config: JsonObject): Context {
+  return new CallContext(call, facts, config) as unknown as Context;
 }

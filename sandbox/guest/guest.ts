@@ -7,10 +7,10 @@ import type { Plugin } from "../../src/sdk/plugin.ts";
 import { cut } from "../../src/values/text.ts";
 import { readAsset } from "./artifacts.ts";
 import { callEnded, GuestCall } from "./call.ts";
-import { CallContext } from "./context.ts";
+import { contextFor } from "./context.ts";
 import { describeThrown, GuestFault } from "./failure.ts";
-import { fetchThroughKernel } from "./fetch.ts";
 import { OPERATIONS } from "./operations.ts";
+import { fetchThroughKernel } from "./services/fetch.ts";
 
 /** What a runtime gives the guest. */
 export interface Platform {
@@ -50,10 +50,7 @@ export class Guest {
       const [operation, capability, inputs, facts]: Payload = JSON.parse(payload);
       const plugin = this.#started ?? (await this.#awaitStart(call));
       const { run, encode } = OPERATIONS[operation];
-      const text = encode(
-        call,
-        await run(plugin, capability, inputs, new CallContext(call, facts, this.#setup.config)),
-      );
+      const text = encode(call, await run(plugin, capability, inputs, contextFor(call, facts, this.#setup.config)));
       answer = [RETURNED, id, typeof text === "string" ? text : await text];
     } catch (thrown) {
       const failure = { ...describeThrown(thrown, call.limits), refused: call.refusedRequest(thrown) };

@@ -22,6 +22,8 @@ export interface CallFacts extends Partial<CallerContext> {
   handles?: Record<string, string[]>;
 }
 
+export const DEFAULT_MAX_TOKENS = 2048;
+
 export type Payload = [operation: Operation, capability: string, inputs: JsonObject, facts: CallFacts];
 
 export type Reply = { value?: Json } | { error: { code: ErrorCode; message: string } };

@@ -1,5 +1,7 @@
 import type { ArtifactRecord } from "../values/artifact.ts";
 import type { JsonObject } from "../values/json.ts";
+import type { OutsideContext } from "./outside.ts";
+import type { StorageContext } from "./storage.ts";
 
 /** An artifact's record and its content. Content is checked against its hash as it is read. */
 export interface Artifact extends ArtifactRecord {
@@ -28,7 +30,7 @@ export interface StartContext {
 }
 
 /** A plugin's only way to the world. It stops working when its call ends. */
-export interface Context extends CallerContext, StartContext {
+export interface Context extends CallerContext, StartContext, StorageContext, OutsideContext {
   /** Aborts when the call is cancelled or reaches its deadline. */
   readonly signal: AbortSignal;
   progress(fraction: number, message?: string): void;

@@ -11,6 +11,8 @@ export interface Who {
 export interface Scope {
   /** Equal for two scopes exactly when all three ids are. */
   readonly key: string;
+  /** Whose calls share a fate, in fairness and in counting failures: a user, or else the scope. */
+  readonly tenant: string;
   readonly userId: string;
   readonly sessionId: string;
   readonly runId: string;
@@ -26,7 +28,8 @@ export function scopeOf(who: Who = {}): Scope {
     throw new GloveboxError("INVALID_INPUT", "A scope is a run, or a user and session. Give runId alone, or omit it.");
   }
   // The length keeps ("a:b", "c") apart from ("a", "b:c").
-  return { key: runId ? `run:${runId}` : `${userId.length}:${userId}:${sessionId}`, userId, sessionId, runId };
+  const key = runId ? `run:${runId}` : `${userId.length}:${userId}:${sessionId}`;
+  return { key, tenant: userId ? `user:${userId}` : key, userId, sessionId, runId };
 }
 
 // Half a surrogate pair or a NUL would not survive storage, and two ids could then become one.

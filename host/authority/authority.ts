@@ -1,0 +1,129 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { asksForTrust } from "../../src/formats/compatibility.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { quote, suggest } from "../../src/formats/wording.ts";
+import type { ContentRef, Decided, Store } from "../store/index.ts";
+import { type Grant, type GrantOption, readGrant } from "./grants.ts";
+
+/** What the operator can decide about a plugin in code. It lasts until the plugin is unloaded. */
+export interface AuthorityOptions {
+  grants?: GrantOption[];
+  /** Lets an evaluator see private data. */
+  trust?: boolean;
+  /** Lets it run with no jail. */
+  unjailed?: boolean;
+  /** Name → value. The plugin never sees a value. */
+  secrets?: Record<string, string>;
+}
+
+export interface Decisions {
+  grants: Grant[];
+  trusted: boolean;
+  unjailed: boolean;
+  secrets: Map<string, string>;
+}
+
+export function noDecisions(): Decisions {
+  return { grants: [], trusted: false, unjailed: false, secrets: new Map() };
+}
+
+export function givesAnything({ grants, trusted, unjailed, secrets }: Decisions): boolean {
+  return grants.length > 0 || trusted || unjailed || secrets.size > 0;
+}
+
+export function mergeDecisions(first: Decisions, second: Decisions): Decisions {
+  return {
+    grants: [...first.grants, ...second.grants],
+    trusted: first.trusted || second.trusted,
+    unjailed: first.unjailed || second.unjailed,
+    secrets: new Map([...first.secrets, ...second.secrets]),
+  };
+}
+
+export function readDecisions(options: AuthorityOptions, manifest: Manifest): Decisions {
+  const { grants = [], trust = false, unjailed = false, secrets = {} } = options;
+  if (!Array.isArray(grants) || typeof trust !== "boolean" || typeof unjailed !== "boolean") {
+    throw new GloveboxError("INVALID_INPUT", "grants is a list, and trust and unjailed are each true or false.");
+  }
+  for (const [name, value] of Object.entries(secrets)) checkSecret(manifest, name, value);
+  return {
+    grants: grants.map((grant) => readGrant(grant, manifest)),
+    trusted: trust,
+    unjailed,
+    secrets: new Map(Object.entries(secrets)),
+  };
+}
+
+export function checkSecret({ id, secrets }: Manifest, name: string, value: unknown): void {
+  if (!Object.hasOwn(secrets, name)) {
+    const mend = suggest(name, Object.keys(secrets));
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no secret called ${quote(name)}. ${mend}`);
+  }
+  if (typeof value !== "string" || !/^[\x20-\x7e]+$/.test(value)) {
+    const problem = "goes into an HTTP header, so it must be one line of printable ASCII, and not empty";
+    throw new GloveboxError("INVALID_INPUT", `The secret ${name} of ${id} ${problem}.`);
+  }
+}
+
+/**
+ * All that one package may do. It is made from the digest of the very code that will run, so other code under the
+ * same id starts with nothing. Stored decisions are read afresh whenever any process has changed one.
+ */
+export class Authority {
+  readonly manifest: Manifest;
+  readonly digest: string;
+  readonly #store: Store | undefined;
+  #given: Decisions;
+  #stored: Decided | undefined;
+  #revision = -1;
+
+  /** With no `store`, only what is given counts: code that comes and goes inherits nothing from an installed twin. */
+  constructor(manifest: Manifest, digest: string, given: Decisions, store: Store | undefined) {
+    this.manifest = manifest;
+    this.digest = digest;
+    this.#given = given;
+    this.#store = store;
+  }
+
+  get given(): Decisions {
+    return this.#given;
+  }
+
+  /** The manifest must ask, and the operator must agree. */
+  get trusted(): boolean {
+    return asksForTrust(this.manifest) && (this.#given.trusted || this.#decided()?.trusted === true);
+  }
+
+  get unjailed(): boolean {
+    return this.#given.unjailed || this.#decided()?.unjailed === true;
+  }
+
+  get grants(): Grant[] {
+    const stored = (this.#decided()?.grants ?? []) as Grant[];
+    return [...this.#given.grants, ...stored].filter(({ permission }) =>
+      this.manifest.permissions.includes(permission),
+    );
+  }
+
+  secret(name: string): string | undefined {
+    return this.#given.secrets.get(name) ?? this.#decided()?.secrets.get(name);
+  }
+
+  resource(name: string): ContentRef | undefined {
+    return this.#decided()?.resources.get(name);
+  }
+
+  /** Takes back what was given in code. */
+  withdraw(change: (given: Decisions) => Decisions): void {
+    this.#given = change(this.#given);
+  }
+
+  #decided(): Decided | undefined {
+    if (!this.#store) return undefined;
+    const revision = this.#store.revision.current();
+    if (revision !== this.#revision)
+      this.#stored = this.#store.decisions.get({ id: this.manifest.id, digest: this.digest });
+    this.#revision = revision;
+    return this.#stored;
+  }
+}

@@ -1,0 +1,73 @@
+import { realpathSync, statSync } from "node:fs";
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { listOf, quote, suggest } from "../../src/formats/wording.ts";
+import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
+import { isObject } from "../../src/values/json.ts";
+import { type Scope, scopeOf } from "../../src/values/scope.ts";
+import { coversHost, parseHostPattern } from "./hosts.ts";
+
+/** The operator's leave to use one permission. With no `targets` it covers all that the manifest declares. */
+export interface Grant {
+  permission: PermissionType;
+  targets?: string[];
+  userId?: string;
+  sessionId?: string;
+}
+
+export type GrantOption = PermissionType | Grant;
+
+function refuse(problem: string): never {
+  throw new GloveboxError("INVALID_INPUT", problem);
+}
+
+function among(declared: string[], field: string, target: string, { id }: Manifest): string {
+  if (declared.includes(target)) return target;
+  return refuse(`${id} does not declare ${quote(target)} under ${field}. It declares: ${listOf(declared) || "none"}.`);
+}
+
+function folder(target: string): string {
+  if (statSync(target, { throwIfNoEntry: false })?.isDirectory()) return realpathSync(target);
+  return refuse(`${quote(target)} is not a folder. A file permission's targets are folders that exist.`);
+}
+
+/** For each permission that takes targets: gives a target in its lasting form, or refuses it. */
+const TARGETS: Partial<Record<PermissionType, (target: string, manifest: Manifest) => string>> = {
+  file_read: folder,
+  file_write: folder,
+  system_call: (target, manifest) => among(manifest.programs, "programs", target, manifest),
+  user_data_access: (target, manifest) => among(manifest.api, "api", target, manifest),
+  network_access(target, manifest) {
+    const isCovered = manifest.network.some((host) => coversHost(parseHostPattern(host), parseHostPattern(target)));
+    return isCovered ? target.toLowerCase() : among(manifest.network, "network", target, manifest);
+  },
+};
+
+/** Reads a grant as the operator wrote it. It can never exceed what the manifest declares. */
+export function readGrant(given: GrantOption, manifest: Manifest): Grant {
+  const grant = isObject(given) ? given : ({ permission: given } as Grant);
+  refuseUnknownKeys(grant, ["permission", "targets", "userId", "sessionId"], "A grant");
+  const { permission, targets, userId, sessionId } = grant as Grant;
+  if (!PERMISSIONS.includes(permission)) {
+    refuse(`There is no permission ${quote(permission)}. ${suggest(permission, PERMISSIONS)}`);
+  }
+  if (!manifest.permissions.includes(permission)) {
+    refuse(`${manifest.id} does not declare ${permission}, so it cannot be granted. Its author must add it first.`);
+  }
+  scopeOf({ userId, sessionId });
+  const read: Grant = { permission, ...(userId && { userId }), ...(sessionId && { sessionId }) };
+  if (targets === undefined) return read;
+
+  const readTarget = TARGETS[permission] ?? refuse(`${permission} takes no targets. Grant it without any.`);
+  if (!Array.isArray(targets) || targets.length === 0 || targets.some((target) => typeof target !== "string")) {
+    refuse("A grant's targets are a list of one or more names. Omit it to grant all that the manifest declares.");
+  }
+  return { ...read, targets: [...new Set(targets.map((target) => readTarget(target, manifest)))] };
+}
+
+export function appliesTo({ userId, sessionId }: Grant, scope: Scope): boolean {
+  return (
+    (userId === undefined || userId === scope.userId) && (sessionId === undefined || sessionId === scope.sessionId)
+  );
+}

@@ -1,0 +1,145 @@
+// From what the operator wrote to plugins that can be registered.
+import { createHash, randomUUID } from "node:crypto";
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { type AuthorityOptions, givesAnything, mergeDecisions, readDecisions } from "../authority/authority.ts";
+import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
+import type { InstalledVersion } from "../store/index.ts";
+import { PACKAGE_ROOT } from "../store/layout.ts";
+import { BUILT_IN } from "./built-in.ts";
+import { LoadedPlugin, type Origin, type PluginSpec, type Surroundings } from "./plugin.ts";
+import { type PluginConfig, settingsFor } from "./settings.ts";
+
+export interface PluginOptions extends AuthorityOptions {
+  config?: PluginConfig;
+}
+
+/** A plugin's folder, a ZIP, or a folder of plugins. With `id`, decisions about a plugin that is there already. */
+export type PluginEntry = string | (PluginOptions & ({ path: string } | { id: string }));
+
+export interface LoadOptions extends PluginOptions {
+  /** Loads with the same key share their stores. Without one, the stores end at `unload()`. */
+  storeKey?: string;
+}
+
+const OPTIONS = ["grants", "trust", "unjailed", "secrets", "config"];
+
+export interface SortedEntries {
+  byPath: [path: string, options: PluginOptions][];
+  byId: [id: string, options: PluginOptions][];
+}
+
+export function sortEntries(entries: PluginEntry[]): SortedEntries {
+  if (!Array.isArray(entries)) throw new GloveboxError("INVALID_INPUT", "plugins must be a list.");
+  const sorted: SortedEntries = { byPath: [], byId: [] };
+  for (const given of entries) {
+    const entry = typeof given === "string" ? { path: given } : given;
+    refuseUnknownKeys(entry, [...OPTIONS, "path", "id"], "A plugins entry");
+    const { path, id, ...options } = entry as PluginOptions & { path?: string; id?: string };
+    if (typeof path === "string" && id === undefined) sorted.byPath.push([path, options]);
+    else if (typeof id === "string" && path === undefined) sorted.byId.push([id, options]);
+    else throw new GloveboxError("INVALID_INPUT", "A plugins entry needs a path, or else the id of a plugin.");
+  }
+  return sorted;
+}
+
+/** Makes plugins. None of it runs their code. */
+export class Opener {
+  readonly #around: Surroundings;
+  readonly #safeMode: boolean;
+
+  constructor(around: Surroundings, safeMode: boolean) {
+    this.#around = around;
+    this.#safeMode = safeMode;
+  }
+
+  package(source: PackageSource): Promise<PluginPackage> {
+    return openPackage(source, { dataDir: this.#around.store.dataDir, limits: this.#around.limits });
+  }
+
+  builtIns(): Promise<LoadedPlugin[]> {
+    return Promise.all(
+      BUILT_IN.map(async (name) => {
+        const found = await this.package(join(PACKAGE_ROOT, "plugins", name));
+        const { id, type } = found.manifest;
+        return this.#plugin(found, "builtin", `builtin-${id}`, { trust: type === "evaluator" }, found.folder);
+      }),
+    );
+  }
+
+  /** Every plugin at a path. Its stores go with the place that the operator named, and not with the id it claims. */
+  async atPath(path: string, options: PluginOptions): Promise<LoadedPlugin[]> {
+    const plugins: LoadedPlugin[] = [];
+    for (const each of await discover(path)) {
+      const real = realpathSync(each);
+      const found = await this.package(each);
+      plugins.push(this.#plugin(found, "path", keyOf("path", real, found.manifest.id), options, real));
+    }
+    return plugins;
+  }
+
+  async loaded(source: PackageSource, { storeKey, ...options }: LoadOptions): Promise<LoadedPlugin> {
+    refuseUnknownKeys(options, [...OPTIONS, "storeKey"], "The options of load()");
+    if (storeKey !== undefined && (typeof storeKey !== "string" || storeKey === "")) {
+      throw new GloveboxError("INVALID_INPUT", "storeKey must be some text. Omit it for stores that end at unload().");
+    }
+    const found = await this.package(source);
+    return this.#plugin(found, "loaded", keyOf("loaded", storeKey ?? randomUUID()), options, found.folder);
+  }
+
+  installed(version: InstalledVersion): LoadedPlugin {
+    const manifest = version.manifest as unknown as Manifest;
+    const build = async () => (await this.package(await this.#around.store.content.read(version.package))).build();
+    return new LoadedPlugin(this.#spec(manifest, build, "installed", version.storeKey, {}, undefined), this.#around);
+  }
+
+  /** The same code with more of the operator's decisions. */
+  amended({ spec, ready }: LoadedPlugin, options: PluginOptions): LoadedPlugin {
+    const given = ready?.authority.given ?? spec.decisions;
+    const decisions = mergeDecisions(given, readDecisions(options, spec.manifest));
+    const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
+    return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
+  }
+
+  #plugin(found: PluginPackage, origin: Origin, storeKey: string, options: PluginOptions, path?: string): LoadedPlugin {
+    const build = () => buildChecked(found);
+    return new LoadedPlugin(this.#spec(found.manifest, build, origin, storeKey, options, path), this.#around);
+  }
+
+  #spec(
+    manifest: Manifest,
+    build: PluginSpec["build"],
+    origin: Origin,
+    storeKey: string,
+    options: PluginOptions,
+    path: string | undefined,
+  ): PluginSpec {
+    const decisions = readDecisions(options, manifest);
+    if (!this.#safeMode) decisions.grants.push(...manifest.permissions.map((permission) => ({ permission })));
+    const settings = settingsFor(manifest, options.config ?? {}, this.#around.limits);
+    return { manifest, origin, path, build, decisions, settings, storeKey };
+  }
+}
+
+/** Authority is for the code as it is when the operator gives it, so a folder that has some is bundled at once. */
+export async function pinAuthority(plugins: LoadedPlugin[]): Promise<void> {
+  const unpinned = plugins.filter(({ spec }) => spec.origin === "path" && givesAnything(spec.decisions));
+  // A failure is kept, and is what its calls will report.
+  await Promise.allSettled(unpinned.map((plugin) => plugin.prepare()));
+}
+
+async function buildChecked(found: PluginPackage): ReturnType<PluginPackage["build"]> {
+  const missing = await missingPackages(found);
+  if (missing.length === 0) return found.build();
+  throw new GloveboxError(
+    "LOAD_FAILED",
+    `${found.manifest.id} lacks packages that it depends on:\n${missing.join("\n")}`,
+  );
+}
+
+function keyOf(...parts: string[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}

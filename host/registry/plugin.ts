@@ -1,0 +1,181 @@
+import type { Capability, Manifest } from "../../src/formats/manifest.ts";
+import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
+import { type Checked, compileInputs } from "../../src/formats/schema.ts";
+import type { Limits } from "../../src/limits.ts";
+import type { PluginStatus } from "../../src/metadata/enums.ts";
+import type { Producer } from "../../src/values/artifact.ts";
+import type { LogLine } from "../../src/values/result.ts";
+import { Authority, type Decisions } from "../authority/authority.ts";
+import type { Bundle } from "../packages/index.ts";
+import type { Store } from "../store/index.ts";
+import type { Pool, Supervisor } from "../supervisor/index.ts";
+import { Health } from "./health.ts";
+import type { Settings } from "./settings.ts";
+
+/** `loaded` is code that comes and goes: it claims no names, and has no stored decisions. */
+export type Origin = "builtin" | "installed" | "path" | "loaded";
+
+export interface PluginSpec {
+  manifest: Manifest;
+  origin: Origin;
+  /** The real path of its folder or ZIP, if it has one. */
+  path: string | undefined;
+  build(): Promise<Bundle>;
+  decisions: Decisions;
+  settings: Settings;
+  /** Names its lasting stores. Only the operator's own acts choose it, never the package. */
+  storeKey: string;
+}
+
+/** What all plugins of a kernel share. */
+export interface Surroundings {
+  store: Store;
+  limits: Limits;
+  supervisor: Supervisor;
+  /** Takes the lines that `stop()` logs. */
+  log(line: LogLine): void;
+}
+
+/** A plugin whose code is fixed, and so has a digest and an authority. */
+export interface Ready {
+  manifest: Manifest;
+  bundle: Bundle;
+  producer: Producer;
+  authority: Authority;
+  settings: Settings;
+  storeKey: string;
+  pool: Pool;
+}
+
+/** One capability of one plugin, with its checks. */
+export class Route {
+  readonly plugin: LoadedPlugin;
+  readonly capability: Capability;
+  /** Calling it means making an attempt at an evaluation. */
+  readonly isEvaluator: boolean;
+  readonly takesArtifacts: boolean;
+  readonly #limits: Limits;
+  #checkInputs: ((inputs: unknown) => Checked) | undefined;
+  #checkResult: ((text: string) => CheckedResult) | undefined;
+
+  constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
+    this.plugin = plugin;
+    this.capability = capability;
+    this.isEvaluator = plugin.manifest.type === "evaluator" && !capability.generatesTargets;
+    this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
+    this.#limits = limits;
+  }
+
+  /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
+  checkInputs(inputs: unknown): Checked {
+    this.#checkInputs ??= compileInputs(
+      this.isEvaluator
+        ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
+        : this.capability.inputSchema,
+      "inputs",
+      this.#limits.valueBytes,
+    );
+    return this.#checkInputs(inputs);
+  }
+
+  checkResult(text: string): CheckedResult {
+    this.#checkResult ??= compileResult(this.capability, this.#limits);
+    return this.#checkResult(text);
+  }
+}
+
+/** A plugin that can be called. It is bundled on first need, and has no process before its first call. */
+export class LoadedPlugin {
+  readonly spec: PluginSpec;
+  readonly manifest: Manifest;
+  readonly health: Health;
+  /** By id and by alias. */
+  readonly routes = new Map<string, Route>();
+  /** Set once `prepare()` has succeeded. */
+  ready: Ready | undefined;
+  /** How far its code has come. `failed` lasts until one of its instances starts. */
+  phase: "idle" | "loading" | "initializing" | "failed" | "started" = "idle";
+  readonly #around: Surroundings;
+  #preparing: Promise<Ready> | undefined;
+  #holds = 0;
+  #onUnheld: (() => void) | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(spec: PluginSpec, around: Surroundings) {
+    this.spec = spec;
+    this.manifest = spec.manifest;
+    this.health = new Health(around.limits.trialAfterMs);
+    this.#around = around;
+    for (const capability of spec.manifest.capabilities) {
+      const route = new Route(this, capability, around.limits);
+      for (const name of [capability.id, ...capability.aliases]) this.routes.set(name, route);
+    }
+  }
+
+  get status(): PluginStatus {
+    if (this.#closing) return "disabled";
+    if (this.phase === "loading" || this.phase === "initializing") return this.phase;
+    if (this.phase === "failed" || this.health.isTrippedForAll(performance.now())) return "error";
+    return this.manifest.deprecated ? "deprecated" : "enabled";
+  }
+
+  get isClosing(): boolean {
+    return this.#closing !== undefined;
+  }
+
+  prepare(): Promise<Ready> {
+    this.#preparing ??= this.#prepare();
+    return this.#preparing;
+  }
+
+  /** Keeps the plugin open until `release()`, so that a call or a run finishes on the code that it began with. */
+  hold(): void {
+    this.#holds++;
+  }
+
+  release(): void {
+    if (--this.#holds === 0) this.#onUnheld?.();
+  }
+
+  /** Waits for all who hold it, then stops its instances. */
+  close(): Promise<void> {
+    this.#closing ??= new Promise<void>((resolve) => {
+      this.#onUnheld = resolve;
+      if (this.#holds === 0) resolve();
+    }).then(async () => {
+      await this.#preparing?.catch(() => {});
+      if (this.ready) await this.#around.supervisor.retire(this.ready.pool);
+    });
+    return this.#closing;
+  }
+
+  async #prepare(): Promise<Ready> {
+    const { manifest, origin, decisions, settings, storeKey } = this.spec;
+    const { store, supervisor, log } = this.#around;
+    this.phase = "loading";
+    let bundle: Bundle;
+    try {
+      bundle = await this.spec.build();
+    } catch (error) {
+      this.phase = "failed";
+      throw error;
+    }
+    const { id, version, runtime } = manifest;
+    const { digest, code } = bundle;
+    const { custom: config, memoryMb, priority } = settings;
+    this.phase = "idle";
+    this.ready = {
+      manifest,
+      bundle,
+      settings,
+      storeKey,
+      producer: { plugin: id, version, digest },
+      authority: new Authority(manifest, digest, decisions, origin === "loaded" ? undefined : store),
+      pool: supervisor.open({
+        ...{ id, runtime, code, config, memoryMb, priority },
+        log: (level, message) => log({ plugin: id, call: null, level, message }),
+      }),
+    };
+    return this.ready;
+  }
+}

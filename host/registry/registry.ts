@@ -1,0 +1,121 @@
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import type { InstalledVersion, Store } from "../store/index.ts";
+import { type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
+import { Names, namesOf, noSuchCapability } from "./names.ts";
+import type { LoadedPlugin, Route } from "./plugin.ts";
+
+/** Calls ask the store for changes at most this often, which is far less than another process takes to make one. */
+const FOLLOW_EVERY_MS = 2;
+
+/** Where a call finds its capability. */
+export interface Catalogue {
+  resolve(name: string): Route;
+  plugin(id: string): LoadedPlugin | undefined;
+}
+
+export type RegistryListener = (change: "registered" | "unregistered", plugin: LoadedPlugin) => void;
+
+/** The plugins that have names: built-in, given at opening, and installed. It follows other processes' changes. */
+export class Registry implements Catalogue {
+  readonly opener: Opener;
+  /** Enabled in the store but not here, since an entry of this kernel has one of its names: id → why. */
+  readonly blocked = new Map<string, string>();
+  readonly #store: Store;
+  readonly #listener: RegistryListener;
+  readonly #names = new Names();
+  /** For each installed plugin that is registered, which stored version it is. */
+  readonly #following = new Map<string, string>();
+  #revision = -1;
+  #followAt = 0;
+
+  constructor(store: Store, opener: Opener, listener: RegistryListener) {
+    this.#store = store;
+    this.opener = opener;
+    this.#listener = listener;
+  }
+
+  async open(entries: PluginEntry[]): Promise<void> {
+    const { byPath, byId } = sortEntries(entries);
+    for (const plugin of await this.opener.builtIns()) this.#names.add(plugin);
+    this.follow();
+    for (const [path, options] of byPath) {
+      for (const plugin of await this.opener.atPath(path, options)) this.#names.add(plugin);
+    }
+    for (const [id, options] of byId) {
+      const plugin = this.#names.plugin(id) ?? noSuchPlugin(id);
+      this.#names.add(this.opener.amended(plugin, options), plugin);
+    }
+    await pinAuthority(this.#names.plugins);
+  }
+
+  /** The names as they are now. Do not keep it across an `await`. */
+  get names(): Names {
+    this.follow();
+    return this.#names;
+  }
+
+  plugin(id: string): LoadedPlugin | undefined {
+    return this.#names.plugin(id);
+  }
+
+  resolve(name: string): Route {
+    const now = performance.now();
+    if (now >= this.#followAt) {
+      this.#followAt = now + FOLLOW_EVERY_MS;
+      this.follow();
+    }
+    return this.#names.route(name) ?? this.names.route(name) ?? this.#explainMissing(name);
+  }
+
+  /** Brings the installed plugins up to date with the store. Calls in flight finish on the code they began with. */
+  follow(): void {
+    const revision = this.#store.revision.current();
+    if (revision === this.#revision) return;
+    this.#revision = revision;
+    const serving = new Map(this.#store.installs.serving().map((version) => [version.id, version]));
+    const changes: Parameters<RegistryListener>[] = [];
+    for (const [id, followed] of this.#following) {
+      const version = serving.get(id);
+      if (version && identify(version) === followed) continue;
+      const plugin = this.#names.plugin(id) as LoadedPlugin;
+      this.#following.delete(id);
+      this.#names.remove(plugin);
+      void plugin.close();
+      changes.push(["unregistered", plugin]);
+    }
+    this.blocked.clear();
+    for (const [id, version] of serving) {
+      if (this.#following.has(id)) continue;
+      try {
+        const plugin = this.opener.installed(version);
+        this.#names.add(plugin);
+        this.#following.set(id, identify(version));
+        changes.push(["registered", plugin]);
+      } catch (error) {
+        this.blocked.set(id, errorInfo(error).message);
+      }
+    }
+    for (const change of changes) this.#listener(...change);
+  }
+
+  #explainMissing(name: string): never {
+    for (const { id, enabled, serving, pending } of this.#store.installs.list()) {
+      for (const version of [pending, enabled ? null : serving]) {
+        const manifest = version && (this.#store.installs.version(id, version).manifest as unknown as Manifest);
+        if (!manifest || !namesOf(manifest).includes(name)) continue;
+        const mend = `Enable it with: glovebox plugins enable ${id}`;
+        throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${mend}`);
+      }
+    }
+    throw noSuchCapability(name, this.#names.routeNames);
+  }
+}
+
+function identify({ version, digest, storeKey }: InstalledVersion): string {
+  return `${version} ${digest} ${storeKey}`;
+}
+
+export function noSuchPlugin(id: string): never {
+  throw new GloveboxError("NOT_FOUND", `There is no enabled plugin ${id}. See them with: glovebox plugins list`);
+}

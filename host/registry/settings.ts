@@ -1,0 +1,49 @@
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import type { Limits } from "../../src/limits.ts";
+import { PluginPriority } from "../../src/metadata/enums.ts";
+import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
+
+/** The operator's settings for one plugin. */
+export interface PluginConfig {
+  timeoutMs?: number;
+  memoryMb?: number;
+  /** When processes are scarce, a higher one is served first. See `PluginPriority`. */
+  priority?: number;
+  /** More tries after a crash or a timeout. Never for evaluations or `action` plugins. */
+  retries?: number;
+  /** The plugin gets this as `config`. */
+  custom?: Record<string, unknown>;
+}
+
+export interface Settings extends Required<PluginConfig> {
+  custom: JsonObject;
+}
+
+const MINIMUMS = { timeoutMs: 1, memoryMb: 8, priority: 0, retries: 0 };
+
+/** The operator's word comes first, then what the manifest asks for, under the ceilings. */
+export function settingsFor(manifest: Manifest, config: PluginConfig, limits: Limits): Settings {
+  refuseUnknownKeys(config, [...Object.keys(MINIMUMS), "custom"], "config");
+  for (const [name, minimum] of Object.entries(MINIMUMS)) {
+    const value = config[name as keyof typeof MINIMUMS];
+    if (value === undefined || (Number.isSafeInteger(value) && value >= minimum)) continue;
+    throw new GloveboxError("INVALID_INPUT", `config.${name} must be a whole number of ${minimum} or more.`);
+  }
+  const { custom = {} } = config;
+  const fault = findJsonFault(custom, limits.valueDepth);
+  if (fault || !isObject(custom)) {
+    const problem = fault ? describeFault("config.custom", fault) : "config.custom must be an object";
+    throw new GloveboxError("INVALID_INPUT", `${problem}.`);
+  }
+
+  const usualMb = manifest.runtime === "worker" ? limits.workerMemoryMb : limits.isolateMemoryMb;
+  return {
+    timeoutMs: config.timeoutMs ?? Math.min(manifest.limits.timeoutMs ?? limits.timeoutMs, limits.maxTimeoutMs),
+    memoryMb: config.memoryMb ?? Math.min(manifest.limits.memoryMb ?? usualMb, limits.maxMemoryMb),
+    priority: config.priority ?? PluginPriority.NORMAL,
+    retries: manifest.type === "action" ? 0 : (config.retries ?? 0),
+    custom: JSON.parse(JSON.stringify(custom)),
+  };
+}

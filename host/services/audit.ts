@@ -1,0 +1,64 @@
+import { cut } from "../../src/values/text.ts";
+import type { Use } from "../authority/guard.ts";
+import type { Session } from "./session.ts";
+
+const WRITE_AFTER_MS = 1_000;
+const MAX_TARGETS = 100;
+const MAX_TARGET_BYTES = 512;
+
+interface Tally {
+  outcome: "used" | "refused";
+  permission: string;
+  target: string | null;
+  count: number;
+}
+
+/** Puts each use and refusal of a permission in the event log. Repeats are counted, so a plugin cannot flood it. */
+export class Audit {
+  readonly #session: Session;
+  readonly #waiting = new Map<string, Tally>();
+  readonly #targets = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  record(outcome: Tally["outcome"], use: Use): void {
+    const target = this.#loggable(use.target);
+    const key = `${outcome} ${use.permission} ${target}`;
+    const tally = this.#waiting.get(key) ?? { outcome, permission: use.permission, target, count: 0 };
+    tally.count++;
+    this.#waiting.set(key, tally);
+    this.#timer ??= setTimeout(() => this.end(), WRITE_AFTER_MS).unref();
+  }
+
+  /** What cannot be written now stays for the next try, at the call's end at the latest. */
+  end(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#waiting.size === 0) return;
+    const { services, plugin, scope } = this.#session;
+    const { store } = services.environment;
+    const { plugin: pluginId, digest } = plugin.producer;
+    try {
+      store.transaction(() => {
+        for (const { outcome, ...data } of this.#waiting.values()) {
+          const { userId, runId } = scope;
+          store.events.append({ type: `permission.${outcome}`, userId, runId, pluginId, data: { ...data, digest } });
+        }
+      });
+      this.#waiting.clear();
+    } catch (error) {
+      process.emitWarning(`The use of a permission by ${pluginId} could not be logged: ${error}`, "GloveboxWarning");
+    }
+  }
+
+  #loggable(target: string | undefined): string | null {
+    // An evaluator could spell the answers out in what it asks for.
+    if (target === undefined || this.#session.sealed) return null;
+    const short = cut(target, MAX_TARGET_BYTES);
+    if (this.#targets.size < MAX_TARGETS) this.#targets.add(short);
+    return this.#targets.has(short) ? short : "(others)";
+  }
+}

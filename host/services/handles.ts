@@ -1,0 +1,5 @@
+import type { ServiceGroup } from "./service.ts";
+
+export function create(): ServiceGroup {
+  return { requests: {} };
+}

@@ -1,0 +1,82 @@
+import * as z from "zod";
+import { GloveboxError } from "../../src/errors.ts";
+import { formatBytes, MiB } from "../../src/limits.ts";
+import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
+import { type ServiceGroup, service } from "./service.ts";
+import type { Session } from "./session.ts";
+
+const MAX_OPEN = 128;
+
+export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** What a plugin needs to read bytes that the kernel holds ready. */
+export interface Download {
+  stream: number;
+  size?: number;
+}
+
+async function* inChunks(source: ByteSource): AsyncGenerator<Uint8Array, void> {
+  for await (const bytes of source) {
+    for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+  }
+}
+
+/** Bytes on their way to one call. The plugin pulls them a chunk at a time, so a slow reader costs no memory. */
+export class Streams {
+  readonly #open = new Map<number, AsyncGenerator<Uint8Array, void>>();
+  #last = 0;
+
+  /** `source` is not touched before the first read. One that can wait for ever must end on `session.signal`. */
+  offer(source: ByteSource, size?: number): Download {
+    if (this.#open.size >= MAX_OPEN) {
+      throw new GloveboxError(
+        "LIMIT_EXCEEDED",
+        `A call can have ${MAX_OPEN} streams open. Finish or cancel some first.`,
+      );
+    }
+    this.#open.set(++this.#last, inChunks(source));
+    return { stream: this.#last, size };
+  }
+
+  async read(id: number): Promise<Uint8Array | undefined> {
+    const stream = this.#open.get(id);
+    if (!stream) throw new GloveboxError("NOT_FOUND", "That stream is closed.");
+    let chunk: Uint8Array | undefined;
+    try {
+      chunk = (await stream.next()).value ?? undefined;
+      return chunk;
+    } finally {
+      if (!chunk) this.#open.delete(id);
+    }
+  }
+
+  close(id: number): void {
+    this.#open
+      .get(id)
+      ?.return()
+      .catch(() => {});
+    this.#open.delete(id);
+  }
+
+  end(): void {
+    for (const id of this.#open.keys()) this.close(id);
+  }
+}
+
+/** Refuses to send, as one piece, what the plugin's process could not hold. */
+export function requireRoomInMemory({ plugin }: Session, what: string, size: number, mend: string): void {
+  const { memoryMb } = plugin.settings;
+  if (size <= memoryMb * MiB) return;
+  const problem = `${what} has ${formatBytes(size)}, more than the plugin's memory limit of ${memoryMb} MiB`;
+  throw new GloveboxError("MEMORY_LIMIT", `${problem} (limits.memory_mb). ${mend}`);
+}
+
+export function create(): ServiceGroup {
+  const args = z.object({ stream: z.int() });
+  return {
+    requests: {
+      read: service(args, async (session, { stream }) => ({ bytes: await session.state(Streams).read(stream) })),
+      close: service(args, (session, { stream }) => ({ value: session.state(Streams).close(stream) })),
+    },
+  };
+}

@@ -1,0 +1,87 @@
+import { GloveboxError } from "../../src/errors.ts";
+import type { DescribedArtifact } from "../../src/formats/result.ts";
+import { limitExceeded } from "../../src/limits.ts";
+import type { ContentWriter, NewArtifact, StagedContent, Store } from "../store/index.ts";
+import type { Session } from "./session.ts";
+
+const MAX_OPEN = 16;
+
+/** Bytes that each scope's live calls have written but not yet stored. They count against its quota too. */
+const UNSTORED = new WeakMap<Store, Map<string, number>>();
+
+/** The contents of one call's output artifacts, by their position in its result. The kernel hashes them itself. */
+export class Uploads {
+  readonly #session: Session;
+  readonly #writers = new Map<number, ContentWriter>();
+  readonly #finished = new Map<number, Promise<StagedContent>>();
+  readonly #unstored: Map<string, number>;
+  #open = 0;
+  #bytes = 0;
+
+  constructor(session: Session) {
+    this.#session = session;
+    const { store } = session.services.environment;
+    if (!UNSTORED.has(store)) UNSTORED.set(store, new Map());
+    // What an evaluation writes is private, and so has no effect on any quota.
+    this.#unstored = (!session.sealed && UNSTORED.get(store)) || new Map();
+  }
+
+  write(index: number, bytes: Uint8Array): Promise<void> {
+    const { services, scope, sealed } = this.#session;
+    const { store, limits } = services.environment;
+    const writer = this.#writer(index);
+    const room = sealed ? limits.scopeBytes : store.artifacts.room(scope).bytes;
+    if ((this.#unstored.get(scope.key) ?? 0) + bytes.length > room) {
+      throw limitExceeded("This scope's artifacts would take too much space", limits, "scopeBytes");
+    }
+    this.#count(bytes.length);
+    return writer.write(bytes);
+  }
+
+  async finish(index: number): Promise<void> {
+    const staged = this.#writer(index).finish();
+    this.#writers.delete(index);
+    this.#finished.set(index, staged);
+    await staged;
+    this.#open--;
+  }
+
+  /** Joins the result's descriptions to their contents. */
+  async drafts(described: DescribedArtifact[]): Promise<NewArtifact[]> {
+    const drafts: NewArtifact[] = [];
+    for (const [index, { parents, ...fields }] of described.entries()) {
+      const content = await this.#finished.get(index);
+      if (!content) throw new GloveboxError("INVALID_RESULT", `result.artifacts[${index}] has no content.`);
+      drafts.push({ ...fields, content, siblingParents: parents, producer: this.#session.plugin.producer });
+    }
+    return drafts;
+  }
+
+  async end(): Promise<void> {
+    this.#count(-this.#bytes);
+    await Promise.allSettled([
+      ...[...this.#writers.values()].map((writer) => writer.abort()),
+      ...[...this.#finished.values()].map(async (staged) => (await staged).discard()),
+    ]);
+  }
+
+  #count(bytes: number): void {
+    const { key } = this.#session.scope;
+    const total = (this.#unstored.get(key) ?? 0) + bytes;
+    this.#bytes += bytes;
+    if (total > 0) this.#unstored.set(key, total);
+    else this.#unstored.delete(key);
+  }
+
+  #writer(index: number): ContentWriter {
+    let writer = this.#writers.get(index);
+    if (writer) return writer;
+    if (this.#finished.has(index)) throw new GloveboxError("INVALID_RESULT", "That artifact is already written.");
+    if (this.#open >= MAX_OPEN)
+      throw new GloveboxError("LIMIT_EXCEEDED", `Only ${MAX_OPEN} artifacts can be written at once.`);
+    this.#open++;
+    writer = this.#session.services.environment.store.content.begin();
+    this.#writers.set(index, writer);
+    return writer;
+  }
+}

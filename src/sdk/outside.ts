@@ -1,0 +1,2 @@
+/** The parts of `ctx` that reach the application and its model. */
+export type OutsideContext = object;
