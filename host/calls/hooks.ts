@@ -36,6 +36,7 @@ export type Hook<Name extends HookName> = (event: HookEvents[Name]) => unknown;
 interface Entry {
   handler: (event: never) => unknown;
   priority: number;
+  hasHeard?: boolean;
 }
 
 /** The application's handlers. A higher priority runs first, and equal ones in the order of adding. */
@@ -62,6 +63,7 @@ export class Hooks {
     }
     const entry = { handler, priority };
     this.#entries[name] = [...this.#entries[name], entry].sort((a, b) => b.priority - a.priority);
+    if (name === "system.startup") queueMicrotask(() => this.#announceStartup());
     return () => {
       this.#entries[name] = this.#entries[name].filter((each) => each !== entry);
     };
@@ -74,6 +76,14 @@ export class Hooks {
   /** Tells every observer. Nothing that one throws or waits for reaches a call; only `close()` awaits them. */
   emit<Name extends Exclude<HookName, "call.before">>(name: Name, event: HookEvents[Name]): Promise<unknown> {
     return Promise.all(this.#entries[name].map(({ handler }) => observe(name, () => handler(event as never))));
+  }
+
+  // Hooks can only be added to a kernel that has started, so each handler hears of that just after it is added.
+  #announceStartup(): void {
+    for (const entry of this.#entries["system.startup"]) {
+      if (!entry.hasHeard) void observe("system.startup", () => entry.handler({} as never));
+      entry.hasHeard = true;
+    }
   }
 
   /** Asks each `call.before` handler in turn. */

@@ -1,0 +1,140 @@
+import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
+import { limitExceeded } from "../../src/limits.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import { type CallResult, failedResult } from "../../src/values/result.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import type { Evaluator } from "../evaluations/evaluate.ts";
+import type { Route } from "../registry/plugin.ts";
+import type { Catalogue } from "../registry/registry.ts";
+import { resolveArtifacts } from "../services/artifact-inputs.ts";
+import type { Services } from "../services/services.ts";
+import { approve, authorise } from "./authorise.ts";
+import type { CallEvent, Hooks } from "./hooks.ts";
+import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
+import { Sandbox } from "./sandbox.ts";
+
+/** What only a run may add to a call. */
+export interface RunPrivileges {
+  /** Its `evaluation_id`s name this run's evaluations. */
+  runId: string;
+}
+
+/** The one way from a caller to a plugin. */
+export class Calls {
+  readonly sandbox: Sandbox;
+  readonly #services: Services;
+  readonly #evaluator: Evaluator;
+  readonly #hooks: Hooks;
+  readonly #closing = new AbortController();
+  #isClosed = false;
+  #active = 0;
+  #onQuiet: (() => void) | undefined;
+
+  constructor(services: Services, evaluator: Evaluator, hooks: Hooks) {
+    this.sandbox = new Sandbox(services, hooks);
+    this.#services = services;
+    this.#evaluator = evaluator;
+    this.#hooks = hooks;
+  }
+
+  /** Never rejects. */
+  async call(
+    catalogue: Catalogue,
+    name: string,
+    given: unknown,
+    options: CallOptions,
+    run?: RunPrivileges,
+  ): Promise<CallResult> {
+    const startedAt = performance.now();
+    const { store, limits, walls } = this.#services.environment;
+    let route: Route | undefined;
+    let scope: Scope | undefined;
+    let inputs: JsonObject | undefined;
+    let result: CallResult;
+    this.#active++;
+    try {
+      if (this.#isClosed) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
+      scope = readScope(options);
+
+      // Resolve the capability.
+      route = catalogue.resolve(name);
+      route.plugin.hold();
+
+      // Check the inputs. From here on they are text, which nobody can change.
+      inputs = this.#checkInputs(route, given);
+      const text = this.#serialise(inputs);
+      const facts = factsOf(options, limits);
+
+      // Authorise.
+      const plugin = route.plugin.ready ?? (await route.plugin.prepare());
+      authorise(route, plugin, scope, catalogue, this.#hooks, walls());
+      if (this.#hooks.has("call.before")) {
+        await approve(this.#hooks, eventOf(route, scope, JSON.parse(text)), options.signal, this.#closing.signal);
+      }
+      const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
+
+      if (route.isEvaluator) {
+        const evaluationId = inputs.evaluation_id as string;
+        const { artifacts: artifactIds, signal } = options;
+        const request = { route, evaluator: plugin, evaluationId, artifactIds, scope, timeoutMs, signal };
+        result = await this.#evaluator.attempt({ ...request, runId: run?.runId });
+      } else {
+        // Resolve the artifacts.
+        if (options.artifacts || route.takesArtifacts) {
+          facts.artifacts = resolveArtifacts(store.artifacts, route.capability, options.artifacts, scope);
+        }
+        // Run in the sandbox, check the result, and store its artifacts.
+        result = await this.sandbox.execute({ route, plugin, scope, inputs: text, facts, options, timeoutMs });
+      }
+    } catch (error) {
+      result = failedResult(errorInfo(error));
+    }
+
+    // Answer.
+    result.durationMs = performance.now() - startedAt;
+    if (route && scope) this.#report(route, scope, inputs ?? {}, result);
+    route?.plugin.release();
+    if (--this.#active === 0) this.#onQuiet?.();
+    return result;
+  }
+
+  /** Refuses new calls, and settles when the last one has its answer. */
+  close(): Promise<void> {
+    this.#isClosed = true;
+    this.#closing.abort();
+    return new Promise((resolve) => {
+      this.#onQuiet = resolve;
+      if (this.#active === 0) resolve();
+    });
+  }
+
+  #checkInputs(route: Route, given: unknown): JsonObject {
+    requireJson(given, "inputs", this.#services.environment.limits);
+    const checked = route.checkInputs(given);
+    if ("faults" in checked) throw new GloveboxError("INVALID_INPUT", checked.faults.join("\n"));
+    return checked.value;
+  }
+
+  #serialise(inputs: JsonObject): string {
+    const { limits } = this.#services.environment;
+    const text = JSON.stringify(inputs);
+    if (text.length * 3 <= limits.valueBytes || Buffer.byteLength(text) <= limits.valueBytes) return text;
+    throw limitExceeded("The inputs are too large. Pass large data as an artifact", limits, "valueBytes");
+  }
+
+  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult): void {
+    const { error, durationMs } = result;
+    const { callLog } = this.#services.environment.store;
+    callLog.record(route.plugin.manifest.id, route.capability.id, scope.userId, durationMs, error?.code);
+    if (!this.#hooks.has(error ? "plugin.failed" : "plugin.executed")) return;
+    // A copy, so that no observer can change what the caller gets.
+    const event = { ...eventOf(route, scope, inputs), result: structuredClone(result) };
+    if (error) void this.#hooks.emit("plugin.failed", { ...event, error: event.result.error as ErrorInfo });
+    else void this.#hooks.emit("plugin.executed", event);
+  }
+}
+
+function eventOf({ plugin, capability }: Route, { userId, sessionId, runId }: Scope, inputs: JsonObject): CallEvent {
+  const { id: pluginId, version, type: pluginType } = plugin.manifest;
+  return { pluginId, version, pluginType, capability: capability.id, inputs, userId, sessionId, runId };
+}

@@ -1,0 +1,82 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { ARTIFACT_FIELDS, readArtifactFields } from "../../src/formats/artifact-fields.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import type { ArtifactRecord, ArtifactType, Visibility } from "../../src/values/artifact.ts";
+import type { Who } from "../../src/values/scope.ts";
+import { readScope } from "../calls/options.ts";
+import type { StagedContent } from "../store/index.ts";
+import type { Core } from "./core.ts";
+
+export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+export interface ArtifactInput {
+  name: string;
+  /** A stream is stored in constant memory. */
+  content: Content;
+  type?: ArtifactType;
+  kind?: string;
+  mediaType?: string;
+  metadata?: Record<string, unknown>;
+  /** Ids in the same scope. */
+  parents?: string[];
+  /** A private one can be seen only through `inspect`. */
+  visibility?: Visibility;
+}
+
+/** @internal */
+export function stage({ store }: Core, content: unknown, what: string): Promise<StagedContent> {
+  if (typeof content === "string" || ArrayBuffer.isView(content) || Symbol.asyncIterator in Object(content)) {
+    return store.content.stage(content as Content);
+  }
+  throw new GloveboxError("INVALID_INPUT", `${what} must be a string, a Uint8Array or a stream of bytes.`);
+}
+
+/** Artifacts as one scope sees them: just what a plugin there sees. */
+export class Artifacts {
+  readonly #core: Core;
+
+  /** @internal */
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  /** It is on the disk when this resolves. */
+  async put(artifact: ArtifactInput, who: Who = {}): Promise<ArtifactRecord> {
+    const scope = readScope(who);
+    refuseUnknownKeys(artifact, [...ARTIFACT_FIELDS, "content", "parents", "visibility"], "The artifact");
+    const fields = readArtifactFields({ ...artifact }, this.#core.limits);
+    const { parents = [], visibility = "research" } = artifact;
+    if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The artifact's ${fields}`);
+    if (!Array.isArray(parents) || (visibility !== "research" && visibility !== "evaluator_private")) {
+      throw new GloveboxError(
+        "INVALID_INPUT",
+        "parents is a list of ids, and visibility is research or evaluator_private.",
+      );
+    }
+    const content = await stage(this.#core, artifact.content, "The artifact's content");
+    try {
+      return this.#core.store.artifacts.add([{ ...fields, content, parents, visibility }], scope)[0] as ArtifactRecord;
+    } finally {
+      await content.discard();
+    }
+  }
+
+  async get(id: string, who: Who = {}): Promise<ArtifactRecord> {
+    return this.#core.store.artifacts.get(id, readScope(who));
+  }
+
+  /** Oldest first. */
+  async list(who: Who = {}): Promise<ArtifactRecord[]> {
+    return this.#core.store.artifacts.list(readScope(who));
+  }
+
+  /** Its bytes, checked against its hash. */
+  async read(id: string, who: Who = {}): Promise<Uint8Array> {
+    return this.#core.store.content.read(await this.get(id, who));
+  }
+
+  /** Damaged content throws `ARTIFACT_CORRUPT` in place of the last chunk. */
+  async *stream(id: string, who: Who = {}): AsyncGenerator<Uint8Array, void> {
+    yield* this.#core.store.content.stream(await this.get(id, who));
+  }
+}

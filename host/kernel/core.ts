@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { GloveboxError } from "../../src/errors.ts";
+import { type Config, parseConfig } from "../../src/formats/config.ts";
+import { resolveLimits } from "../../src/formats/limits.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
+import { Calls } from "../calls/calls.ts";
+import { Hooks } from "../calls/hooks.ts";
+import { Evaluator } from "../evaluations/evaluate.ts";
+import { Opener, type PluginEntry } from "../registry/entries.ts";
+import { Registry } from "../registry/registry.ts";
+import { Runner } from "../runs/runner.ts";
+import { Services } from "../services/services.ts";
+import { readDocument } from "../store/documents.ts";
+import { Store } from "../store/index.ts";
+import { defaultDataDir } from "../store/layout.ts";
+import { Supervisor } from "../supervisor/index.ts";
+import { findWalls, launch, type Walls } from "../walls/index.ts";
+
+export interface KernelOptions {
+  /** Default: `GLOVEBOX_DATA_DIR`, or else the user's data folder. */
+  dataDir?: string;
+  plugins?: PluginEntry[];
+  /** `false` grants each plugin exactly what it declares. Default: `true`. */
+  safeMode?: boolean;
+  limits?: Partial<Limits>;
+  /** `false` opens a kernel that can read and manage the data folder, but runs no plugin and needs no engine. */
+  engine?: boolean;
+}
+
+const OPTIONS = ["dataDir", "plugins", "safeMode", "limits", "engine"];
+
+/** The kernel's parts, wired together. */
+export class Core {
+  readonly limits: Limits;
+  readonly store: Store;
+  readonly hooks = new Hooks();
+  readonly supervisor: Supervisor;
+  readonly registry: Registry;
+  readonly services: Services;
+  readonly calls: Calls;
+  readonly runner: Runner;
+  #closing: Promise<void> | undefined;
+
+  static async open(options: KernelOptions): Promise<Core> {
+    refuseUnknownKeys(options, OPTIONS, "The options of Kernel.open()");
+    const dataDir = resolve(options.dataDir ?? defaultDataDir());
+    const config = await readConfig(dataDir);
+    const walls = options.engine === false ? undefined : await findWalls();
+    const core = new Core(dataDir, options, config, walls);
+    try {
+      if (walls) core.supervisor.prepareSpare();
+      await core.registry.open(options.plugins ?? []);
+    } catch (error) {
+      await core.close();
+      throw error;
+    }
+    return core;
+  }
+
+  private constructor(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined) {
+    const { hooks } = this;
+    const limits = resolveLimits(config.limits, options.limits);
+    const store = Store.open(dataDir, limits);
+    const walls = (): Walls => {
+      if (found) return found;
+      throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
+    };
+    const supervisor = new Supervisor(
+      (runtime) => launch(walls(), { runtime, jailed: walls().jail !== undefined }),
+      limits,
+    );
+    const opener = new Opener(
+      { store, limits, supervisor, log: (line) => void hooks.emit("plugin.log", line) },
+      options.safeMode !== false,
+    );
+    this.limits = limits;
+    this.store = store;
+    this.supervisor = supervisor;
+    this.registry = new Registry(store, opener, (change, { manifest }) => {
+      void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
+    });
+    this.services = new Services({ store, limits, walls });
+    this.calls = new Calls(this.services, new Evaluator(this.services, supervisor), hooks);
+    this.runner = new Runner(this.services, this.registry, this.calls, hooks);
+  }
+
+  /** Cancels what is in flight, runs every `stop()`, and only then closes the store. */
+  close(): Promise<void> {
+    this.#closing ??= (async () => {
+      await Promise.all([this.runner.close(), this.calls.close(), this.supervisor.close()]);
+      await this.services.close();
+      this.store.close();
+    })();
+    return this.#closing;
+  }
+}
+
+async function readConfig(dataDir: string): Promise<Config> {
+  const file = join(dataDir, "config.yaml");
+  return existsSync(file) ? parseConfig(await readDocument(file, "INVALID_INPUT", DEFAULT_LIMITS), file) : {};
+}

@@ -1,0 +1,47 @@
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import type { CallResult } from "../../src/values/result.ts";
+import type { CallOptions } from "../calls/options.ts";
+import type { PackageSource } from "../packages/index.ts";
+import type { LoadOptions } from "../registry/entries.ts";
+import { noSuchCapability } from "../registry/names.ts";
+import type { Catalogue } from "../registry/registry.ts";
+import type { Core } from "./core.ts";
+
+/** Code that comes and goes. It claims no names, so it is called only through this. */
+export interface PluginHandle {
+  readonly manifest: Manifest;
+  readonly digest: string;
+  call(capability: string, inputs?: Record<string, unknown>, options?: CallOptions): Promise<CallResult>;
+  /** Lets calls in flight finish, then ends its processes. */
+  unload(): Promise<void>;
+}
+
+/** @internal */
+export async function loadHandle(core: Core, source: PackageSource, options: LoadOptions): Promise<PluginHandle> {
+  const { registry, calls, hooks } = core;
+  const plugin = await registry.opener.loaded(source, options);
+  const { producer } = await plugin.prepare();
+  const catalogue: Catalogue = {
+    plugin: (id) => registry.plugin(id),
+    resolve(name) {
+      if (plugin.isClosing) throw new GloveboxError("UNAVAILABLE", `${producer.plugin} has been unloaded.`);
+      const route = plugin.routes.get(name);
+      if (route) return route;
+      throw noSuchCapability(name, [...plugin.routes.keys()]);
+    },
+  };
+  const event = { pluginId: producer.plugin, version: producer.version };
+  void hooks.emit("plugin.registered", event);
+  return {
+    // A copy, since the kernel's own is what every check reads.
+    manifest: structuredClone(plugin.manifest),
+    digest: producer.digest,
+    call: (capability, inputs, callOptions = {}) => calls.call(catalogue, capability, inputs, callOptions),
+    async unload() {
+      if (!plugin.isClosing) void hooks.emit("plugin.unregistered", event);
+      await plugin.close();
+      if (options.storeKey === undefined) await core.services.eraseStores({ storeKey: plugin.spec.storeKey });
+    },
+  };
+}

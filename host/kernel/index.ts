@@ -1,0 +1,26 @@
+// The package's main export.
+export { ERROR_CODES, type ErrorCode, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+export type { Capability, Manifest } from "../../src/formats/manifest.ts";
+export { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
+export * from "../../src/metadata/index.ts";
+export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../../src/values/artifact.ts";
+export type { Json, JsonObject } from "../../src/values/json.ts";
+export type { CallResult, LogLine } from "../../src/values/result.ts";
+export type { Who } from "../../src/values/scope.ts";
+export type { Grant } from "../authority/grants.ts";
+export type { CallEvent, HookEvents, HookName } from "../calls/hooks.ts";
+export type { CallOptions } from "../calls/options.ts";
+export type { PackageSource } from "../packages/index.ts";
+export type { LoadOptions, PluginEntry, PluginOptions } from "../registry/entries.ts";
+export type { PluginConfig } from "../registry/settings.ts";
+export type { RunReport, RunSummary, StepReport, Verdict } from "../runs/report.ts";
+export type { RunOptions } from "../runs/runner.ts";
+export type { ArtifactInput, Content } from "./artifacts.ts";
+export type { KernelOptions } from "./core.ts";
+export type * from "./erase.ts";
+export type { AttemptInfo, EvaluationInfo, EvaluationOptions } from "./evaluations.ts";
+export type { PluginHandle } from "./handle.ts";
+export type { InspectedAttempt } from "./inspect.ts";
+export { Kernel } from "./kernel.ts";
+export type * from "./plugins.ts";
+export type * from "./runs.ts";

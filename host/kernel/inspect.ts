@@ -1,0 +1,55 @@
+import type {
+  ArtifactQuery,
+  EventQuery,
+  InspectedArtifact,
+  InspectOptions,
+  Page,
+  StoredEvent,
+} from "../store/index.ts";
+import type { Core } from "./core.ts";
+import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
+
+export interface InspectedAttempt extends AttemptInfo {
+  /** The evaluator's own error, observations and logs. It may quote the targets. */
+  detail: string | null;
+}
+
+/** The operator's view of everything. Never pass what it gives on to a plugin, a model or a scored user. */
+export class Inspect {
+  readonly #core: Core;
+
+  /** @internal */
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  /** Of every scope. Private ones only with `includePrivate`. */
+  async artifacts(query: ArtifactQuery = {}): Promise<Page<InspectedArtifact>> {
+    return this.#core.store.inspect.artifacts(query);
+  }
+
+  async artifact(id: string, options: InspectOptions = {}): Promise<InspectedArtifact> {
+    return this.#core.store.inspect.artifact(id, options);
+  }
+
+  async read(id: string, options: InspectOptions = {}): Promise<Uint8Array> {
+    return this.#core.store.content.read(await this.artifact(id, options));
+  }
+
+  async *stream(id: string, options: InspectOptions = {}): AsyncGenerator<Uint8Array, void> {
+    yield* this.#core.store.content.stream(await this.artifact(id, options));
+  }
+
+  async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {
+    return this.#core.store.events.list(query);
+  }
+
+  /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */
+  async attempts({ runId, evaluationId }: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
+    const { evaluations, inspect } = this.#core.store;
+    const ids = evaluationId === undefined ? evaluations.list(runId).map(({ id }) => id) : [evaluationId];
+    return ids
+      .flatMap((id) => evaluations.results({ id, runId }))
+      .map((attempt) => ({ ...attemptInfo(attempt), detail: inspect.attemptDetail(attempt.id) }));
+  }
+}

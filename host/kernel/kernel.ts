@@ -1,0 +1,81 @@
+import type { CallResult } from "../../src/values/result.ts";
+import type { Hook, HookName } from "../calls/hooks.ts";
+import type { CallOptions } from "../calls/options.ts";
+import type { RunReport } from "../runs/report.ts";
+import type { RunOptions } from "../runs/runner.ts";
+import { Artifacts } from "./artifacts.ts";
+import { Core, type KernelOptions } from "./core.ts";
+import { forget, type Pruned, prune } from "./erase.ts";
+import { Evaluations } from "./evaluations.ts";
+import { Inspect } from "./inspect.ts";
+import { Plugins } from "./plugins.ts";
+import { Runs } from "./runs.ts";
+import { Secrets } from "./secrets.ts";
+
+const NO_OPTIONS: CallOptions = {};
+
+/** Holds all authority over artifacts, hashes, visibility and permissions. It never loads plugin code. */
+export class Kernel {
+  readonly artifacts: Artifacts;
+  readonly evaluations: Evaluations;
+  readonly inspect: Inspect;
+  readonly plugins: Plugins;
+  readonly runs: Runs;
+  readonly secrets: Secrets;
+  readonly #core: Core;
+  #closing: Promise<void> | undefined;
+
+  static async open(options: KernelOptions = {}): Promise<Kernel> {
+    return new Kernel(await Core.open(options));
+  }
+
+  private constructor(core: Core) {
+    this.#core = core;
+    this.artifacts = new Artifacts(core);
+    this.evaluations = new Evaluations(core);
+    this.inspect = new Inspect(core);
+    this.plugins = new Plugins(core);
+    this.runs = new Runs(core);
+    this.secrets = new Secrets(core);
+  }
+
+  /** Takes an id or an alias. It does not reject for anything that a plugin or an input does. */
+  call(capability: string, inputs?: Record<string, unknown>, options: CallOptions = NO_OPTIONS): Promise<CallResult> {
+    return this.#core.calls.call(this.#core.registry, capability, inputs, options);
+  }
+
+  /** Throws if the contract cannot start. Once it has, every outcome is a report. */
+  run(contractFile: string, options: RunOptions = {}): Promise<RunReport> {
+    return this.#core.runner.run(contractFile, options);
+  }
+
+  /** Adds a hook, and gives the function that removes it. A higher priority runs first. */
+  on<Name extends HookName>(
+    event: Name,
+    handler: Hook<Name>,
+    { priority = 0 }: { priority?: number } = {},
+  ): () => void {
+    return this.#core.hooks.add(event, handler, priority);
+  }
+
+  /** Checks every hash and the event chain. */
+  verify(): Promise<{ ok: boolean; problems: string[] }> {
+    return this.#core.store.verify();
+  }
+
+  /** Erases a user: their artifacts, files, rows, vectors, attempts, grants and events. */
+  forget(who: { userId: string }): Promise<void> {
+    return forget(this.#core, who);
+  }
+
+  /** Frees the space of runs, artifacts and logs older than an age: milliseconds, or text such as `"30d"`. */
+  prune(options: { olderThan: number | string }): Promise<Pruned> {
+    return prune(this.#core, options);
+  }
+
+  /** Cancels calls in flight, runs each `stop()`, and ends every process. */
+  close(): Promise<void> {
+    this.#closing ??= this.#core.hooks.emit("system.shutdown", {}).then(() => this.#core.close());
+    return this.#closing;
+  }
+}

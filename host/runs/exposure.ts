@@ -1,0 +1,48 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Contract } from "../../src/formats/contract.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { InputFile } from "./inputs.ts";
+import { isWithin } from "./paths.ts";
+
+/** Reports each target that an untrusted plugin could import, or carries already. */
+export async function checkExposure(
+  source: Contract["source"],
+  targets: InputFile[],
+  plugins: LoadedPlugin[],
+): Promise<void> {
+  if (targets.length === 0) return;
+  const sizes = new Set(targets.map(({ content }) => content.size));
+  for (const plugin of plugins) {
+    const { manifest, spec } = plugin;
+    // A plugin that does not bundle is reported later, and its folder is checked all the same.
+    const ready = await plugin.prepare().catch(() => undefined);
+    if (spec.origin === "builtin" || ready?.authority.trusted) continue;
+    const hashes = new Set(ready?.bundle.fileHashes);
+    if (spec.path && (await stat(spec.path)).isDirectory()) await addHashes(spec.path, sizes, hashes);
+    for (const { at, path, content } of targets) {
+      if (spec.path && isWithin(spec.path, path)) {
+        source.report(at, `lies in the folder of ${manifest.id}, which could import it. Move it out of there.`);
+      } else if (hashes.has(content.sha256)) {
+        source.report(at, `equals a file of ${manifest.id}, so it is not hidden from it. Remove the plugin's copy.`);
+      }
+    }
+  }
+}
+
+/** Hashes the files of the given sizes. What is bundled from `node_modules` is among the bundle's hashes. */
+async function addHashes(folder: string, sizes: Set<number>, hashes: Set<string>): Promise<void> {
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory() && entry.name !== "node_modules" && entry.name !== ".git") {
+      await addHashes(path, sizes, hashes);
+    } else if (entry.isFile() && sizes.has((await stat(path)).size)) {
+      const hash = createHash("sha256");
+      await pipeline(createReadStream(path), hash);
+      hashes.add(hash.digest("hex"));
+    }
+  }
+}
