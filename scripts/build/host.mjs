@@ -5,6 +5,15 @@ const common = { absWorkingDir: ROOT, bundle: true, format: "esm", outdir: "dist
 
 export async function build() {
   await Promise.all([
+    esbuild.build({
+      ...common,
+      entryPoints: { index: "host/kernel/index.ts", cli: "host/cli/main.ts" },
+      platform: "node",
+      target: "node20",
+      packages: "external",
+      splitting: true,
+      chunkNames: "chunks/[name]-[hash]",
+    }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);

@@ -1,0 +1,48 @@
+import { basename } from "node:path";
+import type { Command } from "commander";
+import { describeLog, describeResult } from "../describe.ts";
+import { readInputFlag, readUserFile } from "../files.ts";
+import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
+import { interruption, withKernel } from "../open.ts";
+import type { Output } from "../output.ts";
+
+interface Flags extends PluginFlags {
+  input?: string;
+  artifact?: string[];
+  user?: string;
+  session?: string;
+}
+
+export function addCall(program: Command, output: Output): void {
+  const command = program
+    .command("call <capability>")
+    .description("call one capability")
+    .option("--input <json|@file>", "its inputs")
+    .option("--artifact <name=file>", "store a file, and pass it as an artifact input", repeatable)
+    .option("--user <id>", "call as this user")
+    .option("--session <id>", "call in this session");
+  withExamples(
+    withPluginFlags(command),
+    `call stats.describe --plugin ./stats --input '{"column":"mass"}' --artifact table=penguins.csv`,
+  );
+
+  command.action(async (capability: string, flags: Flags) => {
+    const inputs = await readInputFlag(flags.input);
+    const files = (flags.artifact ?? []).map((value) => splitFlag("--artifact", "NAME=FILE", value, 2));
+    const who = { userId: flags.user, sessionId: flags.session };
+    await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
+      const artifacts = new Map<string, string>();
+      for (const [name = "", file = ""] of files) {
+        artifacts.set(
+          name,
+          (await kernel.artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id,
+        );
+      }
+      if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
+      const options = { ...who, artifacts: Object.fromEntries(artifacts), signal: interruption() };
+      const result = await kernel.call(capability, inputs, options);
+      output.result(result, () => describeResult(output, result));
+      if (!result.success) process.exitCode = 1;
+    });
+  });
+}

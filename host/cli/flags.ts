@@ -1,0 +1,60 @@
+import type { Command } from "commander";
+import { GloveboxError } from "../../src/errors.ts";
+import type { Grant, PluginEntry } from "../kernel/index.ts";
+
+export interface PluginFlags {
+  plugin?: string[];
+  grant?: string[];
+  trust?: string[];
+  unjailed?: string[];
+  secret?: string[];
+}
+
+export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** The flags that load plugins and give authority, for one command. */
+export function withPluginFlags(command: Command): Command {
+  return command
+    .option("--plugin <dir|zip>", "load a plugin, or a folder of plugins", repeatable)
+    .option("--grant <id=permission[=target]>", "grant a permission that the plugin declares", repeatable)
+    .option("--trust <id>", "let an evaluator see private data", repeatable)
+    .option("--unjailed <id>", "let a plugin run with no jail", repeatable)
+    .option("--secret <id=name=env_var>", "set a secret from an environment variable", repeatable);
+}
+
+export function withExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText("after", `\nExamples:\n${examples.map((line) => `  glovebox ${line}`).join("\n")}`);
+}
+
+/** Splits `a=b=c` into at least `least` parts. The last of `most` keeps any further `=`. */
+export function splitFlag(flag: string, form: string, value: string, least: number, most = least): string[] {
+  const parts = value.split("=");
+  const kept = [...parts.slice(0, most - 1), ...(parts.length >= most ? [parts.slice(most - 1).join("=")] : [])];
+  if (kept.length >= least && !kept.includes("")) return kept;
+  throw new GloveboxError("INVALID_INPUT", `${flag} takes ${form}.`);
+}
+
+export function pluginEntries({
+  plugin = [],
+  grant = [],
+  trust = [],
+  unjailed = [],
+  secret = [],
+}: PluginFlags): PluginEntry[] {
+  return [
+    ...plugin,
+    ...trust.map((id) => ({ id, trust: true })),
+    ...unjailed.map((id) => ({ id, unjailed: true })),
+    ...grant.map((value) => {
+      const [id = "", permission, target] = splitFlag("--grant", "ID=PERMISSION[=TARGET]", value, 2, 3);
+      return { id, grants: [{ permission, ...(target && { targets: [target] }) } as Grant] };
+    }),
+    ...secret.map((value) => {
+      const [id = "", name = "", variable = ""] = splitFlag("--secret", "ID=NAME=ENV_VAR", value, 3);
+      const text = process.env[variable];
+      if (text) return { id, secrets: { [name]: text } };
+      // Not quoted, in case the secret itself was typed in place of a variable's name.
+      throw new GloveboxError("INVALID_INPUT", `The environment variable given for the secret ${name} is not set.`);
+    }),
+  ];
+}

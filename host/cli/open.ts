@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { GloveboxError } from "../../src/errors.ts";
+import { Kernel, type KernelOptions } from "../kernel/index.ts";
+import { findWalls, setupEngine } from "../walls/index.ts";
+import type { Output } from "./output.ts";
+
+/** Sets the engine up on first need. */
+export async function ensureEngine(output: Output): Promise<void> {
+  try {
+    await findWalls();
+  } catch (error) {
+    if (!(error instanceof GloveboxError) || error.code !== "ENGINE_MISSING") throw error;
+    await setupEngine((line) => output.note(line));
+  }
+}
+
+/** Opens the kernel for one command, and closes it whatever happens. */
+export async function withKernel(
+  command: Command,
+  output: Output,
+  options: KernelOptions,
+  work: (kernel: Kernel) => Promise<void>,
+): Promise<void> {
+  if (options.engine !== false) await ensureEngine(output);
+  const kernel = await Kernel.open({ ...options, dataDir: command.optsWithGlobals().dataDir });
+  try {
+    await work(kernel);
+  } finally {
+    await kernel.close();
+  }
+}
+
+/** Aborts on the first Ctrl-C or SIGTERM. A second one ends the process as usual. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"] as const) process.once(name, () => controller.abort());
+  return controller.signal;
+}

@@ -1,0 +1,2 @@
+await import("./ready.mjs");
+await import("../examples/penguins/start.mjs");
