@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { setFlagsFromString } from "node:v8";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import type { ResourceLimits } from "node:worker_threads";
 import { MiB } from "../../src/limits.ts";
@@ -24,7 +24,9 @@ export class Memory {
   readonly idleBytes: number;
   readonly #limitBytes: number;
   #checkAt = 0;
-  #collectAbove = 0;
+  /** Since the last collection. */
+  #leastBuffers = 0;
+  #leastGrowth = 0;
   #gc: (() => void) | undefined;
 
   constructor(memoryMb: number, idleBytes: number) {
@@ -46,11 +48,15 @@ export class Memory {
   collectIfTight(): void {
     if (performance.now() < this.#checkAt) return;
     const { growth } = this;
-    if (growth < this.#limitBytes / 3) {
-      this.#collectAbove = 0;
-    } else if (growth > this.#collectAbove) {
+    // Freed buffers stay resident until they are used again, so the resident size alone would creep upward.
+    const buffers = getHeapStatistics().external_memory;
+    this.#leastBuffers = Math.min(this.#leastBuffers, buffers);
+    this.#leastGrowth = Math.min(this.#leastGrowth, growth);
+    const isDue = Math.max(buffers - this.#leastBuffers, growth - this.#leastGrowth) > this.#limitBytes / 16;
+    if (isDue && growth > this.#limitBytes / 3) {
       this.#collect();
-      this.#collectAbove = this.growth + this.#limitBytes / 16;
+      this.#leastBuffers = getHeapStatistics().external_memory;
+      this.#leastGrowth = this.growth;
     }
     this.#checkAt = performance.now() + CHECK_MS;
   }
