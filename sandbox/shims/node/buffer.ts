@@ -77,8 +77,8 @@ for (const encoding of ["ascii", "base64", "base64url", "hex", "latin1", "ucs2",
   methods[`${encoding}Slice`] = function (start, end) {
     return Buffer.prototype.toString.call(this, encoding, start as number, end as number);
   };
-  methods[`${encoding}Write`] = function (text, offset = 0, length = Infinity) {
-    return Buffer.prototype.write.call(this, text as string, offset, length, encoding);
+  methods[`${encoding}Write`] = function (text, offset = 0, length) {
+    return Buffer.prototype.write.call(this, text as string, offset, length ?? this.length, encoding);
   };
 }
 
