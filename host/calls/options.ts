@@ -5,6 +5,7 @@ import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { type Scope, scopeOf, type Who } from "../../src/values/scope.ts";
+import type { Caller } from "../services/session.ts";
 
 export interface CallOptions extends Who {
   query?: string;
@@ -30,8 +31,10 @@ export const HANDLES = ["memory", "cache", "router"] as const;
 const isText = (value: unknown) => typeof value === "string";
 const isFunction = (value: unknown) => typeof value === "function";
 
+type Rule = [test: (value: unknown) => boolean, noun: string];
+
 /** What each option must be, beside the ids that `scopeOf` checks. */
-const RULES = new Map<string, [test: (value: unknown) => boolean, noun: string]>([
+const RULES = new Map<string, Rule>([
   ["query", [isText, "text"]],
   ["traceId", [isText, "text"]],
   ["maxTokens", [(value) => Number.isSafeInteger(value) && (value as number) > 0, "a whole number above 0"]],
@@ -41,7 +44,7 @@ const RULES = new Map<string, [test: (value: unknown) => boolean, noun: string]>
   ["timeoutMs", [(value) => typeof value === "number" && value > 0, "a number above 0"]],
   ["onLog", [isFunction, "a function"]],
   ["onProgress", [isFunction, "a function"]],
-  ...HANDLES.map((name) => [name, [isObject, "an object of functions"]] as [string, [typeof isObject, string]]),
+  ...HANDLES.map((name): [string, Rule] => [name, [isObject, "an object of functions"]]),
 ]);
 
 const KEYS = ["userId", "sessionId", "runId", ...RULES.keys()];
@@ -65,14 +68,22 @@ export function requireJson(value: unknown, root: string, limits: Limits): void 
   if (fault) throw new GloveboxError("INVALID_INPUT", `${describeFault(root, fault)}.`);
 }
 
-export function handlesOf(options: CallOptions): Record<string, object> | undefined {
+/** Only own data properties count, so no getter runs, and nothing of a class or of `Object` is handed out. */
+function ownFunctions(handle: object): Map<string, (...args: unknown[]) => unknown> {
+  const own = Object.entries(Object.getOwnPropertyDescriptors(handle)).filter(([, { value }]) => isFunction(value));
+  return new Map(own.map(([name, { value }]) => [name, value.bind(handle)]));
+}
+
+export function handlesOf(options: CallOptions): Caller["handles"] {
   if (!options.memory && !options.cache && !options.router) return undefined;
-  return Object.fromEntries(HANDLES.flatMap((name) => (options[name] ? [[name, options[name]]] : [])));
+  return Object.fromEntries(HANDLES.flatMap((name) => (options[name] ? [[name, ownFunctions(options[name])]] : [])));
 }
 
 /** What the plugin is told about its caller. */
 export function factsOf(options: CallOptions, limits: Limits): CallFacts {
   const { userId, sessionId, runId, query, traceId, maxTokens, metadata } = options;
   requireJson(metadata, "metadata", limits);
-  return { userId, sessionId, runId, query, traceId, maxTokens, metadata: metadata as JsonObject | undefined };
+  const given = handlesOf(options);
+  const handles = given && Object.fromEntries(Object.entries(given).map(([name, own]) => [name, [...own.keys()]]));
+  return { userId, sessionId, runId, query, traceId, maxTokens, metadata: metadata as JsonObject | undefined, handles };
 }

@@ -3,14 +3,17 @@ import { join, resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { type Config, parseConfig } from "../../src/formats/config.ts";
 import { resolveLimits } from "../../src/formats/limits.ts";
+import { type LlmOptions, readLlmOptions } from "../../src/formats/llm.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
+import { isObject } from "../../src/values/json.ts";
 import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
 import { Evaluator } from "../evaluations/evaluate.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
+import type { ApiFunction } from "../services/api.ts";
 import { Services } from "../services/services.ts";
 import { readDocument } from "../store/documents.ts";
 import { Store } from "../store/index.ts";
@@ -25,11 +28,15 @@ export interface KernelOptions {
   /** `false` grants each plugin exactly what it declares. Default: `true`. */
   safeMode?: boolean;
   limits?: Partial<Limits>;
+  /** The model behind `ctx.llm`. Default: `llm` in the data folder's `config.yaml`. */
+  llm?: LlmOptions;
+  /** The functions behind `ctx.api`, by name. */
+  api?: Record<string, ApiFunction>;
   /** `false` opens a kernel that can read and manage the data folder, but runs no plugin and needs no engine. */
   engine?: boolean;
 }
 
-const OPTIONS = ["dataDir", "plugins", "safeMode", "limits", "engine"];
+const OPTIONS = ["dataDir", "plugins", "safeMode", "limits", "llm", "api", "engine"];
 
 /** The kernel's parts, wired together. */
 export class Core {
@@ -62,6 +69,8 @@ export class Core {
   private constructor(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined) {
     const { hooks } = this;
     const limits = resolveLimits(config.limits, options.limits);
+    const llm = options.llm === undefined ? config.llm : readLlmOptions(options.llm);
+    const api = readApi(options.api ?? {});
     const store = Store.open(dataDir, limits);
     const walls = (): Walls => {
       if (found) return found;
@@ -81,7 +90,7 @@ export class Core {
     this.registry = new Registry(store, opener, (change, { manifest }) => {
       void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
     });
-    this.services = new Services({ store, limits, walls });
+    this.services = new Services({ store, limits, walls, llm, api });
     this.calls = new Calls(this.services, new Evaluator(this.services, supervisor), hooks);
     this.runner = new Runner(this.services, this.registry, this.calls, hooks);
   }
@@ -95,6 +104,16 @@ export class Core {
     })();
     return this.#closing;
   }
+}
+
+function readApi(api: Record<string, ApiFunction>): Map<string, ApiFunction> {
+  if (isObject(api) && Object.values(api).every((each) => typeof each === "function")) {
+    return new Map(Object.entries(api).map(([name, run]) => [name, (run as ApiFunction).bind(api)]));
+  }
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    "The option api must be an object of functions: name → (args, who) => result.",
+  );
 }
 
 async function readConfig(dataDir: string): Promise<Config> {

@@ -1,10 +1,12 @@
 import type * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
+import type { LlmOptions } from "../../src/formats/llm.ts";
 import type { Limits } from "../../src/limits.ts";
 import { formatPath } from "../../src/values/json.ts";
 import type { Store } from "../store/index.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { Walls } from "../walls/index.ts";
+import type { ApiFunction } from "./api.ts";
 import type { Session } from "./session.ts";
 
 /** Answers one kind of request. `args` is whatever JSON the plugin sent. */
@@ -21,6 +23,8 @@ export interface ServiceEnvironment {
   store: Store;
   limits: Limits;
   walls(): Walls;
+  llm: LlmOptions | undefined;
+  api: ReadonlyMap<string, ApiFunction>;
 }
 
 /** A service whose arguments are parsed before it sees them. */

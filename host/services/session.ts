@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { GloveboxError } from "../../src/errors.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { cut } from "../../src/values/text.ts";
 import type { Grant } from "../authority/grants.ts";
 import { requireGrant, type Use } from "../authority/guard.ts";
 import { mapStack } from "../packages/index.ts";
@@ -17,8 +18,8 @@ import type { Services } from "./services.ts";
 /** What the caller adds to a call. An evaluation gets none of it. */
 export interface Caller {
   maxTokens?: number;
-  /** The objects behind `ctx.memory`, `ctx.cache` and `ctx.router`. */
-  handles?: Record<string, object>;
+  /** The functions behind `ctx.memory`, `ctx.cache` and `ctx.router`. */
+  handles?: Record<string, ReadonlyMap<string, (...args: unknown[]) => unknown>>;
   onLog?(line: LogLine): void;
   onProgress?(fraction: number, message: string): void;
 }
@@ -43,6 +44,7 @@ export class Session implements CallHandler {
   #id: string | undefined;
   #controller: AbortController | undefined;
   #states: Map<unknown, { end(): void | Promise<void> }> | undefined;
+  #warned = false;
   #ended = false;
 
   constructor(services: Services, plugin: Ready, scope: Scope, caller: Caller, sealed?: readonly ArtifactRecord[]) {
@@ -87,6 +89,16 @@ export class Session implements CallHandler {
 
   charge(name: string, amount: number): void {
     this.usage = { ...this.usage, [name]: (this.usage?.[name] ?? 0) + amount };
+  }
+
+  /** Tells the operator what the plugin must not learn. Once a call, so that a plugin cannot flood the terminal. */
+  warn(what: string, cause: unknown): void {
+    if (this.#warned) return;
+    this.#warned = true;
+    // The cause may quote what the plugin sent, so it is escaped.
+    const why = JSON.stringify(cut(messageOf(cause), this.services.environment.limits.errorBytes));
+    const warning = new Error(`${what} in a call to ${this.plugin.manifest.id}: ${why}`, { cause });
+    process.emitWarning(Object.assign(warning, { name: "GloveboxWarning" }));
   }
 
   request(name: string, args: string, bytes: Uint8Array | null): Promise<Served> {

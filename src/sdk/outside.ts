@@ -1,2 +1,37 @@
+import type { Json } from "../values/json.ts";
+
+export interface LlmMessage {
+  role: "system" | "user" | "assistant";
+  content: string;
+}
+
+export interface LlmRequest {
+  messages: LlmMessage[];
+  /** The most tokens that the answer may have. `ctx.maxTokens` is the default, and also the ceiling. */
+  maxTokens?: number;
+  temperature?: number;
+  /** Texts at which the model stops. */
+  stop?: string[];
+}
+
+export interface LlmAnswer {
+  text: string;
+  usage: { inputTokens: number; outputTokens: number; totalTokens: number };
+  /** `length`: the text was cut at `maxTokens`. `refusal`: the model or its provider declined. */
+  finishReason: "stop" | "length" | "refusal";
+}
+
+/** Stand-ins for the own functions of an object that the caller passed. They take and give data only. */
+export type Handle = Record<string, <Value = Json>(...args: unknown[]) => Promise<Value>>;
+
 /** The parts of `ctx` that reach the application and its model. */
-export type OutsideContext = object;
+export interface OutsideContext {
+  /** Runs one of the application's functions for this call's user. Needs `user_data_access`. */
+  api<Value = Json>(name: string, args?: unknown): Promise<Value>;
+  /** The operator's model. Needs `llm_call`. */
+  llm: { complete(request: LlmRequest): Promise<LlmAnswer> };
+  /** Each is `undefined` unless the caller passed it. */
+  memory: Handle | undefined;
+  cache: Handle | undefined;
+  router: Handle | undefined;
+}
