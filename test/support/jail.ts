@@ -14,3 +14,6 @@ export function jailTest(name: string, body: () => unknown, timeout?: number) {
     context.skip(walls.jailProblem);
   });
 }
+
+/** The `test` for plugins of a runtime: a worker plugin needs a jail. */
+export const testIn = (runtime: string) => (runtime === "worker" ? jailTest : test);

@@ -1,0 +1,111 @@
+import { describe, expect } from "vitest";
+import { testIn } from "../support/jail.ts";
+import { open, plugin } from "../support/kernel.ts";
+
+const file = (more = "") => `{ name: "a.txt", content: "a", ${more} }`;
+
+/** What `execute` returns, and a part of the message that refuses it. */
+const REFUSED = [
+  ["42", "must return an object"],
+  ["{ observation: {} }", "observations"],
+  ['{ success: true, error: "x" }', "cannot also have an error"],
+  ["{ success: false }", "must have an error"],
+  ["{ metrics: { other: 1 } }", "not declared"],
+  ["{ metrics: { mean: 1, MEAN: 2 } }", "MEAN"],
+  ['{ metrics: { mean: "1" } }', "must be a number"],
+  ["{ metrics: { mean: NaN } }", "metrics.mean"],
+  ["{ observations: { a: [new Map()] } }", "observations.a[0]"],
+  ["{ observations: { a: 1n } }", "observations.a"],
+  ["{ observations: { a: new Uint8Array(2) } }", "artifact"],
+  ["(() => { const a = {}; a.self = a; return { observations: a }; })()", "observations.self"],
+  ["{ resourceUsage: { rows: -1 } }", "0 or more"],
+  ["{ resourceUsage: { rows: true } }", "0 or more"],
+  [`{ artifacts: [${file()}, ${file()}] }`, "Two artifacts are named"],
+  ['{ artifacts: [{ name: "../a.txt", content: "" }] }', "name"],
+  ['{ artifacts: [{ name: "a.txt", content: 5 }] }', "content"],
+  [`{ artifacts: [${file('kind: "other"')}] }`, "artifact_outputs"],
+  [`{ artifacts: [${file('type: "picture"')}] }`, "type"],
+  [`{ artifacts: [${file('parentNames: ["b.txt"]')}, { name: "b.txt", content: "" }] }`, "no earlier artifact"],
+];
+
+describe.each(["isolate", "worker"])("%s", (runtime) => {
+  const test = testIn(runtime);
+
+  test("a result that breaks a rule is refused with its cause, and nothing of it is stored", async () => {
+    const handlers = REFUSED.map(([value], n) => [`c${n}`, { body: `return ${value};`, metrics: ["mean"] }]);
+    const kernel = await open({ plugins: [plugin("rules", Object.fromEntries(handlers), { runtime })] });
+    for (const [n, [value, words]] of REFUSED.entries()) {
+      // A user each, since so many failures would trip the plugin for one.
+      const { error } = await kernel.call(`c${n}`, {}, { userId: `u${n}` });
+      expect(error, value).toMatchObject({ code: "INVALID_RESULT", message: expect.stringContaining(words) });
+    }
+    expect((await kernel.inspect.artifacts()).items).toEqual([]);
+  });
+
+  test("a whole result comes back with the kernel's own lineage and defaults", async () => {
+    const body = `
+      console.warn("careful", { n: 1 });
+      const parts = (async function* () { yield new Uint8Array([1]); yield new Uint8Array([2]); })();
+      return { metrics: { mean: 2 }, observations: { when: new Date(0), gone: undefined }, resourceUsage: { rows: 3 }, artifacts: [
+        { name: "data.json", type: "dataset", content: await ctx.resolvedArtifacts.table.bytes(), metadata: { v: 1 } },
+        { name: "model", kind: "summary", content: parts, parentNames: ["data.json"] },
+      ] };`;
+    const make = {
+      body,
+      metrics: ["mean"],
+      artifact_inputs: { table: { kind: "table" } },
+      artifact_outputs: ["summary"],
+    };
+    const kernel = await open({ plugins: [plugin("maker", { make }, { runtime })] });
+    const table = await kernel.artifacts.put({ name: "t.csv", kind: "table", content: "é,1" });
+    const result = await kernel.call("make", {}, { artifacts: { table: table.id } });
+    expect(result).toMatchObject({ success: true, metrics: { mean: 2 }, resourceUsage: { rows: 3 } });
+    expect(result.observations).toEqual({ when: "1970-01-01T00:00:00.000Z" });
+    expect(result.logs).toMatchObject([{ plugin: "maker", level: "warn", message: "careful { n: 1 }" }]);
+    const [data, model] = result.artifacts;
+    expect(data).toMatchObject({
+      sha256: table.sha256,
+      mediaType: "application/json",
+      metadata: { v: 1 },
+      parents: [table.id],
+    });
+    expect(model).toMatchObject({ type: "other", kind: "summary", visibility: "research", size: 2 });
+    expect(model.parents.toSorted()).toEqual([table.id, data.id].sort());
+    expect([...(await kernel.artifacts.read(model.id))]).toEqual([1, 2]);
+  });
+
+  test("output_schema checks the observations", async () => {
+    const give = {
+      input_schema: { value: "object" },
+      output_schema: { n: "integer" },
+      body: "return { observations: inputs.value };",
+    };
+    const kernel = await open({ plugins: [plugin("giver", { give }, { runtime })] });
+    expect((await kernel.call("give", { value: { n: 1 } })).success).toBe(true);
+    expect((await kernel.call("give", { value: { n: 1.5 } })).error.code).toBe("INVALID_RESULT");
+  });
+
+  test("ctx has the caller's context, its defaults, the operator's settings and the assets", async () => {
+    const body = `const { query, userId, sessionId, runId, traceId, maxTokens, metadata, config } = ctx;
+      ctx.progress(0.5, "half");
+      return { observations: { query, userId, sessionId, runId, traceId, maxTokens, metadata, config, started } };`;
+    const path = plugin(
+      "teller",
+      { tell: body },
+      {
+        ...{ runtime, assets: ["*.txt"], files: { "word.txt": "hello" }, top: "let started;" },
+        methods:
+          'async start({ config, asset }) { started = config.greeting + new TextDecoder().decode(await asset("word.txt")); }',
+      },
+    );
+    const kernel = await open({ plugins: [{ path, config: { custom: { greeting: ">" } } }] });
+    const always = { config: { greeting: ">" }, started: ">hello", runId: "" };
+    const defaults = { query: "", userId: "", sessionId: "", traceId: "", maxTokens: 2048, metadata: {} };
+    expect((await kernel.call("tell")).observations).toEqual({ ...always, ...defaults });
+    const given = { query: "q", userId: "u", sessionId: "s", traceId: "t", maxTokens: 5, metadata: { a_b: [1] } };
+    const progress = [];
+    const result = await kernel.call("tell", {}, { ...given, onProgress: (...args) => progress.push(args) });
+    expect(result.observations).toEqual({ ...always, ...given });
+    expect(progress).toEqual([[0.5, "half"]]);
+  });
+});
