@@ -21,6 +21,7 @@ export interface Decisions {
   trusted: boolean;
   unjailed: boolean;
   secrets: Map<string, string>;
+  resources?: Map<string, ContentRef>;
 }
 
 export function noDecisions(): Decisions {
@@ -110,7 +111,7 @@ export class Authority {
   }
 
   resource(name: string): ContentRef | undefined {
-    return this.#decided()?.resources.get(name);
+    return this.#given.resources?.get(name) ?? this.#decided()?.resources.get(name);
   }
 
   /** Takes back what was given in code. */

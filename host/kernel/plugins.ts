@@ -1,8 +1,26 @@
-import type { PackageSource } from "../packages/index.ts";
+import { GloveboxError } from "../../src/errors.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import type { PermissionType } from "../../src/metadata/enums.ts";
+import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import type { Core } from "./core.ts";
+import { decide, type Grantee, grant, type ResourceSource, revoke, type SwitchOptions, supply } from "./deciding.ts";
+import { type EnabledPlugin, enable, rollback } from "./enabling.ts";
 import { loadHandle, type PluginHandle } from "./handle.ts";
+import { type InstalledPlugin, install, remove, requireInstalled } from "./installing.ts";
+import { list, type PluginFilter, type PluginSummary } from "./listing.ts";
+import { type PluginDetails, show } from "./showing.ts";
+import type { PluginAuthority, VersionOption } from "./subject.ts";
 
+export type { PluginRequest } from "../registry/requests.ts";
+export type { Grantee, ResourceSource, SwitchOptions } from "./deciding.ts";
+export type { EnabledPlugin } from "./enabling.ts";
+export type { InstalledPlugin, PluginUpdate } from "./installing.ts";
+export type { PluginFilter, PluginSummary } from "./listing.ts";
+export type { PermissionTally, PluginDetails } from "./showing.ts";
+export type { PluginAuthority, VersionOption } from "./subject.ts";
+
+/** A method for each `glovebox plugins` command. All but `load` and `pack` give plain JSON. */
 export class Plugins {
   readonly #core: Core;
 
@@ -14,5 +32,86 @@ export class Plugins {
   /** Checks and bundles a path, ZIP bytes or `{ files }`. None of its code runs before the first call. */
   load(source: PackageSource, options: LoadOptions = {}): Promise<PluginHandle> {
     return loadHandle(this.#core, source, options);
+  }
+
+  /** Checks a path, ZIP bytes or `{ files }`, and stores a copy that waits for `enable`. It runs none of its code. */
+  install(source: PackageSource): Promise<InstalledPlugin> {
+    return install(this.#core, source);
+  }
+
+  /**
+   * Starts the waiting version, and lets it serve if that works. New code has no grants, secrets, trust or stored
+   * data, unless `keepAuthority` passes on those of the version that it replaces.
+   */
+  async enable(id: string, options: { keepAuthority?: boolean } = {}): Promise<EnabledPlugin> {
+    refuseUnknownKeys(options, ["keepAuthority"], "The options of enable()");
+    const { keepAuthority = false } = options;
+    if (typeof keepAuthority !== "boolean") throw new GloveboxError("INVALID_INPUT", "keepAuthority is true or false.");
+    return enable(this.#core, id, keepAuthority);
+  }
+
+  /** Calls in flight finish. Its decisions and data are kept. */
+  async disable(id: string): Promise<{ id: string; version: string }> {
+    requireInstalled(this.#core, id);
+    const { serving, pending } = this.#core.store.installs.disable(id);
+    this.#core.registry.follow();
+    return { id, version: (serving ?? pending) as string };
+  }
+
+  /** Enables the version that served before, with its own decisions and data. */
+  rollback(id: string): Promise<EnabledPlugin> {
+    return rollback(this.#core, id);
+  }
+
+  /** Erases every version, with its decisions and stored data. */
+  remove(id: string): Promise<{ id: string; versions: string[] }> {
+    return remove(this.#core, id);
+  }
+
+  /** Built-in plugins, installed ones, and those given at opening, in order of id. */
+  async list(filter: PluginFilter = {}): Promise<PluginSummary[]> {
+    return list(this.#core, filter);
+  }
+
+  show(id: string): Promise<PluginDetails> {
+    return show(this.#core, id);
+  }
+
+  /** With no `targets`, it covers all that the manifest declares. */
+  async grant(
+    id: string,
+    permission: PermissionType,
+    targets?: string | string[],
+    options: Grantee & VersionOption = {},
+  ): Promise<PluginAuthority> {
+    refuseUnknownKeys(options, ["userId", "sessionId", "version"], "The options of grant()");
+    const { version, ...grantee } = options;
+    const listed = typeof targets === "string" ? [targets] : targets;
+    return grant(this.#core, id, { permission, targets: listed, ...grantee }, version);
+  }
+
+  /** Ends the permission's grants for every version, or only those that were made to one user or session. */
+  revoke(id: string, permission: PermissionType, only: Grantee = {}): Promise<PluginAuthority> {
+    return revoke(this.#core, id, permission, only);
+  }
+
+  /** Lets an evaluator see private data. */
+  trust(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
+    return decide(this.#core, id, "trusted", options);
+  }
+
+  /** Lets it run with no jail. */
+  unjail(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
+    return decide(this.#core, id, "unjailed", options);
+  }
+
+  /** Stores one of the manifest's `resources`, if it has the hash that the manifest gives. */
+  supply(id: string, name: string, file: ResourceSource): Promise<PluginAuthority> {
+    return supply(this.#core, id, name, file);
+  }
+
+  /** The bytes of a ZIP that needs nothing installed. */
+  pack(dir: string): Promise<Uint8Array> {
+    return pack(dir, { dataDir: this.#core.store.dataDir, limits: this.#core.limits });
   }
 }

@@ -1,8 +1,49 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { quote, suggest } from "../../src/formats/wording.ts";
+import { checkSecret, type Decisions } from "../authority/authority.ts";
 import type { Core } from "./core.ts";
+import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption, withdraw } from "./subject.ts";
 
+/** Secrets go in, and no method gives one back. */
 export class Secrets {
+  readonly #core: Core;
+
   /** @internal */
   constructor(core: Core) {
-    void core;
+    this.#core = core;
   }
+
+  /** Stores it for the plugin's code as it is now. */
+  async set(id: string, name: string, value: string, options: VersionOption = {}): Promise<PluginAuthority> {
+    refuseUnknownKeys(options, ["version"], "The options of set()");
+    const subject = await subjectOf(this.#core, id, options.version);
+    checkSecret(subject.manifest, name, value);
+    this.#core.store.decisions.setSecret(subject, name, value);
+    // Otherwise a value given at opening would go on being used.
+    const plugin = this.#core.registry.plugin(id);
+    if (plugin?.manifest.version === subject.manifest.version) plugin.withdraw(without(name));
+    return describeAuthority(await subjectOf(this.#core, id, options.version));
+  }
+
+  /** The secrets that the plugin declares, and whether each is set. */
+  async list(id: string, options: VersionOption = {}): Promise<PluginAuthority["secrets"]> {
+    refuseUnknownKeys(options, ["version"], "The options of list()");
+    return describeAuthority(await subjectOf(this.#core, id, options.version)).secrets;
+  }
+
+  /** Removes it from every version. */
+  async remove(id: string, name: string): Promise<PluginAuthority> {
+    const { decisions } = this.#core.store;
+    const declared = Object.keys((await subjectOf(this.#core, id)).manifest.secrets);
+    if (!declared.includes(name) && !decisions.pins(id).some((pin) => decisions.get(pin).secrets.has(name))) {
+      throw new GloveboxError("NOT_FOUND", `${id} has no secret called ${quote(name)}. ${suggest(name, declared)}`);
+    }
+    withdraw(this.#core, id, (pin) => decisions.setSecret(pin, name, null), without(name));
+    return describeAuthority(await subjectOf(this.#core, id));
+  }
+}
+
+function without(name: string): (given: Decisions) => Decisions {
+  return (given) => ({ ...given, secrets: new Map([...given.secrets].filter(([each]) => each !== name)) });
 }

@@ -1,10 +1,12 @@
 import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
 import { readAssets } from "./assets.ts";
+import { assemble } from "./bundle.ts";
 import { compile } from "./compile.ts";
 import { writeContainer } from "./container.ts";
 import { missingPackages, npmDependencies } from "./dependencies.ts";
 import type { PackageOptions } from "./disk.ts";
-import { TreeModules } from "./modules.ts";
+import { fingerprint, TreeModules } from "./modules.ts";
 import { type Files, toFiles } from "./names.ts";
 import type { Home } from "./npm-packages.ts";
 import { readManifest, sizeOf, versionOf } from "./open.ts";
@@ -17,8 +19,7 @@ const LICENSE = /^(licen[cs]es?|copying|notice)([-_][\w-]+(\.\d)?)?(\.(md|markdo
 
 /** A ZIP that needs nothing installed. It has the digest of the folder, and the same bytes for the same sources. */
 export async function pack(dir: string, options: PackageOptions): Promise<Uint8Array> {
-  const { files, missing } = await gather(dir, options);
-  if (missing.length > 0) throw new GloveboxError("INVALID_PACKAGE", missing.join("\n"));
+  const { files } = complete(await gather(dir, options));
   const { readZip, writeZip } = await import("./zip.ts");
   const zip = await writeZip(files);
   // The author hears now what an operator would be told later.
@@ -28,17 +29,42 @@ export async function pack(dir: string, options: PackageOptions): Promise<Uint8A
 
 /** What `pack` would hold, for the kernel's store and free of a ZIP's limits. `openPackage` opens the bytes. */
 export async function snapshot(source: PackageSource, options: PackageOptions): Promise<Uint8Array> {
-  const { files } = await gather(source, options);
+  return toSnapshot((await gather(source, options)).files);
+}
+
+/** A snapshot that lacks nothing, and what it is. It comes from one reading of the source, and writes no file. */
+export async function installable(
+  source: PackageSource,
+  options: PackageOptions,
+): Promise<{ bytes: Uint8Array; manifest: Manifest; digest: string }> {
+  const { files, manifest, digest } = complete(await gather(source, options));
+  return { bytes: toSnapshot(files), manifest, digest };
+}
+
+interface Gathered {
+  files: Files;
+  manifest: Manifest;
+  digest: string;
+  missing: string[];
+}
+
+function toSnapshot(files: Files): Uint8Array {
   return writeContainer("snapshot", [...files.keys()], [...files.values()]);
 }
 
-async function gather(source: PackageSource, options: PackageOptions): Promise<{ files: Files; missing: string[] }> {
+function complete(gathered: Gathered): Gathered {
+  if (gathered.missing.length === 0) return gathered;
+  throw new GloveboxError("INVALID_PACKAGE", gathered.missing.join("\n"));
+}
+
+async function gather(source: PackageSource, options: PackageOptions): Promise<Gathered> {
   const opened = await openSource(source, options);
   const tree = opened.tree();
   const { name, bytes, manifest } = readManifest(tree, opened.folder, options);
   const assets = readAssets(tree, manifest.assets, options.limits);
   const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest);
-  const { graph } = await compile(modules, sizeOf(assets), options.limits);
+  const { graph, code } = await compile(modules, sizeOf(assets), options.limits);
+  const { digest } = assemble(manifest, bytes, assets, { code, sourceMap: Buffer.alloc(0), ...fingerprint(graph) });
 
   const versions = new Map<string, string>();
   for (const dependency of npmDependencies(manifest)) {
@@ -50,7 +76,8 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<{
   const licenses =
     modules instanceof TreeModules ? licensesOf(tree, modules.homes()) : readWithin(tree, tree.root, PACKED_LICENSES);
   if (licenses?.length) files.set(PACKED_LICENSES, licenses);
-  return { files, missing: await missingPackages({ manifest, versionOf: (name) => versions.get(name) }) };
+  const missing = await missingPackages({ manifest, versionOf: (name) => versions.get(name) });
+  return { files, manifest, digest, missing };
 }
 
 function filesLike(tree: Tree, folder: string, patterns: RegExp[]): [string, Uint8Array][] {

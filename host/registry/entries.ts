@@ -5,10 +5,17 @@ import { join } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import { type AuthorityOptions, givesAnything, mergeDecisions, readDecisions } from "../authority/authority.ts";
+import {
+  type AuthorityOptions,
+  type Decisions,
+  givesAnything,
+  mergeDecisions,
+  readDecisions,
+} from "../authority/authority.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import type { InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
+import { refuseReservedId, refuseSnapshot } from "./admission.ts";
 import { BUILT_IN } from "./built-in.ts";
 import { LoadedPlugin, type Origin, type PluginSpec, type Surroundings } from "./plugin.ts";
 import { type PluginConfig, settingsFor } from "./settings.ts";
@@ -56,14 +63,22 @@ export class Opener {
     this.#safeMode = safeMode;
   }
 
-  package(source: PackageSource): Promise<PluginPackage> {
+  /** A package from outside Glovebox. */
+  async package(source: PackageSource): Promise<PluginPackage> {
+    refuseSnapshot(source);
+    const found = await this.#open(source);
+    refuseReservedId(found.manifest);
+    return found;
+  }
+
+  #open(source: PackageSource): Promise<PluginPackage> {
     return openPackage(source, { dataDir: this.#around.store.dataDir, limits: this.#around.limits });
   }
 
   builtIns(): Promise<LoadedPlugin[]> {
     return Promise.all(
       BUILT_IN.map(async (name) => {
-        const found = await this.package(join(PACKAGE_ROOT, "plugins", name));
+        const found = await this.#open(join(PACKAGE_ROOT, "plugins", name));
         const { id, type } = found.manifest;
         return this.#plugin(found, "builtin", `builtin-${id}`, { trust: type === "evaluator" }, found.folder);
       }),
@@ -90,10 +105,12 @@ export class Opener {
     return this.#plugin(found, "loaded", keyOf("loaded", storeKey ?? randomUUID()), options, found.folder);
   }
 
-  installed(version: InstalledVersion): LoadedPlugin {
-    const manifest = version.manifest as unknown as Manifest;
-    const build = async () => (await this.package(await this.#around.store.content.read(version.package))).build();
-    return new LoadedPlugin(this.#spec(manifest, build, "installed", version.storeKey, {}, undefined), this.#around);
+  /** `lent` is what it may use beside its stored decisions, while it is on trial. */
+  installed(version: InstalledVersion, lent?: Decisions): LoadedPlugin {
+    const build = async () => (await this.#open(await this.#around.store.content.read(version.package))).build();
+    const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, {}, undefined);
+    if (lent) spec.decisions = { ...mergeDecisions(spec.decisions, lent), resources: lent.resources };
+    return new LoadedPlugin(spec, this.#around);
   }
 
   /** The same code with more of the operator's decisions. */
@@ -122,6 +139,10 @@ export class Opener {
     const settings = settingsFor(manifest, options.config ?? {}, this.#around.limits);
     return { manifest, origin, path, build, decisions, settings, storeKey };
   }
+}
+
+export function manifestOf(version: InstalledVersion): Manifest {
+  return version.manifest as unknown as Manifest;
 }
 
 /** Authority is for the code as it is when the operator gives it, so a folder that has some is bundled at once. */

@@ -128,6 +128,12 @@ export class LoadedPlugin {
     return this.#preparing;
   }
 
+  /** Takes back what was given in code. */
+  withdraw(change: (given: Decisions) => Decisions): void {
+    this.spec.decisions = change(this.spec.decisions);
+    this.ready?.authority.withdraw(change);
+  }
+
   /** Keeps the plugin open until `release()`, so that a call or a run finishes on the code that it began with. */
   hold(): void {
     this.#holds++;
@@ -150,7 +156,7 @@ export class LoadedPlugin {
   }
 
   async #prepare(): Promise<Ready> {
-    const { manifest, origin, decisions, settings, storeKey } = this.spec;
+    const { manifest, origin, settings, storeKey } = this.spec;
     const { store, supervisor, log } = this.#around;
     this.phase = "loading";
     let bundle: Bundle;
@@ -158,10 +164,14 @@ export class LoadedPlugin {
       bundle = await this.spec.build();
     } catch (error) {
       this.phase = "failed";
+      // Installing the same package again mends a damaged copy, so a later call may fare better.
+      if (origin === "installed") this.#preparing = undefined;
       throw error;
     }
     const { id, version, runtime } = manifest;
     const { digest, code } = bundle;
+    // Read only now, since the operator may have taken something back during the build.
+    const { decisions } = this.spec;
     const { custom: config, memoryMb, priority } = settings;
     this.phase = "idle";
     this.ready = {

@@ -1,12 +1,13 @@
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import type { Manifest } from "../../src/formats/manifest.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
-import { type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
+import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
 import type { LoadedPlugin, Route } from "./plugin.ts";
 
 /** Calls ask the store for changes at most this often, which is far less than another process takes to make one. */
 const FOLLOW_EVERY_MS = 2;
+/** With no calls, it still asks this often, so that listeners hear of changes. */
+const IDLE_FOLLOW_MS = 250;
 
 /** Where a call finds its capability. */
 export interface Catalogue {
@@ -21,6 +22,8 @@ export class Registry implements Catalogue {
   readonly opener: Opener;
   /** Enabled in the store but not here, since an entry of this kernel has one of its names: id → why. */
   readonly blocked = new Map<string, string>();
+  /** Versions that this kernel is trying out before they serve, by id. */
+  readonly onTrial = new Map<string, LoadedPlugin>();
   readonly #store: Store;
   readonly #listener: RegistryListener;
   readonly #names = new Names();
@@ -47,6 +50,7 @@ export class Registry implements Catalogue {
       this.#names.add(this.opener.amended(plugin, options), plugin);
     }
     await pinAuthority(this.#names.plugins);
+    this.#followWhileIdle();
   }
 
   /** The names as they are now. Do not keep it across an `await`. */
@@ -72,8 +76,8 @@ export class Registry implements Catalogue {
   follow(): void {
     const revision = this.#store.revision.current();
     if (revision === this.#revision) return;
-    this.#revision = revision;
     const serving = new Map(this.#store.installs.serving().map((version) => [version.id, version]));
+    this.#revision = revision;
     const changes: Parameters<RegistryListener>[] = [];
     for (const [id, followed] of this.#following) {
       const version = serving.get(id);
@@ -99,10 +103,21 @@ export class Registry implements Catalogue {
     for (const change of changes) this.#listener(...change);
   }
 
+  #followWhileIdle(): void {
+    const timer = setInterval(() => {
+      try {
+        this.follow();
+      } catch (error) {
+        // The store has been closed. After any other fault, the next tick tries again.
+        if (errorInfo(error).code === "UNAVAILABLE") clearInterval(timer);
+      }
+    }, IDLE_FOLLOW_MS).unref();
+  }
+
   #explainMissing(name: string): never {
     for (const { id, enabled, serving, pending } of this.#store.installs.list()) {
       for (const version of [pending, enabled ? null : serving]) {
-        const manifest = version && (this.#store.installs.version(id, version).manifest as unknown as Manifest);
+        const manifest = version && manifestOf(this.#store.installs.version(id, version));
         if (!manifest || !namesOf(manifest).includes(name)) continue;
         const mend = `Enable it with: glovebox plugins enable ${id}`;
         throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${mend}`);

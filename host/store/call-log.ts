@@ -17,6 +17,8 @@ export interface CallStats {
   pluginId: string;
   calls: number;
   failures: number;
+  /** How many failed with each error code. */
+  errors: Record<string, number>;
   medianMs: number;
   p99Ms: number;
   maxMs: number;
@@ -62,11 +64,13 @@ export class CallLog implements Part {
 
   /** For each plugin, or for one, over the calls that the log still holds. */
   stats(pluginId?: string): CallStats[] {
-    const plugins = new Map<string, { durations: number[]; failures: number; lastCallAt: number }>();
+    const plugins = new Map<string, { durations: number[] } & Pick<CallStats, "failures" | "errors" | "lastCallAt">>();
     for (const call of this.#calls(pluginId)) {
-      const seen = plugins.get(call.pluginId) ?? { durations: [], failures: 0, lastCallAt: call.time };
+      const seen = plugins.get(call.pluginId) ?? { durations: [], failures: 0, errors: {}, lastCallAt: call.time };
       if (seen.durations.push(call.durationMs) === 1) plugins.set(call.pluginId, seen);
-      if (call.errorCode) seen.failures++;
+      if (!call.errorCode) continue;
+      seen.failures++;
+      seen.errors[call.errorCode] = (seen.errors[call.errorCode] ?? 0) + 1;
     }
     return [...plugins].map(([id, { durations, ...rest }]) => {
       const sorted = Float32Array.from(durations).sort();

@@ -66,6 +66,11 @@ export class Decisions implements Part {
     return decided;
   }
 
+  /** Every package of this id about which something is decided. */
+  pins(id: string): Pin[] {
+    return this.#db.all("SELECT DISTINCT plugin_id AS id, digest FROM decisions WHERE plugin_id = ?", id);
+  }
+
   /** Grants are never merged, so each keeps its own targets, user and session. */
   grant(pin: Pin, { permission, targets, userId, sessionId }: StoredGrant): void {
     const grant = { permission, targets: targets?.toSorted(), userId, sessionId };

@@ -30,6 +30,10 @@ export interface InstalledVersion extends NewVersion {
   /** Names the version's lasting stores. It is random, so that a package cannot get another's by claiming its id. */
   storeKey: string;
   installedAt: number;
+  /** Keys that it had before it was given another version's stores. Their stores go when the plugin is removed. */
+  formerKeys?: string[];
+  /** Why the last try to enable it failed. */
+  failure?: string;
 }
 
 /** An installed plugin, and which of its versions has which part. */
@@ -61,7 +65,7 @@ export class Installs {
 
   /** Stores a version, which is pending unless it already serves. The same version with another digest is `CONFLICT`. */
   add(draft: NewVersion): InstalledVersion {
-    const { id, version, digest, manifest } = draft;
+    const { id, version, digest } = draft;
     return this.#db.transaction(() => {
       const known = this.#findVersion(id, version);
       if (known && known.digest !== digest) {
@@ -73,9 +77,9 @@ export class Installs {
       this.#db.run("INSERT OR IGNORE INTO installs (id) VALUES (?)", id);
       // Kept for a known version too, since that mends a damaged copy.
       const stored = this.#content.keep(draft.package, `installs/${id}`);
-      const { storeKey = randomId(), installedAt = Date.now() } = known ?? {};
-      const record = JSON.stringify({ id, version, digest, package: stored, manifest, storeKey, installedAt });
-      this.#db.run("REPLACE INTO install_versions VALUES (?, ?, ?)", id, version, record);
+      const { storeKey = randomId(), installedAt = Date.now(), formerKeys } = known ?? {};
+      const manifest = draft.manifest as JsonObject;
+      this.#write({ id, version, digest, package: stored, manifest, storeKey, installedAt, formerKeys });
       const install = this.get(id);
       const pending = install.serving === version ? install.pending : version;
       this.#save({ ...install, pending }, "plugin.installed", { version, digest });
@@ -86,7 +90,9 @@ export class Installs {
   /** Enables the plugin with this version serving. Given the `previous` version, that is a rollback. */
   serve(id: string, version: string): Install {
     return this.#db.transaction(() => {
-      const { digest } = this.version(id, version);
+      const record = this.version(id, version);
+      const { digest } = record;
+      this.#write({ ...record, failure: undefined });
       const before = this.get(id);
       const previous = before.serving === version ? before.previous : before.serving;
       const pending = before.pending === version ? null : before.pending;
@@ -104,9 +110,17 @@ export class Installs {
   /** Gives one version the lasting stores of another. */
   passStores(id: string, from: string, to: string): void {
     this.#db.transaction(() => {
-      const record = JSON.stringify({ ...this.version(id, to), storeKey: this.version(id, from).storeKey });
-      this.#db.run("REPLACE INTO install_versions VALUES (?, ?, ?)", id, to, record);
+      const record = this.version(id, to);
+      const formerKeys = [...new Set([...(record.formerKeys ?? []), record.storeKey])];
+      this.#write({ ...record, storeKey: this.version(id, from).storeKey, formerKeys });
       this.#revision.changed({ type: "plugin.stores_passed", pluginId: id, data: { from, to } });
+    });
+  }
+
+  noteFailure(id: string, version: string, failure: string): void {
+    this.#db.transaction(() => {
+      const record = this.#findVersion(id, version);
+      if (record) this.#write({ ...record, failure });
     });
   }
 
@@ -147,6 +161,10 @@ export class Installs {
   /** The serving version of every enabled plugin. */
   serving(): InstalledVersion[] {
     return this.#versions("JOIN installs USING (id) WHERE enabled AND version = serving ORDER BY id");
+  }
+
+  #write(record: InstalledVersion): void {
+    this.#db.run("REPLACE INTO install_versions VALUES (?, ?, ?)", record.id, record.version, JSON.stringify(record));
   }
 
   #findVersion(id: string, version: string): InstalledVersion | undefined {

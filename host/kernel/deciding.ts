@@ -1,0 +1,130 @@
+// The operator's stored decisions. Each is checked against the manifest, and pinned to the digest.
+import { createReadStream } from "node:fs";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { asksForTrust } from "../../src/formats/compatibility.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { quote, suggest } from "../../src/formats/wording.ts";
+import { MiB } from "../../src/limits.ts";
+import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { type Grant, readGrant } from "../authority/grants.ts";
+import { isResource } from "../authority/inherit.ts";
+import type { Core } from "./core.ts";
+import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption, withdraw } from "./subject.ts";
+
+export type Grantee = Pick<Grant, "userId" | "sessionId">;
+
+export interface SwitchOptions extends VersionOption {
+  /** Takes it back, from every version. */
+  off?: boolean;
+}
+
+/** A file's path, or its bytes. */
+export type ResourceSource = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+/** @internal */
+export async function grant(core: Core, id: string, given: Grant, version?: string): Promise<PluginAuthority> {
+  const subject = await subjectOf(core, id, version);
+  core.store.decisions.grant(subject, readGrant(given, subject.manifest));
+  return describeAuthority(subject);
+}
+
+/** @internal */
+export async function revoke(
+  core: Core,
+  id: string,
+  permission: PermissionType,
+  only: Grantee,
+): Promise<PluginAuthority> {
+  refuseUnknownKeys(only, ["userId", "sessionId"], "The options of revoke()");
+  scopeOf(only);
+  if (!PERMISSIONS.includes(permission)) {
+    const mend = suggest(permission, PERMISSIONS);
+    throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${mend}`);
+  }
+  const ends = (each: Grant) =>
+    each.permission === permission &&
+    (only.userId === undefined || only.userId === each.userId) &&
+    (only.sessionId === undefined || only.sessionId === each.sessionId);
+  withdraw(
+    core,
+    id,
+    (pin) => core.store.decisions.revoke(pin, permission, only),
+    (given) => ({ ...given, grants: given.grants.filter((each) => !ends(each)) }),
+  );
+  return describeAuthority(await subjectOf(core, id));
+}
+
+/** @internal */
+export async function decide(
+  core: Core,
+  id: string,
+  decision: "trusted" | "unjailed",
+  options: SwitchOptions,
+): Promise<PluginAuthority> {
+  refuseUnknownKeys(options, ["off", "version"], "The options");
+  const { decisions } = core.store;
+  const { off = false, version } = options;
+  if (typeof off !== "boolean") throw new GloveboxError("INVALID_INPUT", "off is true or false.");
+  const subject = await subjectOf(core, id, version);
+  const set = decision === "trusted" ? "setTrusted" : "setUnjailed";
+  if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
+    const problem = "does not ask for trust (access_role: trusted_evaluator), so it cannot be trusted";
+    throw new GloveboxError("INVALID_INPUT", `${id} ${problem}.`);
+  }
+  const spec = core.registry.plugin(id)?.spec;
+  if (decision === "trusted" && off && spec?.origin === "builtin" && spec.decisions.trusted) {
+    throw new GloveboxError("INVALID_INPUT", `${id} is a built-in evaluator, and those are always trusted.`);
+  }
+  if (off) {
+    withdraw(
+      core,
+      id,
+      (pin) => decisions[set](pin, false),
+      (given) => ({ ...given, [decision]: false }),
+    );
+  } else {
+    decisions[set](subject, true);
+  }
+  return describeAuthority(await subjectOf(core, id, version));
+}
+
+/** For the serving version and a waiting update alike, since the update may need it to start. @internal */
+export async function supply(core: Core, id: string, name: string, source: ResourceSource): Promise<PluginAuthority> {
+  const { store } = core;
+  const current = await subjectOf(core, id);
+  const pending = store.installs.find(id)?.pending;
+  const subjects = pending ? [await subjectOf(core, id, pending), current] : [current];
+  const wanted = new Set(
+    subjects.flatMap(({ manifest }) => new Map(Object.entries(manifest.resources)).get(name)?.sha256 ?? []),
+  );
+  if (wanted.size === 0) {
+    const mend = suggest(
+      name,
+      subjects.flatMap(({ manifest }) => Object.keys(manifest.resources)),
+    );
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${mend}`);
+  }
+  const staged = await store.content.stage(typeof source === "string" ? readFile(source) : source);
+  try {
+    const matching = subjects.filter(({ manifest }) => isResource(manifest, name, staged.sha256));
+    if (!matching[0]) {
+      const hashes = `its SHA-256 is ${staged.sha256}, and the manifest asks for ${[...wanted].join(" or ")}`;
+      throw new GloveboxError("INVALID_INPUT", `That is not the resource ${name} of ${id}: ${hashes}. Check the file.`);
+    }
+    store.transaction(() => {
+      for (const subject of matching) store.decisions.setResource(subject, name, staged);
+    });
+    return describeAuthority(matching[0]);
+  } finally {
+    await staged.discard();
+  }
+}
+
+async function* readFile(path: string): AsyncGenerator<Uint8Array> {
+  try {
+    yield* createReadStream(path, { highWaterMark: MiB });
+  } catch (cause) {
+    throw new GloveboxError("INVALID_INPUT", `${path} cannot be read: ${messageOf(cause)}`, { cause });
+  }
+}

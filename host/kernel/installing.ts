@@ -1,0 +1,118 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { compareManifests, type ManifestChange } from "../../src/formats/compatibility.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { inherit } from "../authority/inherit.ts";
+import type { PackageSource } from "../packages/index.ts";
+import { installable } from "../packages/pack.ts";
+import { refuseReservedId, refuseSnapshot } from "../registry/admission.ts";
+import { manifestOf } from "../registry/entries.ts";
+import { Names } from "../registry/names.ts";
+import { type PluginRequest, requestsOf } from "../registry/requests.ts";
+import type { InstalledVersion, Store } from "../store/index.ts";
+import type { Core } from "./core.ts";
+
+/** A stored version, as the operator should see it before enabling it. */
+export interface InstalledPlugin {
+  id: string;
+  version: string;
+  digest: string;
+  manifest: Manifest;
+  requests: PluginRequest[];
+  /** False when this very version is enabled already. */
+  needsEnable: boolean;
+  /** How it differs from the version that it would replace. */
+  update: PluginUpdate | null;
+  /** Why the last try to enable it failed. */
+  failure: string | null;
+}
+
+export interface PluginUpdate extends ManifestChange {
+  from: string;
+  /** The requests that the old version did not make, or made for something else. */
+  newRequests: PluginRequest[];
+  /** What `keepAuthority` would not pass on, a sentence each. */
+  withheld: string[];
+}
+
+/** @internal */
+export async function install({ store, limits, registry }: Core, source: PackageSource): Promise<InstalledPlugin> {
+  refuseSnapshot(source);
+  const { bytes, manifest, digest } = await installable(source, { dataDir: store.dataDir, limits });
+  const { id, version } = manifest;
+  refuseReservedId(manifest);
+  // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.
+  new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifest);
+  const staged = await store.content.stage(bytes);
+  try {
+    return store.transaction(() => {
+      const stored = store.installs.add({ id, version, digest, package: staged, manifest });
+      const described = describeVersion(store, stored);
+      requireCompatible(described);
+      return described;
+    });
+  } finally {
+    await staged.discard();
+  }
+}
+
+/** @internal */
+export function describeVersion(store: Store, stored: InstalledVersion): InstalledPlugin {
+  const { id, version, digest, failure = null } = stored;
+  const { enabled, serving } = store.installs.get(id);
+  const manifest = manifestOf(stored);
+  const requests = requestsOf(manifest);
+  const needsEnable = !enabled || serving !== version;
+  const described = { id, version, digest, manifest, requests, needsEnable, update: null, failure };
+  if (serving === null || serving === version) return described;
+
+  const old = store.installs.version(id, serving);
+  const known = new Set(requestsOf(manifestOf(old)).map(({ text }) => text));
+  const update = {
+    from: serving,
+    ...compareManifests(manifestOf(old), manifest),
+    newRequests: requests.filter(({ text }) => !known.has(text)),
+    withheld: inherit(store.decisions.get(old), manifestOf(old), manifest).withheld,
+  };
+  return { ...described, update };
+}
+
+/** @internal */
+export function requireCompatible({ id, version, update }: InstalledPlugin): void {
+  if (!update || update.isMajor || update.breaking.length === 0) return;
+  const major = Number.parseInt(update.from, 10) + 1;
+  throw new GloveboxError(
+    "INVALID_PACKAGE",
+    `${id} ${version} would break callers of ${update.from}:\n${update.breaking.join("\n")}\n` +
+      `That needs a new major version. Its author must release it as ${major}.0.0, or undo the change.`,
+  );
+}
+
+/** @internal */
+export async function remove(core: Core, id: string): Promise<{ id: string; versions: string[] }> {
+  const { store, registry, services } = core;
+  requireInstalled(core, id);
+  const plugin = registry.names.plugin(id);
+  const versions = store.installs.remove(id);
+  registry.follow();
+  const keys = new Set(versions.flatMap(({ storeKey, formerKeys = [] }) => [storeKey, ...formerKeys]));
+  const erase = async () => {
+    for (const storeKey of keys) await services.eraseStores({ storeKey });
+  };
+  await erase();
+  // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
+  if (plugin?.isClosing)
+    void plugin
+      .close()
+      .then(erase)
+      .catch(() => {});
+  return { id, versions: versions.map(({ version }) => version) };
+}
+
+/** @internal */
+export function requireInstalled({ store, registry }: Core, id: string): void {
+  if (typeof id !== "string") throw new GloveboxError("INVALID_INPUT", "A plugin's id must be text.");
+  const origin = registry.names.plugin(id)?.spec.origin;
+  if (origin === undefined || store.installs.find(id)) return;
+  const how = origin === "builtin" ? "is built in" : "was loaded by its path";
+  throw new GloveboxError("INVALID_INPUT", `${id} ${how}. This works only for an installed plugin.`);
+}

@@ -1,0 +1,86 @@
+// Which code the operator means by an id, and what has been decided about it.
+import { GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
+import { Authority, type Decisions, noDecisions } from "../authority/authority.ts";
+import type { Grant } from "../authority/grants.ts";
+import { manifestOf } from "../registry/entries.ts";
+import type { Pin } from "../store/index.ts";
+import type { Core } from "./core.ts";
+
+export interface VersionOption {
+  /** Default: the version that serves, or else the one that `enable` would load. */
+  version?: string;
+}
+
+/** All that one package may do. It holds no secret's value. */
+export interface PluginAuthority {
+  id: string;
+  version: string;
+  digest: string;
+  grants: Grant[];
+  trusted: boolean;
+  unjailed: boolean;
+  secrets: { name: string; hosts: string[]; isSet: boolean }[];
+  resources: { name: string; sha256: string; isSupplied: boolean }[];
+}
+
+/** @internal */
+export interface Subject extends Pin {
+  manifest: Manifest;
+  authority: Authority;
+}
+
+/** @internal */
+export async function subjectOf({ store, registry }: Core, id: string, version?: string): Promise<Subject> {
+  if (typeof id !== "string") throw new GloveboxError("INVALID_INPUT", "A plugin's id must be text.");
+  const plugin = registry.names.plugin(id);
+  const live = version === undefined || version === plugin?.manifest.version ? plugin : undefined;
+  if (live && (live.ready || live.spec.origin !== "installed")) {
+    const { manifest, authority } = await live.prepare();
+    return { id, digest: authority.digest, manifest, authority };
+  }
+  // The store knows an installed plugin's digest, so it need not be bundled.
+  const { pending, serving } = store.installs.get(id);
+  const stored = store.installs.version(id, version ?? live?.manifest.version ?? ((pending ?? serving) as string));
+  const [manifest, { digest }] = [manifestOf(stored), stored];
+  const authority = new Authority(manifest, digest, live?.spec.decisions ?? noDecisions(), store);
+  return { id, digest, manifest, authority };
+}
+
+/**
+ * Takes something back from every version, so that no rollback returns it, and from what this kernel gave in code.
+ * @internal
+ */
+export function withdraw(
+  { store, registry }: Core,
+  id: string,
+  stored: (pin: Pin) => void,
+  given: (decisions: Decisions) => Decisions,
+): void {
+  store.transaction(() => {
+    for (const pin of store.decisions.pins(id)) stored(pin);
+  });
+  registry.names.plugin(id)?.withdraw(given);
+}
+
+/** @internal */
+export function describeAuthority({ id, digest, manifest, authority }: Subject): PluginAuthority {
+  return structuredClone({
+    id,
+    version: manifest.version,
+    digest,
+    grants: authority.grants,
+    trusted: authority.trusted,
+    unjailed: authority.unjailed,
+    secrets: Object.entries(manifest.secrets).map(([name, { hosts }]) => ({
+      name,
+      hosts,
+      isSet: authority.secret(name) !== undefined,
+    })),
+    resources: Object.entries(manifest.resources).map(([name, { sha256 }]) => ({
+      name,
+      sha256,
+      isSupplied: authority.resource(name) !== undefined,
+    })),
+  });
+}

@@ -1,0 +1,35 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { pluginFiles } from "../support/kernel.ts";
+
+export const ID = "acme.echo";
+
+/** A release whose one capability says which version answered. */
+export function release(version, more = {}, body = "") {
+  const handlers = { "echo.say": `${body}\nreturn { observations: { version: "${version}" } };` };
+  return { files: pluginFiles(ID, handlers, { version, ...more }) };
+}
+
+export async function serve(kernel, source, options = {}) {
+  const { id } = await kernel.plugins.install(source);
+  return kernel.plugins.enable(id, options);
+}
+
+/** The version that answers, or else the error's code. */
+export async function answer(kernel, options = {}) {
+  const { observations, error } = await kernel.call("echo.say", {}, options);
+  return error?.code ?? observations.version;
+}
+
+export const refusal = (code, text) => ({ code, message: expect.stringMatching(text) });
+
+/** Every file in the data folder that could hold a package. */
+export function storedFiles({ dataDir }) {
+  return ["content", "bundles", "tmp"]
+    .filter((name) => existsSync(join(dataDir, name)))
+    .flatMap((name) => readdirSync(join(dataDir, name), { recursive: true, withFileTypes: true }))
+    .filter((entry) => entry.isFile())
+    .map(({ name }) => name)
+    .sort();
+}
