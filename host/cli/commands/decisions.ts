@@ -1,0 +1,72 @@
+import type { Command } from "commander";
+import type { Kernel, PermissionType, PluginAuthority, SwitchOptions } from "../../kernel/index.ts";
+import { describeAuthority } from "../describe-plugins.ts";
+import { withExamples } from "../flags.ts";
+import { withKernel } from "../open.ts";
+import type { Output } from "../output.ts";
+
+interface Flags {
+  user?: string;
+  session?: string;
+  forVersion?: string;
+}
+
+export const FOR_VERSION = ["--for-version <version>", "decide for an installed version that does not serve"] as const;
+
+/** Makes one decision, and prints all that the plugin then has. */
+export function deciding(
+  command: Command,
+  output: Output,
+  decide: (kernel: Kernel) => Promise<PluginAuthority>,
+): Promise<void> {
+  return withKernel(command, output, { engine: false }, async (kernel) => {
+    const authority = await decide(kernel);
+    output.result(authority, () => describeAuthority(output, authority));
+  });
+}
+
+export function addDecisions(group: Command, output: Output): void {
+  const add = (usage: string, description: string, example: string) =>
+    withExamples(group.command(usage).description(description), `plugins ${example}`);
+
+  const grant = add(
+    "grant <id> <permission> [targets...]",
+    "grant a permission that the plugin declares",
+    "grant acme.weather network_access api.example.com",
+  )
+    .option("--user <id>", "only for this user's calls")
+    .option("--session <id>", "only for this session's calls")
+    .option(...FOR_VERSION);
+  grant.action((id: string, permission: PermissionType, targets: string[], { user, session, forVersion }: Flags) => {
+    const options = { userId: user, sessionId: session, version: forVersion };
+    const named = targets.length > 0 ? targets : undefined;
+    return deciding(grant, output, ({ plugins }) => plugins.grant(id, permission, named, options));
+  });
+
+  const revoke = add("revoke <id> <permission>", "take a permission back", "revoke acme.weather network_access")
+    .option("--user <id>", "only the grants that were made to this user")
+    .option("--session <id>", "only the grants that were made to this session");
+  revoke.action((id: string, permission: PermissionType, { user, session }: Flags) =>
+    deciding(revoke, output, ({ plugins }) => plugins.revoke(id, permission, { userId: user, sessionId: session })),
+  );
+
+  const switches = { trust: "let an evaluator see private data", unjail: "let a plugin run with no jail, as you" };
+  for (const name of ["trust", "unjail"] as const) {
+    const command = add(`${name} <id>`, switches[name], `${name} acme.scorer --off`);
+    command
+      .option("--off", "take it back")
+      .option(...FOR_VERSION)
+      .action((id: string, { off, forVersion }: Flags & SwitchOptions) =>
+        deciding(command, output, ({ plugins }) => plugins[name](id, { off, version: forVersion })),
+      );
+  }
+
+  const supply = add(
+    "supply <id> <name> <file>",
+    "give a plugin one of its resources",
+    "supply acme.ocr model ocr.bin",
+  );
+  supply.action((id: string, name: string, file: string) =>
+    deciding(supply, output, ({ plugins }) => plugins.supply(id, name, file)),
+  );
+}

@@ -1,0 +1,163 @@
+// Plugins as an operator reads about them. An author's text never gets a line of its own making.
+import type { Manifest } from "../../src/formats/manifest.ts";
+import type {
+  EnabledPlugin,
+  Grant,
+  InstalledPlugin,
+  PermissionTally,
+  PluginAuthority,
+  PluginDetails,
+  PluginSummary,
+  PluginUpdate,
+} from "../kernel/index.ts";
+import { type Output, styled, type Text } from "./output.ts";
+
+const milliseconds = (ms: number): string => `${Number(ms.toPrecision(3))} ms`;
+const dollars = (usd: number): string => `$${Number(usd.toFixed(6))}`;
+
+function section(output: Output, title: string, rows: Text[][]): void {
+  if (rows.length === 0) return;
+  output.line(styled("bold", title));
+  output.table([], rows, "  ");
+}
+
+function statusOf({ status }: PluginSummary): Text {
+  const style = { enabled: "green", error: "red", disabled: "dim" } as const;
+  return styled(status in style ? style[status as keyof typeof style] : "yellow", status);
+}
+
+function identity({ author, description, capabilities }: Manifest, digest: string): Text[][] {
+  return [
+    ["Says it is by", author],
+    ["Description", description],
+    ["Capabilities", capabilities.flatMap(({ id, aliases }) => [id, ...aliases]).join(", ")],
+    ["Digest", digest],
+  ];
+}
+
+export function describeList(output: Output, plugins: PluginSummary[]): void {
+  output.table(
+    ["ID", "VERSION", "STATUS", "TYPE", "CALLS", "FAILURES", "MEDIAN", "COST", "UPDATE"],
+    plugins.map((each) => [
+      ...[each.id, each.version, statusOf(each), each.type, String(each.calls), String(each.failures)],
+      ...[
+        each.latencyMs ? milliseconds(each.latencyMs.median) : "-",
+        dollars(each.costUsd),
+        each.pendingVersion ?? "-",
+      ],
+    ]),
+  );
+}
+
+export function describeInstalled(output: Output, installed: InstalledPlugin): void {
+  const { id, version, digest, manifest, requests, update, needsEnable } = installed;
+  section(output, `Installed ${id} ${version}`, identity(manifest, digest));
+  section(
+    output,
+    "It asks to",
+    requests.map(({ name, text }) => [name, text]),
+  );
+  if (requests.length === 0) output.line("It asks for nothing.");
+  if (update) describeUpdate(output, version, update);
+  if (!needsEnable) output.line("This version is enabled already.");
+  else if (!update) output.line(`None of its code has run. Enable it with: glovebox plugins enable ${id}`);
+  else {
+    output.line(`Switch to it, with no grants, secrets, trust or data: glovebox plugins enable ${id}`);
+    output.line(`Or pass on those of ${update.from}: glovebox plugins enable ${id} --keep-authority`);
+  }
+}
+
+function describeUpdate(output: Output, version: string, update: PluginUpdate): void {
+  const rows: Text[][] = [];
+  for (const name of ["permissions", "hosts", "programs", "api", "secrets", "capabilities"] as const) {
+    const change = update[name];
+    for (const item of change.added) rows.push([styled("yellow", "added"), name, item]);
+    for (const item of change.removed) rows.push(["removed", name, item]);
+    for (const item of "changed" in change ? change.changed : []) rows.push([styled("yellow", "changed"), name, item]);
+  }
+  const { trust, runtime, from } = update;
+  if (trust.before !== trust.after) rows.push([styled("yellow", trust.after ? "added" : "removed"), "trust"]);
+  if (runtime.before !== runtime.after) rows.push([styled("yellow", "changed"), "runtime", runtime.after]);
+  section(output, `From ${from} to ${version}`, rows.length > 0 ? rows : [["No change in authority or capabilities."]]);
+  section(
+    output,
+    "It breaks callers",
+    update.breaking.map((line) => [line]),
+  );
+  section(
+    output,
+    "--keep-authority would not pass on",
+    update.withheld.map((line) => [line]),
+  );
+}
+
+export function describeEnabled(output: Output, enabled: EnabledPlugin, details: PluginDetails): void {
+  const { id, version, replaced, keptAuthority, withheld } = enabled;
+  const kept = keptAuthority ? ", with that version's authority and data" : "";
+  output.line(`Enabled ${id} ${version}${replaced ? ` in place of ${replaced}` : ""}${kept}.`);
+  section(
+    output,
+    "Not passed on",
+    withheld.map((line) => [line]),
+  );
+  const commands = details.requests.flatMap(({ kind, name, isMet }) => {
+    if (isMet) return [];
+    if (kind === "permission") return [`plugins grant ${id} ${name}`];
+    if (kind === "secret") return [`secrets set ${id} ${name}`];
+    return [kind === "resource" ? `plugins supply ${id} ${name} FILE` : `plugins trust ${id}`];
+  });
+  section(
+    output,
+    "It asks for more than it has. If you agree",
+    commands.map((command) => [`glovebox ${command}`]),
+  );
+}
+
+function grantRow({ permission, targets, userId, sessionId }: Grant): Text[] {
+  const who = [userId && `for the user ${userId}`, sessionId && `in the session ${sessionId}`].filter(Boolean);
+  return [permission, [targets?.join(", ") ?? "all that it declares", ...who].join(", ")];
+}
+
+export function describeAuthority(output: Output, authority: PluginAuthority): void {
+  const { id, version, grants, secrets, resources, trusted, unjailed } = authority;
+  const rows = [
+    ...grants.map(grantRow),
+    ...secrets.filter(({ isSet }) => isSet).map(({ name, hosts }) => ["secret", `${name}, for ${hosts.join(", ")}`]),
+    ...resources.filter(({ isSupplied }) => isSupplied).map(({ name }) => ["resource", name]),
+    ...(trusted ? [[styled("yellow", "trust"), "it sees private data"]] : []),
+    ...(unjailed ? [[styled("red", "unjailed"), "it may run with no jail, as your account"]] : []),
+  ];
+  section(output, `Granted to ${id} ${version}`, rows.length > 0 ? rows : [["nothing"]]);
+}
+
+function tallyRow({ permission, target, count, lastAt }: PermissionTally): Text[] {
+  return [permission, target ?? "-", `${count}×`, new Date(lastAt).toISOString()];
+}
+
+export function describeDetails(output: Output, details: PluginDetails): void {
+  const { id, version, latencyMs, errors, problem, previousVersion, pending } = details;
+  const latency = Object.entries(latencyMs ?? {}).map(([name, ms]) => `${name} ${milliseconds(ms)}`);
+  section(output, `${id} ${version}`, [
+    ["Status", statusOf(details)],
+    ...(problem ? [["Problem", problem]] : []),
+    ...(details.manifest.deprecated ? [["Deprecated", details.manifest.deprecated]] : []),
+    ...identity(details.manifest, details.digest),
+    ["Calls", String(details.calls)],
+    ["Failures", errors.map(({ code, count }) => `${count} ${code}`).join(", ") || "0"],
+    ["Latency", latency.join(", ") || "-"],
+    ["Cost", dollars(details.costUsd)],
+    ...(previousVersion ? [["Rollback to", previousVersion]] : []),
+  ]);
+  section(
+    output,
+    "It asks to",
+    details.requests.map(({ name, text }) => [name, text]),
+  );
+  describeAuthority(output, details);
+  section(output, "Lately used", details.used.map(tallyRow));
+  section(output, "Lately refused", details.refusals.map(tallyRow));
+  if (!pending?.update) return;
+  output.line(`${pending.version} waits for: glovebox plugins enable ${id}`);
+  if (pending.failure) section(output, "It failed to load", [[pending.failure]]);
+  describeUpdate(output, pending.version, pending.update);
+}
