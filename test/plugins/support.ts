@@ -24,12 +24,20 @@ export async function answer(kernel, options = {}) {
 
 export const refusal = (code, text) => ({ code, message: expect.stringMatching(text) });
 
-/** Every file in the data folder that could hold a package. */
+/** Every file in the data folder that could hold a package. An open store also keeps an empty lock there. */
 export function storedFiles({ dataDir }) {
   return ["content", "bundles", "tmp"]
     .filter((name) => existsSync(join(dataDir, name)))
     .flatMap((name) => readdirSync(join(dataDir, name), { recursive: true, withFileTypes: true }))
-    .filter((entry) => entry.isFile())
+    .filter((entry) => entry.isFile() && !entry.name.endsWith(".lock"))
     .map(({ name }) => name)
     .sort();
+}
+
+export function latch() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
 }
