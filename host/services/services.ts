@@ -3,6 +3,7 @@ import { describeFault, findJsonFault } from "../../src/values/json.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { ServiceEnvironment, ServiceGroup } from "./service.ts";
 import type { Session } from "./session.ts";
+import { eraseStores, type Whose } from "./stores/places.ts";
 
 type GroupModule = { create(environment: ServiceEnvironment): ServiceGroup };
 
@@ -41,7 +42,9 @@ export class Services {
   }
 
   /** Erases workspaces, databases and vectors. */
-  async eraseStores(_whose: { userId: string } | { runId: string } | { storeKey: string }): Promise<void> {}
+  async eraseStores(whose: Whose): Promise<void> {
+    await eraseStores(this.environment.store.dataDir, whose);
+  }
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.#groups.values()].map(async (group) => (await group).close?.()));

@@ -11,6 +11,10 @@ export class ClosedFiles {
     this.#db = db;
   }
 
+  list(): string[] {
+    return this.#db.all<{ path: string }>("SELECT path FROM closed_files").map(({ path }) => path);
+  }
+
   /** Takes real paths. */
   add(paths: string[]): void {
     this.#db.transaction(() => {

@@ -1,4 +1,6 @@
 import type { StorageContext } from "../../../src/sdk/storage.ts";
+import { execFor } from "./exec.ts";
+import { filesFor } from "./files.ts";
 import type { ContextParts } from "./parts.ts";
 
-export const STORAGE: ContextParts<StorageContext> = {};
+export const STORAGE: ContextParts<StorageContext> = { files: filesFor, exec: execFor };

@@ -1,0 +1,29 @@
+import type { Stats } from "node:fs";
+import { realpath, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Store } from "../../store/index.ts";
+import { cacheDir, defaultDataDir } from "../../store/layout.ts";
+
+/** Something that no grant opens. */
+export interface Closed {
+  path: string;
+  /** Undefined if nothing is there now. */
+  stats: Stats | undefined;
+}
+
+/** Both are absolute and normal. */
+export function holds(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}
+
+export function isSame(one: Stats | undefined, other: Stats): boolean {
+  return one?.ino === other.ino && one.dev === other.dev;
+}
+
+/** What is closed as of now. /proc would give the kernel's environment, and another way to every file. */
+export async function closedPlaces(store: Store): Promise<Closed[]> {
+  const folders = [store.dataDir, defaultDataDir(), cacheDir(), "/proc", "/sys"];
+  const real = await Promise.all(folders.map((path) => realpath(path).catch(() => resolve(path))));
+  const paths = [...new Set([...real, ...store.closedFiles.list()])];
+  return Promise.all(paths.map(async (path) => ({ path, stats: await stat(path).catch(() => undefined) })));
+}

@@ -1,0 +1,99 @@
+import { type Limits, limitExceeded } from "../../../src/limits.ts";
+import { codeOf, Folder, MAX_DEPTH } from "./folder.ts";
+
+export interface Amount {
+  bytes: number;
+  files: number;
+}
+
+function add(to: Amount, { bytes, files }: Amount, sign = 1): void {
+  to.bytes += sign * bytes;
+  to.files += sign * files;
+}
+
+/** What a walk meets when a program moves things under it. */
+const MOVED = ["ENOENT", "ENOTDIR", "ELOOP"];
+
+/** Keeps writes within `workspaceBytes` and `workspaceFiles`. With no folders to measure, it only counts. */
+export class Quota {
+  readonly #what: string;
+  readonly #limits: Limits;
+  readonly #folders: string[];
+  /** Never too low, since removals are not counted: the folders are measured again before a refusal. */
+  #used: Amount = { bytes: 0, files: 0 };
+  readonly #writing: Amount = { bytes: 0, files: 0 };
+  #measuring: Promise<void> | undefined;
+  #isMeasured = false;
+
+  /** `what` begins a refusal: "The workspace would hold". */
+  constructor(what: string, limits: Limits, folders: string[] = []) {
+    this.#what = what;
+    this.#limits = limits;
+    this.#folders = folders;
+  }
+
+  /** Runs `write` if there is room for its cost. */
+  async spend<T>(cost: Amount, write: () => Promise<T>): Promise<T> {
+    if (!this.#isMeasured || this.#excess(cost)) await this.#measure();
+    const excess = this.#excess(cost);
+    if (excess) throw excess;
+    add(this.#writing, cost);
+    try {
+      return await write();
+    } finally {
+      add(this.#writing, cost, -1);
+      add(this.#used, cost);
+    }
+  }
+
+  /** Throws if the folders, as they are now, hold too much with `unseen` bytes more. */
+  async check(unseen = 0): Promise<void> {
+    // A walk that is under way may have passed what was written since.
+    await this.#measuring;
+    await this.#measure();
+    const excess = this.#excess({ bytes: unseen, files: 0 });
+    if (excess) throw excess;
+  }
+
+  #excess(cost: Amount): Error | undefined {
+    const total = (key: keyof Amount) => this.#used[key] + this.#writing[key] + cost[key];
+    if (total("bytes") > this.#limits.workspaceBytes) {
+      return limitExceeded(`${this.#what} too much`, this.#limits, "workspaceBytes");
+    }
+    if (total("files") <= this.#limits.workspaceFiles) return undefined;
+    return limitExceeded(`${this.#what} too many files, or folders too deep`, this.#limits, "workspaceFiles");
+  }
+
+  #measure(): Promise<void> | undefined {
+    if (this.#folders.length === 0) return undefined;
+    this.#measuring ??= (async () => {
+      const before = { ...this.#used };
+      const found = { bytes: 0, files: 0 };
+      for (const path of this.#folders) await this.#walk(Folder.open(path, true), found, 0);
+      // Writes that ended meanwhile may have been missed.
+      add(found, this.#used);
+      add(found, before, -1);
+      this.#used = found;
+      this.#isMeasured = true;
+    })().finally(() => {
+      this.#measuring = undefined;
+    });
+    return this.#measuring;
+  }
+
+  async #walk(opening: Promise<Folder>, found: Amount, depth: number): Promise<void> {
+    const { workspaceFiles } = this.#limits;
+    try {
+      await (await opening).use(async (folder) => {
+        for await (const { name, stats } of folder.entries()) {
+          found.files += depth < MAX_DEPTH ? 1 : workspaceFiles + 1;
+          if (found.files > workspaceFiles) return;
+          if (stats.isDirectory()) await this.#walk(folder.enter(name), found, depth + 1);
+          else found.bytes += stats.size;
+        }
+      });
+    } catch (error) {
+      if (!MOVED.includes(codeOf(error))) throw error;
+    }
+  }
+}
