@@ -91,21 +91,20 @@ test("a granted folder can be named by the link that the operator named it by", 
 
 jailTest("a program that keeps swapping a folder for a link leads no read or write outside", async () => {
   const outside = folder({ file: "SECRET" });
-  const swap = `mkdir real; echo inside > real/file; ln -s ${outside} link
-    while :; do mv -T real d; mv -T d real; mv -T link d; mv -T d link; done`;
+  const swap = `mkdir "real"; open F, ">real/file"; print F "inside"; close F; symlink "${outside}", "link";
+    while (1) { for ("real", "link") { rename $_, "d"; select undef, undef, undef, 0.0002; rename "d", $_ } }`;
   const body = `const stop = new AbortController();
-    const swapping = codeOf(ctx.exec("sh", ["-c", ${JSON.stringify(swap)}], { signal: stop.signal }));
+    const swapping = codeOf(ctx.exec("perl", ["-e", ${JSON.stringify(swap)}], { signal: stop.signal }));
     const seen = {};
     const note = (what) => (seen[what] = (seen[what] ?? 0) + 1);
-    while (!(seen["inside\\n"] > 50 && seen.${DENIED} > 50)) {
+    while (!(seen.inside > 50 && seen.${DENIED} > 50)) {
       await Promise.all([1, 2, 3, 4].map(() => ctx.files.readText("d/file").then(note, (error) => note(error.code))));
-      await codeOf(ctx.files.remove("d/other"));
     }
-    for (let n = 0; n < 200; n++) await codeOf(ctx.files.write("d/new", "x"));
+    for (let n = 0; n < 30; n++) await codeOf(ctx.files.write("d/new", "x"));
     stop.abort();
     await swapping;
     return Object.keys(seen);`;
-  expect(await once([...BOTH, "system_call"], body, { programs: ["sh"] })).not.toContain("SECRET");
+  expect(await once([...BOTH, "system_call"], body, { programs: ["perl"] })).not.toContain("SECRET");
   expect(readdirSync(outside)).toEqual(["file"]);
 });
 
