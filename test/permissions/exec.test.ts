@@ -131,7 +131,11 @@ describe.each([false, true])("with unjailed: %s", (unjailed) => {
     const { command, until } = sleeper();
     expect((await once(ALL, `return ${sh(`${command} &`, options())}`, more)).exitCode).toBe(0);
     await until(0);
-    const path = plugin("a.b", { it: `await ${sh(`${command} & ${command}`, options())}` }, { permissions: ALL, ...ANY });
+    const path = plugin(
+      "a.b",
+      { it: `await ${sh(`${command} & ${command}`, options())}` },
+      { permissions: ALL, ...ANY },
+    );
     const flags = ["--plugin", path, "--grant", "a.b=system_call", "--unjailed", "a.b", "--data-dir", folder()];
     const kernel = spawn(process.execPath, [CLI, "call", "it", ...flags], { stdio: "ignore" });
     onTestFinished(() => void kernel.kill("SIGKILL"));
