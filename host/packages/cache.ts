@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { MiB } from "../../src/limits.ts";
 import type { BundledCode } from "./bundle.ts";
 import { readSdk } from "./compile.ts";
-import { CONDITIONS } from "./conditions.ts";
 import { readContainer, writeContainer } from "./container.ts";
 import type { PackageOptions } from "./disk.ts";
 import { sha256 } from "./hash.ts";
@@ -44,7 +43,7 @@ export async function cached(
   const require = createRequire(import.meta.url);
   const tools = ["glovebox", "esbuild"].map((name) => require(`${name}/package.json`).version);
   const folder = join(dataDir, "bundles");
-  const file = join(folder, sha256(JSON.stringify([identity, tools, sha256(readSdk()), CONDITIONS, BANNER])));
+  const file = join(folder, sha256(JSON.stringify([identity, tools, sha256(readSdk()), BANNER])));
   // The cache only saves time, so a missing, damaged or unwritable one is no failure.
   const stored = await load(file, tree, room).catch(() => undefined);
   if (stored) return stored;

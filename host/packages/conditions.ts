@@ -1,5 +1,3 @@
-import type { Runtime } from "../../src/formats/manifest.ts";
-
 export interface Conditions {
   /** Of `exports` and `imports` in a package.json, beside `default` and either `import` or `require`. */
   exports: string[];
@@ -7,9 +5,10 @@ export interface Conditions {
   mainFields: string[];
 }
 
-/** Which of a package's builds each runtime gets. */
-export const CONDITIONS: Record<Runtime, Conditions> = {
-  // The web's globals but no files or sockets, so web builds suit it. `worker` picks those that need no DOM.
-  isolate: { exports: ["worker", "browser"], mainFields: ["browser", "main", "module"] },
-  worker: { exports: ["node"], mainFields: ["main", "module"] },
-};
+export const NODE_BUILD: Conditions = { exports: ["node"], mainFields: ["main", "module"] };
+
+/** `worker` picks the builds that need no DOM. */
+export const WEB_BUILD: Conditions = { exports: ["worker", "browser"], mainFields: ["browser", "main", "module"] };
+
+/** Node's modules for which a web build has another way, such as `fetch`. For `fs` it has none. */
+export const OUT_OF_REACH = /^(?:https?|http2|net|tls|dns|dgram|child_process|cluster|vm|v8|inspector|sqlite|wasi)\b/;

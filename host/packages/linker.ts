@@ -9,6 +9,8 @@ import { builtinModule, ENTRY, missingModule, WASM } from "./wrapper.ts";
 const SOURCE = "plugin";
 const GENERATED = "glovebox";
 const SDK = "glovebox/sdk";
+/** An ES module's own `require` would hide its imports. Under another name, as long, it leaves the bundler's in view. */
+const OWN_REQUIRE = /^((?:const|let|var) )require(?= = (?:\w+\.)?createRequire\(import\.meta\.url\))/m;
 
 /**
  * Answers every question that esbuild asks. No module is in its `file` namespace or has a folder, so it has
@@ -136,7 +138,7 @@ export class Linker {
     if (format === "wasm") return { contents: WASM };
     if (format === "bytes") return { contents: content, loader: "binary" };
     if (format === "json" || format === "text") return { contents: content, loader: format };
-    const text = new TextDecoder().decode(content);
+    const text = new TextDecoder().decode(content).replace(OWN_REQUIRE, "$1__gbreq");
     const { map, ...result } = await withoutComputedImports(esbuild, text, format, `${SOURCE}:${path}`);
     if (map) this.rewritten.set(module, map);
     return result;

@@ -1,6 +1,7 @@
 import { extname, relative } from "node:path";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { CONDITIONS } from "./conditions.ts";
+import { IsolateBuilds } from "./builds.ts";
+import { NODE_BUILD } from "./conditions.ts";
 import { sha256 } from "./hash.ts";
 import { type Home, slashed } from "./npm-packages.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
@@ -85,7 +86,8 @@ export class TreeModules implements ModuleSource {
 
   constructor(tree: Tree, manifest: Manifest) {
     this.#tree = tree;
-    this.#resolver = new Resolver(tree, CONDITIONS[manifest.runtime]);
+    const builds = manifest.runtime === "isolate" ? new IsolateBuilds(tree) : undefined;
+    this.#resolver = new Resolver(tree, (home) => builds?.conditionsOf(home) ?? NODE_BUILD);
     this.#entrypoint = manifest.entrypoint;
   }
 

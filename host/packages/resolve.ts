@@ -1,7 +1,7 @@
 import { isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isObject } from "../../src/values/json.ts";
-import type { Conditions } from "./conditions.ts";
+import { type Conditions, OUT_OF_REACH } from "./conditions.ts";
 import { mappedTarget } from "./export-map.ts";
 import { BARE_NAME, type Home, NpmPackages } from "./npm-packages.ts";
 import { findWithin, isWithin, type Tree } from "./tree.ts";
@@ -26,12 +26,12 @@ const RELATIVE = /^\.\.?(\/|$)/;
 export class Resolver {
   readonly packages: NpmPackages;
   readonly #tree: Tree;
-  readonly #conditions: Conditions;
+  readonly #conditionsOf: (home: Home) => Conditions;
 
-  constructor(tree: Tree, conditions: Conditions) {
+  constructor(tree: Tree, conditionsOf: (home: Home) => Conditions) {
     this.packages = new NpmPackages(tree);
     this.#tree = tree;
-    this.#conditions = conditions;
+    this.#conditionsOf = conditionsOf;
   }
 
   entry(name: string): SourceFile | undefined {
@@ -47,9 +47,11 @@ export class Resolver {
     }
     const { folder, json } = this.packages.scopeOf(from.path, from.home);
     const target = specifier.startsWith("#")
-      ? mappedTarget(json.imports, specifier, [kind, ...this.#conditions.exports])
-      : this.#replacements(json.browser).find(([name]) => name === specifier)?.[1];
-    if (target === false) return "empty";
+      ? mappedTarget(json.imports, specifier, [kind, ...this.#conditionsOf(from.home).exports])
+      : this.#replacements(json.browser, from.home).find(([name]) => name === specifier)?.[1];
+    // An isolate's `process` looks like Node's, so a package goes on to use the modules that it turned off for browsers.
+    const isKept = isBuiltin(specifier) && !OUT_OF_REACH.test(specifier.replace(/^node:/, ""));
+    if (target === false && !isKept) return "empty";
     if (typeof target !== "string") return this.#bare(specifier, kind, from);
     if (RELATIVE.test(target)) return this.#fileOrFolder(resolve(folder, target), from.home);
     return this.#bare(target, kind, from) ?? this.#bare(specifier, kind, from);
@@ -64,25 +66,28 @@ export class Resolver {
     const scope = this.packages.scopeOf(from.path, from.home);
     const isSelf = scope.json.name === name && scope.json.exports != null;
     const home = isSelf ? from.home : this.packages.find(name, dirname(from.path));
-    if (!home) return undefined;
-    const folder = isSelf ? scope.folder : home.folder;
+    return home && this.inPackage(home, subpath, kind, isSelf ? scope.folder : home.folder);
+  }
+
+  /** `subpath` is empty, or `/sub`. */
+  inPackage(home: Home, subpath: string, kind: ImportKind, folder = home.folder): Resolved {
     const exports = this.packages.json(folder)?.exports;
     if (exports == null) {
       const path = resolve(folder, `.${subpath}`);
       return this.#forBrowser(path === folder ? this.#folder(path, home) : this.#fileOrFolder(path, home));
     }
-    const target = mappedTarget(exports, `.${subpath}`, [kind, ...this.#conditions.exports]);
+    const target = mappedTarget(exports, `.${subpath}`, [kind, ...this.#conditionsOf(home).exports]);
     return target?.startsWith("./") ? this.#file(resolve(folder, target), home) : undefined;
   }
 
-  #replacements(browser: unknown): [string, unknown][] {
-    return this.#conditions.mainFields.includes("browser") && isObject(browser) ? Object.entries(browser) : [];
+  #replacements(browser: unknown, home: Home): [string, unknown][] {
+    return isObject(browser) && this.#conditionsOf(home).mainFields.includes("browser") ? Object.entries(browser) : [];
   }
 
   #forBrowser(file: SourceFile | undefined): Resolved {
     if (!file) return undefined;
     const { folder, json } = this.packages.scopeOf(file.path, file.home);
-    const target = this.#replacements(json.browser).find(([name]) => {
+    const target = this.#replacements(json.browser, file.home).find(([name]) => {
       const path = resolve(folder, name);
       return file.path === path || (RELATIVE.test(name) && [`${path}.js`, join(path, "index.js")].includes(file.path));
     })?.[1];
@@ -98,7 +103,7 @@ export class Resolver {
     const found = findWithin(this.#tree, this.#bounds(path, home), path);
     if (!found?.isFolder) return undefined;
     const json = this.packages.json(found.path);
-    for (const main of this.#conditions.mainFields.map((field) => json?.[field])) {
+    for (const main of this.#conditionsOf(home).mainFields.map((field) => json?.[field])) {
       if (typeof main !== "string") continue;
       const target = resolve(found.path, main);
       const file = this.#withExtension(target, home) ?? this.#withExtension(join(target, "index"), home);

@@ -88,17 +88,57 @@ test("glovebox/sdk is Glovebox's own even where the author has a copy, and glove
 });
 
 test.each([
-  ["isolate", ["web", "web"]],
-  ["worker", ["node", "node"]],
-])("the %s runtime gets its own builds of packages", async (runtime, expected) => {
+  ["isolate", "needs no authority", "require('node:stream')", "node"],
+  ["isolate", "can write files for its caller", "require('fs').writeFile", "node"],
+  ["isolate", "opens sockets", "require('node:https')", "web"],
+  ["isolate", "opens sockets through another package", "require('sockets')", "web"],
+  ["isolate", "reads its own files", "require('fs').readFileSync(__dirname + '/a.wasm')", "web"],
+  ["isolate", "loads an addon", "require('./a.node')", "web"],
+  ["worker", "opens sockets", "require('node:https')", "node"],
+])("in the %s runtime, where a package's Node build %s (%s), the %s build is taken", async (runtime, _, use, build) => {
+  const code = `module.exports = 'node'; () => ${use}`;
   const files = plugin("import a from 'a'; import b from 'b'; export default [a, b]", {
     "plugin.yaml": `${MANIFEST}runtime: ${runtime}\n`,
-    ...npmPackage("node_modules/a", "export default 'node'", { exports: { node: "./index.js", browser: "./web.js" } }),
-    ...npmPackage("node_modules/b", "module.exports = 'node'", { browser: { "./index.js": "./web.js" } }),
+    ...npmPackage("node_modules/a", code, { exports: { node: "./index.js", browser: "./web.js" } }),
+    ...npmPackage("node_modules/b", code, { browser: { "./index.js": "./web.js" } }),
+    ...npmPackage("node_modules/sockets", "require('net')"),
     "node_modules/a/web.js": "export default 'web'",
     "node_modules/b/web.js": "module.exports = 'web'",
   });
-  expect(await exportOf(folder(files))).toEqual(expected);
+  expect(await exportOf(folder(files))).toEqual([build, build]);
+});
+
+test("a file that is out of reach plays no part in the choice of a build", async () => {
+  const chosen = (path) => {
+    const code = `module.exports = 'node'; () => require("${path}")`;
+    const files = {
+      ...npmPackage("node_modules/a", code, { browser: "./web.js" }),
+      "node_modules/a/web.js": "module.exports = 'web'",
+      "node_modules/a/sockets.js": "require('net')",
+    };
+    return exportOf(
+      `${folder({ ...plugin("export { default } from 'a'", files, "p/"), "sockets.js": "require('net')" })}/p`,
+    );
+  };
+  expect([await chosen("./sockets.js"), await chosen("../../../sockets.js")]).toEqual(["web", "node"]);
+});
+
+test("a web build keeps the modules that it turned off, unless they are out of an isolate's reach", async () => {
+  const code = "module.exports = [typeof require('os').platform, typeof require('http').request]";
+  const files = plugin(
+    "export { default } from 'a'",
+    npmPackage("node_modules/a", code, { browser: { os: false, http: false } }),
+  );
+  expect(await exportOf(folder(files))).toEqual(["function", "undefined"]);
+});
+
+test("what an ES module loads through createRequire is bundled, under the reading rule", async () => {
+  const code = (path) => `import { createRequire } from "node:module";
+const require = createRequire(import.meta.url);
+export default require("${path}").n`;
+  expect(await exportOf(folder(plugin(code("./data.json"), { "data.json": '{ "n": 7 }' })))).toBe(7);
+  const parent = folder({ ...plugin(code("../data.json"), {}, "plugin/"), "data.json": '{ "n": 7 }' });
+  expect((await failure(build(`${parent}/plugin`))).message).toContain("Could not resolve");
 });
 
 test("an ES module gets all of a CommonJS module as its default, as in Node", async () => {
