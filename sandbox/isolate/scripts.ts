@@ -30,10 +30,19 @@ export class Source {
 
 const built = new Map<string, Source>();
 
+function readBuilt(path: string): string {
+  try {
+    return readFileSync(join(__dirname, `${path}.js`), "utf8");
+  } catch {
+    // Node's own message would show the plugin a path of the host.
+    throw new Error(`Glovebox's file ${path}.js cannot be read. Install Glovebox again.`);
+  }
+}
+
 function builtSource(path: string): Source {
   let source = built.get(path);
   if (!source) {
-    source = new Source(readFileSync(join(__dirname, `${path}.js`), "utf8"), `glovebox:${path}`);
+    source = new Source(readBuilt(path), `glovebox:${path}`);
     built.set(path, source);
   }
   return source;

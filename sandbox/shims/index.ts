@@ -10,10 +10,10 @@ const GLOBALS = {
   "web-base64": "atob btoa",
   "web-blob": "Blob File",
   "web-clone": "structuredClone",
-  "web-console": "console",
+  "web-console": "console reportError",
   "web-crypto": "crypto Crypto SubtleCrypto",
   "web-crypto-key": "CryptoKey",
-  "web-events": "Event EventTarget CustomEvent ErrorEvent MessageEvent",
+  "web-events": "Event EventTarget CustomEvent ErrorEvent MessageEvent PromiseRejectionEvent",
   "web-exception": "DOMException",
   "web-form-data": "FormData",
   "web-headers": "Headers",
@@ -32,6 +32,7 @@ const GLOBALS = {
   "web-timers": "setTimeout clearTimeout setInterval clearInterval setImmediate clearImmediate queueMicrotask",
   "web-transforms": "TextEncoderStream TextDecoderStream CompressionStream DecompressionStream",
   "web-url": "URL",
+  "web-url-pattern": "URLPattern",
   "node-buffer": "Buffer",
 };
 

@@ -36,10 +36,26 @@ function licences(inputs) {
     const dir = join(ROOT, folder);
     const { name, version, license } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
     const file = readdirSync(dir).find((entry) => /^licen[cs]e/i.test(entry));
-    if (!file) throw new Error(`${name} is bundled into the shims, but has no licence text to ship with it.`);
+    if (!file) throw new Error(`${name} is bundled into dist/, but has no licence text to ship with it.`);
     return `${name} ${version} (${license})\n\n${readFileSync(join(dir, file), "utf8").trim()}\n`;
   });
-  return ["dist/sandbox/shims/ holds code from these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n\n`);
+  return ["dist/sandbox/ holds code from these packages. Its worker/ folder has a list of its own.\n", ...texts].join(
+    `\n${"-".repeat(80)}\n\n`,
+  );
+}
+
+/** What the plugin process's own program is made of. */
+async function processInputs() {
+  const { metafile } = await esbuild.build({
+    absWorkingDir: ROOT,
+    entryPoints: ["sandbox/process/main.ts"],
+    bundle: true,
+    platform: "node",
+    write: false,
+    metafile: true,
+    logLevel: "silent",
+  });
+  return metafile.inputs;
 }
 
 export async function build() {
@@ -75,6 +91,9 @@ export async function build() {
     metafile: true,
     logLevel: "warning",
   });
-  writeFileSync(join(ROOT, "dist/THIRD_PARTY_LICENSES"), licences(Object.keys(metafile.inputs)));
+  writeFileSync(
+    join(ROOT, "dist/THIRD_PARTY_LICENSES"),
+    licences(Object.keys({ ...metafile.inputs, ...(await processInputs()) })),
+  );
   writeFileSync(STAMP, wanted);
 }

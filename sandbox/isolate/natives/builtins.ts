@@ -11,6 +11,13 @@ const OUTLINED = (
   "net os perf_hooks readline readline/promises tls tty url util v8 vm worker_threads"
 ).split(" ");
 
+/** Newer than Node 20, so packages check for them and have a fallback. A stand-in that throws would defeat that. */
+const RECENT = (
+  "argon2 argon2Sync decapsulate encapsulate convertProcessSignalToExitCode diff getCallSites getSystemErrorMessage " +
+  "parseEnv setTraceSigInt enableCompileCache findPackageJSON flushCompileCache getCompileCacheDir registerHooks " +
+  "getSourceMapsSupport setSourceMapsSupport stripTypeScriptTypes"
+).split(" ");
+
 const CONSTANTS = {
   constants: () => ({ ...(load("fs").constants as object) }),
   crypto: () => ({ constants: { ...(load("crypto").constants as object) } }),
@@ -33,7 +40,8 @@ function functionNames(name: string): string[] {
       ([key, { value, get, enumerable }]) =>
         enumerable && (get ? /^[A-Z][a-z]/.test(key) : typeof value === "function"),
     )
-    .map(([key]) => key);
+    .map(([key]) => key)
+    .filter((key) => !RECENT.includes(key));
 }
 
 export const builtinNatives: Natives = {

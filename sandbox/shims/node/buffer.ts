@@ -72,6 +72,10 @@ for (const name of ["copy", "equals", "indexOf", "lastIndexOf"]) {
   };
 }
 
+for (const name of ["readBigUInt64BE", "readBigUInt64LE", "writeBigUInt64BE", "writeBigUInt64LE"]) {
+  Object.assign(methods, { [name.replace("UInt", "Uint")]: methods[name] });
+}
+
 // Undocumented, but parsers use them for speed.
 for (const encoding of ["ascii", "base64", "base64url", "hex", "latin1", "ucs2", "utf8"]) {
   methods[`${encoding}Slice`] = function (start, end) {

@@ -8,7 +8,7 @@ export interface Emitter {
   on(name: string, listener: Listener): this;
   removeListener(name: string, listener: Listener): this;
   listeners(name: string): Listener[];
-  emit(name: string, ...args: unknown[]): boolean;
+  emit(name: string | symbol, ...args: unknown[]): boolean;
   setMaxListeners(count: number): this;
   getMaxListeners(): number;
 }
@@ -16,7 +16,8 @@ export interface Emitter {
 type Source = Emitter | EventTarget;
 type Options = { signal?: AbortSignal; close?: string[] };
 
-const EventEmitter = require<{ new (): Emitter; defaultMaxListeners: number }>("events/events.js");
+const EventEmitter = require<{ prototype: Emitter; defaultMaxListeners: number }>("events/events.js");
+const { emit } = EventEmitter.prototype;
 
 const isEmitter = (source: Source): source is Emitter => "on" in source;
 
@@ -89,7 +90,17 @@ function on(source: Source, name: string, options?: Options): AsyncIterableItera
   };
 }
 
+const errorMonitor = Symbol("events.errorMonitor");
+
+Object.assign(EventEmitter.prototype, {
+  emit(this: Emitter, name: string, ...args: unknown[]) {
+    if (name === "error") emit.call(this, errorMonitor, ...args);
+    return emit.call(this, name, ...args);
+  },
+});
+
 Object.assign(EventEmitter, {
+  errorMonitor,
   on,
   once,
   addAbortListener(signal: AbortSignal, listener: Listener) {

@@ -37,7 +37,7 @@ function emitter(): Record<string, unknown> {
   let events: Record<string, (...args: unknown[]) => unknown> | undefined;
   const methods =
     "on once off emit addListener prependListener prependOnceListener removeListener removeAllListeners " +
-    "listeners listenerCount eventNames setMaxListeners getMaxListeners";
+    "listeners rawListeners listenerCount eventNames setMaxListeners getMaxListeners";
   const method = (name: string) =>
     function (this: unknown, ...args: unknown[]) {
       events ??= new (require<new () => NonNullable<typeof events>>("./events.ts"))();
@@ -65,6 +65,8 @@ export default {
   title: "glovebox",
   env: {},
   argv: ["glovebox", "plugin"],
+  argv0: "glovebox",
+  execPath: "/glovebox",
   execArgv: [],
   pid: 1,
   platform: "linux",

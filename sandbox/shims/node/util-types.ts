@@ -4,6 +4,11 @@ const tagged = (name: string) => (value: unknown) => Object.prototype.toString.c
 
 export default {
   ...types,
+  isDate: tagged("Date"),
+  isRegExp: tagged("RegExp"),
+  isFloat16Array: tagged("Float16Array"),
+  // A subclass may give itself another tag.
+  isNativeError: (value: unknown) => (Error as unknown as { isError(value: unknown): boolean }).isError(value),
   isCryptoKey: tagged("CryptoKey"),
   isKeyObject: tagged("KeyObject"),
   isModuleNamespaceObject: tagged("Module"),

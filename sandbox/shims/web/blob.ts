@@ -1,4 +1,5 @@
 import { type Bytes, concat, isBinary, streamOf, viewOf } from "../shared/bytes.ts";
+import { cloners } from "../shared/cloning.ts";
 import { INSPECT, tag } from "../shared/define.ts";
 import { TextDecoder, TextEncoder } from "./text.ts";
 
@@ -70,3 +71,7 @@ export class File extends Blob {
 }
 
 tag(Blob, File);
+cloners.push((value) => {
+  if (value instanceof File) return new File([value], value.name, value);
+  return value instanceof Blob ? new Blob([value], value) : undefined;
+});

@@ -30,6 +30,10 @@ function timeLog(label = "default", ...args: unknown[]): void {
   else write("info", ["%s: %sms", label, Number((performance.now() - start).toFixed(3)), ...args]);
 }
 
+export function reportError(error: unknown): void {
+  write("error", ["Uncaught", error]);
+}
+
 export const console = {
   log: (...args: unknown[]) => write("info", args),
   info: (...args: unknown[]) => write("info", args),

@@ -1,4 +1,5 @@
 import type { Bytes } from "../shared/bytes.ts";
+import { cloners } from "../shared/cloning.ts";
 import { coded, tag } from "../shared/define.ts";
 
 /** A key as it crosses to the process. It lives in the isolate, so the process keeps nothing. */
@@ -38,3 +39,7 @@ export class CryptoKey {
 }
 
 tag(CryptoKey);
+cloners.push((value) => {
+  const record = recordOf(value);
+  return record && keyFrom(record);
+});

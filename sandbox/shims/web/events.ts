@@ -31,6 +31,14 @@ export class Event {
     this.composed = Boolean(init?.composed);
   }
 
+  get srcElement(): EventTarget | null {
+    return this.target;
+  }
+
+  get returnValue(): boolean {
+    return !this.defaultPrevented;
+  }
+
   preventDefault(): void {
     if (this.cancelable) this.defaultPrevented = true;
   }
@@ -78,6 +86,13 @@ export class ErrorEvent extends Event {
     super(type, init);
     const { message = "", filename = "", lineno = 0, colno = 0, error } = init ?? {};
     Object.assign(this, { message, filename, lineno, colno, error });
+  }
+}
+
+export class PromiseRejectionEvent extends Event {
+  constructor(type: string, init: PromiseRejectionEventInit) {
+    super(type, init);
+    Object.assign(this, { promise: init.promise, reason: init.reason });
   }
 }
 
@@ -141,4 +156,4 @@ export class EventTarget {
   }
 }
 
-tag(Event, CustomEvent, MessageEvent, ErrorEvent, EventTarget);
+tag(Event, CustomEvent, MessageEvent, ErrorEvent, PromiseRejectionEvent, EventTarget);

@@ -1,4 +1,5 @@
 import { tag } from "../shared/define.ts";
+import { EventTarget } from "./events.ts";
 
 interface Entry {
   name: string;
@@ -10,7 +11,7 @@ interface Entry {
 
 type Moment = string | number;
 
-export class Performance {
+export class Performance extends EventTarget {
   #entries: Entry[] = [];
 
   get timeOrigin(): number {

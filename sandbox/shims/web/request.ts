@@ -46,6 +46,10 @@ export class Request extends Body {
     }
   }
 
+  get destination(): string {
+    return "";
+  }
+
   constructor(input: unknown, init?: RequestInit | null) {
     const source = input instanceof Request ? input : undefined;
     super(init?.body, init?.headers ?? source?.headers);

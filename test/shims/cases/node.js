@@ -50,6 +50,18 @@ export default {
     ];
   },
 
+  "Buffer reads and writes 64 bits under both spellings"() {
+    const bytes = Buffer.alloc(8);
+    bytes.writeBigUint64BE(2n ** 63n + 5n);
+    return [`${bytes.readBigUint64LE()}`, `${bytes.readBigUInt64BE()}`];
+  },
+
+  async "an error monitor sees an error without handling it"() {
+    const seen = [];
+    const emitter = new EventEmitter().on(EventEmitter.errorMonitor, (error) => seen.push(error.name));
+    return [await attempt(() => emitter.emit("error", new RangeError())), seen];
+  },
+
   "StringDecoder waits for whole characters"() {
     return ["utf8", "utf16le", "base64", "base64url", "hex"].map((encoding) => {
       const decoder = new StringDecoder(encoding);
@@ -80,12 +92,13 @@ export default {
     const sink = new WritableStream({ write: (chunk) => void written.push(Buffer.from(chunk).toString()) });
     await pipeline(Readable.fromWeb(new Blob(["ab"]).stream()), upper, Writable.fromWeb(sink));
     const through = new PassThrough();
+    const read = text(Readable.toWeb(through));
     await new Blob(["cd"]).stream().pipeTo(Writable.toWeb(through));
     const failing = new Writable({ write: (_chunk, _encoding, done) => done(new RangeError()) });
     return [
       [
         written,
-        await text(Readable.toWeb(through)),
+        await read,
         await Readable.from([1, 2])
           .map((n) => n * 2)
           .toArray(),

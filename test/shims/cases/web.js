@@ -102,6 +102,22 @@ export default {
     ];
   },
 
+  async "structuredClone copies blobs, files and keys wherever they lie"() {
+    const blob = new Blob(["a"], { type: "text/plain" });
+    const key = await crypto.subtle.importKey("raw", noise(16), "AES-GCM", true, ["encrypt"]);
+    const value = { blobs: [blob, blob], keys: new Map([["k", key]]), files: new Set([new File(["b"], "b.txt")]) };
+    const { blobs, keys, files } = structuredClone(Object.assign(value, { value }));
+    return [
+      [await blobs[0].text(), blobs[0].type, blobs[0] === blobs[1], blobs[0] === blob],
+      [hex(await crypto.subtle.exportKey("raw", keys.get("k"))), [...files][0].name],
+    ];
+  },
+
+  "URLPattern matches, and names its groups"() {
+    const pattern = new URLPattern({ pathname: "/books/:id(\\d+)" });
+    return [pattern.exec("https://example.com/books/7").pathname.groups, pattern.test("https://example.com/books/x")];
+  },
+
   "events reach their listeners once, in order, until stopped"() {
     const target = new (class extends EventTarget {})();
     const seen = [];

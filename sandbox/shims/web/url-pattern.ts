@@ -1,0 +1,1 @@
+export const { URLPattern } = require<{ URLPattern: unknown }>("urlpattern-polyfill/urlpattern");
