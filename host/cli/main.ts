@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { addArtifacts } from "./commands/artifacts.ts";
+import { addBench } from "./commands/bench.ts";
 import { addCall } from "./commands/call.ts";
 import { addEngine } from "./commands/engine.ts";
 import { addPlugins } from "./commands/plugins.ts";
@@ -23,7 +24,8 @@ const program = new Command("glovebox")
   .configureOutput({ outputError() {} })
   .exitOverride();
 
-for (const add of [addCall, addRuns, addArtifacts, addPlugins, addTools, addStore, addEngine]) add(program, output);
+for (const add of [addCall, addRuns, addArtifacts, addPlugins, addTools, addBench, addStore, addEngine])
+  add(program, output);
 
 try {
   await program.parseAsync();
