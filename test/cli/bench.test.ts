@@ -71,7 +71,7 @@ test("with no example and no --input, the failure names both", async () => {
 test("an action, a paid plugin and an evaluator are repeated only when the operator says so", async () => {
   const reached = { "t.do": `throw new Error("reached");` };
   const action = plugin("t", reached, { type: "action" });
-  const paid = plugin("t", reached, { cost_tier: "low", cost_per_call_usd: 0.01 });
+  const paid = plugin("t", reached, { cost_tier: "cheap", cost_per_call_usd: 0.01 });
   const refused = await Promise.all([bench("t.do", action), bench("t.do", paid), bench("eval.regression", action)]);
   for (const [at, reason] of ["is an action", "costs $0.01", "is an evaluator"].entries()) {
     expect(refused[at].stderr).toContain(reason);

@@ -1,0 +1,61 @@
+// What each job is asked, and the right answer. Each call carries a new number, so an old answer never passes.
+const TEXT = "Hello, world";
+
+function table(bytes) {
+  const rows = [];
+  for (let size = 0, id = 0; size < bytes; id++) {
+    rows.push({ id, name: `penguin ${id}`, mass: 3000 + ((id * 37) % 2000) / 4, adult: id % 3 > 0, tags: ["a", "é"] });
+    size += Buffer.byteLength(JSON.stringify(rows[id])) + 1;
+  }
+  return rows;
+}
+
+const sameRow = (a, b) =>
+  a.id === b.id && a.name === b.name && a.mass === b.mass && a.adult === b.adult && a.tags[1] === b.tags[1];
+
+const paragraph = (at) => `## Part ${at}\n\nSome *marked* text, with [a link](#part-${at}).\n\n- one\n- \`two\`\n\n`;
+const rendered = (at) =>
+  `<h2>Part ${at}</h2>\n<p>Some <em>marked</em> text, with <a href="#part-${at}">a link</a>.</p>\n` +
+  "<ul>\n<li>one</li>\n<li><code>two</code></li>\n</ul>\n";
+
+const QUESTIONS = {
+  echo: () => [{ text: TEXT }, (answer) => answer.text === TEXT],
+  json({ bytes }) {
+    const rows = table(bytes);
+    return [{ rows }, (got) => got.rows.length === rows.length && rows.every((row, at) => sameRow(row, got.rows[at]))];
+  },
+  primes: () => [{ below: 200_000 }, (answer) => answer.count === 17_984],
+  markdown() {
+    const [text, html] = [paragraph, rendered].map((part) => Array.from({ length: 100 }, (_, at) => part(at)).join(""));
+    return [{ text }, (answer) => answer.html === html];
+  },
+  lookups: () => [{ count: 100 }, (answer) => answer.sum === 9_900],
+};
+
+/** How many calls bring a job's code to its last compiler tier. A count, so that a slower start is no handicap. */
+export function warmUpCalls({ job, bytes, isQuick }) {
+  if (isQuick) return 1;
+  return { echo: 6_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 16, markdown: 60, lookups: 40 }[job];
+}
+
+/** What the caller offers to the job `lookups`. */
+export const CACHE = { get: (key) => key * 2 };
+
+export function requireRight(isRight, answer) {
+  if (!isRight) throw new Error(`Wrong answer: ${JSON.stringify(answer)?.slice(0, 300)}`);
+}
+
+/** Gives a function that makes one call and checks it. That resolves to the call's time in ms, the check aside. */
+export function asker(call, task) {
+  const [fixed, isRight] = QUESTIONS[task.job](task);
+  let asked = 0;
+  return async (scope) => {
+    const n = ++asked;
+    const inputs = { n, ...fixed };
+    const startedAt = performance.now();
+    const answer = await call(inputs, scope);
+    const ms = performance.now() - startedAt;
+    requireRight(answer?.n === n && isRight(answer), answer);
+    return ms;
+  };
+}

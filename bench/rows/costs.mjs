@@ -1,0 +1,95 @@
+// Starting, storing and standing idle, beside the least that each could cost.
+const MiB = 1024 * 1024;
+
+const node = { trial: "floors.bareNode" };
+const worker = { runtime: "worker" };
+
+const manyArtifacts = (name, title, task) => ({
+  ...{ name, title, unit: "ms" },
+  task: { trial: "store.useArtifacts", ...task },
+  entrants: {
+    "100,000 stored": { count: 100_000, quickCount: 1_000 },
+    "1,000 stored": { count: 1_000, quickCount: 200 },
+  },
+  goals: [{ title: "time", of: "100,000 stored", against: "1,000 stored", must: 2 }],
+});
+
+export const COSTS = [
+  {
+    name: "new-scope",
+    title: "First call in a new scope",
+    unit: "ms",
+    task: { trial: "starts.newScope", job: "echo", gapMs: 10 },
+    entrants: { glovebox: {}, "glovebox worker": worker, "bare isolate": { trial: "floors.bareIsolate" } },
+    goals: [{ title: "time", against: "bare isolate", must: 2, aim: 0.5 }],
+  },
+  {
+    name: "cold-plugin",
+    title: "First call to a bundled plugin, spare ready",
+    unit: "ms",
+    length: 2,
+    task: { trial: "starts.coldPlugin", job: "echo" },
+    entrants: { glovebox: {}, "glovebox worker": worker, "node -e 0": node },
+    goals: [{ title: "time", against: "node -e 0", must: 0.25, aim: 0.05 }],
+  },
+  {
+    name: "read-artifact",
+    title: "A plugin reads a 64 MiB artifact",
+    unit: "ms",
+    task: { trial: "store.readArtifact", job: "read", bytes: 64 * MiB, quickBytes: 2 * MiB },
+    entrants: {
+      glovebox: {},
+      "glovebox, streamed": { streams: true },
+      "glovebox worker": worker,
+      "SHA-256": { trial: "floors.sha256" },
+    },
+    goals: ["glovebox", "glovebox, streamed"].map((of) => ({
+      ...{ title: "speed", of, against: "SHA-256", isSpeed: true, isFloor: true },
+      ...{ must: 0.35, aim: 0.7 },
+    })),
+  },
+  {
+    name: "store-file",
+    title: "Storing a 1 GiB file from the CLI",
+    ...{ unit: "MiB", rounds: 1, isCold: true },
+    task: { trial: "commands.storeFile", job: "record", bytes: 1024 * MiB, quickBytes: 8 * MiB },
+    entrants: { glovebox: {} },
+    goals: [{ title: "kernel's peak", must: 200 }],
+  },
+  {
+    name: "idle-scope",
+    title: "An idle scope",
+    ...{ unit: "MiB", rounds: 3, isCold: true },
+    task: { trial: "starts.idleScope", job: "echo" },
+    entrants: { glovebox: {} },
+    goals: [{ title: "private memory", must: 3, aim: 1.5 }],
+  },
+  {
+    name: "idle-process",
+    title: "An idle plugin process",
+    ...{ unit: "MiB", rounds: 1, isCold: true },
+    task: { trial: "starts.idleProcess", job: "echo" },
+    entrants: { glovebox: {}, "glovebox worker": worker },
+    goals: [{ title: "private memory", must: 25, aim: 15 }],
+  },
+  {
+    name: "many-plugins",
+    title: "Kernel.open and one call",
+    unit: "ms",
+    length: 2,
+    task: { trial: "store.openAndCall", job: "echo" },
+    entrants: { "1,000 installed": { count: 1_000, quickCount: 5 }, "10 installed": { count: 10, quickCount: 2 } },
+    goals: [{ title: "time", of: "1,000 installed", against: "10 installed", must: 2 }],
+  },
+  manyArtifacts("many-artifacts-put", "Storing an artifact", {}),
+  manyArtifacts("many-artifacts-list", "Listing a scope's 100 artifacts", { lists: true }),
+  {
+    name: "cli",
+    title: "glovebox call, the second time",
+    unit: "ms",
+    length: 2,
+    task: { trial: "commands.wholeCall", job: "echo" },
+    entrants: { glovebox: {}, "node -e 0": node },
+    goals: [{ title: "time", against: "node -e 0", must: 5, aim: 2.5 }],
+  },
+];

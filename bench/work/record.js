@@ -1,0 +1,1 @@
+export default (_inputs, { resolvedArtifacts: { file } }) => ({ size: file.size, sha256: file.sha256 });
