@@ -30,6 +30,7 @@ export class Registry implements Catalogue {
   /** For each installed plugin that is registered, which stored version it is. */
   readonly #following = new Map<string, string>();
   #revision = -1;
+  #lastSwitch = -1;
   #followAt = 0;
 
   constructor(store: Store, opener: Opener, listener: RegistryListener) {
@@ -76,8 +77,15 @@ export class Registry implements Catalogue {
   follow(): void {
     const revision = this.#store.revision.current();
     if (revision === this.#revision) return;
-    const serving = new Map(this.#store.installs.serving().map((version) => [version.id, version]));
+    // Most changes are grants, which are no reason to read every manifest again.
+    const lastSwitch = this.#store.installs.lastSwitch();
+    const versions = lastSwitch === this.#lastSwitch ? undefined : this.#store.installs.serving();
     this.#revision = revision;
+    this.#lastSwitch = lastSwitch;
+    if (versions) this.#serve(new Map(versions.map((version) => [version.id, version])));
+  }
+
+  #serve(serving: Map<string, InstalledVersion>): void {
     const changes: Parameters<RegistryListener>[] = [];
     for (const [id, followed] of this.#following) {
       const version = serving.get(id);

@@ -163,6 +163,14 @@ export class Installs {
     return this.#versions("JOIN installs USING (id) WHERE enabled AND version = serving ORDER BY id");
   }
 
+  /** Grows whenever `serving()` may have changed, and costs far less. */
+  lastSwitch(): number {
+    const types = "'plugin.enabled', 'plugin.disabled', 'plugin.removed', 'plugin.stores_passed'";
+    return (
+      this.#db.get<{ seq: number | null }>(`SELECT max(seq) AS seq FROM events WHERE type IN (${types})`)?.seq ?? 0
+    );
+  }
+
   #write(record: InstalledVersion): void {
     this.#db.run("REPLACE INTO install_versions VALUES (?, ?, ?)", record.id, record.version, JSON.stringify(record));
   }
