@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { setFlagsFromString } from "node:v8";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import type * as IsolatedVm from "isolated-vm";
 
@@ -12,10 +12,33 @@ export function loadEngine(path: string): Engine {
   return engine;
 }
 
+/** How far the bytes in a heap's buffers have risen since they were last collected. */
+export class BufferRise {
+  readonly #measure: () => number;
+  #least = 0;
+
+  constructor(measure: () => number) {
+    this.#measure = measure;
+  }
+
+  get bytes(): number {
+    const now = this.#measure();
+    this.#least = Math.min(this.#least, now);
+    return now - this.#least;
+  }
+
+  collected(): void {
+    this.#least = this.#measure();
+  }
+}
+
+export const ownBuffers = new BufferRise(() => getHeapStatistics().external_memory);
+
 let gc: (() => void) | undefined;
 
 /** Collects the process's own garbage. V8 does not know of the resident limit, so it would do that too late. */
 export function collectOwnGarbage(): void {
   gc ??= runInNewContext("gc");
   gc?.();
+  ownBuffers.collected();
 }

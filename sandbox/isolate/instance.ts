@@ -5,7 +5,7 @@ import type { Setup } from "../../src/protocol/payloads.ts";
 import { cut } from "../../src/values/text.ts";
 import type { Reporter } from "../process/reporter.ts";
 import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossing.ts";
-import type { Engine } from "./engine.ts";
+import { BufferRise, type Engine } from "./engine.ts";
 import { NativeCalls } from "./native-calls.ts";
 import { bootSource, type Source, shimSource } from "./scripts.ts";
 
@@ -30,6 +30,9 @@ export class Instance {
   readonly calls = new Set<number>();
   /** It failed to start, or holds the remains of an abandoned call, so it takes no new ones. */
   spoiled = false;
+  readonly buffers = new BufferRise(() =>
+    this.#isolate.isDisposed ? 0 : this.#isolate.getHeapStatisticsSync().externally_allocated_size,
+  );
   readonly #shared: Shared;
   readonly #isolate: ivm.Isolate;
   readonly #context: ivm.Context;
@@ -85,6 +88,7 @@ export class Instance {
 
   collectGarbage(): void {
     if (!this.#isolate.isDisposed) this.#entry("collectGarbage").applySync();
+    this.buffers.collected();
   }
 
   /** Runs `stop()`, within its deadline, and frees the isolate. */

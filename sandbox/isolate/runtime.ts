@@ -5,7 +5,7 @@ import { cacheCeiling, MAX_INSTANCES } from "../../src/protocol/memory.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import type { Reporter } from "../process/reporter.ts";
 import type { LoadPlugin, Runtime } from "../process/runtime.ts";
-import { collectOwnGarbage, type Engine, loadEngine } from "./engine.ts";
+import { collectOwnGarbage, type Engine, loadEngine, ownBuffers } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
 import { bootSource, Source } from "./scripts.ts";
 
@@ -107,7 +107,9 @@ class Isolates implements Runtime {
     if (!isTight()) {
       this.#collectAbove = 0;
     } else {
-      if (this.#growth() > this.#collectAbove) {
+      // Freed buffers stay resident until they are used again, so the resident size alone would creep upward.
+      const buffers = running.buffers.bytes + ownBuffers.bytes;
+      if (this.#growth() > this.#collectAbove || buffers > (memoryMb * MiB) / 8) {
         running.collectGarbage();
         collectOwnGarbage();
         this.#collectAbove = this.#growth() + (memoryMb * MiB) / 8;
