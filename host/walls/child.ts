@@ -4,6 +4,7 @@ import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { SANDBOX_DIR } from "../store/layout.ts";
 import { commandFor, type LaunchOptions, PRELOAD } from "./command.ts";
 import type { Walls } from "./find.ts";
 import { seccompFilter } from "./seccomp.ts";
@@ -57,7 +58,8 @@ export class Child {
       }
       // Detached, it leads a process group of its own, and a terminal's Ctrl-C goes to the kernel alone.
       const child = spawn("/bin/sh", args, {
-        cwd: "/",
+        // Node's permission model lets a thread read all that is below the working folder.
+        cwd: options.jailed ? "/" : SANDBOX_DIR,
         env: {},
         detached: true,
         // Standard input is not /dev/null: under root, a descriptor is enough to change that file's mode.
