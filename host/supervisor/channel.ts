@@ -54,6 +54,10 @@ export class Channel {
     confined.output.on("error", () => {});
   }
 
+  get piped(): number {
+    return this.#piped;
+  }
+
   get congested(): boolean {
     return this.#batchBytes + this.#confined.input.writableLength > CONGESTED_BYTES;
   }

@@ -10,7 +10,7 @@ const MAX_CODE_BYTES = 128;
 export function parseFailure(text: string, refusals: Map<number, ErrorInfo> | undefined, limits: Limits): ErrorInfo {
   // Escapes can make a text six times as long.
   if (text.length > 16 * limits.errorBytes + 4096) throw new ProtocolError("an oversized failure");
-  const { code, message, pluginCode, stack, refused } = Object(JSON.parse(text));
+  const { code, message, pluginCode, stack, refused } = parseObject(text);
   if (!GUEST_CODES.includes(code) || typeof message !== "string") throw new ProtocolError("a malformed failure");
 
   const refusal = refusals?.get(refused);
@@ -18,4 +18,13 @@ export function parseFailure(text: string, refusals: Map<number, ErrorInfo> | un
   if (!refusal && typeof pluginCode === "string") error.pluginCode = cut(pluginCode, MAX_CODE_BYTES);
   if (typeof stack === "string") error.stack = stack.slice(-limits.errorBytes);
   return error;
+}
+
+// The parser's own error quotes the text, and would carry it to the callers of every other call in the process.
+function parseObject(text: string): ReturnType<typeof Object> {
+  try {
+    return Object(JSON.parse(text));
+  } catch {
+    throw new ProtocolError("a malformed failure");
+  }
 }

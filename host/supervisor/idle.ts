@@ -9,11 +9,12 @@ const STRIKES = 3;
 interface Sample {
   at: number;
   cpuMs: number;
+  bytesHeard: number;
   lastSent: number;
   strikes: number;
 }
 
-/** Ends processes that have had no call for long, and those that use the CPU without one. */
+/** Ends processes that have had no call for long, and those that use the CPU or talk without one. */
 export class IdleWatch {
   readonly #limits: Limits;
   readonly #samples = new WeakMap<PluginProcess, Sample>();
@@ -29,8 +30,11 @@ export class IdleWatch {
     const { lastSent } = process.ledger;
     const cpuMs = process.confined.cpuMs() ?? 0;
     const wasIdle = last?.lastSent === lastSent;
-    const strikes = wasIdle && cpuMs - last.cpuMs > BURNING * (now - last.at) ? last.strikes + 1 : 0;
-    this.#samples.set(process, { at: now, cpuMs, lastSent, strikes });
+    const { bytesHeard } = process;
+    // One that floods its pipe mostly waits, and it is the kernel's CPU that burns.
+    const isRunning = wasIdle && (cpuMs - last.cpuMs > BURNING * (now - last.at) || bytesHeard > last.bytesHeard);
+    const strikes = isRunning ? last.strikes + 1 : 0;
+    this.#samples.set(process, { at: now, cpuMs, bytesHeard, lastSent, strikes });
 
     if (!wasIdle) process.lastUsedAt = now;
     if (strikes >= STRIKES) process.kill("it kept running between calls");

@@ -1,5 +1,6 @@
 import { ProtocolError } from "../../src/protocol/frames.ts";
 import { NO_CALL } from "../../src/protocol/messages.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import type { Call } from "./call.ts";
 import { SentCall, type Tenancy } from "./sent-call.ts";
 
@@ -9,7 +10,7 @@ import { SentCall, type Tenancy } from "./sent-call.ts";
  */
 export class Ledger {
   /** The scope of the first call that was ever sent here. */
-  firstScope: string | undefined;
+  firstScope: Scope | undefined;
   readonly #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, Tenancy>();
   readonly #scopesByNumber = new Map<number, Tenancy>();
@@ -68,7 +69,7 @@ export class Ledger {
     const { key } = call.task.scope;
     let tenancy = this.#scopes.get(key);
     if (!tenancy) {
-      this.firstScope ??= key;
+      this.firstScope ??= call.task.scope;
       tenancy = { number: ++this.#lastScope, key, calls: 0 };
       this.#scopes.set(key, tenancy);
       this.#scopesByNumber.set(tenancy.number, tenancy);

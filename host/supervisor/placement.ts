@@ -1,5 +1,6 @@
 // Which process gets a call, and when a plugin gets another process.
 import { availableParallelism } from "node:os";
+import type { Limits } from "../../src/limits.ts";
 import type { Call } from "./call.ts";
 import type { PluginProcess } from "./process.ts";
 import type { Queue } from "./queue.ts";
@@ -65,7 +66,7 @@ export const SHARED: Placement = {
 };
 
 function owns(process: PluginProcess, key: string): boolean {
-  return !process.ending && process.ledger.firstScope === key;
+  return !process.ending && process.ledger.firstScope?.key === key;
 }
 
 function isUnclaimed(process: PluginProcess): boolean {
@@ -73,19 +74,29 @@ function isUnclaimed(process: PluginProcess): boolean {
 }
 
 /** Threads are no wall, so a worker plugin's process serves the scope of its first call, and never another. */
-export const EXCLUSIVE: Placement = {
-  choose(processes, call) {
-    const { key } = call.task.scope;
-    const process = processes.find((each) => owns(each, key)) ?? processes.find(isUnclaimed);
-    return process && hasRoomFor(process, key) ? process : undefined;
-  },
+export function exclusive(limits: Limits): Placement {
+  // However many sessions a user opens, half of the processes stay for the others.
+  const share = Math.ceil(limits.processesPerPlugin / 2);
+  const hasFullShare = (processes: PluginProcess[], tenant: string) =>
+    processes.length > share &&
+    processes.filter(({ ledger }) => ledger.size > 0 && ledger.firstScope?.tenant === tenant).length >= share;
 
-  wantsMore(processes, queue) {
-    let unclaimed = processes.filter(isUnclaimed).length;
-    if (unclaimed >= BUSY_PROCESSES) return false;
-    for (const head of queue.heads()) {
-      if (!processes.some((process) => owns(process, head.task.scope.key)) && unclaimed-- === 0) return true;
-    }
-    return false;
-  },
-};
+  return {
+    choose(processes, call) {
+      const { key } = call.task.scope;
+      const process = processes.find((each) => owns(each, key)) ?? processes.find(isUnclaimed);
+      if (!process || (process.idle && hasFullShare(processes, call.tenant))) return undefined;
+      return hasRoomFor(process, key) ? process : undefined;
+    },
+
+    wantsMore(processes, queue) {
+      let unclaimed = processes.filter(isUnclaimed).length;
+      if (unclaimed >= BUSY_PROCESSES) return false;
+      for (const { task, tenant } of queue.heads()) {
+        if (processes.some((process) => owns(process, task.scope.key)) || hasFullShare(processes, tenant)) continue;
+        if (unclaimed-- === 0) return true;
+      }
+      return false;
+    },
+  };
+}

@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
 import { CANCELLED, Call, type Outcome, type Task } from "./call.ts";
 import { Backoff, type Death } from "./death.ts";
-import { EXCLUSIVE, isBehind, type Placement, SHARED } from "./placement.ts";
+import { exclusive, isBehind, type Placement, SHARED } from "./placement.ts";
 import type { Employer, PluginProcess } from "./process.ts";
 import type { Program } from "./program.ts";
 import { Queue } from "./queue.ts";
@@ -38,7 +38,7 @@ export class Pool implements Employer {
     this.program = program;
     this.#overseer = overseer;
     this.#queue = new Queue(limits);
-    this.#placement = program.runtime === "worker" ? EXCLUSIVE : SHARED;
+    this.#placement = program.runtime === "worker" ? exclusive(limits) : SHARED;
   }
 
   get hasCalls(): boolean {
@@ -74,7 +74,8 @@ export class Pool implements Employer {
   }
 
   wantsProcess(now: number): boolean {
-    if (!this.#backoff.allows(now)) return false;
+    // A pool that was busy a tick ago may be closed by now, and would never stop a new process.
+    if (!this.hasCalls || !this.#backoff.allows(now)) return false;
     return this.#placement.wantsMore(this.processes, this.#queue, this.#busyTicks >= BUSY_TICKS);
   }
 

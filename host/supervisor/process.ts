@@ -3,7 +3,7 @@ import { ProtocolError } from "../../src/protocol/frames.ts";
 import { killCeiling } from "../../src/protocol/memory.ts";
 import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
-import { cut } from "../../src/values/text.ts";
+import { cut, printable } from "../../src/values/text.ts";
 import type { Confined, Exit } from "../walls/index.ts";
 import type { Call, Holder, Outcome } from "./call.ts";
 import { Channel, type Listener } from "./channel.ts";
@@ -79,6 +79,10 @@ export class PluginProcess implements Holder, Listener {
 
   get idle(): boolean {
     return this.ledger.size === 0 && !this.ending;
+  }
+
+  get bytesHeard(): number {
+    return this.#channel.piped;
   }
 
   get hasRoom(): boolean {
@@ -275,9 +279,18 @@ export class PluginProcess implements Holder, Listener {
     if (stuck.length > 0 && !isBusyWithOther) this.kill("another call in it did not end when it was told to");
   }
 
+  /** What a process printed may hold any of its scopes' data. Once it has had a call, only the operator sees that. */
+  #explain(detail: string, outOfMemory: boolean): string {
+    if (this.ledger.lastSent === 0) return printable(detail);
+    const [how = "", ...printed] = detail.split("\n");
+    if (printed.length > 0 && !outOfMemory)
+      this.#employer?.program.log("error", `Its process ended: ${printable(detail)}`);
+    return how;
+  }
+
   #afterExit({ outOfMemory, detail }: Exit): void {
     const expected = this.ending && !this.#violated;
-    const reason = this.#ending;
+    const reason = this.#ending ?? this.#explain(detail, outOfMemory);
     this.#ending ??= "it ended";
     // If the journal cannot say which calls had begun, any may have, and none may run again.
     const isCertain = this.#channel.readJournal();
@@ -288,7 +301,7 @@ export class PluginProcess implements Holder, Listener {
     const death: Death = {
       outOfMemory,
       expected: expected && !outOfMemory,
-      reason: reason ?? detail,
+      reason,
       began: this.ledger.lastBegun > 0,
       answered: this.#answered,
     };

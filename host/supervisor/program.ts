@@ -12,6 +12,6 @@ export interface Program {
   memoryMb: number;
   /** When processes are scarce, a higher one is served first. */
   priority: number;
-  /** Lines logged outside any call, by `stop()`. */
+  /** Lines logged outside any call, by `stop()`, and the last words of a process that died. */
   log(level: LogLevel, text: string): void;
 }

@@ -1,5 +1,5 @@
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
-import { type Limits, limitExceeded } from "../../src/limits.ts";
+import { formatBytes, type Limits, limitExceeded, MiB } from "../../src/limits.ts";
 import { ProtocolError } from "../../src/protocol/frames.ts";
 import { REPLY } from "../../src/protocol/messages.ts";
 import { cut } from "../../src/values/text.ts";
@@ -10,6 +10,9 @@ import type { SentCall } from "./sent-call.ts";
 /** How long one process's requests may hold the application's event loop at a time. */
 const SLICE_MS = 2;
 const REMEMBERED_REFUSALS = 1024;
+/** Unanswered requests lie in the application's memory, where no plugin's limit counts them. */
+const HELD_VALUES = 16;
+const MIN_HELD_BYTES = 64 * MiB;
 
 interface Request {
   sent: SentCall;
@@ -17,7 +20,11 @@ interface Request {
   name: string;
   args: string;
   bytes: Uint8Array | null;
+  /** There was no room to hold it, so its arguments were dropped. */
+  isExcess?: true;
 }
+
+const sizeOf = ({ name, args, bytes }: Request) => name.length + args.length + (bytes?.length ?? 0);
 
 /** Serves one process's requests: a bounded number, a slice at a time, and only while it reads its replies. */
 export class Requests {
@@ -25,10 +32,13 @@ export class Requests {
   readonly #limits: Limits;
   #waiting: Request[] = [];
   #planned = false;
+  #heldBytes = 0;
+  readonly #maxHeldBytes: number;
 
   constructor(channel: Channel, limits: Limits) {
     this.#channel = channel;
     this.#limits = limits;
+    this.#maxHeldBytes = Math.max(MIN_HELD_BYTES, HELD_VALUES * limits.valueBytes);
   }
 
   add(request: Request): void {
@@ -39,13 +49,22 @@ export class Requests {
       const { code, message } = limitExceeded("The call made too many requests", this.#limits, "requestsPerCall");
       sent.call.abort({ code, message });
     }
-    this.#waiting.push(request);
+    if (this.#heldBytes + sizeOf(request) > this.#maxHeldBytes) {
+      this.#waiting.push({ ...request, name: "", args: "", bytes: null, isExcess: true });
+    } else {
+      this.#heldBytes += sizeOf(request);
+      this.#waiting.push(request);
+    }
   }
 
   serve(): void {
     if (this.#waiting.length === 0 || this.#planned) return;
     const until = performance.now() + SLICE_MS;
-    const waiting = this.#waiting.filter(({ sent }) => isLive(sent));
+    const waiting: Request[] = [];
+    for (const request of this.#waiting) {
+      if (isLive(request.sent)) waiting.push(request);
+      else this.#heldBytes -= sizeOf(request);
+    }
     let served = 0;
     while (served < waiting.length && !this.#channel.congested && performance.now() < until) {
       void this.#answer(waiting[served++] as Request);
@@ -60,16 +79,22 @@ export class Requests {
     });
   }
 
-  async #answer({ sent, id, name, args, bytes }: Request): Promise<void> {
+  async #answer(request: Request): Promise<void> {
+    const { sent, id, name, args, bytes } = request;
     let served: Served = {};
     let reply: string;
     try {
+      if (request.isExcess) {
+        const problem = `The plugin's unanswered requests would hold more than ${formatBytes(this.#maxHeldBytes)}`;
+        throw new GloveboxError("LIMIT_EXCEEDED", `${problem}. Wait for some before making more.`);
+      }
       served = await sent.call.task.handler.request(name, args, bytes);
       reply = JSON.stringify({ value: served.value });
     } catch (thrown) {
       reply = JSON.stringify({ error: this.#refuse(sent, id, thrown) });
     }
     sent.openRequests--;
+    this.#heldBytes -= sizeOf(request);
     if (isLive(sent)) this.#channel.send([REPLY, sent.id, id, reply, served.bytes ?? null]);
   }
 
