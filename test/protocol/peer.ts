@@ -1,0 +1,123 @@
+// A stand-in for a plugin process, which says whatever a test tells it to.
+import { closeSync, openSync, readSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { PassThrough } from "node:stream";
+import { setImmediate as turn } from "node:timers/promises";
+import { Packr } from "msgpackr";
+import { Supervisor } from "../../host/supervisor/index.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
+import { FrameReader } from "../../src/protocol/frames.ts";
+import { checksum, FRAMES_AT, OFFSET_AT } from "../../src/protocol/journal.ts";
+import { CALL, DECLINED, ENTER, HELLO, RETURNED, STOP, TO_PROCESS } from "../../src/protocol/messages.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { folder } from "../support/files.ts";
+
+const packr = new Packr({ useRecords: false });
+const journals = folder();
+let peers = 0;
+
+export function framed(body: Uint8Array | number[], length = body.length) {
+  const prefix = Buffer.alloc(4);
+  prefix.writeUInt32BE(length);
+  return Buffer.concat([prefix, Uint8Array.from(body)]);
+}
+
+export const frame = (message: unknown) => framed(packr.pack(message));
+
+export class Peer {
+  input = new PassThrough();
+  output = new PassThrough();
+  journalFd = openSync(join(journals, `${peers++ % 1000}`), "w+");
+  exited = new Promise((resolve) => this.output.on("end", () => resolve({ outOfMemory: false, detail: "ended" })));
+  killed = false;
+  heard = [];
+  written = 0;
+
+  /** An honest one answers each call with its payload. */
+  constructor(honest: boolean) {
+    const reader = new FrameReader(TO_PROCESS, 2 ** 30, (message) => {
+      this.heard.push(message);
+      if (message[0] === STOP) this.kill();
+      if (honest && message[0] === CALL) queueMicrotask(() => this.#echo(message));
+    });
+    this.input.on("data", (chunk) => reader.push(chunk));
+    this.say([HELLO]);
+  }
+
+  #echo([, call, , payload]) {
+    const fence = Buffer.alloc(8);
+    if (!this.killed) readSync(this.journalFd, fence, 0, 8, 0);
+    this.say([ENTER, call], call > fence.readDoubleBE() ? [RETURNED, call, payload] : [DECLINED, call]);
+  }
+
+  write(bytes: Uint8Array) {
+    this.written += bytes.length;
+    return this.killed || this.output.write(bytes);
+  }
+
+  say(...messages: unknown[]) {
+    return this.write(Buffer.concat(messages.map(frame)));
+  }
+
+  /** Saves bytes in the journal, as the next ones of its stream unless a lie says otherwise. */
+  save(bytes: Buffer, { offset = this.written, length = bytes.length, sum = undefined } = {}) {
+    const header = Buffer.alloc(FRAMES_AT - OFFSET_AT);
+    header.writeDoubleBE(offset);
+    header.writeUInt32BE(length, 8);
+    header.writeUInt32BE(sum ?? checksum(offset, bytes, 0, bytes.length), 12);
+    if (!this.killed)
+      writeSync(this.journalFd, Buffer.concat([header, bytes]), 0, header.length + bytes.length, OFFSET_AT);
+  }
+
+  kill() {
+    if (!this.killed) this.output.end();
+    this.killed = true;
+  }
+
+  release() {
+    closeSync(this.journalFd);
+  }
+
+  startWatch() {}
+  setMemoryLimit() {}
+  setBusy() {}
+  cpuMs() {}
+}
+
+/** A real supervisor whose first process is the test's to speak for. All later ones are honest. */
+export function stage(limits = {}) {
+  const peer = new Peer(false);
+  const unlaunched = [peer];
+  const supervisor = new Supervisor(() => unlaunched.pop() ?? new Peer(true), { ...DEFAULT_LIMITS, ...limits });
+  const poolOf = (id) =>
+    supervisor.open({ id, runtime: "isolate", code: "", config: {}, memoryMb: 64, priority: 1, log() {} });
+  const pool = poolOf("hostile");
+
+  function run(userId: string, { to = pool, timeoutMs = 20_000, request = () => ({}) } = {}) {
+    const controller = new AbortController();
+    const seen = { logs: [], progress: [], requests: 0 };
+    const handler = {
+      request() {
+        seen.requests++;
+        return request();
+      },
+      log: (_level, text) => seen.logs.push(text),
+      progress: (fraction) => seen.progress.push(fraction),
+    };
+    const task = {
+      scope: scopeOf({ userId }),
+      payload: `for ${userId}`,
+      timeoutMs,
+      signal: controller.signal,
+      handler,
+    };
+    return { outcome: to.run(task), seen, cancel: () => controller.abort() };
+  }
+
+  /** Waits until the peer has been sent that many calls. */
+  async function sent(count: number) {
+    while (peer.heard.filter(([kind]) => kind === CALL).length < count) await turn();
+  }
+
+  return { peer, supervisor, poolOf, run, sent };
+}
