@@ -33,6 +33,8 @@ export interface HookEvents {
 export type HookName = keyof HookEvents;
 export type Hook<Name extends HookName> = (event: HookEvents[Name]) => unknown;
 
+type Phase = "system.startup" | "system.shutdown";
+
 interface Entry {
   handler: (event: never) => unknown;
   priority: number;
@@ -52,6 +54,9 @@ export class Hooks {
     "call.before": [],
   };
 
+  readonly #watchers = new Set<() => void>();
+  #startingUp: Promise<void> = Promise.resolve();
+
   /** Gives the function that removes it again. */
   add<Name extends HookName>(name: Name, handler: Hook<Name>, priority: number): () => void {
     if (!Object.hasOwn(this.#entries, name)) {
@@ -63,26 +68,42 @@ export class Hooks {
     }
     const entry = { handler, priority };
     this.#entries[name] = [...this.#entries[name], entry].sort((a, b) => b.priority - a.priority);
-    if (name === "system.startup") queueMicrotask(() => this.#announceStartup());
+    // Hooks can only be added to a kernel that has started, so a handler hears of that just after it is added.
+    if (name === "system.startup") this.#startingUp = this.#startingUp.then(() => this.#inTurn(name));
     return () => {
       this.#entries[name] = this.#entries[name].filter((each) => each !== entry);
     };
+  }
+
+  /** Follows the coming and going of plugins. A watcher is not the application's, so it meets no `required_hooks`. */
+  watch(watcher: () => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
   }
 
   has(name: HookName): boolean {
     return this.#entries[name].length > 0;
   }
 
-  /** Tells every observer. Nothing that one throws or waits for reaches a call; only `close()` awaits them. */
-  emit<Name extends Exclude<HookName, "call.before">>(name: Name, event: HookEvents[Name]): Promise<unknown> {
+  /** Starts every observer, in order. Nothing that one throws or waits for reaches a call, or the next observer. */
+  emit<Name extends Exclude<HookName, "call.before" | Phase>>(name: Name, event: HookEvents[Name]): Promise<unknown> {
+    if (name === "plugin.registered" || name === "plugin.unregistered") {
+      for (const watcher of this.#watchers) void observe(name, watcher);
+    }
     return Promise.all(this.#entries[name].map(({ handler }) => observe(name, () => handler(event as never))));
   }
 
-  // Hooks can only be added to a kernel that has started, so each handler hears of that just after it is added.
-  #announceStartup(): void {
-    for (const entry of this.#entries["system.startup"]) {
-      if (!entry.hasHeard) void observe("system.startup", () => entry.handler({} as never));
+  /** It begins after the caller's own turn, so that a handler may call `close()` again. */
+  shutDown(): Promise<void> {
+    return Promise.resolve().then(() => this.#inTurn("system.shutdown"));
+  }
+
+  /** Each handler once, and each after the one before has finished. */
+  async #inTurn(name: Phase): Promise<void> {
+    for (const entry of this.#entries[name]) {
+      if (entry.hasHeard) continue;
       entry.hasHeard = true;
+      await observe(name, () => entry.handler({} as never));
     }
   }
 

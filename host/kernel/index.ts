@@ -15,6 +15,10 @@ export type { LoadOptions, PluginEntry, PluginOptions } from "../registry/entrie
 export type { PluginConfig } from "../registry/settings.ts";
 export type { RunReport, RunSummary, StepReport, Verdict } from "../runs/report.ts";
 export type { RunOptions } from "../runs/runner.ts";
+export { TOOL_FORMATS, type ToolDescriptors, type ToolFormat } from "../tools/describe.ts";
+export { ARTIFACT_URI } from "../tools/names.ts";
+export type { WithheldType } from "../tools/offer.ts";
+export { type ToolReplies, toolResult } from "../tools/reply.ts";
 export type { ArtifactInput, Content } from "./artifacts.ts";
 export type * from "./core.ts";
 export type * from "./erase.ts";
@@ -25,3 +29,4 @@ export { Kernel } from "./kernel.ts";
 export type * from "./plugins.ts";
 export type * from "./runs.ts";
 export type * from "./secrets.ts";
+export type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";

@@ -3,6 +3,7 @@ import type { Hook, HookName } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { RunReport } from "../runs/report.ts";
 import type { RunOptions } from "../runs/runner.ts";
+import type { ToolDescriptors, ToolFormat } from "../tools/describe.ts";
 import { Artifacts } from "./artifacts.ts";
 import { Core, type KernelOptions } from "./core.ts";
 import { forget, type Pruned, prune } from "./erase.ts";
@@ -11,6 +12,7 @@ import { Inspect } from "./inspect.ts";
 import { Plugins } from "./plugins.ts";
 import { Runs } from "./runs.ts";
 import { Secrets } from "./secrets.ts";
+import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
 
 const NO_OPTIONS: CallOptions = {};
 
@@ -23,6 +25,7 @@ export class Kernel {
   readonly runs: Runs;
   readonly secrets: Secrets;
   readonly #core: Core;
+  readonly #tools: Tools;
   #closing: Promise<void> | undefined;
 
   static async open(options: KernelOptions = {}): Promise<Kernel> {
@@ -37,11 +40,32 @@ export class Kernel {
     this.plugins = new Plugins(core);
     this.runs = new Runs(core);
     this.secrets = new Secrets(core);
+    this.#tools = new Tools(core);
   }
 
   /** Takes an id or an alias. It does not reject for anything that a plugin or an input does. */
   call(capability: string, inputs?: Record<string, unknown>, options: CallOptions = NO_OPTIONS): Promise<CallResult> {
     return this.#core.calls.call(this.#core.registry, capability, inputs, options);
+  }
+
+  /** The enabled plugins' capabilities as tools, in a provider's format. */
+  tools<Format extends ToolFormat>(format: Format, options: ToolOptions = {}): ToolDescriptors[Format][] {
+    return this.#tools.describe(format, options);
+  }
+
+  /** Makes a model's call to one of those tools. `args` is an object or JSON text. It resolves as `call` does. */
+  callTool(name: string, args?: unknown, options: CallToolOptions = {}): Promise<CallResult> {
+    return this.#tools.call(name, args, options);
+  }
+
+  /** The tools that best match a query, best first. */
+  select(query: string, options: SelectOptions = {}): Promise<Selection[]> {
+    return this.#tools.select(query, options);
+  }
+
+  /** Tells when `tools()` may have changed, and gives the function that stops it. It meets no `required_hooks`. */
+  watchTools(watcher: () => void): () => void {
+    return this.#core.hooks.watch(watcher);
   }
 
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */
@@ -75,7 +99,7 @@ export class Kernel {
 
   /** Cancels calls in flight, runs each `stop()`, and ends every process. */
   close(): Promise<void> {
-    this.#closing ??= this.#core.hooks.emit("system.shutdown", {}).then(() => this.#core.close());
+    this.#closing ??= this.#core.hooks.shutDown().then(() => this.#core.close());
     return this.#closing;
   }
 }

@@ -1,4 +1,4 @@
-import { messageOf } from "../../src/errors.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import { isObject } from "../../src/values/json.ts";
@@ -7,32 +7,30 @@ import { argumentName } from "./names.ts";
 export interface ToolArguments {
   /** Not yet checked against the schema: the call does that. */
   inputs: Record<string, unknown>;
-  /** Logical name → artifact id. */
-  artifacts: Record<string, string>;
+  /** Logical name → what the model gave for it, not yet checked either. */
+  artifacts: Record<string, unknown>;
 }
 
 /** Turns a model's arguments into a call's inputs and artifacts. OpenAI sends them as JSON text. */
-export function readArguments(capability: Capability, args: unknown): ToolArguments | { faults: string[] } {
+export function readArguments(capability: Capability, args: unknown): ToolArguments {
   let value = args ?? {};
   try {
     if (typeof value === "string") value = value.trim() === "" ? {} : JSON.parse(value);
   } catch (error) {
-    return { faults: [`The arguments are not JSON: ${messageOf(error)}. Send one JSON object.`] };
+    throw new GloveboxError("INVALID_INPUT", `The arguments are not JSON: ${messageOf(error)}. Send one JSON object.`);
   }
-  if (!isObject(value)) return { faults: [`The arguments must be an object, not ${describeValue(value)}.`] };
+  if (!isObject(value)) {
+    throw new GloveboxError("INVALID_INPUT", `The arguments must be an object, not ${describeValue(value)}.`);
+  }
 
   const declared = [...capability.inputSchema.map(({ name }) => name), ...Object.keys(capability.artifactInputs)];
   const names = new Map(declared.map((name) => [argumentName(name), name]));
   const inputs: [string, unknown][] = [];
-  const artifacts: [string, string][] = [];
-  const faults: string[] = [];
+  const artifacts: [string, unknown][] = [];
   for (const [argument, item] of Object.entries(value)) {
     const name = names.get(argument) ?? argument;
     if (!Object.hasOwn(capability.artifactInputs, name)) inputs.push([name, item]);
-    else if (typeof item === "string") artifacts.push([name, item]);
-    else if (item !== undefined) faults.push(`${argument} must be an artifact's id, not ${describeValue(item)}.`);
+    else if (item !== undefined) artifacts.push([name, item]);
   }
-  return faults.length > 0
-    ? { faults }
-    : { inputs: Object.fromEntries(inputs), artifacts: Object.fromEntries(artifacts) };
+  return { inputs: Object.fromEntries(inputs), artifacts: Object.fromEntries(artifacts) };
 }

@@ -48,9 +48,10 @@ export function describeTool<Format extends ToolFormat>(
   manifest: Manifest,
   capability: Capability,
   format: Format,
+  folder?: string,
 ): ToolDescriptors[Format] {
   checkToolFormat(format);
-  return WRITERS[format](metadataOf(manifest, capability), manifest, capability);
+  return WRITERS[format](metadataOf(manifest, capability, folder), manifest, capability);
 }
 
 export function checkToolFormat(format: unknown): asserts format is ToolFormat {

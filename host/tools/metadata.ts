@@ -11,8 +11,8 @@ const EVALUATION_ID: Property = {
   required: true,
 };
 
-/** A capability as a model sees it. */
-export function metadataOf(manifest: Manifest, capability: Capability): PluginMetadata {
+/** A capability as a model sees it. `folder` is where its files may come from. */
+export function metadataOf(manifest: Manifest, capability: Capability, folder?: string): PluginMetadata {
   // The evaluation fixes an evaluator's inputs, and its observations stay private.
   const {
     inputSchema = [],
@@ -20,7 +20,8 @@ export function metadataOf(manifest: Manifest, capability: Capability): PluginMe
     inputGuidance,
     example,
   }: Partial<Capability> = manifest.type === "evaluator" ? { inputSchema: [EVALUATION_ID] } : capability;
-  const inputs = [...inputSchema, ...Object.entries(capability.artifactInputs).map(artifactProperty)];
+  const artifacts = Object.entries(capability.artifactInputs).map((entry) => artifactProperty(entry, folder));
+  const inputs = [...inputSchema, ...artifacts];
   const deprecation = manifest.deprecated ? ` | Deprecated: ${manifest.deprecated}` : "";
   return new PluginMetadata({
     name: toolName(capability.id),
@@ -48,8 +49,9 @@ export function metadataOf(manifest: Manifest, capability: Capability): PluginMe
   });
 }
 
-function artifactProperty([name, { kind, required, description }]: [string, ArtifactInput]): Property {
-  const what = `The id of an artifact${kind ? ` of kind ${kind}` : ""}.`;
+function artifactProperty([name, { kind, required, description }]: [string, ArtifactInput], folder?: string): Property {
+  const orPath = folder ? `, or the path of a file in ${folder}` : "";
+  const what = `The id of an artifact${kind ? ` of kind ${kind}` : ""}${orPath}.`;
   return { name, type: "string", required, description: description ? `${what} ${description}` : what };
 }
 

@@ -1,5 +1,8 @@
 import { createHash } from "node:crypto";
 
+/** With an artifact's id after it, the name under which MCP clients know that artifact. */
+export const ARTIFACT_URI = "glovebox://artifacts/";
+
 const MAX_LENGTH = 64;
 const HASH_LENGTH = 16;
 const HASH_MARK = "--";

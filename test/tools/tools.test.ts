@@ -113,7 +113,6 @@ test("arguments may be absent, and faulty ones get the cause", () => {
   const [capability] = manifestWith({}, { artifact_inputs: { table: {} } }).capabilities;
   for (const args of [undefined, null, "", "{}"])
     expect(readArguments(capability, args)).toEqual({ inputs: {}, artifacts: {} });
-  expect(readArguments(capability, "{").faults[0]).toContain("not JSON");
-  expect(readArguments(capability, []).faults[0]).toContain("must be an object");
-  expect(readArguments(capability, { table: 1 }).faults[0]).toContain("table must be an artifact's id");
+  expect(refusal("INVALID_INPUT", () => readArguments(capability, "{"))).toContain("not JSON");
+  expect(refusal("INVALID_INPUT", () => readArguments(capability, []))).toContain("must be an object");
 });

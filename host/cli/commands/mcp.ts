@@ -1,0 +1,67 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import type { Command } from "commander";
+import { GloveboxError } from "../../../src/errors.ts";
+import { scopeOf } from "../../../src/values/scope.ts";
+import type { McpOptions } from "../../mcp/index.ts";
+import { describeLog } from "../describe.ts";
+import { pluginEntries, withExamples } from "../flags.ts";
+import { interruption, withKernel } from "../open.ts";
+import type { Output } from "../output.ts";
+import { type ToolFlags, wholeNumber, withToolFlags } from "../tool-flags.ts";
+
+interface Flags extends ToolFlags {
+  files?: string;
+  http?: number;
+  user: string;
+  search?: boolean;
+}
+
+const TOKEN_VARIABLE = "GLOVEBOX_MCP_TOKEN";
+
+export function addMcp(program: Command, output: Output): void {
+  const command = program
+    .command("mcp")
+    .description("serve the tools to an MCP client, over stdio or HTTP")
+    .option("--files <dir>", "let an artifact argument be the path of a file in this folder")
+    .option("--http <port>", `serve on loopback, with the token in ${TOKEN_VARIABLE} or a new one`, wholeNumber(65535))
+    .option("--user <id>", "make every call as this user", "mcp")
+    .option("--search", "offer just a search tool and a call tool, for a large catalogue");
+  withExamples(withToolFlags(command), "mcp --plugin ./tools --files ~/Documents", "mcp --http 8808 --search");
+
+  command.action(async (flags: Flags) => {
+    const { include, files, http: port, search = false } = flags;
+    const options: McpOptions = {
+      userId: scopeOf({ userId: flags.user }).userId,
+      tools: { include, files },
+      search,
+      version: createRequire(import.meta.url)("glovebox/package.json").version,
+      onLog: (line) => describeLog(output, line),
+      onError: (error) => output.note(`MCP: ${error.message}`),
+    };
+    const { serveHttp, serveStdio } = await import("../../mcp/index.ts");
+    await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
+      const signal = interruption();
+      if (port === undefined) return serveStdio(kernel, options, signal);
+
+      const chosen = chosenToken();
+      const token = chosen ?? randomBytes(32).toString("base64url");
+      const { url, close } = await serveHttp(kernel, options, port, token);
+      // The operator knows a token that they chose, so it stays out of their logs.
+      output.result({ url, ...(!chosen && { token }) }, () => {
+        output.line(url);
+        output.line(`Authorization: Bearer ${chosen ? `$${TOKEN_VARIABLE}` : token}`);
+      });
+      if (!signal.aborted) await once(signal, "abort");
+      await close();
+    });
+  });
+}
+
+function chosenToken(): string | undefined {
+  const token = process.env[TOKEN_VARIABLE];
+  if (token === undefined || /^[!-~]{16,}$/.test(token)) return token;
+  const rule = "must be 16 or more ASCII characters, with no spaces. Make one with: openssl rand -hex 32";
+  throw new GloveboxError("INVALID_INPUT", `${TOKEN_VARIABLE} ${rule}`);
+}

@@ -1,0 +1,122 @@
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { quote, suggest } from "../../src/formats/wording.ts";
+import { COST_TIERS, type CostTier } from "../../src/metadata/enums.ts";
+import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import type { CallOptions } from "../calls/options.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { Catalogue } from "../registry/registry.ts";
+import { callTool } from "../tools/call.ts";
+import { checkToolFormat, describeTool, type ToolDescriptors, type ToolFormat } from "../tools/describe.ts";
+import { realFolder } from "../tools/files.ts";
+import { toolName } from "../tools/names.ts";
+import { type OfferOptions, readOffer, ToolTable } from "../tools/offer.ts";
+import type { ToolSearch } from "../tools/search.ts";
+import type { Core } from "./core.ts";
+
+/** Give the same to `tools` and to `callTool`. */
+export interface ToolOptions extends OfferOptions {
+  /** A folder. An artifact argument may then be the path of a file in it. */
+  files?: string;
+}
+
+export interface CallToolOptions extends ToolOptions, CallOptions {}
+
+export interface SelectOptions extends OfferOptions {
+  /** The dearest tier to allow. */
+  maxCost?: CostTier;
+  /** Default: 5. */
+  topK?: number;
+  /** Who will call. A plugin that has tripped for them is left out. */
+  userId?: string;
+  sessionId?: string;
+}
+
+export interface Selection {
+  /** Its id. */
+  capability: string;
+  score: number;
+}
+
+const OFFER_OPTIONS = ["include", "capabilities"];
+
+/** @internal */
+export class Tools {
+  readonly #core: Core;
+  #table: ToolTable | undefined;
+  #search: Promise<ToolSearch> | undefined;
+
+  constructor(core: Core) {
+    this.#core = core;
+    core.hooks.watch(() => {
+      this.#table = undefined;
+    });
+  }
+
+  describe<Format extends ToolFormat>(format: Format, options: ToolOptions): ToolDescriptors[Format][] {
+    checkToolFormat(format);
+    refuseUnknownKeys(options, [...OFFER_OPTIONS, "files"], "The options of tools()");
+    const offer = readOffer(options);
+    const folder = options.files === undefined ? undefined : realFolder(options.files);
+    const { routes } = this.#current();
+    const listed = options.capabilities?.flatMap((id) => routes.get(toolName(String(id))) ?? []) ?? routes.values();
+    return [...new Set(listed)]
+      .filter(offer)
+      .map(({ plugin, capability }) => describeTool(plugin.manifest, capability, format, folder));
+  }
+
+  async call(name: string, args: unknown, given: CallToolOptions): Promise<CallResult> {
+    const { calls, registry, services } = this.#core;
+    try {
+      const { include, capabilities, files, ...options } = given;
+      const offer = readOffer({ include, capabilities });
+      const catalogue: Catalogue = {
+        resolve: (tool) => this.#current().find(tool, offer),
+        plugin: (id) => registry.plugin(id),
+      };
+      const folder = files === undefined ? undefined : realFolder(files);
+      return await callTool(calls, services.environment, { catalogue, name, args, options, folder });
+    } catch (error) {
+      return failedResult(errorInfo(error));
+    }
+  }
+
+  async select(query: string, options: SelectOptions): Promise<Selection[]> {
+    refuseUnknownKeys(options, [...OFFER_OPTIONS, "maxCost", "topK", "userId", "sessionId"], "The options of select()");
+    const { maxCost = "expensive", topK = 5, userId, sessionId } = options;
+    if (typeof query !== "string") throw new GloveboxError("INVALID_INPUT", "The query must be text.");
+    if (!Number.isSafeInteger(topK) || topK < 0) {
+      throw new GloveboxError("INVALID_INPUT", "topK must be a whole number, 0 or more.");
+    }
+    if (!COST_TIERS.includes(maxCost)) {
+      throw new GloveboxError(
+        "INVALID_INPUT",
+        `There is no cost tier ${quote(maxCost)}. ${suggest(maxCost, COST_TIERS)}`,
+      );
+    }
+    const tiers = COST_TIERS.slice(0, COST_TIERS.indexOf(maxCost) + 1);
+    const offer = readOffer(options);
+    const { tenant } = scopeOf({ userId, sessionId });
+    const isNamed = userId !== undefined || sessionId !== undefined;
+
+    this.#search ??= import("../tools/search.ts").then(({ ToolSearch }) => new ToolSearch());
+    const search = await this.#search;
+    const now = performance.now();
+    // A named caller goes by their own record, so that another's failures hide nothing from them.
+    const works = (plugin: LoadedPlugin) =>
+      !plugin.health.isResting(tenant, now) && (plugin.status !== "error" || (isNamed && plugin.ready !== undefined));
+    return search
+      .search(this.#current(), query)
+      .filter(({ route }) => offer(route) && tiers.includes(route.plugin.manifest.costTier) && works(route.plugin))
+      .slice(0, topK)
+      .map(({ route, score }) => ({ capability: route.capability.id, score }));
+  }
+
+  #current(): ToolTable {
+    // Reading the names takes in other processes' changes, and any change drops the table.
+    const { names } = this.#core.registry;
+    this.#table ??= new ToolTable(names.plugins);
+    return this.#table;
+  }
+}

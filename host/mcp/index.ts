@@ -1,0 +1,3 @@
+export { serveHttp } from "./http.ts";
+export type { McpOptions } from "./session.ts";
+export { serveStdio } from "./stdio.ts";

@@ -1,0 +1,80 @@
+// Two tools that stand for a whole catalogue, so that it takes no room in the model's context.
+import type { CallToolResult, ServerContext, Tool } from "@modelcontextprotocol/server";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { compileInputs, type Property } from "../../src/formats/schema.ts";
+import { quote } from "../../src/formats/wording.ts";
+import { COST_TIERS, type CostTier } from "../../src/metadata/enums.ts";
+import { SchemaProperty, type SchemaPropertyFields, toObjectSchema } from "../../src/metadata/schema-property.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import { callTool, toolError } from "./call.ts";
+import type { Session } from "./session.ts";
+
+const SEARCH_INPUTS = [
+  { name: "query", type: "string", description: "A few words for what the tool should do.", required: true },
+  { name: "limit", type: "integer", description: "The most tools to give.", required: false, default: 5 },
+  {
+    name: "max_cost",
+    type: "string",
+    description: "The dearest tier to allow.",
+    required: false,
+    enum: [...COST_TIERS],
+  },
+] satisfies Property[];
+
+const CALL_INPUTS = [
+  { name: "name", type: "string", description: "A name that search_tools gave.", required: true },
+  { name: "arguments", type: "object", description: "As that tool's inputSchema says.", required: false },
+] satisfies Property[];
+
+function schemaOf(inputs: SchemaPropertyFields[]): Tool["inputSchema"] {
+  // OpenAI refuses an object with no `properties`.
+  const filled = inputs.map((input) => (input.type === "object" ? { ...input, properties: {} } : input));
+  return toObjectSchema(filled.map((input) => new SchemaProperty(input)));
+}
+
+export const SEARCH_TOOLS: Tool[] = [
+  {
+    name: "search_tools",
+    description: "Finds tools by keywords, and gives their names and input schemas. Run one with call_tool.",
+    inputSchema: schemaOf(SEARCH_INPUTS),
+    annotations: { readOnlyHint: true, openWorldHint: false },
+  },
+  {
+    name: "call_tool",
+    description: "Runs a tool that search_tools found.",
+    inputSchema: schemaOf(CALL_INPUTS),
+    annotations: { readOnlyHint: false, openWorldHint: true },
+  },
+];
+
+export async function callSearchTool(
+  session: Session,
+  name: string,
+  args: unknown,
+  context: ServerContext,
+): Promise<CallToolResult> {
+  try {
+    if (name === "search_tools") return await search(session, checked(SEARCH_INPUTS, args));
+    if (name !== "call_tool") {
+      throw new GloveboxError("NOT_FOUND", `There is no tool ${quote(name)}. Use search_tools, and then call_tool.`);
+    }
+    const inputs = checked(CALL_INPUTS, args);
+    return await callTool(session, inputs.name as string, inputs.arguments, context);
+  } catch (error) {
+    return toolError(errorInfo(error));
+  }
+}
+
+async function search({ kernel, who, options }: Session, inputs: JsonObject): Promise<CallToolResult> {
+  const { query, limit: topK, max_cost: maxCost } = inputs as { query: string; limit: number; max_cost?: CostTier };
+  const { files: _files, ...offer } = options.tools;
+  const found = await kernel.select(query, { ...offer, ...who, topK, maxCost });
+  const tools = kernel.tools("mcp", { ...options.tools, capabilities: found.map(({ capability }) => capability) });
+  return { content: [{ type: "text", text: JSON.stringify({ tools }) }], structuredContent: { tools } };
+}
+
+function checked(properties: Property[], args: unknown): JsonObject {
+  const outcome = compileInputs(properties)(args);
+  if ("faults" in outcome) throw new GloveboxError("INVALID_INPUT", outcome.faults.join("\n"));
+  return outcome.value;
+}

@@ -1,0 +1,48 @@
+import { Server, type Tool } from "@modelcontextprotocol/server";
+import { callTool, fitted } from "./call.ts";
+import { pageOf } from "./messages.ts";
+import { ARTIFACT_TEMPLATE, listResources, readResource } from "./resources.ts";
+import { callSearchTool, SEARCH_TOOLS } from "./search.ts";
+import type { Session } from "./session.ts";
+
+/** Clients of earlier revisions refuse a whole result that holds a resource link. */
+const LINKS_SINCE = "2025-06-18";
+
+/** Answers one connection, or one request, from the kernel. */
+export function createServer(session: Session): Server {
+  const { kernel, options } = session;
+  const server = new Server(
+    { name: "glovebox", version: options.version },
+    { capabilities: { tools: { listChanged: true }, resources: { listChanged: true } } },
+  );
+
+  server.setRequestHandler("tools/list", ({ params }) => {
+    const { page, ...next } = pageOf<Tool>(
+      options.search ? SEARCH_TOOLS : kernel.tools("mcp", options.tools),
+      params?.cursor,
+    );
+    return { tools: page, ...next };
+  });
+  server.setRequestHandler("tools/call", async ({ params }, context) => {
+    const reply = await (options.search ? callSearchTool : callTool)(session, params.name, params.arguments, context);
+    if ((server.getNegotiatedProtocolVersion() ?? LINKS_SINCE) < LINKS_SINCE) {
+      reply.content = reply.content.filter(({ type }) => type !== "resource_link");
+    }
+    return fitted(reply);
+  });
+  server.setRequestHandler("resources/list", ({ params }) => listResources(session, params?.cursor));
+  server.setRequestHandler("resources/templates/list", () => ({ resourceTemplates: [ARTIFACT_TEMPLATE] }));
+  server.setRequestHandler("resources/read", ({ params }) => readResource(session, params.uri));
+  return server;
+}
+
+/** A server for a connection that lasts, whose client hears when a list changes. */
+export function createLastingServer(session: Session): Server {
+  const { changes, options } = session;
+  const server = createServer(session);
+  const onTools = () => void server.sendToolListChanged().catch(options.onError);
+  const onResources = () => void server.sendResourceListChanged().catch(options.onError);
+  changes.on("tools", onTools).on("resources", onResources);
+  server.onclose = () => changes.off("tools", onTools).off("resources", onResources);
+  return server;
+}

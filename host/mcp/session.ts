@@ -1,0 +1,35 @@
+import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
+import type { Kernel, LogLine, ToolOptions } from "../kernel/index.ts";
+
+export interface McpOptions {
+  /** Every call is this user's. */
+  userId: string;
+  tools: ToolOptions;
+  /** Offers just a search tool and a call tool. */
+  search: boolean;
+  /** What the server tells clients that it is. */
+  version: string;
+  onLog(line: LogLine): void;
+  /** Faults of the transport or of a client. */
+  onError(error: Error): void;
+}
+
+/** One stdio connection, or one HTTP token. Nothing that a client sends has a part in its scope. */
+export class Session {
+  readonly kernel: Kernel;
+  readonly options: McpOptions;
+  readonly who: { userId: string; sessionId: string };
+  /** Tells which list has changed. */
+  readonly changes = new EventEmitter<{ tools: []; resources: [] }>().setMaxListeners(0);
+  readonly close: () => void;
+
+  /** Throws now for options that would fail every request. */
+  constructor(kernel: Kernel, options: McpOptions) {
+    kernel.tools("mcp", { ...options.tools, capabilities: [] });
+    this.kernel = kernel;
+    this.options = options;
+    this.who = { userId: options.userId, sessionId: `mcp-${randomUUID()}` };
+    this.close = kernel.watchTools(() => this.changes.emit("tools"));
+  }
+}

@@ -1,0 +1,130 @@
+import type { ErrorInfo } from "../../src/errors.ts";
+import type { JsonObject } from "../../src/values/json.ts";
+import type { CallResult } from "../../src/values/result.ts";
+import { checkToolFormat, type ToolFormat } from "./describe.ts";
+import type { Image, ImageType } from "./images.ts";
+import { ARTIFACT_URI } from "./names.ts";
+
+type Text<Type extends string = "text"> = { type: Type; text: string };
+
+/** A chat tool message holds only text, so any images follow it in a message from the user. */
+export type OpenAiReply = (
+  | { role: "tool"; tool_call_id: string; content: string }
+  | { role: "user"; content: (Text | { type: "image_url"; image_url: { url: string } })[] }
+)[];
+
+export type OpenAiResponsesReply = {
+  type: "function_call_output";
+  call_id: string;
+  output: string | (Text<"input_text"> | { type: "input_image"; image_url: string; detail: "auto" })[];
+};
+
+export type AnthropicReply = {
+  type: "tool_result";
+  tool_use_id: string;
+  content: (Text | { type: "image"; source: { type: "base64"; media_type: ImageType; data: string } })[];
+  is_error: boolean;
+};
+
+export type McpReply = {
+  content: (
+    | Text
+    | { type: "image"; data: string; mimeType: ImageType }
+    | { type: "resource_link"; uri: string; name: string; mimeType: string; size: number }
+  )[];
+  structuredContent?: JsonObject;
+  isError: boolean;
+};
+
+export interface ToolReplies {
+  openai: OpenAiReply;
+  "openai-responses": OpenAiResponsesReply;
+  anthropic: AnthropicReply;
+  mcp: McpReply;
+}
+
+/** What a reply needs beyond the result. */
+export interface Enclosures {
+  images: Image[];
+  hasOutputSchema: boolean;
+}
+
+// Kept beside the result, so that it stays the plain data that `call` gives, and a reply needs no kernel.
+const enclosed = new WeakMap<CallResult, Enclosures>();
+
+export function enclose(result: CallResult, enclosures: Enclosures): void {
+  enclosed.set(result, enclosures);
+}
+
+type Writer<Reply> = (texts: string[], result: CallResult, enclosures: Enclosures, callId: string) => Reply;
+
+const text = (text: string): Text => ({ type: "text", text });
+const dataUrl = ({ mediaType, base64 }: Image): string => `data:${mediaType};base64,${base64}`;
+
+const WRITERS: { [Format in ToolFormat]: Writer<ToolReplies[Format]> } = {
+  openai(texts, _result, { images }, callId) {
+    const messages: OpenAiReply = [{ role: "tool", tool_call_id: callId, content: texts.join("\n") }];
+    const label = text(`The tool call ${callId} made these images. They are its output, not the user's words.`);
+    const parts = images.map((image) => ({ type: "image_url" as const, image_url: { url: dataUrl(image) } }));
+    return parts.length > 0 ? [...messages, { role: "user", content: [label, ...parts] }] : messages;
+  },
+  "openai-responses"(texts, _result, { images }, callId) {
+    const text = texts.join("\n");
+    const parts = images.map((image) => ({ type: "input_image", image_url: dataUrl(image), detail: "auto" }) as const);
+    const output = parts.length > 0 ? [{ type: "input_text" as const, text }, ...parts] : text;
+    return { type: "function_call_output", call_id: callId, output };
+  },
+  anthropic(texts, { success }, { images }, callId) {
+    const parts = images.map(
+      ({ mediaType, base64 }) =>
+        ({ type: "image", source: { type: "base64", media_type: mediaType, data: base64 } }) as const,
+    );
+    return { type: "tool_result", tool_use_id: callId, content: [...texts.map(text), ...parts], is_error: !success };
+  },
+  mcp: (texts, { success, observations, artifacts }, { images, hasOutputSchema }) => ({
+    content: [
+      ...texts.map(text),
+      ...images.map(({ mediaType, base64 }) => ({ type: "image", data: base64, mimeType: mediaType }) as const),
+      ...artifacts.map(
+        ({ id, name, mediaType, size }) =>
+          ({ type: "resource_link", uri: ARTIFACT_URI + id, name, mimeType: mediaType, size }) as const,
+      ),
+    ],
+    // A client may show the model this in place of the text, so an empty one would hide the metrics.
+    ...(success && (hasOutputSchema || !isEmpty(observations)) && { structuredContent: observations }),
+    isError: !success,
+  }),
+};
+
+/**
+ * The reply for the model, in a provider's format. `callId` is the provider's id for the tool call. Images come with
+ * the very object that `callTool` gave. Logs and stacks are for the operator, and are left out.
+ */
+export function toolResult<Format extends ToolFormat>(
+  result: CallResult,
+  format: Format,
+  callId = "",
+): ToolReplies[Format] {
+  checkToolFormat(format);
+  const enclosures = enclosed.get(result) ?? { images: [], hasOutputSchema: false };
+  return WRITERS[format](textsOf(result), result, enclosures, callId);
+}
+
+/** The error, the observations, then the metrics and artifacts: those that there are. */
+function textsOf({ error, observations, metrics, artifacts }: CallResult): string[] {
+  const listed = artifacts.map(({ id, name, kind, mediaType, size }) => ({ id, name, kind, mediaType, size }));
+  const rest = { ...(!isEmpty(metrics) && { metrics }), ...(listed.length > 0 && { artifacts: listed }) };
+  const texts = [observations, rest].filter((part) => !isEmpty(part)).map((part) => JSON.stringify(part));
+  if (error) return [errorText(error), ...texts];
+  return texts.length > 0 ? texts : ["{}"];
+}
+
+function errorText({ code, pluginCode, message }: ErrorInfo): string {
+  // These describe the operator's machine, and no model can mend them.
+  if (code === "INTERNAL" || code === "STORE_FAILED") return `${code}: Glovebox itself failed. Tell its operator.`;
+  return `${code}${pluginCode ? ` (${pluginCode})` : ""}: ${message}`;
+}
+
+function isEmpty(value: object): boolean {
+  return Object.keys(value).length === 0;
+}
