@@ -18,6 +18,8 @@ export interface Use {
   isDeclared?: boolean;
   /** Whether a grant's targets take this use in. Default: any grant does. */
   covers?(targets: string[] | undefined): boolean;
+  /** Why it is refused although a grant allows it, with the mend. */
+  obstacle?: string;
 }
 
 /** The grants that allow this use in this scope. Each is judged whole, so no two add up to more than either. */
@@ -33,6 +35,7 @@ export function requireGrant(authority: Authority, scope: Scope, use: Use): Gran
 
   const held = authority.grants.filter((grant) => grant.permission === permission && appliesTo(grant, scope));
   const allowing = covers ? held.filter((grant) => covers(grant.targets)) : held;
+  if (allowing.length > 0 && use.obstacle) throw denied(use.obstacle);
   if (allowing.length > 0) return allowing;
   const needsTarget = target !== undefined && covers !== undefined && (held.length > 0 || !covers(undefined));
   const command = `glovebox plugins grant ${id} ${permission}${needsTarget ? ` ${shellWord(target)}` : ""}`;

@@ -52,6 +52,9 @@ export class Core {
 
   static async open(options: KernelOptions): Promise<Core> {
     refuseUnknownKeys(options, OPTIONS, "The options of Kernel.open()");
+    if (typeof (options.safeMode ?? true) !== "boolean") {
+      throw new GloveboxError("INVALID_INPUT", "The option safeMode must be true or false.");
+    }
     const dataDir = resolve(options.dataDir ?? defaultDataDir());
     const config = await readConfig(dataDir);
     const walls = options.engine === false ? undefined : await findWalls();

@@ -7,10 +7,10 @@ import { type ServiceEnvironment, type ServiceGroup, service } from "./service.t
 
 /** Who is asking. All of it is the kernel's word, and none the plugin's. */
 export interface ApiContext {
-  /** Absent in the operator's own scope, and in a run. */
-  userId: string | undefined;
-  sessionId: string | undefined;
-  runId: string | undefined;
+  /** An id that does not apply is empty: in the operator's own scope all are, and in a run the first two. */
+  userId: string;
+  sessionId: string;
+  runId: string;
   /** The id that the manifest claims. Loaded code may claim any, so tell such plugins apart by `digest`. */
   pluginId: string;
   digest: string;

@@ -67,12 +67,17 @@ export class Session implements CallHandler {
 
   /** The guard. Call it for every request, before touching anything: it reads the grants as they are now. */
   authorise(use: Use): Grant[] {
+    const grants = this.check(use);
+    this.state(Audit).record("used", use);
+    return grants;
+  }
+
+  /** The guard, for a step before or within a use that is counted elsewhere. It logs only a refusal. */
+  check(use: Use): Grant[] {
     const audit = this.state(Audit);
     try {
       if (this.sealed) throw new GloveboxError("PERMISSION_DENIED", "An evaluation has no permissions.");
-      const grants = requireGrant(this.plugin.authority, this.scope, use);
-      audit.record("used", use);
-      return grants;
+      return requireGrant(this.plugin.authority, this.scope, use);
     } catch (error) {
       audit.record("refused", use);
       throw error;

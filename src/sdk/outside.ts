@@ -28,6 +28,8 @@ export type Handle = Record<string, <Value = Json>(...args: unknown[]) => Promis
 export interface OutsideContext {
   /** Runs one of the application's functions for this call's user. Needs `user_data_access`. */
   api<Value = Json>(name: string, args?: unknown): Promise<Value>;
+  /** The global `fetch`, tied to this very call. Use it in code that calls share, such as a queue. */
+  fetch: typeof fetch;
   /** The operator's model. Needs `llm_call`. */
   llm: { complete(request: LlmRequest): Promise<LlmAnswer> };
   /** Each is `undefined` unless the caller passed it. */

@@ -16,6 +16,22 @@ test.each([
   expect(refusal("INVALID_INPUT", () => parseConfig(`limits:\n  ${line}`, "config.yaml"))).toBe(message);
 });
 
+test("config.yaml sets up the model in snake_case", () => {
+  const text = "llm:\n  provider: openai\n  model: m\n  api_key_env: KEY\n  input_usd_per_million: 0.5\n";
+  const llm = { provider: "openai", model: "m", apiKeyEnv: "KEY", inputUsdPerMillion: 0.5 };
+  expect(parseConfig(text, "config.yaml")).toEqual({ llm });
+});
+
+test.each([
+  ["provider: opnai, model: m", 'llm.provider cannot be "opnai". Did you mean "openai"?'],
+  ["provider: openai", "llm.model is missing. Add it."],
+  ["provider: openai, model: m, api_key_env: sk-1", "llm.api_key_env must be the name of an environment variable."],
+])("config.yaml with the model %s is refused", (fields, message) => {
+  expect(refusal("INVALID_INPUT", () => parseConfig(`llm: { ${fields} }`, "config.yaml"))).toBe(
+    `config.yaml:1: ${message}`,
+  );
+});
+
 test("a later limit wins, and an undefined one changes nothing", () => {
   const limits = resolveLimits({ timeoutMs: 1, zipFiles: 2 }, undefined, { timeoutMs: 3, zipFiles: undefined });
   expect(limits).toEqual({ ...DEFAULT_LIMITS, timeoutMs: 3, zipFiles: 2 });

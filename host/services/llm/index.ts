@@ -1,5 +1,90 @@
-import type { ServiceGroup } from "../service.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod";
+import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import type { LlmOptions } from "../../../src/formats/llm.ts";
+import { DEFAULT_MAX_TOKENS } from "../../../src/protocol/payloads.ts";
+import type { LlmAnswer } from "../../../src/sdk/outside.ts";
+import type { Use } from "../../authority/guard.ts";
+import { Blanker } from "../blanker.ts";
+import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
+import type { Session } from "../session.ts";
+import { refusalFor, retryAfterMs } from "./failure.ts";
+import { Meter } from "./meter.ts";
+import type { Completion, Model, Provider, Question } from "./model.ts";
 
-export function create(): ServiceGroup {
-  return { requests: {} };
+const PROVIDERS: Record<LlmOptions["provider"], { keyName: string; load(): Promise<Provider> }> = {
+  openai: { keyName: "OPENAI_API_KEY", load: () => import("./openai.ts") },
+  anthropic: { keyName: "ANTHROPIC_API_KEY", load: () => import("./anthropic.ts") },
+};
+
+const REQUEST = z.strictObject({
+  messages: z.array(z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() })).min(1),
+  maxTokens: z.int().positive().optional(),
+  temperature: z.number().min(0).max(2).optional(),
+  stop: z.array(z.string().min(1).max(256)).min(1).max(4).optional(),
+});
+
+const USE: Use = { permission: "llm_call", action: "ask the model" };
+
+interface Connection {
+  model: Model;
+  blanker: Blanker;
+}
+
+async function connect(options: LlmOptions | undefined): Promise<Connection> {
+  if (!options) {
+    const mend = "Add llm: { provider, model } to config.yaml in the data folder, or to the options of Kernel.open().";
+    throw new GloveboxError("UNAVAILABLE", `No model is set up. ${mend}`);
+  }
+  const provider = PROVIDERS[options.provider];
+  // The provider's usual key is never sent to another address unasked.
+  const keyName = options.apiKeyEnv ?? (options.baseUrl ? undefined : provider.keyName);
+  const key = options.apiKey ?? (keyName && process.env[keyName]?.trim());
+  if (!key && keyName) {
+    // A key pasted into the wrong field would be quoted here.
+    const where = options.apiKeyEnv ? "the environment variable that the llm settings name" : keyName;
+    throw new GloveboxError("UNAVAILABLE", `The model has no key. The operator must set ${where}.`);
+  }
+  // A local server needs no key, but the clients insist on one.
+  return { model: (await provider.load()).connect(options, key ?? "none"), blanker: new Blanker(key ? [key] : []) };
+}
+
+async function ask(session: Session, { model, blanker }: Connection, question: Question): Promise<Completion> {
+  const { signal } = session;
+  for (let tries = 1; ; tries++) {
+    try {
+      const completion = await model(question, signal);
+      return { ...completion, text: blanker.text(z.string().parse(completion.text)) };
+    } catch (error) {
+      signal.throwIfAborted();
+      const waitMs = retryAfterMs(error, tries);
+      if (waitMs === undefined) {
+        session.warn("A request to the model failed", blanker.text(messageOf(error)));
+        throw refusalFor(error);
+      }
+      await sleep(waitMs, undefined, { signal });
+      session.check(USE);
+    }
+  }
+}
+
+/** `llm_call`: the operator's model. The plugin chooses neither the model nor the address, and never sees the key. */
+export function create({ llm }: ServiceEnvironment): ServiceGroup {
+  let connection: Connection | undefined;
+  const complete = service(REQUEST, async (session, request) => {
+    session.authorise(USE);
+    connection ??= await connect(llm);
+    const ceiling = session.caller.maxTokens ?? DEFAULT_MAX_TOKENS;
+    const question = { ...request, maxTokens: Math.min(request.maxTokens ?? ceiling, ceiling) };
+    const meter = session.state(Meter);
+    const estimate = meter.reserve(question);
+    try {
+      const completion = await ask(session, connection, question);
+      const { text, finishReason } = completion;
+      return { value: { text, usage: meter.settle(estimate, completion), finishReason } satisfies LlmAnswer };
+    } finally {
+      meter.release(estimate);
+    }
+  });
+  return { requests: { complete } };
 }

@@ -1,0 +1,64 @@
+const STAR = 0x2a;
+
+/** How a server commonly writes a value that it echoes: as it is, in JSON, in a URL, or in a header's name. */
+function spellings(secret: string): string[] {
+  const json = JSON.stringify(secret).slice(1, -1);
+  return [secret, json, json.replaceAll("/", "\\/"), encodeURIComponent(secret), secret.toLowerCase()];
+}
+
+/** Overwrites secrets with as many stars, so that lengths stay true. Secrets are printable ASCII. */
+export class Blanker {
+  readonly #needles: Buffer[];
+  readonly #longest: number;
+
+  constructor(secrets: string[]) {
+    // HTTP drops the spaces around a header's value, so the server never sees them.
+    const all = new Set(secrets.flatMap((secret) => spellings(secret.trim())));
+    this.#needles = [...all].filter(Boolean).map((text) => Buffer.from(text));
+    this.#longest = Math.max(0, ...this.#needles.map(({ length }) => length));
+  }
+
+  get isIdle(): boolean {
+    return this.#needles.length === 0;
+  }
+
+  text(text: string): string {
+    if (this.isIdle) return text;
+    const bytes = Buffer.from(text);
+    return this.#blank(bytes, Buffer.from(bytes)).toString();
+  }
+
+  async *stream(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
+    if (this.isIdle) return yield* source;
+    // The held bytes are kept both ways, since one secret may overlap another that is already blanked.
+    let raw: Buffer = Buffer.alloc(0);
+    let blanked = raw;
+    for await (const chunk of source) {
+      raw = Buffer.concat([raw, chunk]);
+      blanked = this.#blank(raw, Buffer.concat([blanked, chunk]));
+      const safe = this.#safeLength(raw);
+      if (safe > 0) yield blanked.subarray(0, safe);
+      raw = raw.subarray(safe);
+      blanked = blanked.subarray(safe);
+    }
+    if (blanked.length > 0) yield blanked;
+  }
+
+  #blank(raw: Buffer, into: Buffer): Buffer {
+    for (const needle of this.#needles) {
+      for (let at = raw.indexOf(needle); at >= 0; at = raw.indexOf(needle, at + 1)) {
+        into.fill(STAR, at, at + needle.length);
+      }
+    }
+    return into;
+  }
+
+  /**
+   * Any printable ending is held back, whether or not a secret starts that way: else a plugin could guess one letter
+   * by letter from what is held. A line's end is not printable, so streamed events are not delayed.
+   */
+  #safeLength(raw: Buffer): number {
+    const from = Math.max(0, raw.length - this.#longest + 1);
+    return from + raw.subarray(from).findLastIndex((byte) => byte < 0x20 || byte > 0x7e) + 1;
+  }
+}

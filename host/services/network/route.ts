@@ -1,0 +1,51 @@
+import { lookup } from "node:dns/promises";
+import type { Use } from "../../authority/guard.ts";
+import { hostOf, listsHost } from "../../authority/hosts.ts";
+import type { Session } from "../session.ts";
+import { fixedAddresses, mayReach } from "./addresses.ts";
+import { secretsFor } from "./secrets.ts";
+
+/** A request that the guard has allowed. */
+export interface Route {
+  /** The only addresses that it may be connected to. */
+  addresses: string[];
+  /** The headers that carry its secrets. */
+  credentials: [string, string][];
+  /** For asking the guard again while the bodies flow. */
+  use: Use;
+}
+
+/** Every decision about where a request may go, and what it may carry. */
+export async function authoriseRoute(session: Session, url: URL, via: URL[]): Promise<Route> {
+  const { manifest, authority } = session.plugin;
+  const to = hostOf(url);
+  const fixed = fixedAddresses(to.host);
+  const target = `${to.host}:${to.port}`;
+  const reaching = (addresses: string[]): Use["covers"] => {
+    return (targets) => addresses.some((address) => mayReach(targets, to, address));
+  };
+  const named: Use = {
+    permission: "network_access",
+    action: `reach ${url.host}`,
+    target,
+    isDeclared: listsHost(manifest.network, to),
+    covers: fixed ? reaching(fixed) : (targets) => !targets || listsHost(targets, to),
+  };
+  // Before the look-up, since a name can carry data to whoever serves it.
+  session.check(named);
+  const found = fixed ?? (await lookup(to.host, { all: true })).map(({ address }) => address);
+
+  const grants = session.check(named);
+  const addresses = found.filter((address) => grants.some(({ targets }) => mayReach(targets, to, address)));
+  if (addresses.length === 0) {
+    // The address is left out, so that a plugin cannot map the operator's network.
+    const obstacle =
+      "that name has a private address. If that is intended, list the address under network in the manifest too.\n" +
+      `Then grant both with: glovebox plugins grant ${manifest.id} network_access NAME ADDRESS`;
+    session.check({ ...named, obstacle });
+  }
+  const { credentials, obstacle } = secretsFor(authority, url, via, addresses);
+  const use = { ...named, covers: reaching(addresses), obstacle };
+  session.authorise(use);
+  return { addresses, credentials, use };
+}

@@ -1,0 +1,107 @@
+import type { NetworkFailure, RequestHead, ResponseHead } from "../../../src/protocol/network.ts";
+import type { Answer, GuestCall } from "../call.ts";
+import { chunksOf } from "../streams.ts";
+import type { RequestBody } from "./fetch-body.ts";
+
+/** Libraries know a network error by exactly this class and message. */
+export function fetchFailed({ code, message }: NetworkFailure["failure"]): TypeError {
+  return Object.assign(new TypeError("fetch failed", { cause: Object.assign(new Error(message), { code }) }), { code });
+}
+
+/** The plugin's end of one request that the kernel makes. */
+export class Transfer {
+  readonly #call: GuestCall;
+  /** Held, and not just its signal: Node stops passing an abort on once a `Request` is collected. */
+  readonly #request: Request;
+  readonly #waiting = new Set<(reason: unknown) => void>();
+  readonly #onAbort = () => this.#fail(this.#request.signal.reason);
+  #id: number | undefined;
+  #upload: RequestBody | undefined;
+  #failure: { reason: unknown } | undefined;
+  #closed = false;
+
+  constructor(call: GuestCall, request: Request) {
+    this.#call = call;
+    this.#request = request;
+    request.signal.throwIfAborted();
+    request.signal.addEventListener("abort", this.#onAbort);
+  }
+
+  /** Waits for something, but no longer than the transfer lasts. */
+  during<Value>(promise: Promise<Value>): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.add(reject);
+      if (this.#failure) reject(this.#failure.reason);
+      promise.then(resolve, (reason) => this.#fail(reason)).finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  async send(head: RequestHead, body: RequestBody | undefined): Promise<ResponseHead> {
+    if (this.#failure) throw this.#failure.reason;
+    await this.during(this.#open(head));
+    this.#upload = body;
+    if (body) this.#pump(body).catch((reason) => this.#fail(reason));
+    return (await this.during(this.#ask<ResponseHead>("response"))).value;
+  }
+
+  /** The response's body. It asks for nothing until it is read. */
+  stream(): ReadableStream<Uint8Array> {
+    return new ReadableStream(
+      {
+        type: "bytes",
+        pull: async (controller) => {
+          if (this.#failure) throw this.#failure.reason;
+          const { bytes } = await this.during(this.#ask("read"));
+          if (this.#closed) return;
+          // A byte stream takes over the whole buffer, which may hold more than this chunk.
+          if (bytes) return controller.enqueue(new Uint8Array(bytes));
+          this.#id = undefined;
+          this.close();
+          controller.close();
+          controller.byobRequest?.respond(0);
+        },
+        cancel: () => this.close(),
+      },
+      { highWaterMark: 0 },
+    );
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#request.signal.removeEventListener("abort", this.#onAbort);
+    this.#upload?.cancel();
+    if (this.#id !== undefined) this.#ask("close").catch(() => {});
+    this.#id = undefined;
+  }
+
+  async #open(head: RequestHead): Promise<void> {
+    this.#id = (await this.#ask<number>("open", head)).value;
+    if (this.#closed) this.close();
+  }
+
+  async #pump(body: RequestBody): Promise<void> {
+    for await (const group of body.groups()) {
+      for await (const chunk of chunksOf(each(group))) {
+        if (this.#closed || !(await this.#ask<boolean>("write", undefined, chunk)).value) return body.cancel();
+      }
+    }
+    if (!this.#closed) await this.#ask("write");
+  }
+
+  async #ask<Value>(step: string, args: unknown = { id: this.#id }, bytes?: Uint8Array): Promise<Answer<Value>> {
+    const answer = await this.#call.request<Value>(`network.${step}`, args, bytes);
+    const { failure } = Object(answer.value) as Partial<NetworkFailure>;
+    if (failure) throw fetchFailed(failure);
+    return answer;
+  }
+
+  #fail(reason: unknown): void {
+    this.#failure ??= { reason };
+    for (const reject of this.#waiting) reject(this.#failure.reason);
+    this.close();
+  }
+}
+
+async function* each<Item>(items: Item[]): AsyncGenerator<Item> {
+  yield* items;
+}

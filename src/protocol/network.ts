@@ -1,0 +1,23 @@
+// What the two halves of `fetch` say to each other. The kernel makes single requests, and follows no redirect.
+
+export interface RequestHead {
+  url: string;
+  method: string;
+  headers: [string, string][];
+  hasBody: boolean;
+  /** The origins whose redirects led here. */
+  via: string[];
+}
+
+export interface ResponseHead {
+  status: number;
+  statusText: string;
+  headers: [string, string][];
+}
+
+/** The network failed. That is no refusal, so the plugin gets the `TypeError` that the standard asks for. */
+export interface NetworkFailure {
+  failure: { code: string; message: string };
+}
+
+export const MAX_REDIRECTS = 20;
