@@ -3,7 +3,8 @@ const STAR = 0x2a;
 /** How a server commonly writes a value that it echoes: as it is, in JSON, in a URL, or in a header's name. */
 function spellings(secret: string): string[] {
   const json = JSON.stringify(secret).slice(1, -1);
-  return [secret, json, json.replaceAll("/", "\\/"), encodeURIComponent(secret), secret.toLowerCase()];
+  const escaped = [secret, json, json.replaceAll("/", "\\/"), encodeURIComponent(secret)];
+  return escaped.flatMap((text) => [text, text.toLowerCase()]);
 }
 
 /** Overwrites secrets with as many stars, so that lengths stay true. Secrets are printable ASCII. */

@@ -9,6 +9,7 @@ export interface LlmRequest {
   messages: LlmMessage[];
   /** The most tokens that the answer may have. `ctx.maxTokens` is the default, and also the ceiling. */
   maxTokens?: number;
+  /** A wish: Anthropic's endpoints do not take it. */
   temperature?: number;
   /** Texts at which the model stops. */
   stop?: string[];

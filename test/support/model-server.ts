@@ -100,7 +100,7 @@ const FORMATS = {
     },
   },
   anthropic: {
-    key: (headers) => headers["x-api-key"],
+    key: (headers) => headers["x-api-key"] ?? FORMATS.openai.key(headers),
     fault(body, headers) {
       if (!headers["anthropic-version"]) return "anthropic-version: header is required";
       return Number.isInteger(body.max_tokens) ? faultIn(body, ["user", "assistant"]) : "max_tokens: Field required";

@@ -4,14 +4,13 @@ import { CLIENT_OPTIONS, type Model } from "./model.ts";
 
 export function connect({ model, baseUrl = "https://api.anthropic.com" }: LlmOptions, apiKey: string): Model {
   const client = new Anthropic({ ...CLIENT_OPTIONS, baseURL: baseUrl, apiKey, authToken: null });
-  return async ({ messages, maxTokens, temperature, stop }, signal) => {
+  return async ({ messages, maxTokens, stop }, signal) => {
     const system = messages.filter(({ role }) => role === "system").map(({ content }) => content);
     const body = {
       model,
       system: system.length > 0 ? system.join("\n\n") : undefined,
       messages: messages.flatMap(({ role, content }) => (role === "system" ? [] : [{ role, content }])),
       max_tokens: maxTokens,
-      temperature,
       stop_sequences: stop,
     };
     const { content, stop_reason: reason, usage } = await client.messages.create(body, { signal });
