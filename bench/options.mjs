@@ -1,9 +1,14 @@
-import { join } from "node:path";
+import { globSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { CALLS } from "./rows/calls.mjs";
 import { COSTS } from "./rows/costs.mjs";
 
 const ROWS = [...CALLS, ...COSTS];
+/** Benchmarks that stand alone, each as FOLDER/run.mjs. They print their own figures. */
+const SCRIPTS = globSync("*/run.mjs", { cwd: import.meta.dirname })
+  .map(dirname)
+  .sort();
 
 const HELP = `Usage: npm run bench -- [ROW]… [options]
 
@@ -17,7 +22,8 @@ const HELP = `Usage: npm run bench -- [ROW]… [options]
   --write-docs  put the results of a whole run into docs/performance.md
 
 Rows:
-${ROWS.map(({ name, title }) => `  ${name.padEnd(21)}${title}`).join("\n")}`;
+${ROWS.map(({ name, title }) => `  ${name.padEnd(21)}${title}`).join("\n")}
+${SCRIPTS.map((name) => `  ${name.padEnd(21)}bench/${name}/run.mjs`).join("\n")}`;
 
 const flag = { type: "boolean", default: false };
 const text = { type: "string" };
@@ -36,7 +42,7 @@ function parse() {
     console.log(HELP);
     process.exit();
   }
-  const unknown = names.find((name) => !ROWS.some((row) => row.name === name));
+  const unknown = names.find((name) => !SCRIPTS.includes(name) && !ROWS.some((row) => row.name === name));
   if (unknown) throw new Error(`There is no row ${unknown}. See them with --help.`);
   if (values["write-docs"] && (names.length > 0 || values.quick || values.goals)) {
     throw new Error("--write-docs takes a whole run, with no row names, --quick or --goals.");
@@ -46,6 +52,7 @@ function parse() {
   const isNamed = (name, { goals }) => goals.some(({ of = "glovebox", against }) => [of, against].includes(name));
   return {
     rows: ROWS.filter((row) => (names.length > 0 ? names.includes(row.name) : !values.goals || row.goals.length > 0)),
+    scripts: SCRIPTS.filter((name) => (names.length > 0 ? names.includes(name) : !values.quick && !values.goals)),
     only: (name, row) => !values.goals || row.goals.length === 0 || isNamed(name, row),
     rounds: count("rounds", values.rounds, values.quick ? 1 : 5),
     roundMs: count("round-ms", values["round-ms"], values.quick ? 10 : 120),

@@ -1,4 +1,5 @@
 // The benchmark. scripts/bench.mjs starts it on the engine's Node; docs/performance.md gives the method.
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -43,6 +44,14 @@ for (const row of options.rows) {
   report.rows.push({ ...outcome, seconds: (performance.now() - startedAt) / 1000 });
   print(rowTable(outcome));
 }
+const failed = report.rows.filter((row) => row.results.some((result) => result.error)).map((row) => row.name);
+for (const name of options.scripts) {
+  print(`**bench/${name}**`);
+  const stdio = ["ignore", options.isJson ? 2 : 1, 2];
+  if (spawnSync(process.execPath, [join(import.meta.dirname, name, "run.mjs")], { stdio }).status !== 0)
+    failed.push(name);
+  print("");
+}
 print(goalTable(report));
 
 // Loaded only now, so that this process has no garbage to collect during a round.
@@ -53,8 +62,7 @@ writeFolder(options.out, { "results.json": json, ...(chart && { "chart.svg": cha
 if (options.isJson) console.log(json);
 console.error(`The results are in ${options.out}.`);
 
-const failed = report.rows.filter((row) => row.results.some((result) => result.error));
-if (failed.length > 0) console.error(`An entrant failed in: ${failed.map((row) => row.name).join(", ")}.`);
+if (failed.length > 0) console.error(`These failed: ${failed.join(", ")}.`);
 else if (options.writesDocs) writePage(join(import.meta.dirname, "..", "docs"), report, chart);
 const misses = options.checks && report.rows.some((row) => row.goals.some((goal) => !goal.holds));
 if (failed.length > 0 || misses) process.exitCode = 1;

@@ -39,7 +39,7 @@ export const CALLS = [
   ]),
   {
     ...row("idle-cpu", "CPU when idle", { trial: "calls.idle" }, { ...OURS, piscina }, [{ title: "CPU", must: 1 }]),
-    ...{ unit: "% of a core", rounds: 1, isCold: true },
+    ...{ unit: "% of a core", rounds: 3, isCold: true },
   },
   row("json-1k", "Echo of 1 KiB of JSON", { job: "json", bytes: KiB }, ALL),
   row("json-100k", "Echo of 100 KiB of JSON", { job: "json", bytes: 100 * KiB }, ALL, [time(1.5, 1)]),

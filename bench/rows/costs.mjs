@@ -74,15 +74,15 @@ export const COSTS = [
   },
   {
     name: "many-plugins",
-    title: "Kernel.open and one call",
+    title: "Kernel.open and one call, with many plugins",
     unit: "ms",
     length: 2,
     task: { trial: "store.openAndCall", job: "echo" },
     entrants: { "1,000 installed": { count: 1_000, quickCount: 5 }, "10 installed": { count: 10, quickCount: 2 } },
     goals: [{ title: "time", of: "1,000 installed", against: "10 installed", must: 2 }],
   },
-  manyArtifacts("many-artifacts-put", "Storing an artifact", {}),
-  manyArtifacts("many-artifacts-list", "Listing a scope's 100 artifacts", { lists: true }),
+  manyArtifacts("many-artifacts-put", "Storing an artifact in a full store", {}),
+  manyArtifacts("many-artifacts-list", "Listing a scope's 100 artifacts in a full store", { lists: true }),
   {
     name: "cli",
     title: "glovebox call, the second time",
