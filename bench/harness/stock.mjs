@@ -13,6 +13,8 @@ const ROOT = join(import.meta.dirname, "..", "..");
 const KEPT = join(ROOT, "bench", "node_modules", ".cache", "stock");
 const WRITERS = ["host/{store,packages}/**/*.ts", "src/formats/*.ts", "bench/harness/{stock,jobs}.mjs"];
 
+const openStore = async (dataDir) => (await import("../../host/store/index.ts")).Store.open(dataDir);
+
 async function copyOf(name, fill) {
   const hash = createHash("sha256");
   for (const file of globSync(WRITERS, { cwd: ROOT }).sort()) hash.update(readFileSync(join(ROOT, file)));
@@ -41,17 +43,21 @@ export function withPlugins(count) {
     for (const id of ids) {
       await kernel.plugins.install(writeFolder(scratch(`${count}-plugins`, id), pluginFiles("echo", code, { id })));
     }
-    for (const id of ids) await kernel.plugins.enable(id);
     await kernel.close();
+    // The mark that `enable` leaves, without the trial start in a new process that it gives each.
+    const store = await openStore(dataDir);
+    store.transaction(() => {
+      for (const id of ids) store.installs.serve(id, "1.0.0");
+    });
+    store.close();
   });
 }
 
 /** Through the store's own source, a scope at a time, since one durable write for each would take minutes. */
 export function withArtifacts(count) {
   return copyOf(`${count}-artifacts`, async (dataDir) => {
-    const { Store } = await import("../../host/store/index.ts");
     const { scopeOf } = await import("../../src/values/scope.ts");
-    const store = Store.open(dataDir);
+    const store = await openStore(dataDir);
     for (let scope = 0; scope < count / ARTIFACTS_PER_SCOPE; scope++) {
       const content = await store.content.stage(`The artifacts of scope ${scope}`);
       const drafts = Array.from({ length: ARTIFACTS_PER_SCOPE }, (_, at) => ({ name: `${at}.txt`, content }));
