@@ -35,9 +35,10 @@ export function authorise(
   catalogue: Catalogue,
   hooks: Hooks,
   walls: Walls,
+  isContractStep: boolean,
 ): void {
   requireAvailable(plugin, catalogue, hooks, walls);
-  if (route.capability.generatesTargets) {
+  if (route.capability.generatesTargets && !isContractStep) {
     const problem = "makes hidden answers, so only a contract's own steps can call it";
     throw new GloveboxError("PERMISSION_DENIED", `${route.capability.id} ${problem}.`);
   }

@@ -12,12 +12,7 @@ import { approve, authorise } from "./authorise.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
 import { Sandbox } from "./sandbox.ts";
-
-/** What only a run may add to a call. */
-export interface RunPrivileges {
-  /** Its `evaluation_id`s name this run's evaluations. */
-  runId: string;
-}
+import type { StepCall } from "./step-call.ts";
 
 /** The one way from a caller to a plugin. */
 export class Calls {
@@ -43,7 +38,7 @@ export class Calls {
     name: string,
     given: unknown,
     options: CallOptions,
-    run?: RunPrivileges,
+    step?: StepCall,
   ): Promise<CallResult> {
     const startedAt = performance.now();
     const { store, limits, walls } = this.#services.environment;
@@ -67,7 +62,7 @@ export class Calls {
 
       // Authorise.
       const plugin = route.plugin.ready ?? (await route.plugin.prepare());
-      authorise(route, plugin, scope, catalogue, this.#hooks, walls());
+      authorise(route, plugin, scope, catalogue, this.#hooks, walls(), step?.isWritten === true);
       if (this.#hooks.has("call.before")) {
         await approve(this.#hooks, eventOf(route, scope, JSON.parse(text)), options.signal, this.#closing.signal);
       }
@@ -76,15 +71,21 @@ export class Calls {
       if (route.isEvaluator) {
         const evaluationId = inputs.evaluation_id as string;
         const { artifacts: artifactIds, signal } = options;
-        const request = { route, evaluator: plugin, evaluationId, artifactIds, scope, timeoutMs, signal };
-        result = await this.#evaluator.attempt({ ...request, runId: run?.runId });
+        const request = { route, evaluator: plugin, evaluationId, artifactIds, scope, timeoutMs, signal, step };
+        result = await this.#evaluator.attempt(request);
       } else {
         // Resolve the artifacts.
         if (options.artifacts || route.takesArtifacts) {
           facts.artifacts = resolveArtifacts(store.artifacts, route.capability, options.artifacts, scope);
         }
+        // Check the budget.
+        if (step) await step.admit(inputs);
+
         // Run in the sandbox, check the result, and store its artifacts.
-        result = await this.sandbox.execute({ route, plugin, scope, inputs: text, facts, options, timeoutMs });
+        const execution = { route, plugin, scope, inputs: text, facts, options, timeoutMs, step };
+        if (!step) result = await this.sandbox.execute(execution);
+        else if (route.capability.generatesTargets) result = await this.#evaluator.generate({ ...execution, step, signal: options.signal });
+        else result = await step.perform(execution);
       }
     } catch (error) {
       result = failedResult(errorInfo(error));
@@ -136,5 +137,7 @@ export class Calls {
 
 function eventOf({ plugin, capability }: Route, { userId, sessionId, runId }: Scope, inputs: JsonObject): CallEvent {
   const { id: pluginId, version, type: pluginType } = plugin.manifest;
-  return { pluginId, version, pluginType, capability: capability.id, inputs, userId, sessionId, runId };
+  // A seed gives away the answers that are made from it.
+  const shown = capability.generatesTargets ? {} : inputs;
+  return { pluginId, version, pluginType, capability: capability.id, inputs: shown, userId, sessionId, runId };
 }

@@ -1,7 +1,6 @@
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import { type CheckedResult, parseReturned } from "../../src/formats/result.ts";
 import type { CallFacts, Operation } from "../../src/protocol/payloads.ts";
-import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { requireTrust, requireWalls } from "../authority/guard.ts";
@@ -12,7 +11,9 @@ import { type Caller, Session } from "../services/session.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { Failed } from "../supervisor/index.ts";
 import { type Hooks, observe } from "./hooks.ts";
+import { type Meter, MeteredSession } from "./meter.ts";
 import { type CallOptions, handlesOf } from "./options.ts";
+import type { StepCall } from "./step-call.ts";
 
 /** A call that has passed every check before its plugin's code. */
 export interface Execution {
@@ -24,6 +25,7 @@ export interface Execution {
   facts: CallFacts;
   options: CallOptions;
   timeoutMs: number;
+  step?: StepCall | undefined;
 }
 
 /** One of a plugin's methods other than `execute`. */
@@ -33,6 +35,7 @@ export interface Invocation {
   inputs?: unknown;
   scope: Scope;
   signal?: AbortSignal | undefined;
+  meter?: Meter;
 }
 
 const NOBODY: Caller = {};
@@ -49,7 +52,7 @@ export class Sandbox {
 
   async execute(execution: Execution, retriesLeft = execution.plugin.settings.retries): Promise<CallResult> {
     const { route, plugin, scope, inputs, facts, options, timeoutMs } = execution;
-    const session = new Session(this.#services, plugin, scope, this.#callerOf(options));
+    const session = this.#session(plugin, scope, options, execution.step?.meter);
     // Ids hold only letters, digits and `_.:-`, so they need no escaping.
     const payload = `["execute","${route.capability.id}",${inputs},${JSON.stringify(facts)}]`;
     if (route.plugin.phase === "idle") route.plugin.phase = "initializing";
@@ -59,18 +62,18 @@ export class Sandbox {
     try {
       if (typeof outcome === "string") {
         const checked = route.checkResult(outcome);
-        const artifacts = checked.artifacts.length > 0 ? await this.#store(session, checked, facts) : [];
         const { metrics, observations, resourceUsage, error } = checked;
         result = {
           success: !error,
           metrics,
           observations,
-          artifacts,
+          artifacts: [],
           resourceUsage,
           logs: session.logs,
           durationMs: 0,
         };
         if (error) result.error = error;
+        if (checked.artifacts.length > 0) await this.#store(session, checked, execution, result);
       } else {
         result = failedResult(explain(outcome, plugin), session.logs);
       }
@@ -97,7 +100,7 @@ export class Sandbox {
     const { limits, walls } = this.#services.environment;
     const plugin = await loaded.prepare();
     requireWalls(plugin.manifest, plugin.authority, walls());
-    const session = new Session(this.#services, plugin, scope, this.#callerOf({}));
+    const session = this.#session(plugin, scope, {}, invocation.meter);
     const { userId, sessionId, runId } = scope;
     const payload = JSON.stringify([operation, capability, inputs, { userId, sessionId, runId }]);
     const { timeoutMs } = plugin.settings;
@@ -123,18 +126,29 @@ export class Sandbox {
     }
   }
 
-  async #store(session: Session, checked: CheckedResult, facts: CallFacts): Promise<ArtifactRecord[]> {
+  /** Stores a result's artifacts, and adds their records to it. */
+  async #store(session: Session, checked: CheckedResult, { facts, step }: Execution, result: CallResult): Promise<void> {
     if (checked.artifacts.some(({ visibility }) => visibility !== "research")) {
       requireTrust(session.plugin.authority, "mark an artifact as private");
     }
-    const parents = Object.values(facts.artifacts ?? {}).map(({ id }) => id);
+    const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
     const drafts = await session.state(Uploads).drafts(checked.artifacts);
-    const { artifacts } = this.#services.environment.store;
-    const stored = artifacts.add(
-      drafts.map((draft) => ({ ...draft, parents })),
-      session.scope,
-    );
-    return stored.filter(({ visibility }) => visibility === "research");
+    const { store } = this.#services.environment;
+    store.transaction(() => {
+      const stored = store.artifacts.add(
+        drafts.map((draft) => ({ ...draft, parents })),
+        session.scope,
+      );
+      result.artifacts = stored.filter(({ visibility }) => visibility === "research");
+      step?.keep({ ...result, resourceUsage: { ...result.resourceUsage, ...session.usage } });
+    });
+  }
+
+  #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined): Session {
+    const caller = this.#callerOf(options);
+    return meter
+      ? new MeteredSession(this.#services, plugin, scope, caller, meter)
+      : new Session(this.#services, plugin, scope, caller);
   }
 
   #callerOf(options: CallOptions): Caller {

@@ -1,7 +1,9 @@
 // Results and reports, for people.
 import { formatBytes } from "../../src/limits.ts";
-import type { ArtifactRecord, CallResult, LogLine, RunReport, StepReport, Verdict } from "../kernel/index.ts";
+import type { ArtifactRecord, CallResult, EvaluationReport, LogLine, RunReport, StepReport, Verdict } from "../kernel/index.ts";
 import { type Output, styled, type Text } from "./output.ts";
+
+const ROWS_AT_EACH_END = 25;
 
 export function amounts(values: Record<string, number>): string {
   return Object.entries(values)
@@ -36,10 +38,10 @@ export function describeResult(output: Output, { metrics, observations, artifact
   if (error) output.error(error);
 }
 
-export function stepLine({ id, capability, success, durationMs, metrics, evaluationId }: StepReport): Text[] {
-  const source = evaluationId ? styled("green", " (trusted)") : styled("yellow", " (self-reported)");
+export function stepLine({ id, capability, success, durationMs, metrics, trusted, error }: StepReport): Text[] {
+  const source = trusted ? styled("green", " (trusted)") : styled("yellow", " (self-reported)");
   const scores = Object.keys(metrics).length > 0 ? [`  ${amounts(metrics)}`, source] : [];
-  return [mark(success), ` ${id}  `, styled("dim", `${capability}, ${Math.round(durationMs)} ms`), ...scores];
+  return [mark(success), ` ${id}  `, styled("dim", `${capability}, ${Math.round(durationMs)} ms`), ...scores, error ? styled("red", `  ${error.code}`) : ""];
 }
 
 function verdictLine({ metric, value, min, max, step, passed }: Verdict): Text[] {
@@ -50,20 +52,43 @@ function verdictLine({ metric, value, min, max, step, passed }: Verdict): Text[]
   ];
 }
 
+function evaluationLine({ id, attempts, maxCalls, best, step, metrics }: EvaluationReport): Text[] {
+  const counts = step ? `; the ${best ? "best" : "last"} is ${step}` : "";
+  return [`${id}  ${amounts(metrics) || "no score"}  `, styled("dim", `${attempts.length} of ${maxCalls} calls${counts}`)];
+}
+
+/** A long run shows its first and last rows. `--json` has them all. */
+function abridge<Row>(output: Output, rows: Row[], show: (rows: Row[]) => void): void {
+  const left = rows.length - 2 * ROWS_AT_EACH_END;
+  show(left > 1 ? rows.slice(0, ROWS_AT_EACH_END) : rows);
+  if (left <= 1) return;
+  output.line(styled("dim", `  … and ${left} more …`));
+  show(rows.slice(-ROWS_AT_EACH_END));
+}
+
 export function describeReport(output: Output, report: RunReport, artifacts: ArtifactRecord[]): void {
-  const { runId, name, status, steps, metrics, acceptance, usage, error } = report;
+  const { runId, name, status, steps, metrics, acceptance, usage, budget, evaluations, unfinished, error } = report;
   const section = (title: string, isShown: boolean) => isShown && output.line("\n", styled("bold", title));
   output.line(styled("bold", name), styled("dim", `  run ${runId}`));
-  section("Steps", steps.length > 0);
-  for (const step of steps) output.line("  ", ...stepLine(step));
+  section("Steps", steps.length + unfinished.length > 0);
+  abridge(output, steps, (rows) => {
+    for (const step of rows) output.line("  ", ...stepLine(step));
+  });
+  for (const { id, capability } of unfinished) output.line(`  … ${id}  `, styled("dim", `${capability}, begun`));
   section("Artifacts", artifacts.length > 0);
-  describeArtifacts(output, artifacts, "  ");
+  abridge(output, artifacts, (rows) => describeArtifacts(output, rows, "  "));
+  section("Evaluations", evaluations.length > 0);
+  for (const evaluation of evaluations) output.line("  ", ...evaluationLine(evaluation));
+  section("Budget", budget.length > 0);
+  for (const { name, used, limit } of budget) output.line("  ", mark(used <= limit), ` ${name} ${used} of ${limit}`);
   section("Acceptance", acceptance.length > 0);
   for (const verdict of acceptance) output.line("  ", ...verdictLine(verdict));
   output.line();
   if (Object.keys(metrics).length > 0) output.line(styled("bold", "Trusted score: "), amounts(metrics));
   if (Object.keys(usage).length > 0) output.line(styled("bold", "Usage: "), amounts(usage));
-  output.line(styled("bold", "Verdict: "), styled(status === "succeeded" ? "green" : "red", status));
+  const colour = status === "succeeded" ? "green" : report.endedAt ? "red" : "yellow";
+  output.line(styled("bold", "Verdict: "), styled(colour, status));
+  if (status === "paused" || status === "interrupted") output.note(`Go on with: glovebox runs resume ${runId}`);
   if (error) output.error(error);
   if (error?.code === "EVALUATION_FAILED") output.note(`See why with: glovebox runs show ${runId} --private`);
 }

@@ -12,7 +12,7 @@ import type { ContentRef, Evaluation, EvaluationKey, Store } from "../store/inde
 export interface EvaluationDraft extends EvaluationKey {
   evaluator: Route;
   /** They become private artifacts. */
-  targets: Record<string, { name: string; content: ContentRef }>;
+  targets: Record<string, { name: string; content: ContentRef; unscopedParents?: string[] }>;
   inputs: unknown;
   /** Name → id. */
   artifacts: Record<string, string>;

@@ -7,9 +7,8 @@ import type { Payload } from "../../src/protocol/payloads.ts";
 import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult, LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import { cut } from "../../src/values/text.ts";
 import { requireTrust, requireWalls } from "../authority/guard.ts";
-import { type Bundle, deserializeBundle, mapStack } from "../packages/index.ts";
+import { type Bundle, deserializeBundle } from "../packages/index.ts";
 import type { Ready, Route } from "../registry/plugin.ts";
 import { type Resolved, resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { Services } from "../services/services.ts";
@@ -17,17 +16,18 @@ import { Session } from "../services/session.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { Attempt, Evaluation, NewArtifact } from "../store/index.ts";
 import type { Supervisor } from "../supervisor/index.ts";
+import { describeForOperator } from "./detail.ts";
 import { disclose } from "./disclose.ts";
-
-const MAX_DETAIL_BYTES = 64 * 1024;
+import { type Generation, generate } from "./generate.ts";
+import type { SealedStep } from "./step.ts";
 
 /** What a caller asks for. Nothing else of the caller's reaches the evaluator. */
 export interface AttemptRequest {
   route: Route;
   evaluator: Ready;
   evaluationId: string;
-  /** Set only by a run, for its own contract's evaluations. */
-  runId: string | undefined;
+  /** Set only by a run. `evaluationId` then names one of its contract's evaluations. */
+  step: SealedStep | undefined;
   artifactIds: Record<string, string> | undefined;
   scope: Scope;
   timeoutMs: number;
@@ -58,6 +58,8 @@ export class Evaluator {
     const { store } = this.#services.environment;
     const sealed = await this.#seal(request);
     const { evaluation, bundle, artifacts, targets } = sealed;
+    // An attempt that `max_calls` is about to refuse costs the run nothing.
+    if (request.step && store.evaluations.callsLeft(evaluation, request.scope) > 0) await request.step.admit({});
     if (request.signal?.aborted) throw new GloveboxError("CANCELLED", "The call was cancelled.");
     const submitted = Object.entries(artifacts).filter(([name]) => !Object.hasOwn(evaluation.artifacts, name));
     const scored = submitted.find(([, { producer }]) => producer)?.[1].producer ?? null;
@@ -78,17 +80,21 @@ export class Evaluator {
     const session = new Session(this.#services, plugin, request.scope, {}, records);
     try {
       const said = await this.#run(session, sealed, request);
-      return await this.#record(attempt, sealed, said, session.logs, request.scope);
+      return await this.#record(attempt, sealed, said, session.logs, request);
     } finally {
       await Promise.all([session.end(), this.#supervisor.retire(pool)]);
     }
   }
 
+  generate(generation: Generation): Promise<CallResult> {
+    return generate(this.#services, this.#supervisor, generation);
+  }
+
   /** Every check that does not need the targets. A refusal here spends nothing. */
-  async #seal({ route, evaluator, evaluationId, runId, artifactIds, scope }: AttemptRequest): Promise<Sealed> {
+  async #seal({ route, evaluator, evaluationId, step, artifactIds, scope }: AttemptRequest): Promise<Sealed> {
     const { store, walls } = this.#services.environment;
     requireTrust(evaluator.authority, "see an evaluation's targets");
-    const evaluation = store.evaluations.find({ id: evaluationId, runId });
+    const evaluation = store.evaluations.find({ id: evaluationId, runId: step && scope.runId });
     if (!evaluation)
       throw new GloveboxError("NOT_FOUND", `There is no evaluation ${quote(evaluationId)}. Check its id.`);
 
@@ -133,7 +139,7 @@ export class Evaluator {
     }
   }
 
-  async #record(attempt: Attempt, sealed: Sealed, said: Private, logs: LogLine[], scope: Scope): Promise<CallResult> {
+  async #record(attempt: Attempt, sealed: Sealed, said: Private, logs: LogLine[], { scope, step }: AttemptRequest): Promise<CallResult> {
     const { store } = this.#services.environment;
     const { evaluation, capability, artifacts, targets, bundle } = sealed;
     const { metrics, diagnostics, error } = disclose(capability, said, evaluation.significantDigits);
@@ -142,7 +148,7 @@ export class Evaluator {
     const body = { evaluation_id: evaluation.id, evaluator: capability.id, metrics, diagnostics };
     const content = error ? undefined : await store.content.stage(`${JSON.stringify(body, null, 2)}\n`);
     try {
-      const stored = store.transaction(() => {
+      return store.transaction(() => {
         const hidden = said.outputs.map(
           (draft) => ({ ...draft, visibility: "evaluator_private", unscopedParents }) as const,
         );
@@ -156,29 +162,13 @@ export class Evaluator {
         const records = store.artifacts.add(results, scope);
         const detail = describeForOperator(said, logs, bundle);
         store.evaluations.finish(attempt, { metrics, diagnostics, failure, artifactId: records[0]?.id, detail });
-        return records;
+        const disclosed = { metrics, observations: diagnostics, artifacts: records, ...(error && { error }) };
+        const result = { success: !error, ...disclosed, resourceUsage: {}, logs: [], durationMs: 0 };
+        step?.keep(result);
+        return result;
       });
-      const result = {
-        metrics,
-        observations: diagnostics,
-        artifacts: stored,
-        resourceUsage: {},
-        logs: [],
-        durationMs: 0,
-      };
-      return { success: !error, ...result, ...(error && { error }) };
     } finally {
       await content?.discard();
     }
   }
-}
-
-function describeForOperator({ error, observations }: Private, logs: LogLine[], bundle: Bundle): string | undefined {
-  const lines = [
-    ...(error ? [`${error.pluginCode ?? error.code}: ${error.message}`] : []),
-    ...(error?.stack ? [mapStack(bundle, error.stack)] : []),
-    ...(Object.keys(observations).length > 0 ? [`observations: ${JSON.stringify(observations)}`] : []),
-    ...logs.map(({ level, message }) => `${level}: ${message}`),
-  ];
-  return lines.length > 0 ? cut(lines.join("\n"), MAX_DETAIL_BYTES) : undefined;
 }

@@ -1,19 +1,25 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
+import { resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Contract } from "../../src/formats/contract.ts";
+import { parseDependency } from "../../src/formats/dependency.ts";
 import { discover } from "../packages/index.ts";
-import { type PluginEntry, sortEntries } from "../registry/entries.ts";
+import { type PluginEntry, type SortedEntries, sortEntries } from "../registry/entries.ts";
 import { Names, noSuchCapability } from "../registry/names.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { type Catalogue, noSuchPlugin, type Registry } from "../registry/registry.ts";
-import type { ContractPaths } from "./paths.ts";
+import type { Store } from "../store/index.ts";
+import { type ContractPaths, isWithin } from "./paths.ts";
+import { requireSecrets, restorePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
 /** The plugins of one run: the kernel's as they were when it began, the operator's entries, and the contract's. */
 export class Cast implements Catalogue {
   /** Loaded for this run alone. */
   readonly own: LoadedPlugin[] = [];
+  /** Those that the run starts and stores. */
+  used: LoadedPlugin[] = [];
   readonly #registry: Registry;
-  readonly #names: Names;
+  #names: Names;
   readonly #held: LoadedPlugin[];
 
   constructor(registry: Registry) {
@@ -45,10 +51,35 @@ export class Cast implements Catalogue {
       }
     }
     contract.source.throwProblems();
-    for (const [id, options] of byId) {
-      const plugin = this.#names.plugin(id) ?? noSuchPlugin(id);
-      this.#add(opener.amended(plugin, options), plugin);
+    this.#amend(byId);
+  }
+
+  /** Marks these as used, beside the run's own plugins and all that they depend on. */
+  use(plugins: LoadedPlugin[]): void {
+    const used = new Set([...this.own, ...plugins]);
+    for (const { manifest } of used) {
+      for (const { kind, name } of manifest.dependencies.map(parseDependency)) {
+        const needed = kind === "plugin" && this.#names.plugin(name);
+        if (needed) used.add(needed);
+      }
     }
+    this.used = [...used];
+  }
+
+  /** Brings back the code that a run was created with, and no other. `entries` add authority for this drive. */
+  async restore(stored: StoredPlugin[], since: number, store: Store, entries: PluginEntry[]): Promise<void> {
+    const { byPath, byId } = sortEntries(entries);
+    this.#names = new Names();
+    for (const each of stored) this.#add(await restorePlugin(each, since, store, this.#registry), undefined);
+    for (const [path, options] of byPath) {
+      const real = existsSync(path) ? realpathSync(path) : resolve(path);
+      const found = this.own.filter(({ spec }) => spec.path && isWithin(real, spec.path));
+      if (found.length === 0) throw new GloveboxError("NOT_FOUND", `The run has no plugin from ${path}, and cannot gain one.`);
+      this.#amend(found.map(({ manifest }) => [manifest.id, options]));
+    }
+    this.#amend(byId);
+    this.use([]);
+    for (const each of stored) requireSecrets(each, await (this.plugin(each.id) as LoadedPlugin).prepare());
   }
 
   resolve(name: string): Route {
@@ -70,6 +101,13 @@ export class Cast implements Catalogue {
   async close(): Promise<void> {
     for (const plugin of this.#held) plugin.release();
     await Promise.all(this.own.map((plugin) => plugin.close()));
+  }
+
+  #amend(entries: SortedEntries["byId"]): void {
+    for (const [id, options] of entries) {
+      const plugin = this.#names.plugin(id) ?? noSuchPlugin(id);
+      this.#add(this.#registry.opener.amended(plugin, options), plugin);
+    }
   }
 
   #at(path: string | undefined): LoadedPlugin | undefined {

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Contract } from "../../src/formats/contract.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
-import type { InputFile } from "./inputs.ts";
+import type { InputFile, RunInputs } from "./inputs.ts";
 import { isWithin } from "./paths.ts";
 
 /** Reports each target that an untrusted plugin could import, or carries already. */
@@ -30,6 +30,27 @@ export async function checkExposure(
         source.report(at, `equals a file of ${manifest.id}, so it is not hidden from it. Remove the plugin's copy.`);
       }
     }
+  }
+}
+
+/** A contract with a `generates_targets` step holds its seed, so the file itself must be out of plugins' reach. */
+export async function checkSeeds(
+  { source }: Contract,
+  file: string,
+  inputs: RunInputs,
+  plugins: LoadedPlugin[],
+): Promise<void> {
+  const problem = "hold private inputs, such as a seed";
+  const hash = createHash("sha256").update(await readFile(file)).digest("hex");
+  for (const { at, content } of inputs.artifacts.values()) {
+    if (content.sha256 === hash) source.report(at, `is this contract, whose steps ${problem}. Remove it.`);
+  }
+  for (const plugin of plugins) {
+    const ready = await plugin.prepare().catch(() => undefined);
+    const { manifest, spec } = plugin;
+    if (ready?.authority.trusted) continue;
+    if (!(spec.path && isWithin(spec.path, file)) && !ready?.bundle.fileHashes.has(hash)) continue;
+    source.report(["steps"], `${problem}, and ${manifest.id} could import this file. Move it out of that plugin.`);
   }
 }
 

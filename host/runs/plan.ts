@@ -1,10 +1,12 @@
 // All that can be known about a contract from its plugins' manifests, before any code runs.
 import { errorInfo } from "../../src/errors.ts";
-import type { ArtifactReference, Contract, Step } from "../../src/formats/contract.ts";
+import type { ArtifactReference, Contract, ContractEvaluation } from "../../src/formats/contract.ts";
+import { type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
 import type { Path } from "../../src/formats/document.ts";
-import { listOf, quote } from "../../src/formats/wording.ts";
+import { listOf, quote, suggest } from "../../src/formats/wording.ts";
+import { BUDGET_NAMES } from "../calls/costs.ts";
 import { checkFixedInputs } from "../evaluations/define.ts";
-import type { Route } from "../registry/plugin.ts";
+import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 
@@ -13,15 +15,20 @@ export interface Plan {
   steps: Map<string, Route>;
   /** By evaluation id. */
   evaluators: Map<string, Route>;
+  /** Every one that the run may call. */
+  routes: Set<Route>;
+  reasoner?: LoadedPlugin | undefined;
 }
 
 /** Problems are reported to the contract's source. */
 export function planRun(contract: Contract, catalogue: Catalogue): Plan {
   const { source } = contract;
-  const plan: Plan = { steps: new Map(), evaluators: new Map() };
+  const plan: Plan = { steps: new Map(), evaluators: new Map(), routes: new Set() };
   const resolve = (name: string, at: Path): Route | undefined => {
     try {
-      return catalogue.resolve(name);
+      const route = catalogue.resolve(name);
+      plan.routes.add(route);
+      return route;
     } catch (error) {
       source.reportAt(at, errorInfo(error).message);
       return undefined;
@@ -42,26 +49,76 @@ export function planRun(contract: Contract, catalogue: Catalogue): Plan {
   }
   for (const [index, step] of contract.steps.entries()) {
     const route = resolve(step.capability, ["steps", index, "capability"]);
-    if (!route) continue;
-    plan.steps.set(step.id, route);
-    checkStep(contract, plan, step, route, ["steps", index]);
+    if (route) plan.steps.set(step.id, route);
+  }
+  const faulty = new Set<number>();
+  for (const task of tasksOf(contract)) {
+    const route = plan.steps.get(contract.steps[task.index]?.id ?? "");
+    // One member of a sweep is enough to show a fault.
+    if (route && !faulty.has(task.index) && !checkTask(contract, plan, task, route)) faulty.add(task.index);
+  }
+  for (const [id, evaluation] of Object.entries(contract.evaluations)) checkEvaluation(contract, plan, id, evaluation);
+  if (contract.reasoner) {
+    const routes = contract.reasoner.capabilities.map((name, index) => resolve(name, ["reasoner", "capabilities", index]));
+    plan.reasoner = catalogue.plugin(contract.reasoner.plugin);
+    checkReasoner(contract, plan, routes);
+  }
+  const known = [...new Set([...BUDGET_NAMES, ...[...plan.routes].flatMap(({ capability }) => capability.usage)])];
+  for (const name of Object.keys(contract.budget)) {
+    if (known.includes(name)) continue;
+    source.report(["budget", name], `is not a name that the kernel or this run's plugins count. ${suggest(name, known)}`);
   }
   for (const [index, { metric, evaluation = "", step }] of contract.acceptance.entries()) {
     const route = step === undefined ? plan.evaluators.get(evaluation) : plan.steps.get(step);
-    if (!route || route.capability.metrics.includes(metric)) continue;
-    const { id, metrics } = route.capability;
-    const mend = metrics.length > 0 ? `Use one of ${listOf(metrics)}.` : "It declares no metrics.";
-    source.report(["acceptance", index, "metric"], `is ${quote(metric)}, which ${id} does not produce. ${mend}`);
+    checkMetric(contract, route, metric, ["acceptance", index, "metric"]);
   }
   return plan;
 }
 
-function checkStep(contract: Contract, plan: Plan, step: Step, route: Route, at: Path): void {
+function checkMetric({ source }: Contract, route: Route | undefined, metric: string, at: Path): void {
+  if (!route || route.capability.metrics.includes(metric)) return;
+  const { id, metrics } = route.capability;
+  const mend = metrics.length > 0 ? `Use one of ${listOf(metrics)}.` : "It declares no metrics.";
+  source.report(at, `is ${quote(metric)}, which ${id} does not produce. ${mend}`);
+}
+
+function checkEvaluation(contract: Contract, plan: Plan, id: string, { best, targets }: ContractEvaluation): void {
+  if (best) checkMetric(contract, plan.evaluators.get(id), best.metric, ["evaluations", id, "best", "metric"]);
+  for (const [name, target] of Object.entries(targets)) {
+    const maker = "step" in target && plan.steps.get(target.step)?.capability;
+    if (!maker || maker.generatesTargets) continue;
+    const problem = `comes from ${maker.id}, which has no generates_targets, so its files are not hidden`;
+    contract.source.report(["evaluations", id, "targets", name], `${problem}. Use a trusted generator, or a path.`);
+  }
+}
+
+function checkReasoner({ source, steps, acceptance, reasoner }: Contract, plan: Plan, routes: (Route | undefined)[]): void {
+  if (plan.reasoner?.manifest.type !== "reasoner") {
+    const problem = plan.reasoner ? "whose type is not reasoner" : "which is not the id of a loaded plugin";
+    const mend = "Name a reasoner among plugins, or glovebox.search or glovebox.coder.";
+    source.report(["reasoner", "plugin"], `is ${reasoner?.plugin}, ${problem}. ${mend}`);
+  }
+  for (const [index, route] of routes.entries()) {
+    if (!route?.capability.generatesTargets) continue;
+    source.report(["reasoner", "capabilities", index], "makes hidden answers, so only a step can call it. Remove it.");
+  }
+  for (const [index, { evaluation = "" }] of acceptance.entries()) {
+    const evaluator = plan.evaluators.get(evaluation);
+    if (!evaluator || routes.includes(evaluator) || steps.some(({ inputs }) => inputs.evaluation_id === evaluation)) continue;
+    const mend = `Add ${evaluator.capability.id} to reasoner.capabilities.`;
+    source.report(["acceptance", index], `reads ${evaluation}, which nothing can attempt. ${mend}`);
+  }
+}
+
+/** Says whether it found no fault. */
+function checkTask(contract: Contract, plan: Plan, step: Task, route: Route): boolean {
   const { source } = contract;
+  const at = ["steps", step.index];
+  const inputsAt = contract.steps[step.index]?.forEach ? [...at, "for_each", step.member ?? 0] : [...at, "inputs"];
   const checked = route.checkInputs(step.inputs);
   if ("faults" in checked) {
-    for (const fault of checked.faults) source.reportAt([...at, "inputs"], `In step ${step.id}, ${fault}`);
-    return;
+    for (const fault of checked.faults) source.reportAt(inputsAt, `In step ${step.id}, ${fault}`);
+    return false;
   }
   let references = step.artifacts;
   if (route.isEvaluator) {
@@ -70,14 +127,14 @@ function checkStep(contract: Contract, plan: Plan, step: Step, route: Route, at:
     if (!evaluation || (plan.evaluators.get(id) ?? route) !== route) {
       const problem = evaluation ? `which only ${evaluation.evaluator} scores` : "which the contract does not define";
       source.report([...at, "inputs", "evaluation_id"], `is ${quote(id)}, ${problem}.`);
-      return;
+      return false;
     }
     references = { ...references, ...evaluation.artifacts };
   }
   const kindOf = (reference: ArtifactReference) =>
     ("key" in reference && contract.artifacts[reference.key]?.kind) || null;
   const kinds = new Map(Object.entries(references).map(([name, reference]) => [name, kindOf(reference)]));
-  for (const fault of artifactInputFaults(route.capability, kinds)) {
-    source.reportAt([...at, "artifacts"], `In step ${step.id}: ${fault}`);
-  }
+  const faults = artifactInputFaults(route.capability, kinds);
+  for (const fault of faults) source.reportAt([...at, "artifacts"], `In step ${step.id}: ${fault}`);
+  return faults.length === 0;
 }

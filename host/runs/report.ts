@@ -1,14 +1,34 @@
 import type { ErrorInfo } from "../../src/errors.ts";
-import type { Contract, Criterion } from "../../src/formats/contract.ts";
+import type { ContractEvaluation, Criterion } from "../../src/formats/contract.ts";
 import type { Producer } from "../../src/values/artifact.ts";
+import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
-import type { RunStatus, Store, StoredRun } from "../store/index.ts";
+import type { Attempt, Counted, RunStatus, Store, StoredRun, StoredStep } from "../store/index.ts";
+import { readSetup } from "./setup.ts";
+
+const STEPS_A_PAGE = 500;
 
 export interface StepReport extends CallResult {
   id: string;
   capability: string;
-  /** Set when the step was an attempt at an evaluation. Only then are its metrics trusted. */
+  /** Empty for a `generates_targets` step, whose inputs are private. */
+  inputs: JsonObject;
+  /** Whether an evaluator gave `metrics`. If not, they are the plugin's own word. */
+  trusted: boolean;
+  /** Set when the step spent an attempt at an evaluation. */
   evaluationId?: string;
+  /** The id of the artifact that holds the code, where a reasoner wrote it. */
+  candidate?: string;
+  /** Of a failed step: whether the run fails with it. A reasoner goes on after most. */
+  endsRun?: boolean;
+  endedAt: string;
+}
+
+/** A step has begun, with `fraction` 0, or its plugin has called `ctx.progress`. `message` is the plugin's text. */
+export interface StepProgress {
+  step: string;
+  fraction: number;
+  message: string;
 }
 
 export interface Verdict extends Criterion {
@@ -24,49 +44,89 @@ export interface RunSummary {
   /** Trusted ones only. With several evaluations, each name is `evaluation.metric`. */
   metrics: Record<string, number>;
   usage: Record<string, number>;
+  budget: { name: string; limit: number; used: number }[];
   plugins: Producer[];
   startedAt: string;
   endedAt?: string;
   error?: ErrorInfo;
 }
 
-export interface RunReport extends RunSummary {
-  steps: StepReport[];
-  acceptance: Verdict[];
+export interface EvaluationReport extends Pick<ContractEvaluation, "evaluator" | "maxCalls" | "best"> {
+  id: string;
+  /** The step whose attempt counts, and its metrics. */
+  step: string | null;
+  metrics: Record<string, number>;
+  /** Oldest first. */
+  attempts: (Pick<Attempt, "status" | "metrics" | "scored" | "artifactId"> & { time: string })[];
 }
 
-export function summaryOf({ id, startedAt, endedAt, ...run }: StoredRun): RunSummary {
-  const time = (ms: number) => new Date(ms).toISOString();
-  return { runId: id, ...run, startedAt: time(startedAt), ...(endedAt !== undefined && { endedAt: time(endedAt) }) };
+/** A report without its steps. */
+export interface RunOverview extends RunSummary {
+  evaluations: EvaluationReport[];
+  acceptance: Verdict[];
+  stepCount: number;
+  /** Steps that have begun and have no result: those in flight, or those that a pause or a crash cut short. */
+  unfinished: { id: string; capability: string; isAction: boolean }[];
+}
+
+export interface RunReport extends RunOverview {
+  steps: StepReport[];
+}
+
+const iso = (ms: number) => new Date(ms).toISOString();
+
+export function summaryOf({ id, startedAt, endedAt, budget, counted, ...run }: StoredRun): RunSummary {
+  const used = new Map(Object.entries(run.usage));
+  return {
+    runId: id,
+    ...run,
+    budget: Object.entries(budget).map(([name, limit]) => ({ name, limit, used: used.get(name) ?? 0 })),
+    startedAt: iso(startedAt),
+    ...(endedAt !== undefined && { endedAt: iso(endedAt) }),
+  };
+}
+
+export function readOverview(store: Store, runId: string): RunOverview {
+  const run = store.runs.get(runId);
+  const { contract } = readSetup(store, runId);
+  const evaluations = Object.entries(contract.evaluations).map(([id, { evaluator, maxCalls, best }]) => {
+    const { step = null, metrics = {} } = run.counted.find(({ evaluationId }) => evaluationId === id) ?? {};
+    const made = store.evaluations.find({ id, runId }) ? store.evaluations.results({ id, runId }) : [];
+    const attempts = made.map(({ time, status, metrics, scored, artifactId }) => ({
+      ...{ time: iso(time), status, metrics, scored },
+      ...(artifactId && { artifactId }),
+    }));
+    return { id, evaluator, maxCalls, ...(best && { best }), step, metrics, attempts };
+  });
+  const unfinished = [...store.runs.state.steps<{ capability?: string; isAction: boolean }>(runId)].flatMap(
+    ([id, { capability, isAction }]) => (capability === undefined ? [] : [{ id, capability, isAction }]),
+  );
+  const acceptance = judge(store, runId, contract.acceptance, run.counted);
+  return { ...summaryOf(run), evaluations, acceptance, stepCount: store.runs.countSteps(runId), unfinished };
 }
 
 export function readReport(store: Store, runId: string): RunReport {
-  const summary = summaryOf(store.runs.get(runId));
-  const steps = store.runs.steps<StepReport>(runId).map(({ result }) => result);
-  const { acceptance } = store.runs.contract(runId) as unknown as Contract;
-  return { ...summary, steps, acceptance: judge(acceptance, steps) };
+  return { ...readOverview(store, runId), steps: Array.from(everyStep(store, runId), ({ result }) => result) };
 }
 
-/** The attempt that counts: the last. */
-function counted(evaluationId: string | undefined, steps: StepReport[]): StepReport | undefined {
-  return steps.findLast((step) => step.evaluationId === evaluationId);
+/** In the contract's order, a page at a time. */
+export function* everyStep(store: Store, runId: string): Generator<StoredStep<StepReport>> {
+  for (let from = 0; ; ) {
+    const page = store.runs.steps<StepReport>(runId, { from, limit: STEPS_A_PAGE });
+    const last = page.at(-1);
+    if (!last) return;
+    yield* page;
+    from = last.position + 1;
+  }
 }
 
-export function trustedMetrics(evaluationIds: string[], steps: StepReport[]): Record<string, number> {
-  return Object.fromEntries(
-    evaluationIds.flatMap((id) =>
-      Object.entries(counted(id, steps)?.metrics ?? {}).map(([name, value]) => [
-        evaluationIds.length > 1 ? `${id}.${name}` : name,
-        value,
-      ]),
-    ),
-  );
-}
-
-export function judge(criteria: Criterion[], steps: StepReport[]): Verdict[] {
+export function judge(store: Store, runId: string, criteria: Criterion[], counted: Counted[]): Verdict[] {
   return criteria.map((criterion) => {
     const { metric, step, evaluation, min = Number.NEGATIVE_INFINITY, max = Number.POSITIVE_INFINITY } = criterion;
-    const source = step === undefined ? counted(evaluation, steps) : steps.find(({ id }) => id === step);
+    const source =
+      step === undefined
+        ? counted.find(({ evaluationId }) => evaluationId === evaluation)
+        : store.runs.step<StepReport>(runId, step)?.result;
     const value = source && Object.hasOwn(source.metrics, metric) ? (source.metrics[metric] as number) : null;
     return { ...criterion, value, passed: value !== null && value >= min && value <= max };
   });

@@ -1,133 +1,120 @@
-import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
-import type { ArtifactReference, Contract, ContractEvaluation, Step } from "../../src/formats/contract.ts";
-import { listOf, quote } from "../../src/formats/wording.ts";
-import type { Producer } from "../../src/values/artifact.ts";
-import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
+import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
+import type { Limits } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Calls } from "../calls/calls.ts";
-import { defineEvaluation } from "../evaluations/define.ts";
-import type { Route } from "../registry/plugin.ts";
+import type { Meter } from "../calls/meter.ts";
+import type { Opener } from "../registry/entries.ts";
 import type { RunStatus, Store } from "../store/index.ts";
+import type { Book } from "./book.ts";
 import type { Cast } from "./cast.ts";
-import type { RunInputs } from "./inputs.ts";
-import type { Plan } from "./plan.ts";
-import { judge, type StepReport, trustedMetrics } from "./report.ts";
+import type { Control } from "./control.ts";
+import { Reasoning } from "./reason.ts";
+import { ensureEvaluation, resolveReferences } from "./references.ts";
+import { judge, type StepProgress, type StepReport } from "./report.ts";
+import { schedule } from "./schedule.ts";
+import type { Setup } from "./setup.ts";
+import { takeStep } from "./step.ts";
 
-/** A contract that has passed every check. */
-export interface Checked {
-  contract: Contract;
+/** How often the driver looks for a request from another process, and at the clock. */
+const WATCH_MS = 50;
+/** A crash forgets at most this much wall time. */
+const SAVE_MS = 1000;
+
+/** What the parts of one driven run share. */
+export interface RunContext {
+  store: Store;
+  limits: Limits;
+  calls: Calls;
+  opener: Opener;
   scope: Scope;
+  setup: Setup;
   cast: Cast;
-  plan: Plan;
-  inputs: RunInputs;
-  producers: Producer[];
+  book: Book;
+  control: Control;
+  meter: Meter;
+  tell: { step(step: StepReport): void; progress(progress: StepProgress): void };
 }
 
-/** Drives one run from its first step to its verdict. */
-export class Run {
-  readonly #store: Store;
-  readonly #calls: Calls;
-  readonly #checked: Checked;
-  readonly #artifactIds = new Map<string, string>();
-  readonly #defined = new Set<string>();
-  readonly #steps = new Map<string, StepReport>();
-  readonly #usage = new Map<string, number>();
-
-  constructor(store: Store, calls: Calls, checked: Checked) {
-    this.#store = store;
-    this.#calls = calls;
-    this.#checked = checked;
+/** Drives a run from where it stands to its verdict or a pause, and stores which. */
+export async function drive(run: RunContext): Promise<RunStatus> {
+  const { store, scope, book, control, setup } = run;
+  const stopWatching = watch(run);
+  let isComplete = false;
+  let error: ErrorInfo | undefined;
+  try {
+    isComplete = await work(run);
+  } catch (thrown) {
+    error = errorInfo(thrown);
+  } finally {
+    stopWatching();
   }
 
-  async drive(signal: AbortSignal, onStep: (step: StepReport) => void): Promise<void> {
-    const { contract, scope } = this.#checked;
-    const startedAt = performance.now();
-    this.#create();
-    let error: ErrorInfo | undefined;
+  return store.transaction(() => {
+    // What a failed write left in memory was never stored, so the run stays as the store has it.
+    if (error?.code === "STORE_FAILED") return store.runs.update(scope.runId, { status: "paused" }).status;
+    if (store.runs.state.request(scope.runId) === "cancel") control.ask("cancel");
+    const { standing } = book;
+    error ??= book.failure?.error;
+    let status: RunStatus = "failed";
+    if (isComplete && !error) {
+      const verdicts = judge(store, scope.runId, setup.contract.acceptance, standing.counted);
+      status = verdicts.every(({ passed }) => passed) ? "succeeded" : "rejected";
+    } else if (control.stop === "cancel") {
+      status = "cancelled";
+      error = { code: "CANCELLED", message: "The run was cancelled." };
+    } else if (!error && control.isPausing) status = "paused";
+    else error ??= errorInfo(book.ledger.exceeded("wall_seconds", "none is left"));
+    return store.runs.update(scope.runId, { ...standing, status, error }).status;
+  });
+}
+
+/** Says whether all of it was done. */
+async function work(run: RunContext): Promise<boolean> {
+  const { setup, book, control, limits } = run;
+  const { evaluations, reasoner } = setup.contract;
+  const tasks = tasksOf(setup.contract);
+  const positions = new Map(tasks.map(({ id }, position) => [id, position]));
+  const defineReady = async () => {
+    for (const [id, evaluation] of Object.entries(evaluations)) {
+      if (sourcesOf(evaluation).every((step) => book.finished.has(step))) await ensureEvaluation(run, id);
+    }
+  };
+  const goesOn = () => !book.failure && !control.stop;
+
+  if (!book.failure) await defineReady();
+  const open = tasks.filter(({ id }) => !book.finished.has(id));
+  await schedule(goesOn() ? open : [], limits.stepsAtOnce, async (task) => {
+    await takeTask(run, task, positions.get(task.id) as number);
+    return goesOn();
+  });
+  if (book.failure || open.some(({ id }) => !book.finished.has(id))) return false;
+  await defineReady();
+  return reasoner ? new Reasoning(run, reasoner, tasks.length).drive() : true;
+}
+
+function takeTask(run: RunContext, { id, capability, inputs, artifacts }: Task, position: number): Promise<unknown> {
+  const prepare = async () => {
+    if (run.cast.resolve(capability).isEvaluator) await ensureEvaluation(run, inputs.evaluation_id as string);
+    return { catalogue: run.cast, artifacts: resolveReferences(run, artifacts) };
+  };
+  return takeStep(run, { id, position, capability, inputs, isWritten: true, prepare });
+}
+
+function watch({ store, scope, book, control }: RunContext): () => void {
+  let savedAt = performance.now();
+  const timer = setInterval(() => {
+    if (book.ledger.leftOf("wall_seconds") === 0) control.ask("time");
     try {
-      for (const [id, { artifacts }] of Object.entries(contract.evaluations)) {
-        if (Object.values(artifacts).every((reference) => "key" in reference)) await this.#define(id);
-      }
-      for (const [position, step] of contract.steps.entries()) {
-        const report = await this.#step(step, signal);
-        this.#store.runs.putStep(scope.runId, { id: step.id, position, result: report });
-        onStep(report);
-        error = report.error && { ...report.error, message: `Step ${step.id} failed: ${report.error.message}` };
-        if (error) break;
-      }
-    } catch (thrown) {
-      error = errorInfo(thrown);
+      const request = store.runs.state.request(scope.runId);
+      if (request) control.ask(request);
+      if (performance.now() - savedAt < SAVE_MS) return;
+      savedAt = performance.now();
+      book.save();
+    } catch {
+      // With no store to write to, nothing that the run does would be kept.
+      control.ask("close");
     }
-
-    const steps = [...this.#steps.values()];
-    let status: RunStatus = judge(contract.acceptance, steps).every(({ passed }) => passed) ? "succeeded" : "rejected";
-    if (error) status = signal.aborted ? "cancelled" : "failed";
-    this.#usage.set("wall_seconds", Math.round(performance.now() - startedAt) / 1000);
-    const metrics = trustedMetrics(Object.keys(contract.evaluations), steps);
-    this.#store.runs.update(scope.runId, { status, metrics, usage: Object.fromEntries(this.#usage), error });
-  }
-
-  #create(): void {
-    const { contract, scope, inputs, producers } = this.#checked;
-    const { source, ...stored } = contract;
-    this.#store.transaction(() => {
-      this.#store.runs.create({ id: scope.runId, name: contract.name, contract: stored, plugins: producers });
-      for (const [key, { name, content }] of inputs.artifacts) {
-        const { type, kind } = contract.artifacts[key] ?? {};
-        const [record] = this.#store.artifacts.add([{ name, content, type, kind }], scope);
-        this.#artifactIds.set(key, record?.id as string);
-      }
-    });
-  }
-
-  async #define(id: string): Promise<void> {
-    const { contract, scope, plan, inputs } = this.#checked;
-    const evaluation = contract.evaluations[id] as ContractEvaluation;
-    await defineEvaluation(this.#store, {
-      ...evaluation,
-      ...{ id, runId: scope.runId, per: "ever" },
-      evaluator: plan.evaluators.get(id) as Route,
-      targets: inputs.targets.get(id) ?? {},
-      artifacts: this.#resolve(evaluation.artifacts),
-    });
-    this.#defined.add(id);
-  }
-
-  async #step({ id, capability, inputs, artifacts }: Step, signal: AbortSignal): Promise<StepReport> {
-    const { scope, cast, plan } = this.#checked;
-    const { runId } = scope;
-    const route = plan.steps.get(id) as Route;
-    const evaluationId = route.isEvaluator ? (inputs.evaluation_id as string) : undefined;
-    let result: CallResult;
-    try {
-      if (evaluationId && !this.#defined.has(evaluationId)) await this.#define(evaluationId);
-      const options = { runId, artifacts: this.#resolve(artifacts), signal };
-      result = await this.#calls.call(cast, capability, inputs, options, { runId });
-    } catch (error) {
-      result = failedResult(errorInfo(error));
-    }
-    const { countsAs } = route.capability;
-    for (const [name, amount] of Object.entries({ ...result.resourceUsage, ...(countsAs && { [countsAs]: 1 }) })) {
-      this.#usage.set(name, (this.#usage.get(name) ?? 0) + amount);
-    }
-    const report = { id, capability: route.capability.id, ...(evaluationId && { evaluationId }), ...result };
-    this.#steps.set(id, report);
-    return report;
-  }
-
-  #resolve(references: Record<string, ArtifactReference>): Record<string, string> {
-    return Object.fromEntries(Object.entries(references).map(([name, reference]) => [name, this.#idOf(reference)]));
-  }
-
-  #idOf(reference: ArtifactReference): string {
-    if ("key" in reference) return this.#artifactIds.get(reference.key) as string;
-    const outputs = this.#steps.get(reference.step)?.artifacts ?? [];
-    const found = outputs.find(({ name }) => name === reference.file);
-    if (found) return found.id;
-    const returned = listOf(outputs.map(({ name }) => name)) || "no artifacts";
-    throw new GloveboxError(
-      "ARTIFACT_NOT_FOUND",
-      `Step ${reference.step} returned ${returned}, and not ${quote(reference.file)}.`,
-    );
-  }
+  }, WATCH_MS);
+  return () => clearInterval(timer);
 }

@@ -1,47 +1,56 @@
-import { realpathSync } from "node:fs";
-import { dirname } from "node:path";
-import { GloveboxError, messageOf } from "../../src/errors.ts";
-import { type Contract, parseContract } from "../../src/formats/contract.ts";
+import { GloveboxError } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import type { Limits } from "../../src/limits.ts";
-import type { Producer } from "../../src/values/artifact.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
 import { requireTrust } from "../authority/guard.ts";
 import { requireAvailable } from "../calls/authorise.ts";
 import type { Calls } from "../calls/calls.ts";
 import { type Hooks, observe } from "../calls/hooks.ts";
 import type { PluginEntry } from "../registry/entries.ts";
-import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
-import { readDocument } from "../store/documents.ts";
+import type { RunRequest } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
+import { Book } from "./book.ts";
 import { Cast } from "./cast.ts";
-import { checkExposure } from "./exposure.ts";
+import { checkRun } from "./check.ts";
+import { Control } from "./control.ts";
 import { RunInputs } from "./inputs.ts";
-import { ContractPaths } from "./paths.ts";
-import { type Plan, planRun } from "./plan.ts";
-import { type RunReport, readReport, type StepReport } from "./report.ts";
-import { Run } from "./run.ts";
+import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
+import { type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
+import { drive, type RunContext } from "./run.ts";
+import { createRun, readSetup, type Setup, type StoredContract } from "./setup.ts";
 
-export interface RunOptions {
+interface DriveOptions {
   /** They add to the contract's plugins, or give authority to those with the same path or id. */
   plugins?: PluginEntry[];
-  /** Folders beside its own in which the contract may read. */
-  allowPaths?: string[];
+  /** Cancels the run, for good. */
   signal?: AbortSignal;
+  /** Pauses it. */
+  pauseSignal?: AbortSignal;
+  /** Told the run's id once it is stored, before its first step. */
+  onStart?(runId: string): void;
+  onProgress?(progress: StepProgress): void;
   /** Told of each step once it is stored. */
   onStep?(step: StepReport): void;
 }
 
-/** Checks contracts, and starts their runs. */
+export interface RunOptions extends DriveOptions {
+  /** Folders beside its own in which the contract may read. */
+  allowPaths?: string[];
+}
+
+export interface ResumeOptions extends DriveOptions, Rulings {}
+
+const DRIVE_OPTIONS = ["plugins", "signal", "pauseSignal", "onStart", "onProgress", "onStep"];
+
+/** Starts, resumes and stops runs. */
 export class Runner {
   readonly #services: Services;
   readonly #registry: Registry;
   readonly #calls: Calls;
   readonly #hooks: Hooks;
-  readonly #closing = new AbortController();
-  readonly #active = new Set<Promise<unknown>>();
+  readonly #active = new Map<Control, Promise<unknown>>();
+  #isClosed = false;
 
   constructor(services: Services, registry: Registry, calls: Calls, hooks: Hooks) {
     this.#services = services;
@@ -52,84 +61,122 @@ export class Runner {
 
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */
   async run(file: string, options: RunOptions): Promise<RunReport> {
-    refuseUnknownKeys(options, ["plugins", "allowPaths", "signal", "onStep"], "The options of run()");
-    const running = this.#run(file, options);
-    this.#active.add(running);
-    try {
-      return await running;
-    } finally {
-      this.#active.delete(running);
-    }
-  }
-
-  async close(): Promise<void> {
-    this.#closing.abort();
-    await Promise.allSettled(this.#active);
-  }
-
-  async #run(file: string, { plugins = [], allowPaths = [], signal: given, onStep }: RunOptions): Promise<RunReport> {
-    const { store, limits } = this.#services.environment;
-    const signal = given ? AbortSignal.any([given, this.#closing.signal]) : this.#closing.signal;
-    const contract = await readContract(file, limits);
-    const { source } = contract;
-    const paths = new ContractPaths(
-      source,
-      realpathSync(dirname(file)),
-      allowPaths.map(allowed),
-      realpathSync(store.dataDir),
-    );
+    refuseUnknownKeys(options, [...DRIVE_OPTIONS, "allowPaths"], "The options of run()");
+    const { environment } = this.#services;
     const scope = scopeOf({ runId: randomId() });
-    const cast = new Cast(this.#registry);
-    const inputs = new RunInputs();
-    try {
-      await cast.load(contract, paths, plugins);
-      const plan = planRun(contract, cast);
-      await inputs.read(contract, paths, store.content, limits);
-      const used = pluginsOf(plan, cast);
-      await checkExposure(source, inputs.allTargets, used);
-      source.throwProblems();
-      store.closedFiles.add(inputs.allTargets.map(({ path }) => path));
-      const producers = await this.#startPlugins(used, plan, cast, scope, signal);
-
-      const run = new Run(store, this.#calls, { contract, scope, cast, plan, inputs, producers });
-      await run.drive(signal, (step) => void observe("steps", () => onStep?.(structuredClone(step))));
-      return readReport(store, scope.runId);
-    } finally {
-      await Promise.all([inputs.discard(), cast.close()]);
-      await this.#services.eraseStores({ runId: scope.runId });
-    }
+    return this.#drive(scope, options, async (cast, control) => {
+      const inputs = new RunInputs();
+      try {
+        const contract = await checkRun(environment, file, options, cast, inputs);
+        await this.#startPlugins(contract, cast, scope, control);
+        return await createRun(environment.store, scope, contract, inputs, cast);
+      } catch (error) {
+        await this.#services.eraseStores({ runId: scope.runId });
+        throw error;
+      } finally {
+        await inputs.discard();
+      }
+    });
   }
 
-  async #startPlugins(
-    used: LoadedPlugin[],
-    plan: Plan,
-    cast: Cast,
+  /** Throws, and leaves the run as it was, if it cannot go on. */
+  async resume(runId: string, options: ResumeOptions): Promise<RunReport> {
+    refuseUnknownKeys(options, [...DRIVE_OPTIONS, "rerun", "skip"], "The options of resume()");
+    const { store } = this.#services.environment;
+    const run = store.runs.get(runId);
+    requireResumable(store, run, options);
+    const scope = scopeOf({ runId });
+    return this.#drive(scope, options, async (cast, control) => {
+      const setup = readSetup(store, runId);
+      await cast.restore(setup.plugins, run.startedAt, store, options.plugins ?? []);
+      await this.#startPlugins(setup.contract, cast, scope, control);
+      store.transaction(() => {
+        // Asked again under the lock, since another process may have been quicker.
+        requireResumable(store, store.runs.get(runId), options);
+        store.runs.update(runId, { status: "running" });
+      });
+      return setup;
+    });
+  }
+
+  /** Works on any process's run, and settles once it has stopped. */
+  async stop(runId: string, request: RunRequest): Promise<void> {
+    const { endedAt } = await stopRun(this.#services.environment.store, runId, request);
+    if (endedAt !== undefined) await this.#services.eraseStores({ runId });
+  }
+
+  /** Leaves every run paused. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const control of this.#active.keys()) control.ask("close");
+    await Promise.allSettled(this.#active.values());
+  }
+
+  /** `claim` makes this process the run's driver. */
+  async #drive(
     scope: Scope,
-    signal: AbortSignal,
-  ): Promise<Producer[]> {
-    const readied = await Promise.all(used.map((plugin) => plugin.prepare()));
-    for (const ready of readied) requireAvailable(ready, cast, this.#hooks, this.#services.environment.walls());
-    for (const { plugin } of plan.evaluators.values()) {
-      requireTrust((await plugin.prepare()).authority, "see an evaluation's targets");
+    options: ResumeOptions,
+    claim: (cast: Cast, control: Control) => Promise<Setup>,
+  ): Promise<RunReport> {
+    if (this.#isClosed) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
+    const { store } = this.#services.environment;
+    const control = new Control();
+    const listening = new AbortController();
+    for (const [stop, signal] of [["cancel", options.signal], ["pause", options.pauseSignal]] as const) {
+      signal?.addEventListener("abort", () => control.ask(stop), { signal: listening.signal });
+      if (signal?.aborted) control.ask(stop);
     }
-    const unproven = used.filter(({ spec }) => spec.origin !== "builtin");
-    await Promise.all(unproven.map((plugin) => this.#calls.sandbox.start(plugin, scope, signal)));
-    return readied.map(({ producer }) => producer);
+    const driving = (async () => {
+      const cast = new Cast(this.#registry);
+      let hasEnded = false;
+      try {
+        const run = this.#context(scope, await claim(cast, control), cast, control, options);
+        skipSteps(run.book, options.skip ?? []);
+        void observe("runs", () => options.onStart?.(scope.runId));
+        hasEnded = (await drive(run)) !== "paused";
+        return readReport(store, scope.runId);
+      } finally {
+        await cast.close();
+        if (hasEnded) await this.#services.eraseStores({ runId: scope.runId });
+      }
+    })();
+    this.#active.set(control, driving);
+    return driving.finally(() => {
+      listening.abort();
+      this.#active.delete(control);
+    });
   }
-}
 
-async function readContract(file: string, limits: Limits): Promise<Contract> {
-  return parseContract(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
-}
+  #context(scope: Scope, setup: Setup, cast: Cast, control: Control, { onStep, onProgress }: DriveOptions): RunContext {
+    const { store, limits } = this.#services.environment;
+    const book = new Book(store, store.runs.get(scope.runId), setup.contract);
+    return {
+      ...{ store, limits, scope, setup, cast, book, control, calls: this.#calls, opener: this.#registry.opener },
+      meter: {
+        requireLeft: (name) => book.ledger.requireLeft(name),
+        charge(name, amount) {
+          book.ledger.charge(name, amount);
+          book.save();
+        },
+      },
+      tell: {
+        step: (step) => void (onStep && observe("steps", () => onStep(structuredClone(step)))),
+        progress: (progress) => void (onProgress && observe("progress", () => onProgress(progress))),
+      },
+    };
+  }
 
-function pluginsOf({ steps, evaluators }: Plan, cast: Cast): LoadedPlugin[] {
-  return [...new Set([...cast.own, ...[...steps.values(), ...evaluators.values()].map(({ plugin }) => plugin)])];
-}
-
-function allowed(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch (error) {
-    throw new GloveboxError("INVALID_INPUT", `The allowed path ${path} cannot be found: ${messageOf(error)}`);
+  async #startPlugins(contract: StoredContract, cast: Cast, scope: Scope, control: Control): Promise<void> {
+    const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
+    for (const ready of readied) requireAvailable(ready, cast, this.#hooks, this.#services.environment.walls());
+    const names = [...Object.values(contract.evaluations).map(({ evaluator }) => evaluator), ...contract.steps.map(({ capability }) => capability)];
+    for (const { plugin, capability, isEvaluator } of new Set(names.map((name) => cast.resolve(name)))) {
+      if (!isEvaluator && !capability.generatesTargets) continue;
+      requireTrust((await plugin.prepare()).authority, isEvaluator ? "see an evaluation's targets" : "make hidden answers");
+    }
+    const unproven = cast.used.filter(({ spec }) => spec.origin !== "builtin");
+    await control.fly(({ controller }) =>
+      Promise.all(unproven.map((plugin) => this.#calls.sandbox.start(plugin, scope, controller.signal))),
+    );
   }
 }

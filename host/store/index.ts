@@ -15,6 +15,7 @@ export type { EventQuery, Events, NewEvent, StoredEvent } from "./events.ts";
 export type { ArtifactQuery, Inspect, InspectedArtifact, InspectOptions } from "./inspect.ts";
 export type { Install, InstalledVersion, Installs, NewVersion } from "./installs.ts";
 export { everyItem, type Page, type PageQuery } from "./paging.ts";
+export type { Counted, RunRequest, Standing } from "./run-state.ts";
 export type { RunChange, RunStatus, Runs, StoredRun, StoredStep } from "./runs.ts";
 export type { ContentRef, ContentWriter, StagedContent } from "./staging.ts";
 export { Store } from "./store.ts";

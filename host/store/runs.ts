@@ -1,11 +1,14 @@
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
+import type { Content } from "./content.ts";
 import type { Database } from "./database.ts";
 import type { Events, SealedTable } from "./events.ts";
 import { type Page, type PageQuery, readPage } from "./paging.ts";
 import { type Part, randomId } from "./part.ts";
 import type { Presence } from "./presence.ts";
+import { RunState, type Standing } from "./run-state.ts";
+import type { ContentRef } from "./staging.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS runs (
@@ -21,25 +24,28 @@ export type RunStatus = "running" | "paused" | "interrupted" | "succeeded" | "re
 
 const ENDED: readonly RunStatus[] = ["succeeded", "rejected", "failed", "cancelled"];
 
-export interface StoredRun {
+export interface StoredRun extends Standing {
   id: string;
   name: string;
   status: RunStatus;
   plugins: Producer[];
-  metrics: Record<string, number>;
-  usage: Record<string, number>;
+  budget: Record<string, number>;
   error?: ErrorInfo;
   startedAt: number;
   endedAt?: number;
 }
 
-export type RunChange = Partial<Pick<StoredRun, "status" | "plugins" | "metrics" | "usage" | "error">>;
+export type RunChange = Partial<Pick<StoredRun, "status" | "error"> & Standing>;
+
+export type NewRun = Pick<StoredRun, "name" | "plugins"> & Partial<Pick<StoredRun, "id" | "budget">> & { contract: object };
 
 export interface StoredStep<Result = JsonObject> {
   id: string;
   position: number;
   /** Anything that JSON holds. */
   result: Result;
+  /** The private artifacts that it made, which no report shows. */
+  hidden?: (ContentRef & { id: string; name: string })[];
 }
 
 interface Row {
@@ -52,13 +58,18 @@ interface Row {
 const WITHOUT_CONTRACTS = "(SELECT seq, id, driver, record FROM runs)";
 
 export class Runs implements Part {
+  /** What changes too often to be sealed, and matters only until the run ends. */
+  readonly state: RunState;
   readonly #db: Database;
+  readonly #content: Content;
   readonly #presence: Presence;
   readonly #runs: SealedTable;
   readonly #steps: SealedTable;
 
-  constructor(db: Database, events: Events, presence: Presence) {
+  constructor(db: Database, content: Content, events: Events, presence: Presence) {
     db.exec(SCHEMA);
+    this.state = new RunState(db);
+    this.#content = content;
     this.#db = db;
     this.#presence = presence;
     this.#runs = events.sealedTable("runs");
@@ -66,9 +77,9 @@ export class Runs implements Part {
   }
 
   /** A new run, `running` for as long as this store stays open. */
-  create(draft: { id?: string; name: string; contract: object; plugins: Producer[] }): StoredRun {
-    const { id = randomId(), name, contract, plugins } = draft;
-    const run: StoredRun = { id, name, status: "running", plugins, metrics: {}, usage: {}, startedAt: Date.now() };
+  create({ id = randomId(), name, contract, plugins, budget = {} }: NewRun): StoredRun {
+    const standing = { metrics: {}, usage: {}, counted: [] };
+    const run: StoredRun = { id, name, status: "running", plugins, budget, ...standing, startedAt: Date.now() };
     return this.#db.transaction(() => {
       const values = [id, this.#presence.id, JSON.stringify(run), JSON.stringify(contract)];
       if (this.#db.run("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?)", ...values) === 0) {
@@ -78,6 +89,11 @@ export class Runs implements Part {
       this.#runs.seal(id, { type: "run.started", runId: id, data });
       return run;
     });
+  }
+
+  /** Keeps content, such as a bundle, for as long as the run is stored. Call it in a transaction. */
+  keep(runId: string, content: ContentRef): ContentRef {
+    return this.#content.keep(content, `runs/${runId}`);
   }
 
   /** Setting `running` makes this process the driver, which is a `CONFLICT` while the run has a live one. */
@@ -90,6 +106,7 @@ export class Runs implements Part {
       const given = Object.entries(change).filter(([, value]) => value !== undefined);
       const run: StoredRun = { ...before, ...Object.fromEntries(given) };
       if (ENDED.includes(run.status)) run.endedAt = Date.now();
+      this.state.reset(id, run.endedAt !== undefined);
       const driver = change.status === "running" ? this.#presence.id : null;
       this.#db.run(
         "UPDATE runs SET record = ?, driver = coalesce(?, driver) WHERE id = ?",
@@ -125,6 +142,15 @@ export class Runs implements Part {
     return JSON.parse(row.contract);
   }
 
+  step<Result = JsonObject>(runId: string, id: string): StoredStep<Result> | undefined {
+    const row = this.#db.get<{ record: string }>("SELECT record FROM steps WHERE id = ?", JSON.stringify([runId, id]));
+    return row && JSON.parse(row.record);
+  }
+
+  countSteps(runId: string): number {
+    return this.#db.get<{ steps: number }>("SELECT count(*) AS steps FROM steps WHERE run_id = ?", runId)?.steps ?? 0;
+  }
+
   /** In order of position. `Result` is the type that was given to `putStep`. */
   steps<Result = JsonObject>(runId: string, { from = 0, limit = -1 } = {}): StoredStep<Result>[] {
     const sql = "SELECT record FROM steps WHERE run_id = ? AND position >= ? ORDER BY position LIMIT ?";
@@ -142,11 +168,13 @@ export class Runs implements Part {
   }
 
   eraseRun(runId: string): void {
+    this.#content.release(`runs/${runId}`);
     this.#db.run("DELETE FROM runs WHERE id = ?", runId);
   }
 
   #toRun(row: Row): StoredRun {
     const run: StoredRun = JSON.parse(row.record);
+    if (run.status === "running") Object.assign(run, this.state.standing(run.id));
     if (run.status !== "running" || this.#presence.isAlive(row.driver)) return run;
     // The driver may have finished the run, and then gone, since the row was read.
     const now = this.#db.get<Row>("SELECT seq, driver, record FROM runs WHERE id = ?", run.id);

@@ -67,7 +67,7 @@ export class Store {
     this.events = new Events(db);
     this.artifacts = new Artifacts(db, this.content, this.events, limits);
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
-    this.runs = new Runs(db, this.events, this.#presence);
+    this.runs = new Runs(db, this.content, this.events, this.#presence);
     this.revision = new Revision(db, this.events);
     this.decisions = new Decisions(db, this.content, this.revision);
     this.installs = new Installs(db, this.content, this.decisions, this.revision);

@@ -1,5 +1,5 @@
 import type { Operation } from "../../src/protocol/payloads.ts";
-import type { Context, Plugin } from "../../src/sdk/index.ts";
+import type { Context, Plugin, View } from "../../src/sdk/index.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { GuestCall } from "./call.ts";
 import { encodeResult, encodeValue } from "./result.ts";
@@ -19,6 +19,13 @@ export const OPERATIONS: Record<Operation, Steps> = {
   execute: { run: (plugin, capability, inputs, ctx) => plugin.execute(capability, inputs, ctx), encode: encodeResult },
   estimateCost: {
     run: (plugin, capability, inputs) => plugin.estimateCost?.(capability, inputs) ?? {},
+    encode: asJson,
+  },
+  next: {
+    async run(plugin, _capability, view, ctx) {
+      if (!plugin.createReasoner) throw new Error("The plugin has no createReasoner(). Add it to definePlugin({ … }).");
+      return (await plugin.createReasoner()).next(view as unknown as View<never>, ctx);
+    },
     encode: asJson,
   },
 };

@@ -1,12 +1,16 @@
+import type { Limits } from "../limits.ts";
 import { EVALUATION_RESULT_KIND } from "../values/artifact.ts";
 import type { ArtifactReference, Contract, Criterion, Step } from "./contract.ts";
+import { checkSweeps } from "./contract-sweeps.ts";
+import { REASONER_ID } from "./contract-tasks.ts";
 import type { Document, Path } from "./document.ts";
 import { located, reportRepeats } from "./shape.ts";
 import { listOf, quote, suggest } from "./wording.ts";
 
 /** Every rule of a contract that needs neither its plugins nor its files. */
-export function checkContract(document: Document, contract: Contract): void {
+export function checkContract(document: Document, contract: Contract, limits: Limits): void {
   new Rules(document, contract).check();
+  checkSweeps(document, contract, limits);
 }
 
 class Rules {
@@ -26,8 +30,15 @@ class Rules {
   }
 
   check(): void {
-    const { steps, plugins, acceptance } = this.#contract;
-    if (steps.length === 0) this.#document.report(["steps"], "is missing or empty. List at least one step.");
+    const { steps, plugins, acceptance, reasoner } = this.#contract;
+    if (steps.length === 0 && !reasoner) {
+      this.#document.report(["steps"], "is missing or empty. List at least one step, or add a reasoner.");
+    }
+    if (reasoner?.capabilities.length === 0 && !reasoner.candidates) {
+      this.#document.report(["reasoner", "capabilities"], "is missing or empty. List what the reasoner may call.");
+    }
+    const namesake = reasoner && this.#order.get(REASONER_ID);
+    if (namesake !== undefined) this.#document.report(["steps", namesake, "id"], "names the reasoner's steps. Rename it.");
     reportRepeats(
       this.#document,
       located(
@@ -38,15 +49,20 @@ class Rules {
     reportRepeats(this.#document, located(plugins.map(normalise), "plugins"));
     for (const [index, step] of steps.entries()) this.#step(step, index);
     this.#files();
-    for (const [id, { artifacts }] of Object.entries(this.#contract.evaluations)) {
-      this.#references(artifacts, this.#firstUse.get(id) ?? steps.length, ["evaluations", id, "artifacts"]);
+    for (const [id, { artifacts, targets }] of Object.entries(this.#contract.evaluations)) {
+      const before = this.#firstUse.get(id) ?? steps.length;
+      this.#references(artifacts, before, ["evaluations", id, "artifacts"]);
+      for (const [name, target] of Object.entries(targets)) {
+        if ("step" in target) this.#references({ [name]: target }, before, ["evaluations", id, "targets"]);
+      }
     }
     for (const [criterion, path] of located(acceptance, "acceptance")) this.#criterion(criterion, path);
   }
 
-  #step({ capability, inputs, artifacts }: Step, index: number): void {
+  #step({ capability, inputs, artifacts, after }: Step, index: number): void {
     const { evaluations } = this.#contract;
     this.#references(artifacts, index, ["steps", index, "artifacts"]);
+    for (const [step, path] of located(after, "steps", index, "after")) this.#isEarlier(step, index, path);
     const id = inputs.evaluation_id;
     if (typeof id === "string" && evaluations[id]) {
       if (!this.#firstUse.has(id)) this.#firstUse.set(id, index);
@@ -73,23 +89,24 @@ class Rules {
         } else this.#unknown(path, reference.key, "among the contract's artifacts", () => Object.keys(artifacts));
         continue;
       }
-      const place = this.#order.get(reference.step);
-      if (place === undefined) this.#unknown(path, reference.step, "a step", () => [...this.#order.keys()]);
-      else if (place >= before) {
-        this.#document.report(
-          path,
-          `needs the step ${reference.step}, which has not run by then. Put that step earlier.`,
-        );
-      } else if (!/^[^/\\]+$/.test(reference.file)) {
+      if (this.#isEarlier(reference.step, before, path) && !/^[^/\\]+$/.test(reference.file)) {
         this.#document.report(path, `must be a step and a plain file name, as in ${reference.step}/out.csv.`);
       }
     }
   }
 
+  #isEarlier(step: string, before: number, path: Path): boolean {
+    const place = this.#order.get(step);
+    if (place !== undefined && place < before) return true;
+    if (place === undefined) this.#unknown(path, step, "a step", () => [...this.#order.keys()]);
+    else this.#document.report(path, `needs the step ${step}, which has not run by then. Put that step earlier.`);
+    return false;
+  }
+
   #files(): void {
     const targets = new Map<string, string>();
     for (const [id, evaluation] of Object.entries(this.#contract.evaluations)) {
-      for (const { path } of Object.values(evaluation.targets)) targets.set(normalise(path), id);
+      for (const target of Object.values(evaluation.targets)) if ("path" in target) targets.set(normalise(target.path), id);
     }
     for (const [key, { path, kind }] of Object.entries(this.#contract.artifacts)) {
       const id = targets.get(normalise(path));
@@ -124,7 +141,7 @@ class Rules {
       else report(`has no evaluation to read. Add one, or accept a plugin's own metric with "step: ID".`);
     } else if (!this.#contract.evaluations[evaluation]) {
       this.#unknown([...path, "evaluation"], evaluation, "an evaluation", ids);
-    } else if (!this.#firstUse.has(evaluation)) {
+    } else if (!this.#firstUse.has(evaluation) && !this.#contract.reasoner) {
       report(
         `reads ${evaluation}, which no step attempts. Add a step with "inputs: { evaluation_id: ${evaluation} }".`,
       );

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { ARTIFACT_TYPES } from "../values/artifact.ts";
+import type { JsonObject } from "../values/json.ts";
 import { data, fields, id, list, matching, name, positiveInteger, refused, shorthand, table, text } from "./shape.ts";
 
-const notYet = refused("is not enforced yet. Remove it.");
 const NO_AUTHORITY =
   "A contract cannot give trust, grants or secrets. The operator gives them, with --trust, --grant, --unjailed and --secret.";
 const noAuthority = refused(`is not allowed. ${NO_AUTHORITY}`);
@@ -20,8 +20,12 @@ const ARTIFACT = fields({
   visibility: refused("cannot be set. To keep a file private, give it among an evaluation's targets."),
 });
 
-// In two stages, so that a `from` is not also told that its `path` is missing.
-const TARGET = fields({ path: path.optional(), from: notYet }).pipe(z.object({ path: z.string() }));
+const TARGET = fields({
+  path: path.optional(),
+  from: matching(/^[^/]+\/[^/\\]+$/, "Name a step and one of its files, as STEP/FILE.").optional(),
+})
+  .refine((target) => target.path !== undefined || target.from !== undefined, "needs a path, or from: STEP/FILE.")
+  .refine((target) => target.path === undefined || target.from === undefined, "has both path and from. Keep one.");
 
 const EVALUATION = fields({
   evaluator: id,
@@ -30,10 +34,30 @@ const EVALUATION = fields({
   artifacts: table(text),
   max_calls: positiveInteger.default(10),
   significant_digits: positiveInteger.max(17, "must be at most 17, which is all that a number holds.").default(4),
-  best: notYet,
+  best: fields({ metric: name, goal: z.enum(["min", "max"]) }).optional(),
 });
 
-const STEP = fields({ id, capability: id, inputs: data.default(() => ({})), artifacts: table(text) });
+const STEP = fields({
+  id,
+  capability: id,
+  inputs: data.default(() => ({})),
+  artifacts: table(text),
+  for_each: z
+    .array(z.unknown())
+    .min(1, "is empty. List the inputs of each call, or remove it.")
+    .pipe(list(data) as z.ZodType<JsonObject[], unknown[]>)
+    .optional(),
+  after: list(id),
+});
+
+const REASONER = fields({
+  plugin: id,
+  goal: z.string().trim().default(""),
+  inputs: data.default(() => ({})),
+  capabilities: list(id),
+  max_steps: positiveInteger.default(100),
+  candidates: z.boolean().default(false),
+});
 
 const CRITERION = fields({
   metric: name,
@@ -52,8 +76,8 @@ export const CONTRACT = fields({
   evaluations: table(EVALUATION, id),
   steps: list(STEP),
   acceptance: list(CRITERION),
-  budget: notYet,
-  reasoner: notYet,
+  budget: table(z.number().min(0, "must be 0 or more.")),
+  reasoner: REASONER.optional(),
   trust: noAuthority,
   grants: noAuthority,
   unjailed: noAuthority,

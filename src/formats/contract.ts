@@ -7,7 +7,14 @@ import { Document } from "./document.ts";
 import { readShape } from "./shape.ts";
 
 /** One of the contract's `artifacts`, or a file that an earlier step returns. */
-export type ArtifactReference = { key: string } | { step: string; file: string };
+export type ArtifactReference = { key: string } | StepFile;
+
+export interface StepFile {
+  step: string;
+  file: string;
+}
+
+
 
 export interface ContractArtifact {
   path: string;
@@ -18,12 +25,15 @@ export interface ContractArtifact {
 export interface ContractEvaluation {
   /** A capability's id or alias. */
   evaluator: string;
-  targets: Record<string, { path: string }>;
+  /** A file, or a private artifact of a `generates_targets` step. */
+  targets: Record<string, { path: string } | StepFile>;
   inputs: JsonObject;
   /** Artifacts that every attempt gets, and that a step cannot replace. */
   artifacts: Record<string, ArtifactReference>;
   maxCalls: number;
   significantDigits: number;
+  /** Which attempt counts. Absent: the last. */
+  best?: { metric: string; goal: "min" | "max" };
 }
 
 export interface Step {
@@ -31,6 +41,19 @@ export interface Step {
   capability: string;
   inputs: JsonObject;
   artifacts: Record<string, ArtifactReference>;
+  /** One call for each, with these over `inputs`. */
+  forEach?: JsonObject[];
+  /** Steps that it waits for, beside those whose files it reads. */
+  after: string[];
+}
+
+export interface ContractReasoner {
+  plugin: string;
+  goal: string;
+  inputs: JsonObject;
+  capabilities: string[];
+  maxSteps: number;
+  candidates: boolean;
 }
 
 /** Exactly one of `evaluation` and `step` is set, and at least one of `min` and `max`. */
@@ -50,6 +73,8 @@ export interface Contract {
   artifacts: Record<string, ContractArtifact>;
   evaluations: Record<string, ContractEvaluation>;
   steps: Step[];
+  reasoner?: ContractReasoner;
+  budget: Record<string, number>;
   acceptance: Criterion[];
   /** For the checks that need plugins or files: `source.report(["steps", 0, "capability"], "is …")`. */
   source: Pick<Document, "locate" | "report" | "reportAt" | "throwProblems">;
@@ -61,7 +86,7 @@ export function parseContract(text: string, file: string, limits: Limits): Contr
   const written = readShape(document, CONTRACT, document.value);
   document.throwProblems();
   const contract = toContract(written as WrittenContract, document);
-  checkContract(document, contract);
+  checkContract(document, contract, limits);
   document.throwProblems();
   return contract;
 }
@@ -76,18 +101,29 @@ function toContract(written: WrittenContract, source: Document): Contract {
     artifacts: written.artifacts,
     evaluations: mapTable(written.evaluations, (evaluation) => ({
       evaluator: evaluation.evaluator,
-      targets: evaluation.targets,
+      targets: mapTable(evaluation.targets, ({ path = "", from }) => (from ? (toReference(from) as StepFile) : { path })),
       inputs: evaluation.inputs,
       artifacts: mapTable(evaluation.artifacts, toReference),
       maxCalls: evaluation.max_calls,
       significantDigits: evaluation.significant_digits,
+      ...(evaluation.best && { best: evaluation.best }),
     })),
-    steps: written.steps.map((step) => ({ ...step, artifacts: mapTable(step.artifacts, toReference) })),
+    steps: written.steps.map(({ for_each: forEach, ...step }) => ({
+      ...step,
+      ...(forEach && { forEach }),
+      artifacts: mapTable(step.artifacts, toReference),
+    })),
+    ...(written.reasoner && { reasoner: toReasoner(written.reasoner) }),
+    budget: written.budget,
     acceptance: written.acceptance.map((criterion) =>
       onlyEvaluation && !criterion.step ? { evaluation: onlyEvaluation, ...criterion } : criterion,
     ),
     source,
   };
+}
+
+function toReasoner({ max_steps: maxSteps, ...rest }: NonNullable<WrittenContract["reasoner"]>): ContractReasoner {
+  return { ...rest, maxSteps };
 }
 
 function toReference(text: string): ArtifactReference {

@@ -3,4 +3,5 @@ export type { Json, JsonObject } from "../values/json.ts";
 export type { Artifact, CallerContext, Context, StartContext } from "./context.ts";
 export type * from "./outside.ts";
 export { definePlugin, type Plugin, type PluginArtifact, type PluginResult } from "./plugin.ts";
+export type * from "./reasoner.ts";
 export type * from "./storage.ts";

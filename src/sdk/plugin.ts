@@ -1,5 +1,6 @@
 import type { ArtifactType, Visibility } from "../values/artifact.ts";
 import type { Context, StartContext } from "./context.ts";
+import type { Reasoner } from "./reasoner.ts";
 
 export interface PluginArtifact {
   /** A plain file name, unique in the result. */
@@ -35,9 +36,17 @@ export interface Plugin<Inputs = Record<string, unknown>> {
   stop?(): Awaitable<void>;
   /** What a call would use, by budget name. It must not do the work itself. */
   estimateCost?(capability: string, inputs: Inputs): Awaitable<Record<string, number>>;
+  /** For a plugin of type `reasoner`. It is called anew for each decision. */
+  createReasoner?(): Awaitable<Reasoner<unknown>>;
 }
 
+/** A reasoner need have no capabilities, and so no `execute`. */
+type ReasonerPlugin = Partial<Plugin> & Required<Pick<Plugin, "createReasoner">>;
+
 /** Gives a plugin its types. Export the result as the entry point's default. */
-export function definePlugin<Inputs = Record<string, unknown>>(plugin: Plugin<Inputs>): Plugin<Inputs> {
+export function definePlugin<Inputs = Record<string, unknown>>(plugin: Plugin<Inputs>): Plugin<Inputs>;
+export function definePlugin(plugin: ReasonerPlugin): Plugin;
+export function definePlugin(plugin: Partial<Plugin>): Partial<Plugin> {
+  if (plugin?.createReasoner) plugin.execute ??= () => ({ error: "This reasoner has no execute()." });
   return plugin;
 }

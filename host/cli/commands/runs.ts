@@ -1,9 +1,15 @@
 import type { Command } from "commander";
-import type { Kernel, RunReport } from "../../kernel/index.ts";
-import { amounts, describeLog, describeReport, stepLine } from "../describe.ts";
+import type { Kernel, ResumeOptions, RunReport } from "../../kernel/index.ts";
+import { amounts, describeLog, describeReport } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
 import { type Output, styled } from "../output.ts";
+import { liveProgress } from "../progress.ts";
+
+const STOPS = [
+  ["pause", "stop a run so that it can be resumed"],
+  ["cancel", "end a run for good"],
+] as const;
 
 export function addRuns(program: Command, output: Output): void {
   const run = program
@@ -12,20 +18,30 @@ export function addRuns(program: Command, output: Output): void {
     .option("--allow-path <dir>", "let the contract read in this folder too", repeatable);
   withExamples(withPluginFlags(run), "run examples/penguins/contract.yaml", "run contract.yaml --trust acme.marker");
   run.action((contract: string, flags: PluginFlags & { allowPath?: string[] }) =>
-    withKernel(run, output, {}, async (kernel) => {
-      if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
-      const report = await kernel.run(contract, {
-        plugins: pluginEntries(flags),
-        allowPaths: flags.allowPath,
-        signal: interruption(),
-        onStep: (step) => output.note(...stepLine(step)),
-      });
-      await printReport(kernel, output, report);
-      if (report.status !== "succeeded") process.exitCode = 1;
-    }),
+    driveRun(run, output, flags, (kernel, options) => kernel.run(contract, { ...options, allowPaths: flags.allowPath })),
   );
 
-  const runs = withExamples(program.command("runs").description("list and read past runs"), "runs list");
+  const runs = withExamples(program.command("runs").description("list, read, pause and resume runs"), "runs list");
+  const resume = runs
+    .command("resume <id>")
+    .description("go on with a paused or interrupted run")
+    .option("--rerun <step>", "run an unfinished action step again", repeatable)
+    .option("--skip <step>", "count an unfinished action step as done", repeatable);
+  withExamples(withPluginFlags(resume), "runs resume ID", "runs resume ID --rerun notify");
+  resume.action((id: string, { rerun, skip, ...flags }: PluginFlags & { rerun?: string[]; skip?: string[] }) =>
+    driveRun(resume, output, flags, (kernel, options) => kernel.runs.resume(id, { ...options, rerun, skip })),
+  );
+
+  for (const [name, description] of STOPS) {
+    const stop = withExamples(runs.command(`${name} <id>`).description(description), `runs ${name} ID`);
+    stop.action((id: string) =>
+      withKernel(stop, output, { engine: false }, async (kernel) => {
+        const summary = await kernel.runs[name](id);
+        output.result(summary, () => output.line(`Run ${id}: ${summary.status}`));
+      }),
+    );
+  }
+
   const list = withExamples(runs.command("list").description("list runs, newest first"), "runs list --json");
   list.action(() =>
     withKernel(list, output, { engine: false }, async (kernel) => {
@@ -56,6 +72,22 @@ export function addRuns(program: Command, output: Output): void {
       }
     }),
   );
+}
+
+function driveRun(
+  command: Command,
+  output: Output,
+  flags: PluginFlags,
+  start: (kernel: Kernel, options: Omit<ResumeOptions, "rerun" | "skip">) => Promise<RunReport>,
+): Promise<void> {
+  return withKernel(command, output, {}, async (kernel) => {
+    if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
+    const pauseSignal = interruption();
+    pauseSignal.addEventListener("abort", () => output.note("Pausing. Press Ctrl-C again to stop at once."));
+    const report = await start(kernel, { plugins: pluginEntries(flags), pauseSignal, ...liveProgress(output) });
+    await printReport(kernel, output, report);
+    if (report.status !== "succeeded") process.exitCode = 1;
+  });
 }
 
 async function printReport(kernel: Kernel, output: Output, report: RunReport): Promise<void> {

@@ -1,0 +1,52 @@
+// What a step costs. The kernel's own counts come first, and a plugin's word can only add to them.
+import { COUNTS_AS } from "../../src/formats/capability.ts";
+import type { Route } from "../registry/plugin.ts";
+import type { Amounts, Claim, Ledger } from "./ledger.ts";
+
+/** No plugin's word counts for these. */
+const KERNELS_OWN = ["wall_seconds", "actions", "evaluations"];
+
+/** Beside the plugins' `usage` names. */
+export const BUDGET_NAMES = [...KERNELS_OWN, "cost_usd", "llm_tokens", "training_samples", ...COUNTS_AS];
+
+/** A candidate wrote its own manifest, so it is one experiment whatever that says. */
+export const CANDIDATE_COUNTS: Amounts = { actions: 1, experiment: 1 };
+
+/** What one call costs by its manifest alone. */
+export function countsOf({ capability, plugin, isEvaluator }: Route): Amounts {
+  const { costPerCallUsd } = plugin.manifest;
+  return {
+    actions: 1,
+    ...(isEvaluator && { evaluations: 1 }),
+    ...(capability.countsAs && { [capability.countsAs]: 1 }),
+    ...(costPerCallUsd && { cost_usd: costPerCallUsd }),
+  };
+}
+
+/** The kernel's counts, raised to what the plugin says. */
+export function atLeast(counts: Amounts, said: Amounts): Amounts {
+  const amounts = new Map(Object.entries(counts));
+  for (const [name, amount] of Object.entries(said)) {
+    const isCountedOnce = amounts.has(name) && (COUNTS_AS as readonly string[]).includes(name);
+    if (!isCountedOnce && !KERNELS_OWN.includes(name)) amounts.set(name, Math.max(amounts.get(name) ?? 0, amount));
+  }
+  return Object.fromEntries(amounts);
+}
+
+export function claimOf(route: Route, estimate: Amounts, ledger: Ledger): Claim {
+  const asksModel = route.plugin.manifest.permissions.includes("llm_call");
+  const isOpen = (name: string) => ledger.limits(name) && !Object.hasOwn(estimate, name);
+  const needed = [...route.capability.usage, ...(asksModel ? ["llm_tokens"] : [])].filter(isOpen);
+  const counts = countsOf(route);
+  const isSilent = Object.keys(estimate).length === 0;
+  const possible = [
+    ...(isSilent ? ["training_samples"] : []),
+    ...(asksModel || (isSilent && !counts.cost_usd) ? ["cost_usd"] : []),
+  ];
+  const { wall_seconds: seconds } = estimate;
+  return {
+    amounts: { ...atLeast(counts, estimate), ...(seconds && { wall_seconds: seconds }) },
+    unbounded: [...needed, ...possible.filter(isOpen)],
+    needed,
+  };
+}

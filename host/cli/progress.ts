@@ -1,0 +1,29 @@
+import type { RunOptions } from "../kernel/index.ts";
+import { stepLine } from "./describe.ts";
+import { type Output, styled } from "./output.ts";
+
+const QUIET_MS = 1000;
+
+/** A line for each finished step, and at most one a second about those that take longer. All on standard error. */
+export function liveProgress(output: Output): Pick<RunOptions, "onStart" | "onProgress" | "onStep"> {
+  const running = new Map<string, string>();
+  let shown = "";
+  setInterval(() => {
+    const [first] = running;
+    const line = first ? `… ${first[0]}${first[1]}${running.size > 1 ? `, and ${running.size - 1} more` : ""}` : "";
+    if (line && line !== shown) output.note(styled("dim", line));
+    shown = line;
+  }, QUIET_MS).unref();
+  return {
+    onStart: (runId) => output.note(styled("dim", `Run ${runId}`)),
+    onProgress({ step, fraction, message }) {
+      // On one line, so that a plugin cannot pass its text off as a step's result.
+      const said = message && ` ${message.replace(/\s+/g, " ")}`;
+      running.set(step, fraction > 0 || message ? `  ${Math.round(fraction * 100)}%${said}` : "");
+    },
+    onStep(step) {
+      running.delete(step.id);
+      output.note(...stepLine(step));
+    },
+  };
+}

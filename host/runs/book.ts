@@ -1,0 +1,110 @@
+import type { ErrorInfo } from "../../src/errors.ts";
+import type { ArtifactRecord } from "../../src/values/artifact.ts";
+import type { Json } from "../../src/values/json.ts";
+import { type Amounts, Ledger } from "../calls/ledger.ts";
+import type { Counted, Standing, Store, StoredRun, StoredStep } from "../store/index.ts";
+import { everyStep, type StepReport } from "./report.ts";
+import type { StoredContract } from "./setup.ts";
+
+/** A step that has begun and not finished. It is stored before any of the plugin's work starts. */
+export interface Begun {
+  capability: string;
+  position: number;
+  /** Its plugin changes the world, so it must not run twice unasked. */
+  isAction: boolean;
+  /** What it is charged if its driver dies. */
+  reserved: Amounts;
+  /** What its performer has saved. A step that has any is picked up, and not begun again. */
+  saved?: Json;
+}
+
+/** As much of a finished step as later ones need. */
+export interface Finished {
+  outputs: Pick<ArtifactRecord, "id" | "name">[];
+  hidden: NonNullable<StoredStep["hidden"]>;
+}
+
+export function isBegun(state: object): state is Begun {
+  return "reserved" in state;
+}
+
+/** The durable account of one run: its finished steps, its begun ones, its budget and its scores. */
+export class Book {
+  readonly ledger: Ledger;
+  readonly finished = new Map<string, Finished>();
+  readonly begun = new Map<string, Begun>();
+  /** The failed step that ends the run: the first in the contract's order, whichever ended first. */
+  failure: { position: number; error: ErrorInfo } | undefined;
+  readonly #store: Store;
+  readonly #runId: string;
+  readonly #evaluations: StoredContract["evaluations"];
+  readonly #counted: Map<string, Counted>;
+
+  /** Only for the run's driver. */
+  constructor(store: Store, run: StoredRun, { evaluations }: StoredContract) {
+    this.#store = store;
+    this.#runId = run.id;
+    this.#evaluations = evaluations;
+    this.#counted = new Map(run.counted.map((counted) => [counted.evaluationId, counted]));
+    this.ledger = new Ledger(run.budget, run.usage);
+    for (const step of everyStep(store, run.id)) this.#note(step);
+    store.transaction(() => {
+      for (const [id, state] of store.runs.state.steps<object>(run.id)) {
+        if (!isBegun(state)) continue;
+        // Nobody knows what a lost step used, so all that it reserved stays spent.
+        const isLost = state.saved === undefined;
+        if (isLost) for (const [name, amount] of Object.entries(state.reserved)) this.ledger.charge(name, amount);
+        this.begin(id, isLost ? { ...state, reserved: {} } : state);
+      }
+      this.save();
+    });
+  }
+
+  get standing(): Standing {
+    const counted = [...this.#counted.values()];
+    const isAlone = Object.keys(this.#evaluations).length === 1;
+    const metrics = counted.flatMap(({ evaluationId, metrics }) =>
+      Object.entries(metrics).map(([name, value]) => [isAlone ? name : `${evaluationId}.${name}`, value]),
+    );
+    return { counted, metrics: Object.fromEntries(metrics), usage: this.ledger.usage };
+  }
+
+  save(): void {
+    this.#store.runs.state.setStanding(this.#runId, this.standing);
+  }
+
+  begin(id: string, begun: Begun): void {
+    this.#store.runs.state.setStep(this.#runId, id, begun);
+    this.begun.set(id, begun);
+  }
+
+  finish(step: StoredStep<StepReport>): void {
+    this.#store.transaction(() => {
+      this.#store.runs.putStep(this.#runId, step);
+      this.#store.runs.state.setStep(this.#runId, step.id, undefined);
+      this.#count(step.result);
+      this.save();
+    });
+    this.begun.delete(step.id);
+    this.#note(step);
+  }
+
+  #note({ id, position, result, hidden = [] }: StoredStep<StepReport>): void {
+    this.finished.set(id, { outputs: result.artifacts.map(({ id, name }) => ({ id, name })), hidden });
+    const { error, endsRun } = result;
+    if (!error || !endsRun || (this.failure && this.failure.position < position)) return;
+    this.failure = { position, error: { ...error, message: `Step ${id} failed: ${error.message}` } };
+  }
+
+  /** Attempts at one evaluation finish in order. Of two equal ones, the earlier is the best. */
+  #count({ id: step, evaluationId, metrics }: StepReport): void {
+    if (evaluationId === undefined) return;
+    const best = this.#evaluations[evaluationId]?.best;
+    if (best) {
+      const score = (of: Amounts = {}) =>
+        Object.hasOwn(of, best.metric) ? (of[best.metric] as number) * (best.goal === "max" ? 1 : -1) : -Number.MAX_VALUE;
+      if (score(metrics) <= score(this.#counted.get(evaluationId)?.metrics)) return;
+    }
+    this.#counted.set(evaluationId, { evaluationId, step, metrics });
+  }
+}

@@ -1,0 +1,45 @@
+// Everything between a contract's file and a run that may start.
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { type Contract, parseContract } from "../../src/formats/contract.ts";
+import type { PluginEntry } from "../registry/entries.ts";
+import type { ServiceEnvironment } from "../services/service.ts";
+import { readDocument } from "../store/documents.ts";
+import type { Cast } from "./cast.ts";
+import { checkExposure, checkSeeds } from "./exposure.ts";
+import type { RunInputs } from "./inputs.ts";
+import { ContractPaths } from "./paths.ts";
+import { planRun } from "./plan.ts";
+
+/** Fills `cast` and `inputs`, and runs no plugin's code. Throws `INVALID_CONTRACT` with every problem it finds. */
+export async function checkRun(
+  { store, limits }: ServiceEnvironment,
+  file: string,
+  { plugins = [], allowPaths = [] }: { plugins?: PluginEntry[]; allowPaths?: string[] },
+  cast: Cast,
+  inputs: RunInputs,
+): Promise<Contract> {
+  const contract = parseContract(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
+  const { source } = contract;
+  const folder = realpathSync(dirname(file));
+  const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
+  await cast.load(contract, paths, plugins);
+  const plan = planRun(contract, cast);
+  cast.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
+  await inputs.read(contract, paths, store.content, limits);
+  await checkExposure(source, inputs.allTargets, cast.used);
+  const hasSeeds = [...plan.routes].some(({ capability }) => capability.generatesTargets);
+  if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, cast.used);
+  source.throwProblems();
+  store.closedFiles.add([...inputs.allTargets.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])]);
+  return contract;
+}
+
+function allowed(path: string): string {
+  try {
+    return realpathSync(path);
+  } catch (error) {
+    throw new GloveboxError("INVALID_INPUT", `The allowed path ${path} cannot be found: ${messageOf(error)}`);
+  }
+}

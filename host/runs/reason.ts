@@ -1,0 +1,116 @@
+// The reasoner's loop. Each decision is stored before it is acted on, so a resume never asks for it twice.
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import type { ContractReasoner } from "../../src/formats/contract.ts";
+import { memberId, REASONER_ID } from "../../src/formats/contract-tasks.ts";
+import { type ReadAction, readDecision } from "../../src/formats/decision.ts";
+import { listOf, quote } from "../../src/formats/wording.ts";
+import type { Json } from "../../src/values/json.ts";
+import type { LoadedPlugin, Route } from "../registry/plugin.ts";
+import { catalogueOf, loadCandidate, storeCandidate } from "./candidate.ts";
+import type { RunContext } from "./run.ts";
+import { type Prepared, takeStep } from "./step.ts";
+import { Viewer } from "./view.ts";
+
+interface Thought {
+  /** How many actions it has chosen. */
+  taken: number;
+  memo: Json;
+  /** The last of them. */
+  action?: ReadAction;
+  /** The artifact that holds that action's code. */
+  candidate?: string;
+}
+
+export class Reasoning {
+  readonly #run: RunContext;
+  readonly #settings: ContractReasoner;
+  readonly #plugin: LoadedPlugin;
+  readonly #routes: Route[];
+  readonly #viewer: Viewer;
+  readonly #firstPosition: number;
+  #thought: Thought;
+
+  constructor(run: RunContext, settings: ContractReasoner, firstPosition: number) {
+    const { cast, store, scope } = run;
+    this.#run = run;
+    this.#settings = settings;
+    this.#plugin = cast.plugin(settings.plugin) as LoadedPlugin;
+    this.#routes = [...new Set(settings.capabilities.map((name) => cast.resolve(name)))];
+    this.#viewer = new Viewer(run, settings, this.#routes);
+    this.#firstPosition = firstPosition;
+    this.#thought = store.runs.state.steps<Thought>(scope.runId).get(REASONER_ID) ?? { taken: 0, memo: null };
+  }
+
+  /** Says whether the reasoner came to its end: done, out of steps, or out of budget to think with. */
+  async drive(): Promise<boolean> {
+    const { book, control } = this.#run;
+    while (!control.stop && !book.failure) {
+      const { taken, action } = this.#thought;
+      if (action && !book.finished.has(memberId(REASONER_ID, taken - 1))) await this.#act(action);
+      else if (taken >= this.#settings.maxSteps || !(await this.#think())) return true;
+    }
+    return control.stop === "time";
+  }
+
+  /** Says whether there is more to do. */
+  async #think(): Promise<boolean> {
+    const { calls, scope, control, meter, book, store } = this.#run;
+    const { taken, memo } = this.#thought;
+    const { id, costPerCallUsd, permissions } = this.#plugin.manifest;
+    if (costPerCallUsd > book.ledger.leftOf("cost_usd")) return false;
+    if (costPerCallUsd > 0) meter.charge("cost_usd", costPerCallUsd);
+    let decision: unknown;
+    try {
+      decision = await control.fly((flight) => {
+        flight.isPaidFor = costPerCallUsd > 0 || permissions.includes("llm_call");
+        const asked = { inputs: this.#viewer.view(memo, taken), scope, signal: flight.controller.signal, meter };
+        return calls.sandbox.invoke(this.#plugin, { operation: "next", ...asked });
+      });
+    } catch (cause) {
+      const { code, message } = errorInfo(cause);
+      if (control.stop) return true;
+      if (code === "BUDGET_EXCEEDED") return false;
+      throw new GloveboxError(code, `The reasoner ${id} failed: ${message}`, { cause });
+    }
+    const read = readDecision(decision);
+    if (!read) return false;
+    const { memo: next = memo, ...action } = read;
+    const remember = (candidate?: string) => {
+      this.#thought = { taken: taken + 1, memo: next, action, candidate };
+      store.runs.state.setStep(scope.runId, REASONER_ID, this.#thought);
+    };
+    if (!action.files || !this.#settings.candidates) remember();
+    else await storeCandidate(this.#run, action.files, (await this.#plugin.prepare()).producer, remember);
+    return true;
+  }
+
+  async #act({ capability, inputs, artifacts, files, fault }: ReadAction): Promise<void> {
+    const { taken, candidate } = this.#thought;
+    let loaded: LoadedPlugin | undefined;
+    const prepare = async (): Promise<Prepared> => {
+      if (fault) throw new GloveboxError("INVALID_RESULT", fault);
+      if (!files) return { catalogue: this.#allowed(capability), artifacts };
+      if (!candidate) throw refusal("run new code: the contract does not have reasoner.candidates");
+      loaded = await loadCandidate(this.#run, files);
+      return { catalogue: catalogueOf(loaded), artifacts, candidate };
+    };
+    const place = { id: memberId(REASONER_ID, taken - 1), position: this.#firstPosition + taken - 1 };
+    try {
+      const report = await takeStep(this.#run, { ...place, capability, inputs, isWritten: false, prepare });
+      if (report) this.#viewer.add(report);
+    } finally {
+      await loaded?.close();
+    }
+  }
+
+  /** The same refusal whether or not the capability exists, so that it learns nothing of the operator's plugins. */
+  #allowed(name: string): RunContext["cast"] {
+    if (this.#routes.some((route) => route.plugin.routes.get(name) === route)) return this.#run.cast;
+    const allowed = listOf(this.#routes.map(({ capability }) => capability.id)) || "none";
+    throw refusal(`call ${quote(name)}. The contract allows ${allowed}`);
+  }
+}
+
+function refusal(what: string): GloveboxError {
+  return new GloveboxError("PERMISSION_DENIED", `The reasoner may not ${what}.`);
+}

@@ -1,0 +1,59 @@
+// What a run stores when it is created. Resuming reads nothing else: not the contract's file, its data or its plugins.
+import type { Contract } from "../../src/formats/contract.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import { serializeBundle } from "../packages/index.ts";
+import type { ContentRef, StagedContent, Store } from "../store/index.ts";
+import type { Cast } from "./cast.ts";
+import type { RunInputs } from "./inputs.ts";
+import { describePlugin, type StoredPlugin } from "./stored-plugins.ts";
+
+export type StoredContract = Omit<Contract, "source">;
+
+export interface Setup {
+  contract: StoredContract;
+  /** Key → id. */
+  artifacts: Record<string, string>;
+  /** Evaluation id → its targets that are files. */
+  targets: Record<string, Record<string, { name: string; content: ContentRef }>>;
+  plugins: StoredPlugin[];
+}
+
+export function readSetup(store: Store, runId: string): Setup {
+  return store.runs.contract(runId) as unknown as Setup;
+}
+
+/** Creates the run, with this process as its driver. */
+export async function createRun(
+  store: Store,
+  scope: Scope,
+  { source, ...contract }: Contract,
+  inputs: RunInputs,
+  cast: Cast,
+): Promise<Setup> {
+  const { runId: id } = scope;
+  const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
+  const bundles: StagedContent[] = [];
+  try {
+    for (const { bundle } of readied) bundles.push(await store.content.stage(serializeBundle(bundle)));
+    return store.transaction(() => {
+      const keep = (content: ContentRef) => store.runs.keep(id, content);
+      const artifacts = [...inputs.artifacts].map(([key, { name, content }]) => {
+        const { type, kind } = contract.artifacts[key] ?? {};
+        return [key, store.artifacts.add([{ name, content, type, kind }], scope)[0]?.id];
+      });
+      const targets = [...inputs.targets].map(([evaluationId, files]) => {
+        const kept = Object.entries(files).map(([key, { name, content }]) => [key, { name, content: keep(content) }]);
+        return [evaluationId, Object.fromEntries(kept)];
+      });
+      const plugins = cast.used.map((plugin, index) =>
+        describePlugin(plugin, keep(bundles[index] as ContentRef), cast.own.includes(plugin)),
+      );
+      const setup = { contract, plugins, artifacts: Object.fromEntries(artifacts), targets: Object.fromEntries(targets) };
+      const { name, budget } = contract;
+      store.runs.create({ id, name, budget, contract: setup, plugins: readied.map(({ producer }) => producer) });
+      return setup;
+    });
+  } finally {
+    await Promise.all(bundles.map((bundle) => bundle.discard()));
+  }
+}

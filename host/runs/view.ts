@@ -1,0 +1,73 @@
+// What a reasoner is shown. It is made only from reports, which hold nothing private, and from scoped reads.
+import type { ContractReasoner } from "../../src/formats/contract.ts";
+import { KiB } from "../../src/limits.ts";
+import type { View, ViewArtifact, ViewCapability, ViewStep } from "../../src/sdk/reasoner.ts";
+import type { Json } from "../../src/values/json.ts";
+import type { Route } from "../registry/plugin.ts";
+import { everyStep, type StepReport } from "./report.ts";
+import type { RunContext } from "./run.ts";
+
+const LOG_CHARACTERS = 4 * KiB;
+/** Of one step. Past it, its inputs and observations are left out, so that no step can crowd out the others. */
+const STEP_CHARACTERS = 64 * KiB;
+const STEP_ARTIFACTS = 100;
+const ALL_STEPS_CHARACTERS = 2048 * KiB;
+
+export class Viewer {
+  readonly #run: RunContext;
+  readonly #reasoner: ContractReasoner;
+  readonly #capabilities: ViewCapability[];
+  readonly #inputs: ViewArtifact[];
+  readonly #steps: { step: ViewStep; size: number }[] = [];
+  #size = 0;
+
+  constructor(run: RunContext, reasoner: ContractReasoner, routes: Route[]) {
+    const { store, scope, setup } = run;
+    this.#run = run;
+    this.#reasoner = reasoner;
+    this.#capabilities = routes.map(describeCapability);
+    this.#inputs = Object.entries(setup.artifacts).map(([key, id]) => ({ ...store.artifacts.get(id, scope), key }));
+    for (const { result } of everyStep(store, scope.runId)) this.add(result);
+  }
+
+  add({ id, capability, inputs, success, metrics, trusted, observations, artifacts, logs, error }: StepReport): void {
+    const text = logs.map(({ message }) => message).join("\n");
+    const whole = { id, capability, inputs, success, metrics, trusted, observations, artifacts };
+    let step: ViewStep = { ...whole, logs: text.slice(-LOG_CHARACTERS), ...(error && { error }) };
+    if (JSON.stringify(step).length > STEP_CHARACTERS) {
+      const bare = artifacts.slice(0, STEP_ARTIFACTS).map((record) => ({ ...record, metadata: {}, parents: [] }));
+      step = { ...step, inputs: {}, observations: {}, artifacts: bare };
+    }
+    const size = JSON.stringify(step).length;
+    this.#steps.push({ step, size });
+    this.#size += size;
+    while (this.#size > ALL_STEPS_CHARACTERS && this.#steps.length > 1) this.#size -= this.#steps.shift()?.size ?? 0;
+  }
+
+  view(memo: Json, taken: number): View {
+    const { store, scope, setup, book } = this.#run;
+    const { goal, inputs, candidates, maxSteps } = this.#reasoner;
+    const steps = this.#steps.map(({ step }) => step);
+    const made = steps.flatMap(({ id, artifacts }) => artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` })));
+    const evaluations = store.evaluations.list(scope.runId).flatMap((evaluation) => {
+      const { id, evaluator } = evaluation;
+      if (!this.#capabilities.some((capability) => capability.id === evaluator)) return [];
+      const { best } = setup.contract.evaluations[id] ?? {};
+      return [{ id, evaluator, callsLeft: store.evaluations.callsLeft(evaluation, scope), ...(best && { best }) }];
+    });
+    return {
+      ...{ goal, inputs, capabilities: this.#capabilities, evaluations, steps, candidates, memo },
+      artifacts: [...this.#inputs, ...made],
+      budgetLeft: book.ledger.left,
+      stepsLeft: maxSteps - taken,
+    };
+  }
+}
+
+function describeCapability({ capability, isEvaluator }: Route): ViewCapability {
+  const { id, description, inputGuidance, artifactInputs, artifactOutputs, metrics } = capability;
+  const inputSchema = isEvaluator
+    ? [{ name: "evaluation_id", type: "string", description: "The evaluation to attempt", required: true } as const]
+    : capability.inputSchema;
+  return { id, description, inputSchema, inputGuidance, artifactInputs, artifactOutputs, metrics };
+}
