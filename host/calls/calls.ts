@@ -84,7 +84,8 @@ export class Calls {
         // Run in the sandbox, check the result, and store its artifacts.
         const execution = { route, plugin, scope, inputs: text, facts, options, timeoutMs, step };
         if (!step) result = await this.sandbox.execute(execution);
-        else if (route.capability.generatesTargets) result = await this.#evaluator.generate({ ...execution, step, signal: options.signal });
+        else if (route.capability.generatesTargets)
+          result = await this.#evaluator.generate({ ...execution, step, signal: options.signal });
         else result = await step.perform(execution);
       }
     } catch (error) {

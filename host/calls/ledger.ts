@@ -90,7 +90,9 @@ export class Ledger {
   }
 
   #spentOf(name: string): number {
-    return name === "wall_seconds" ? Math.round(performance.now() - this.#startedAt) / 1000 : (this.#spent.get(name) ?? 0);
+    return name === "wall_seconds"
+      ? Math.round(performance.now() - this.#startedAt) / 1000
+      : (this.#spent.get(name) ?? 0);
   }
 
   #fits(name: string, amount: number): boolean {

@@ -127,7 +127,12 @@ export class Sandbox {
   }
 
   /** Stores a result's artifacts, and adds their records to it. */
-  async #store(session: Session, checked: CheckedResult, { facts, step }: Execution, result: CallResult): Promise<void> {
+  async #store(
+    session: Session,
+    checked: CheckedResult,
+    { facts, step }: Execution,
+    result: CallResult,
+  ): Promise<void> {
     if (checked.artifacts.some(({ visibility }) => visibility !== "research")) {
       requireTrust(session.plugin.authority, "mark an artifact as private");
     }

@@ -1,6 +1,14 @@
 // Results and reports, for people.
 import { formatBytes } from "../../src/limits.ts";
-import type { ArtifactRecord, CallResult, EvaluationReport, LogLine, RunReport, StepReport, Verdict } from "../kernel/index.ts";
+import type {
+  ArtifactRecord,
+  CallResult,
+  EvaluationReport,
+  LogLine,
+  RunReport,
+  StepReport,
+  Verdict,
+} from "../kernel/index.ts";
 import { type Output, styled, type Text } from "./output.ts";
 
 const ROWS_AT_EACH_END = 25;
@@ -41,7 +49,13 @@ export function describeResult(output: Output, { metrics, observations, artifact
 export function stepLine({ id, capability, success, durationMs, metrics, trusted, error }: StepReport): Text[] {
   const source = trusted ? styled("green", " (trusted)") : styled("yellow", " (self-reported)");
   const scores = Object.keys(metrics).length > 0 ? [`  ${amounts(metrics)}`, source] : [];
-  return [mark(success), ` ${id}  `, styled("dim", `${capability}, ${Math.round(durationMs)} ms`), ...scores, error ? styled("red", `  ${error.code}`) : ""];
+  return [
+    mark(success),
+    ` ${id}  `,
+    styled("dim", `${capability}, ${Math.round(durationMs)} ms`),
+    ...scores,
+    error ? styled("red", `  ${error.code}`) : "",
+  ];
 }
 
 function verdictLine({ metric, value, min, max, step, passed }: Verdict): Text[] {
@@ -54,7 +68,10 @@ function verdictLine({ metric, value, min, max, step, passed }: Verdict): Text[]
 
 function evaluationLine({ id, attempts, maxCalls, best, step, metrics }: EvaluationReport): Text[] {
   const counts = step ? `; the ${best ? "best" : "last"} is ${step}` : "";
-  return [`${id}  ${amounts(metrics) || "no score"}  `, styled("dim", `${attempts.length} of ${maxCalls} calls${counts}`)];
+  return [
+    `${id}  ${amounts(metrics) || "no score"}  `,
+    styled("dim", `${attempts.length} of ${maxCalls} calls${counts}`),
+  ];
 }
 
 /** A long run shows its first and last rows. `--json` has them all. */

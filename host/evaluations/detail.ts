@@ -6,7 +6,11 @@ import { type Bundle, mapStack } from "../packages/index.ts";
 const MAX_DETAIL_BYTES = 64 * 1024;
 
 /** What a sealed call said. It may quote the targets. */
-export function describeForOperator({ error, observations }: Pick<CheckedResult, "error" | "observations">, logs: LogLine[], bundle: Bundle): string | undefined {
+export function describeForOperator(
+  { error, observations }: Pick<CheckedResult, "error" | "observations">,
+  logs: LogLine[],
+  bundle: Bundle,
+): string | undefined {
   const lines = [
     ...(error ? [`${error.pluginCode ?? error.code}: ${error.message}`] : []),
     ...(error?.stack ? [mapStack(bundle, error.stack)] : []),

@@ -139,7 +139,13 @@ export class Evaluator {
     }
   }
 
-  async #record(attempt: Attempt, sealed: Sealed, said: Private, logs: LogLine[], { scope, step }: AttemptRequest): Promise<CallResult> {
+  async #record(
+    attempt: Attempt,
+    sealed: Sealed,
+    said: Private,
+    logs: LogLine[],
+    { scope, step }: AttemptRequest,
+  ): Promise<CallResult> {
     const { store } = this.#services.environment;
     const { evaluation, capability, artifacts, targets, bundle } = sealed;
     const { metrics, diagnostics, error } = disclose(capability, said, evaluation.significantDigits);

@@ -102,7 +102,9 @@ export class Book {
     const best = this.#evaluations[evaluationId]?.best;
     if (best) {
       const score = (of: Amounts = {}) =>
-        Object.hasOwn(of, best.metric) ? (of[best.metric] as number) * (best.goal === "max" ? 1 : -1) : -Number.MAX_VALUE;
+        Object.hasOwn(of, best.metric)
+          ? (of[best.metric] as number) * (best.goal === "max" ? 1 : -1)
+          : -Number.MAX_VALUE;
       if (score(metrics) <= score(this.#counted.get(evaluationId)?.metrics)) return;
     }
     this.#counted.set(evaluationId, { evaluationId, step, metrics });

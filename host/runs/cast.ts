@@ -74,7 +74,8 @@ export class Cast implements Catalogue {
     for (const [path, options] of byPath) {
       const real = existsSync(path) ? realpathSync(path) : resolve(path);
       const found = this.own.filter(({ spec }) => spec.path && isWithin(real, spec.path));
-      if (found.length === 0) throw new GloveboxError("NOT_FOUND", `The run has no plugin from ${path}, and cannot gain one.`);
+      if (found.length === 0)
+        throw new GloveboxError("NOT_FOUND", `The run has no plugin from ${path}, and cannot gain one.`);
       this.#amend(found.map(({ manifest }) => [manifest.id, options]));
     }
     this.#amend(byId);

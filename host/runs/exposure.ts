@@ -41,7 +41,9 @@ export async function checkSeeds(
   plugins: LoadedPlugin[],
 ): Promise<void> {
   const problem = "hold private inputs, such as a seed";
-  const hash = createHash("sha256").update(await readFile(file)).digest("hex");
+  const hash = createHash("sha256")
+    .update(await readFile(file))
+    .digest("hex");
   for (const { at, content } of inputs.artifacts.values()) {
     if (content.sha256 === hash) source.report(at, `is this contract, whose steps ${problem}. Remove it.`);
   }

@@ -52,7 +52,7 @@ export class RunInputs {
     for (const [id, { targets }] of Object.entries(contract.evaluations)) {
       const files: Record<string, InputFile> = Object.create(null);
       for (const [name, target] of Object.entries(targets)) {
-        const file = "path" in target && await read(target.path, ["evaluations", id, "targets", name]);
+        const file = "path" in target && (await read(target.path, ["evaluations", id, "targets", name]));
         if (file) files[name] = file;
       }
       this.targets.set(id, files);

@@ -59,14 +59,19 @@ export function planRun(contract: Contract, catalogue: Catalogue): Plan {
   }
   for (const [id, evaluation] of Object.entries(contract.evaluations)) checkEvaluation(contract, plan, id, evaluation);
   if (contract.reasoner) {
-    const routes = contract.reasoner.capabilities.map((name, index) => resolve(name, ["reasoner", "capabilities", index]));
+    const routes = contract.reasoner.capabilities.map((name, index) =>
+      resolve(name, ["reasoner", "capabilities", index]),
+    );
     plan.reasoner = catalogue.plugin(contract.reasoner.plugin);
     checkReasoner(contract, plan, routes);
   }
   const known = [...new Set([...BUDGET_NAMES, ...[...plan.routes].flatMap(({ capability }) => capability.usage)])];
   for (const name of Object.keys(contract.budget)) {
     if (known.includes(name)) continue;
-    source.report(["budget", name], `is not a name that the kernel or this run's plugins count. ${suggest(name, known)}`);
+    source.report(
+      ["budget", name],
+      `is not a name that the kernel or this run's plugins count. ${suggest(name, known)}`,
+    );
   }
   for (const [index, { metric, evaluation = "", step }] of contract.acceptance.entries()) {
     const route = step === undefined ? plan.evaluators.get(evaluation) : plan.steps.get(step);
@@ -92,7 +97,11 @@ function checkEvaluation(contract: Contract, plan: Plan, id: string, { best, tar
   }
 }
 
-function checkReasoner({ source, steps, acceptance, reasoner }: Contract, plan: Plan, routes: (Route | undefined)[]): void {
+function checkReasoner(
+  { source, steps, acceptance, reasoner }: Contract,
+  plan: Plan,
+  routes: (Route | undefined)[],
+): void {
   if (plan.reasoner?.manifest.type !== "reasoner") {
     const problem = plan.reasoner ? "whose type is not reasoner" : "which is not the id of a loaded plugin";
     const mend = "Name a reasoner among plugins, or glovebox.search or glovebox.coder.";
@@ -104,7 +113,8 @@ function checkReasoner({ source, steps, acceptance, reasoner }: Contract, plan: 
   }
   for (const [index, { evaluation = "" }] of acceptance.entries()) {
     const evaluator = plan.evaluators.get(evaluation);
-    if (!evaluator || routes.includes(evaluator) || steps.some(({ inputs }) => inputs.evaluation_id === evaluation)) continue;
+    if (!evaluator || routes.includes(evaluator) || steps.some(({ inputs }) => inputs.evaluation_id === evaluation))
+      continue;
     const mend = `Add ${evaluator.capability.id} to reasoner.capabilities.`;
     source.report(["acceptance", index], `reads ${evaluation}, which nothing can attempt. ${mend}`);
   }

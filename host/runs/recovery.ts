@@ -57,7 +57,8 @@ export async function stopRun(store: Store, id: string, request: RunRequest): Pr
         store.runs.state.ask(id, request);
         return now;
       }
-      const error = request === "cancel" ? ({ code: "CANCELLED", message: "The run was cancelled." } as const) : undefined;
+      const error =
+        request === "cancel" ? ({ code: "CANCELLED", message: "The run was cancelled." } as const) : undefined;
       return store.runs.update(id, { status: wanted, error });
     });
     if (run.status !== "running") return run;

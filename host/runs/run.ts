@@ -46,13 +46,16 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     isComplete = await work(run);
   } catch (thrown) {
     error = errorInfo(thrown);
+    if (error.code === "STORE_FAILED") {
+      // A full disk is no verdict. The run stays as the store has it, and can be resumed.
+      store.runs.update(scope.runId, { status: "paused" });
+      throw thrown;
+    }
   } finally {
     stopWatching();
   }
 
   return store.transaction(() => {
-    // What a failed write left in memory was never stored, so the run stays as the store has it.
-    if (error?.code === "STORE_FAILED") return store.runs.update(scope.runId, { status: "paused" }).status;
     if (store.runs.state.request(scope.runId) === "cancel") control.ask("cancel");
     const { standing } = book;
     error ??= book.failure?.error;

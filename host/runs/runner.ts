@@ -122,7 +122,10 @@ export class Runner {
     const { store } = this.#services.environment;
     const control = new Control();
     const listening = new AbortController();
-    for (const [stop, signal] of [["cancel", options.signal], ["pause", options.pauseSignal]] as const) {
+    for (const [stop, signal] of [
+      ["cancel", options.signal],
+      ["pause", options.pauseSignal],
+    ] as const) {
       signal?.addEventListener("abort", () => control.ask(stop), { signal: listening.signal });
       if (signal?.aborted) control.ask(stop);
     }
@@ -169,10 +172,16 @@ export class Runner {
   async #startPlugins(contract: StoredContract, cast: Cast, scope: Scope, control: Control): Promise<void> {
     const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
     for (const ready of readied) requireAvailable(ready, cast, this.#hooks, this.#services.environment.walls());
-    const names = [...Object.values(contract.evaluations).map(({ evaluator }) => evaluator), ...contract.steps.map(({ capability }) => capability)];
+    const names = [
+      ...Object.values(contract.evaluations).map(({ evaluator }) => evaluator),
+      ...contract.steps.map(({ capability }) => capability),
+    ];
     for (const { plugin, capability, isEvaluator } of new Set(names.map((name) => cast.resolve(name)))) {
       if (!isEvaluator && !capability.generatesTargets) continue;
-      requireTrust((await plugin.prepare()).authority, isEvaluator ? "see an evaluation's targets" : "make hidden answers");
+      requireTrust(
+        (await plugin.prepare()).authority,
+        isEvaluator ? "see an evaluation's targets" : "make hidden answers",
+      );
     }
     const unproven = cast.used.filter(({ spec }) => spec.origin !== "builtin");
     await control.fly(({ controller }) =>

@@ -5,11 +5,7 @@ import type { Task } from "../../src/formats/contract-tasks.ts";
  * after a `false` or a throw nothing more starts, and those in flight finish. The cost of a task does not grow with
  * their number.
  */
-export async function schedule(
-  tasks: Task[],
-  width: number,
-  perform: (task: Task) => Promise<boolean>,
-): Promise<void> {
+export async function schedule(tasks: Task[], width: number, perform: (task: Task) => Promise<boolean>): Promise<void> {
   const open = new Set(tasks.map(({ id }) => id));
   const dependants = new Map<string, { task: Task; waits: number }[]>();
   const ready: Task[] = [];

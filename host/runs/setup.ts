@@ -48,7 +48,12 @@ export async function createRun(
       const plugins = cast.used.map((plugin, index) =>
         describePlugin(plugin, keep(bundles[index] as ContentRef), cast.own.includes(plugin)),
       );
-      const setup = { contract, plugins, artifacts: Object.fromEntries(artifacts), targets: Object.fromEntries(targets) };
+      const setup = {
+        contract,
+        plugins,
+        artifacts: Object.fromEntries(artifacts),
+        targets: Object.fromEntries(targets),
+      };
       const { name, budget } = contract;
       store.runs.create({ id, name, budget, contract: setup, plugins: readied.map(({ producer }) => producer) });
       return setup;

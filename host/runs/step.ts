@@ -186,7 +186,9 @@ class Step implements StepCall {
     // A candidate that could report any usage could end the run for all later ones.
     const said = this.#candidate ? {} : { ...this.#claim.amounts, ...resourceUsage };
     const counts = this.#counts();
-    const metered = Object.fromEntries([...this.#metered].map(([name, amount]) => [name, amount + (counts[name] ?? 0)]));
+    const metered = Object.fromEntries(
+      [...this.#metered].map(([name, amount]) => [name, amount + (counts[name] ?? 0)]),
+    );
     const used = Object.entries(atLeast({ ...counts, ...metered }, said)).filter(([, amount]) => amount > 0);
     for (const [name, amount] of used) this.#run.book.ledger.charge(name, amount - (this.#metered.get(name) ?? 0));
     return used.map(([name]) => name);

@@ -24,7 +24,17 @@ export function describePlugin({ spec, ready }: LoadedPlugin, bundle: ContentRef
   const { producer, authority } = ready as Ready;
   const { secrets, ...given } = authority.given;
   const identity = { id: producer.plugin, digest: producer.digest };
-  return { ...identity, bundle, origin, path, settings, storeKey, given, secrets: [...secrets.keys()], isKernels: !isOwn };
+  return {
+    ...identity,
+    bundle,
+    origin,
+    path,
+    settings,
+    storeKey,
+    given,
+    secrets: [...secrets.keys()],
+    isKernels: !isOwn,
+  };
 }
 
 /** A plugin with exactly this spec, whatever the kernel's `safeMode`. */
@@ -48,9 +58,18 @@ export async function restorePlugin(
   const bundle = deserializeBundle(await store.content.read(stored.bundle));
   // Where this kernel has the very same plugin, what it gives now takes the place of what a kernel gave then.
   const now = stored.isKernels && twin?.spec.storeKey === storeKey && (await twin.prepare().catch(() => undefined));
-  const decisions = now && now.producer.digest === stored.digest ? now.authority.given : unrevoked(stored, since, store);
+  const decisions =
+    now && now.producer.digest === stored.digest ? now.authority.given : unrevoked(stored, since, store);
   const { manifest } = bundle;
-  return pluginFrom(registry.opener, { manifest, origin, path, settings, storeKey, decisions, build: async () => bundle });
+  return pluginFrom(registry.opener, {
+    manifest,
+    origin,
+    path,
+    settings,
+    storeKey,
+    decisions,
+    build: async () => bundle,
+  });
 }
 
 function unrevoked({ id, digest, given }: StoredPlugin, since: number, { events }: Store): Decisions {

@@ -48,7 +48,9 @@ export class Viewer {
     const { store, scope, setup, book } = this.#run;
     const { goal, inputs, candidates, maxSteps } = this.#reasoner;
     const steps = this.#steps.map(({ step }) => step);
-    const made = steps.flatMap(({ id, artifacts }) => artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` })));
+    const made = steps.flatMap(({ id, artifacts }) =>
+      artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` })),
+    );
     const evaluations = store.evaluations.list(scope.runId).flatMap((evaluation) => {
       const { id, evaluator } = evaluation;
       if (!this.#capabilities.some((capability) => capability.id === evaluator)) return [];

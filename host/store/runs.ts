@@ -37,7 +37,8 @@ export interface StoredRun extends Standing {
 
 export type RunChange = Partial<Pick<StoredRun, "status" | "error"> & Standing>;
 
-export type NewRun = Pick<StoredRun, "name" | "plugins"> & Partial<Pick<StoredRun, "id" | "budget">> & { contract: object };
+export type NewRun = Pick<StoredRun, "name" | "plugins"> &
+  Partial<Pick<StoredRun, "id" | "budget">> & { contract: object };
 
 export interface StoredStep<Result = JsonObject> {
   id: string;

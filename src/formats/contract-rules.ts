@@ -38,7 +38,8 @@ class Rules {
       this.#document.report(["reasoner", "capabilities"], "is missing or empty. List what the reasoner may call.");
     }
     const namesake = reasoner && this.#order.get(REASONER_ID);
-    if (namesake !== undefined) this.#document.report(["steps", namesake, "id"], "names the reasoner's steps. Rename it.");
+    if (namesake !== undefined)
+      this.#document.report(["steps", namesake, "id"], "names the reasoner's steps. Rename it.");
     reportRepeats(
       this.#document,
       located(
@@ -106,7 +107,8 @@ class Rules {
   #files(): void {
     const targets = new Map<string, string>();
     for (const [id, evaluation] of Object.entries(this.#contract.evaluations)) {
-      for (const target of Object.values(evaluation.targets)) if ("path" in target) targets.set(normalise(target.path), id);
+      for (const target of Object.values(evaluation.targets))
+        if ("path" in target) targets.set(normalise(target.path), id);
     }
     for (const [key, { path, kind }] of Object.entries(this.#contract.artifacts)) {
       const id = targets.get(normalise(path));

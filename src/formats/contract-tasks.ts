@@ -24,7 +24,10 @@ export function stepsIn(references: Record<string, ArtifactReference>): string[]
 
 /** The steps that an evaluation takes targets or artifacts from. */
 export function sourcesOf({ targets, artifacts }: Contract["evaluations"][string]): string[] {
-  return [...Object.values(targets).flatMap((target) => ("step" in target ? [target.step] : [])), ...stepsIn(artifacts)];
+  return [
+    ...Object.values(targets).flatMap((target) => ("step" in target ? [target.step] : [])),
+    ...stepsIn(artifacts),
+  ];
 }
 
 /** Step id → its number of members, for those that fan out. A step that reads a sweep's file fans out with it. */

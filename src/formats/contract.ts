@@ -14,8 +14,6 @@ export interface StepFile {
   file: string;
 }
 
-
-
 export interface ContractArtifact {
   path: string;
   type: ArtifactType;
@@ -101,7 +99,9 @@ function toContract(written: WrittenContract, source: Document): Contract {
     artifacts: written.artifacts,
     evaluations: mapTable(written.evaluations, (evaluation) => ({
       evaluator: evaluation.evaluator,
-      targets: mapTable(evaluation.targets, ({ path = "", from }) => (from ? (toReference(from) as StepFile) : { path })),
+      targets: mapTable(evaluation.targets, ({ path = "", from }) =>
+        from ? (toReference(from) as StepFile) : { path },
+      ),
       inputs: evaluation.inputs,
       artifacts: mapTable(evaluation.artifacts, toReference),
       maxCalls: evaluation.max_calls,

@@ -28,7 +28,8 @@ export function readDecision(value: unknown): ReadAction | undefined {
   const memo = value.memo as Json | undefined;
   const faulty = (fault: string): ReadAction => ({ ...blank, memo, fault });
   const unknown = Object.keys(value).find((key) => !FIELDS.includes(key));
-  if (unknown !== undefined) return faulty(`The action has the unknown field ${quote(unknown)}. ${suggest(unknown, FIELDS)}`);
+  if (unknown !== undefined)
+    return faulty(`The action has the unknown field ${quote(unknown)}. ${suggest(unknown, FIELDS)}`);
   if (typeof capability !== "string" || capability.length > MAX_CAPABILITY_LENGTH) {
     return faulty("The action's capability must be a capability's id.");
   }

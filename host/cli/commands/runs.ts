@@ -18,7 +18,9 @@ export function addRuns(program: Command, output: Output): void {
     .option("--allow-path <dir>", "let the contract read in this folder too", repeatable);
   withExamples(withPluginFlags(run), "run examples/penguins/contract.yaml", "run contract.yaml --trust acme.marker");
   run.action((contract: string, flags: PluginFlags & { allowPath?: string[] }) =>
-    driveRun(run, output, flags, (kernel, options) => kernel.run(contract, { ...options, allowPaths: flags.allowPath })),
+    driveRun(run, output, flags, (kernel, options) =>
+      kernel.run(contract, { ...options, allowPaths: flags.allowPath }),
+    ),
   );
 
   const runs = withExamples(program.command("runs").description("list, read, pause and resume runs"), "runs list");
