@@ -1,5 +1,6 @@
 // Twenty made-up entries to the challenge, as the ZIPs that their teams would upload.
-import { zipSync } from "./zip.mjs";
+import { buffer } from "node:stream/consumers";
+import yazl from "yazl";
 
 const MANIFEST = `id: entry
 version: 1.0.0
@@ -59,7 +60,13 @@ const SOURCES = {
   "eats-memory": entry("const kept = []; for (;;) kept.push(new Array(1e6).fill(0.5));"),
 };
 
-/** Team → the bytes of its ZIP. */
-export function submissions() {
-  return new Map(Object.entries(SOURCES).map(([team, code]) => [team, zipSync({ "plugin.yaml": MANIFEST, "index.js": code })]));
+/** Each team, with the bytes of its ZIP. */
+export async function* submissions() {
+  for (const [team, code] of Object.entries(SOURCES)) {
+    const zip = new yazl.ZipFile();
+    zip.addBuffer(Buffer.from(MANIFEST), "plugin.yaml");
+    zip.addBuffer(Buffer.from(code), "index.js");
+    zip.end();
+    yield [team, await buffer(zip.outputStream)];
+  }
 }

@@ -36,6 +36,8 @@ export interface Invocation {
   scope: Scope;
   signal?: AbortSignal | undefined;
   meter?: Meter;
+  /** Caps each of its model requests. */
+  maxTokens?: number;
 }
 
 const NOBODY: Caller = {};
@@ -96,13 +98,13 @@ export class Sandbox {
 
   /** Gives the JSON value that the method returned, or throws. */
   async invoke(loaded: LoadedPlugin, invocation: Invocation): Promise<unknown> {
-    const { operation, capability = "", inputs = {}, scope, signal } = invocation;
+    const { operation, capability = "", inputs = {}, scope, signal, maxTokens } = invocation;
     const { limits, walls } = this.#services.environment;
     const plugin = await loaded.prepare();
     requireWalls(plugin.manifest, plugin.authority, walls());
-    const session = this.#session(plugin, scope, {}, invocation.meter);
+    const session = this.#session(plugin, scope, { maxTokens }, invocation.meter);
     const { userId, sessionId, runId } = scope;
-    const payload = JSON.stringify([operation, capability, inputs, { userId, sessionId, runId }]);
+    const payload = JSON.stringify([operation, capability, inputs, { userId, sessionId, runId, maxTokens }]);
     const { timeoutMs } = plugin.settings;
     if (loaded.phase === "idle") loaded.phase = "initializing";
     const outcome = await plugin.pool.run({ scope, payload, timeoutMs, signal, handler: session });

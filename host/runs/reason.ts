@@ -11,6 +11,9 @@ import type { RunContext } from "./run.ts";
 import { type Prepared, takeStep } from "./step.ts";
 import { Viewer } from "./view.ts";
 
+/** For one answer of the model. A program needs more than a plain call's default. */
+const MAX_TOKENS = 16_384;
+
 interface Thought {
   /** How many actions it has chosen. */
   taken: number;
@@ -59,12 +62,13 @@ export class Reasoning {
     const { id, costPerCallUsd, permissions } = this.#plugin.manifest;
     if (costPerCallUsd > book.ledger.leftOf("cost_usd")) return false;
     if (costPerCallUsd > 0) meter.charge("cost_usd", costPerCallUsd);
+    const maxTokens = Math.max(1, Math.floor(Math.min(MAX_TOKENS, book.ledger.leftOf("llm_tokens"))));
     let decision: unknown;
     try {
       decision = await control.fly((flight) => {
         flight.isPaidFor = costPerCallUsd > 0 || permissions.includes("llm_call");
         const asked = { inputs: this.#viewer.view(memo, taken), scope, signal: flight.controller.signal, meter };
-        return calls.sandbox.invoke(this.#plugin, { operation: "next", ...asked });
+        return calls.sandbox.invoke(this.#plugin, { operation: "next", ...asked, maxTokens });
       });
     } catch (cause) {
       const { code, message } = errorInfo(cause);

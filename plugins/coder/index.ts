@@ -64,7 +64,9 @@ function readTask({ inputs: given, candidates, evaluations, capabilities, artifa
   const { evaluation: id, artifacts: keys, max_tokens: maxTokens = 4096 } = given as Settings;
   const found = evaluations.filter((each) => id === undefined || each.id === id);
   if (found.length !== 1) {
-    throw new Error("List an evaluator in reasoner.capabilities, and name one of its evaluations in reasoner.inputs.evaluation.");
+    throw new Error(
+      "List an evaluator in reasoner.capabilities, and name one of its evaluations in reasoner.inputs.evaluation.",
+    );
   }
   const evaluation = found[0] as ViewEvaluation;
   const [first] = Object.entries(capabilities.find((each) => each.id === evaluation.evaluator)?.artifactInputs ?? {});

@@ -14,7 +14,12 @@ export default async function solve(files: Record<string, string>): Promise<stri
 \`files\` holds the text of each input file under its key. There are no packages, files or network, and a run may take 30 seconds. You will see what console.log prints.
 When you cannot do better, answer with the one word DONE.`;
 
-export async function describeTask(goal: string, inputs: ViewArtifact[], output: string, ctx: Context): Promise<string> {
+export async function describeTask(
+  goal: string,
+  inputs: ViewArtifact[],
+  output: string,
+  ctx: Context,
+): Promise<string> {
   const previews = inputs.map(async ({ id, key, name, size }) => {
     const reader = (await ctx.readArtifact(id)).stream().getReader();
     const { value } = await reader.read();

@@ -33,7 +33,8 @@ function isRange(given: Range | null): boolean {
 /** The next point to try, or `undefined` when none is left. It depends on nothing but its arguments. */
 export function nextPoint(space: Space, seed: number, tried: JsonObject[], best?: JsonObject): JsonObject | undefined {
   const dimensions = Object.entries(space);
-  if (dimensions.every(([, values]) => Array.isArray(values))) return gridPoint(dimensions as [string, Json[]][], tried.length);
+  if (dimensions.every(([, values]) => Array.isArray(values)))
+    return gridPoint(dimensions as [string, Json[]][], tried.length);
   const seen = new Set(tried.map((point) => JSON.stringify(point)));
   const random = generator(seed + 7919 * tried.length);
   const centre = tried.length >= FIRST_TRIALS && tried.length % 3 !== 0 ? best : undefined;
@@ -59,12 +60,15 @@ function gridPoint(dimensions: [string, Json[]][], index: number): JsonObject | 
 
 function draw(dimension: Json[] | Range, random: () => number, centre: Json | undefined, reach: number): Json {
   if (Array.isArray(dimension)) {
-    return centre !== undefined && random() > 2 * reach ? centre : (dimension[Math.floor(random() * dimension.length)] as Json);
+    return centre !== undefined && random() > 2 * reach
+      ? centre
+      : (dimension[Math.floor(random() * dimension.length)] as Json);
   }
   const { min, max, integer, log } = dimension;
   const scale = log ? Math.log : (value: number) => value;
   const width = scale(max) - scale(min);
-  const at = typeof centre === "number" ? scale(centre) + (2 * random() - 1) * reach * width : scale(min) + random() * width;
+  const at =
+    typeof centre === "number" ? scale(centre) + (2 * random() - 1) * reach * width : scale(min) + random() * width;
   const value = log ? Math.exp(at) : at;
   return Math.min(max, Math.max(min, integer ? Math.round(value) : Number(value.toPrecision(6))));
 }

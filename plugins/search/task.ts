@@ -29,7 +29,8 @@ export function readTask(view: View<unknown>): Task {
   const { space, fixed = {}, artifacts: keys = {}, seed = 1, ...named } = view.inputs as Settings;
   checkSpace(space);
   const { best, ...evaluation } = choose(view.evaluations, named.evaluation, "evaluation");
-  if (!best) throw new Error(`The search needs to know what is better. Give ${evaluation.id} a best: { metric, goal }.`);
+  if (!best)
+    throw new Error(`The search needs to know what is better. Give ${evaluation.id} a best: { metric, goal }.`);
   const isEvaluator = ({ id }: ViewCapability) => view.evaluations.some(({ evaluator }) => evaluator === id);
   const models = view.capabilities.filter((each) => !isEvaluator(each));
   const model = choose(models, named.capability, "capability");
