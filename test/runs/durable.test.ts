@@ -117,23 +117,23 @@ test.each([
 });
 
 test.each([
-  ["keeps a grant", false, false],
-  ["honours a revocation", true, true],
-])("a resumed run %s", async (_what, isRevoked, isDenied) => {
-  const ask = 'await ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] });';
-  const asker = part("holder", { hold: `${HOLD}\n${ask}` }, { permissions: ["llm_call"] });
-  const { kernel, child, runId } = await begun([asker], {}, ["--grant", "holder=llm_call"]);
+  ["keeps a grant", false, undefined],
+  ["honours a revocation", true, "PERMISSION_DENIED"],
+])("a resumed run %s", async (_what, isRevoked, code) => {
+  const fields = { permissions: ["user_data_access"], api: ["ping"] };
+  const asker = part("holder", { hold: `${HOLD}\nawait ctx.api("ping", {});` }, fields);
+  const { kernel, child, runId } = await begun([asker], {}, ["--grant", "holder=user_data_access"]);
   await child.kill();
   const store = Store.open(kernel.dataDir);
   const pin = { id: "holder", digest: store.runs.get(runId).plugins.find(({ plugin }) => plugin === "holder").digest };
   if (isRevoked) {
-    store.decisions.grant(pin, { permission: "llm_call" });
-    store.decisions.revoke(pin, "llm_call");
+    store.decisions.grant(pin, { permission: "user_data_access" });
+    store.decisions.revoke(pin, "user_data_access");
   }
   store.close();
   await release(kernel, runId);
-  // With the grant, the request gets as far as finding that no model is set.
-  expect((await kernel.runs.resume(runId)).error.code).toBe(isDenied ? "PERMISSION_DENIED" : "UNAVAILABLE");
+  const later = await open({ dataDir: kernel.dataDir, api: { ping: () => "pong" } });
+  expect((await later.runs.resume(runId)).error?.code).toBe(code);
 });
 
 test("a secret given for a run is not stored with it, and must be given again", async () => {

@@ -68,17 +68,17 @@ test("a reasoner that never ends is stopped at max_steps, and one that throws fa
 
 test("a candidate has no authority even with safeMode off, and is stored as the parent of what it made", async () => {
   const actions = [
-    candidate('await ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] });', {
-      permissions: ["llm_call"],
-    }),
+    candidate('await ctx.api("ping", {});', { permissions: ["user_data_access"], api: ["ping"] }),
     candidate('return { artifacts: [{ name: "a", content: "a", visibility: "evaluator_private" }] };'),
     candidate("", { type: "evaluator", access_role: "trusted_evaluator", trusted_metrics: true }),
     candidate('return { artifacts: [{ name: "a", content: "a" }] };'),
   ];
   const { kernel, report, codes } = await run({ candidates: true }, [scripted(actions)], {
-    options: { safeMode: false },
+    options: { safeMode: false, api: { ping: () => "pong" } },
   });
   expect(codes).toEqual(["PERMISSION_DENIED", "NOT_TRUSTED", "PERMISSION_DENIED", undefined]);
+  const twin = await kernel.plugins.load(actions[0].plugin);
+  expect((await twin.call("try")).success).toBe(true);
   const { artifacts, candidate: code } = report.steps[3];
   expect(artifacts[0].parents).toEqual([code]);
   const stored = await kernel.inspect.read(code);
