@@ -14,6 +14,14 @@ export async function build() {
       splitting: true,
       chunkNames: "chunks/[name]-[hash]",
     }),
+    // A program of its own, in one file so that it starts quickly.
+    esbuild.build({
+      ...common,
+      entryPoints: { database: "host/services/database/helper/main.ts" },
+      platform: "node",
+      target: "node20",
+      packages: "external",
+    }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);

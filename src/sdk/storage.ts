@@ -1,3 +1,5 @@
+import type { JsonObject } from "../values/json.ts";
+
 export interface FileEntry {
   name: string;
   /** `other` is a link, a pipe or a device. None of those can be read. */
@@ -60,9 +62,59 @@ export interface ExecError extends Error {
   stderr: string;
 }
 
+/** An integer is a `bigint` only where a `number` cannot hold it exactly. */
+export type SqlValue = string | number | bigint | Uint8Array | null;
+/** A boolean is bound as 0 or 1, and a `Date` as its ISO text. */
+export type SqlParam = SqlValue | boolean | Date;
+/** A list for `?`, or an object for `:name`. */
+export type SqlParams = SqlParam[] | Record<string, SqlParam>;
+
+export interface SqlChanges {
+  changes: number;
+  lastInsertRowid: number | bigint;
+}
+
+/** This plugin's SQLite database for this user. A call's statements run in order, on one connection. */
+export interface Database {
+  /** One statement. Gives its rows. */
+  query<Row = Record<string, SqlValue>>(sql: string, params?: SqlParams): Promise<Row[]>;
+  /** One statement. Gives what it changed. */
+  run(sql: string, params?: SqlParams): Promise<SqlChanges>;
+  /** Any number of statements, with no parameters. */
+  exec(sql: string): Promise<void>;
+  /** Commits if `work` resolves, and rolls back if it rejects or the call ends first. It does not nest. */
+  transaction<Result>(work: (db: Database) => Promise<Result>): Promise<Result>;
+}
+
+export type Vector = number[] | Float32Array | Float64Array;
+
+export interface VectorMatch {
+  id: string;
+  /** The cosine: 1 is the same direction, and -1 the opposite. */
+  score: number;
+  metadata: JsonObject;
+}
+
+/** This plugin's index for this user. All its vectors have the same length. */
+export interface Vectors {
+  /** Stores all of the items, or none. */
+  upsert(items: { id: string; vector: Vector; metadata?: JsonObject }[]): Promise<void>;
+  /** The `k` nearest (default 10), best first, of those whose metadata has every value in `where`. */
+  query(
+    vector: Vector,
+    k?: number,
+    options?: { where?: Record<string, string | number | boolean | null> },
+  ): Promise<VectorMatch[]>;
+  remove(ids: string[]): Promise<void>;
+}
+
 /** The parts of `ctx` that keep data or run programs. */
 export interface StorageContext {
   readonly files: Files;
+  /** Needs `database_access`. */
+  readonly db: Database;
+  /** Needs `vector_store`. */
+  readonly vectors: Vectors;
   /** Needs `system_call`. No shell reads the arguments. It resolves for any exit code, and rejects with an `ExecError`. */
   exec(program: string, args?: string[], options?: ExecOptions): Promise<ExecResult>;
 }

@@ -42,7 +42,17 @@ export function filesUnder(dir) {
 }
 
 export function filesHolding(dir, text) {
-  return filesUnder(dir).filter((path) => path.includes(text) || readFileSync(path).includes(text));
+  return filesUnder(dir).filter((path) => path.includes(text) || contentOf(path).includes(text));
+}
+
+/** A database's log may go between the listing and the reading. */
+function contentOf(path) {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (error.code !== "ENOENT") throw error;
+    return readFileSync(path.replace(/-(wal|shm)$/, ""));
+  }
 }
 
 /** A folder with a contract whose target is `labels.csv`. `close` runs it, which closes that file. */
@@ -58,3 +68,5 @@ steps: [{ id: s, capability: eval.classification, inputs: { evaluation_id: e }, 
   const close = async (kernel) => expect((await kernel.run(join(dir, "contract.yaml"))).status).toBe("succeeded");
   return { dir, close };
 }
+
+export const ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n";

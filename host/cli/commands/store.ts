@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { formatBytes } from "../../../src/limits.ts";
 import { mark } from "../describe.ts";
 import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
@@ -15,6 +16,31 @@ export function addStore(program: Command, output: Output): void {
           output.line(mark(ok), ` ${line}`);
       });
       if (!ok) process.exitCode = 1;
+    }),
+  );
+
+  const prune = program
+    .command("prune")
+    .description("erase old runs, artifacts, workspaces and call logs")
+    .requiredOption("--older-than <age>", "such as 12h, 30d or 1y");
+  withExamples(prune, "prune --older-than 30d").action(({ olderThan }: { olderThan: string }) =>
+    withKernel(prune, output, { engine: false }, async (kernel) => {
+      const pruned = await kernel.prune({ olderThan });
+      const { runs, artifacts, bytes } = pruned;
+      output.result(pruned, () =>
+        output.line(`Runs erased: ${runs}. Artifacts: ${artifacts}. Freed: ${formatBytes(bytes)}.`),
+      );
+    }),
+  );
+
+  const forget = program
+    .command("forget")
+    .description("erase all that is kept of a user")
+    .argument("<user>", "the user's id");
+  withExamples(forget, "forget u1").action((userId: string) =>
+    withKernel(forget, output, { engine: false }, async (kernel) => {
+      await kernel.forget({ userId });
+      output.result({ forgotten: userId }, () => output.line(`Nothing is kept of ${userId}.`));
     }),
   );
 }

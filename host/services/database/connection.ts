@@ -1,0 +1,73 @@
+import { GloveboxError } from "../../../src/errors.ts";
+import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
+import type { Use } from "../../authority/guard.ts";
+import type { Served } from "../../supervisor/index.ts";
+import type { Session } from "../session.ts";
+import { storeFolder } from "../stores/places.ts";
+import { Streams } from "../streams.ts";
+import type { Outcome, Packed, Work } from "./messages.ts";
+import { type Loan, Pool } from "./pool.ts";
+
+const ROLLBACK = /^\s*ROLLBACK(\s+TRANSACTION)?[\s;]*$/i;
+const NO_ROWS: Packed = { bytes: Buffer.from("[]"), textBytes: 2 };
+
+/** One call's way to its user's database and vectors. Its requests run in order, and its transaction ends with it. */
+export class Connection {
+  readonly #session: Session;
+  #turn: Promise<unknown> = Promise.resolve();
+  #loan: Loan | undefined;
+  #inTransaction = false;
+  /** An error undid the transaction. The statements that were meant to be part of it must not run without it. */
+  #isUndone = false;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** The guard is asked when the request's turn comes, so one that has waited still meets a revocation. */
+  async serve(use: Use, work: Work): Promise<Served> {
+    const done = this.#turn.then(() => {
+      this.#session.authorise(use);
+      return this.#perform(work);
+    });
+    this.#turn = done.catch(() => {});
+    const { bytes, textBytes } = await done;
+    if (bytes.length <= CHUNK_BYTES) return { value: { textBytes }, bytes };
+    return { value: { textBytes, download: this.#session.state(Streams).offer([bytes], bytes.length) } };
+  }
+
+  async end(): Promise<void> {
+    await this.#turn;
+    await this.#loan?.process.perform("close").catch(() => {});
+    this.#giveBack();
+  }
+
+  async #perform(work: Work): Promise<Packed> {
+    if (this.#isUndone && "sql" in work) {
+      if (!ROLLBACK.test(work.sql)) {
+        throw new GloveboxError("CONFLICT", "An earlier error undid this transaction. Send ROLLBACK, and begin again.");
+      }
+      this.#isUndone = false;
+      return NO_ROWS;
+    }
+    const { services, plugin, scope, signal } = this.#session;
+    const { store, limits } = services.environment;
+    this.#loan ??= await Pool.of(services.environment).borrow(this.#session);
+    let outcome: Outcome | undefined;
+    try {
+      const folder = storeFolder(store.dataDir, plugin.storeKey, scope);
+      outcome = await this.#loan.process.perform({ work, folder, limits }, signal);
+    } finally {
+      this.#isUndone ||= this.#inTransaction && !outcome?.packed && !outcome?.inTransaction;
+      this.#inTransaction = outcome?.inTransaction ?? false;
+      if (!outcome?.hasState) this.#giveBack();
+    }
+    if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
+    return outcome.packed ?? NO_ROWS;
+  }
+
+  #giveBack(): void {
+    this.#loan?.giveBack();
+    this.#loan = undefined;
+  }
+}

@@ -1,0 +1,94 @@
+import { constants, type DatabaseSyncInstance } from "@photostructure/sqlite";
+import { GloveboxError } from "../../../../src/errors.ts";
+import type { Limits } from "../../../../src/limits.ts";
+import { readSqlValue, type SqlWriter, type WireValue } from "../../../../src/protocol/sql.ts";
+import type { Packed, Work } from "../messages.ts";
+import { connect, disconnect } from "./connect.ts";
+import { packList, rowsOf } from "./rows.ts";
+import { isOneStatement, leavesState, refusalOf } from "./rules.ts";
+
+type Statement = Extract<Work, { sql: string }>;
+type Row = Record<string, Parameters<SqlWriter["write"]>[0]>;
+
+/** A plugin's own database, for one call. */
+export class Sql {
+  readonly #db: DatabaseSyncInstance;
+  readonly #limits: Limits;
+  #refused: string | undefined;
+  #hasState = false;
+
+  constructor(file: string, limits: Limits) {
+    this.#limits = limits;
+    this.#db = connect(file, limits);
+    this.#db.setAuthorizer((action, first, second, db) => {
+      const refused = refusalOf(action, first, second);
+      this.#refused ??= refused;
+      this.#hasState ||= leavesState(action, first, second, db);
+      return refused ? constants.SQLITE_DENY : constants.SQLITE_OK;
+    });
+  }
+
+  get inTransaction(): boolean {
+    return this.#db.isTransaction;
+  }
+
+  /** After a change, `last_insert_rowid()` and `changes()` are state too. */
+  get hasState(): boolean {
+    return this.#hasState || this.inTransaction || this.#db.prepare("SELECT total_changes() AS n").get().n > 0;
+  }
+
+  perform(statement: Statement): Packed {
+    this.#refused = undefined;
+    try {
+      return packList(this.#rows(statement), this.#limits, rowText);
+    } catch (error) {
+      if (!this.#refused) throw error;
+      throw new GloveboxError("PERMISSION_DENIED", `A plugin's SQL cannot use ${this.#refused}.`);
+    }
+  }
+
+  /** Rolls back what was not committed. */
+  close(): void {
+    disconnect(this.#db);
+  }
+
+  *#rows({ kind, sql, params, blobs }: Statement): Iterable<Row> {
+    if (kind === "exec") return this.#db.exec(sql);
+    if (!isOneStatement(sql)) {
+      throw new GloveboxError("INVALID_INPUT", "Give exactly one statement. To run several, use db.exec().");
+    }
+    const bytes = new Uint8Array(blobs ?? []);
+    const bind = (value: WireValue) => bindable(readSqlValue(value, bytes));
+    const values = Array.isArray(params)
+      ? params.map(bind)
+      : [Object.fromEntries(Object.entries(params).map(([name, value]) => [name, bind(value)]))];
+    const statement = this.#db.prepare(sql);
+    statement.setReadBigInts(true);
+    const rows = rowsOf<Row>(statement, values);
+    yield* kind === "run" ? this.#changes(rows) : rows;
+  }
+
+  *#changes(rows: Iterable<Row>): Iterable<Row> {
+    for (const _ of rows);
+    const counts = this.#db.prepare("SELECT changes() AS changes, last_insert_rowid() AS lastInsertRowid");
+    counts.setReadBigInts(true);
+    yield counts.get();
+  }
+}
+
+function bindable(value: Row[string]): Row[string] {
+  // The binding would cut the text there, and store a whole number past 32 bits as a real.
+  if (typeof value === "string" && value.includes("\0")) {
+    throw new GloveboxError("INVALID_INPUT", "A text parameter cannot hold a NUL character. Pass it as a Uint8Array.");
+  }
+  return Number.isSafeInteger(value) ? BigInt(value as number) : value;
+}
+
+function rowText(row: Row, writer: SqlWriter): string {
+  const cells = Object.entries(row).map(([name, value]) => {
+    // JSON has no word for infinity, but reads a number this large as one.
+    const isInfinite = typeof value === "number" && !Number.isFinite(value);
+    return `${JSON.stringify(name)}:${isInfinite ? `${Math.sign(value)}e999` : JSON.stringify(writer.write(value))}`;
+  });
+  return `{${cells.join(",")}}`;
+}

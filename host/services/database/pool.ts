@@ -1,0 +1,90 @@
+import type { Limits } from "../../../src/limits.ts";
+import type { ServiceEnvironment } from "../service.ts";
+import type { Session } from "../session.ts";
+import { Shares } from "../stores/shares.ts";
+import { DatabaseProcess } from "./process.ts";
+
+/** Idle processes, of all plugins together. */
+const MAX_IDLE = 8;
+
+const POOLS = new WeakMap<ServiceEnvironment, Pool>();
+
+export interface Loan {
+  process: DatabaseProcess;
+  giveBack(): void;
+}
+
+/** A kernel's database processes, for SQL and vectors alike. Each serves one plugin, and one call at a time. */
+export class Pool {
+  readonly #limits: Limits;
+  readonly #shares: Shares;
+  readonly #all = new Set<DatabaseProcess>();
+  /** Oldest first. */
+  readonly #idle = new Map<DatabaseProcess, { owner: string; timer: NodeJS.Timeout }>();
+
+  static of(environment: ServiceEnvironment): Pool {
+    const pool = POOLS.get(environment) ?? new Pool(environment.limits);
+    POOLS.set(environment, pool);
+    return pool;
+  }
+
+  private constructor(limits: Limits) {
+    this.#limits = limits;
+    this.#shares = new Shares(limits);
+  }
+
+  async borrow(session: Session): Promise<Loan> {
+    const { storeKey, settings } = session.plugin;
+    const owner = `${storeKey} ${settings.memoryMb}`;
+    const free = await this.#shares.take(session, session.signal);
+    try {
+      const [process = this.#start(settings.memoryMb)] =
+        [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
+      this.#wake(process);
+      const giveBack = () => {
+        this.#rest(process, owner);
+        free();
+      };
+      return { process, giveBack };
+    } catch (error) {
+      free();
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const process of this.#all) this.#retire(process);
+    await Promise.all([...this.#all].map(({ exited }) => exited));
+  }
+
+  #start(memoryMb: number): DatabaseProcess {
+    const process = new DatabaseProcess(this.#limits, memoryMb);
+    this.#all.add(process);
+    void process.exited.then(() => {
+      this.#wake(process);
+      this.#all.delete(process);
+    });
+    return process;
+  }
+
+  #rest(process: DatabaseProcess, owner: string): void {
+    if (!process.isReusable) {
+      process.kill();
+      return;
+    }
+    const timer = setTimeout(() => this.#retire(process), this.#limits.idleProcessMs).unref();
+    this.#idle.set(process, { owner, timer });
+    const [oldest] = this.#idle.keys();
+    if (oldest && this.#idle.size > MAX_IDLE) this.#retire(oldest);
+  }
+
+  #wake(process: DatabaseProcess): void {
+    clearTimeout(this.#idle.get(process)?.timer);
+    this.#idle.delete(process);
+  }
+
+  #retire(process: DatabaseProcess): void {
+    this.#wake(process);
+    process.kill();
+  }
+}
