@@ -13,6 +13,9 @@ const NEW_INSTANCE_MS = 3;
 /** Earlier processes are preferred, so that later ones fall idle when the load does. */
 const LATER_PROCESS_MS = 1;
 const SLOW_CALL_MS = 0.2;
+/** A stalled process counts as blocked after this much CPU time, or if it uses none, after this long. */
+const BLOCKED_CPU_MS = 50;
+const BLOCKED_MS = 1_000;
 
 export interface Placement {
   /** The process that should take this call now, if any. */
@@ -23,6 +26,12 @@ export interface Placement {
 
 export function isBehind({ ledger, pace }: PluginProcess): boolean {
   return ledger.backlog > 1 && pace.msPerCall > SLOW_CALL_MS;
+}
+
+/** On an overloaded machine every process stalls now and then, and more of them would only add to the load. */
+function isBlocked({ stall, confined }: PluginProcess): boolean {
+  if (!stall) return false;
+  return (confined.cpuMs() ?? 0) - stall.cpuMs >= BLOCKED_CPU_MS || performance.now() - stall.at > BLOCKED_MS;
 }
 
 function blockedBy(processes: PluginProcess[], tenant: string): number {
@@ -60,6 +69,7 @@ export const SHARED: Placement = {
     if (working.length < BUSY_PROCESSES && isBusy) return true;
     if (queue.size === 0 || !working.every((process) => process.stall)) return false;
     if (working.length < BUSY_PROCESSES) return true;
+    if (!working.every(isBlocked)) return false;
     for (const head of queue.heads()) if (blockedBy(working, head.tenant) === 0) return true;
     return false;
   },

@@ -18,6 +18,8 @@ import type { SentCall } from "./sent-call.ts";
 
 /** A call that has waited this long in a process without beginning is taken back. */
 const STALL_MS = 50;
+/** With no call ahead of it, the process is probably only waiting for a core, as any other would. */
+const UNBLOCKED_STALL_MS = 1_000;
 /** From the signal to the kill. */
 const KILL_AFTER_MS = CANCEL_GRACE_MS + 100;
 const HELLO_WITHIN_MS = 30_000;
@@ -40,8 +42,8 @@ export class PluginProcess implements Holder, Listener {
   readonly pace = new Pace();
   /** Settles when the process is gone and every call that it held is answered or taken back. */
   readonly gone: Promise<void>;
-  /** Set while one call's code keeps others from beginning: whose call that is, if known. */
-  stall: { tenant: string | undefined } | undefined;
+  /** Set while one call's code keeps others from beginning: whose call that is, if known, and since when. */
+  stall: { tenant: string | undefined; at: number; cpuMs: number } | undefined;
   /** Its place is needed, so it gets no more calls and stops when it has none. */
   draining = false;
   lastUsedAt = performance.now();
@@ -128,7 +130,7 @@ export class PluginProcess implements Holder, Listener {
     if (this.starting && now - this.lastUsedAt > HELLO_WITHIN_MS) this.kill("it did not start");
     if (this.ledger.size === 0) return;
     const waiting = this.ledger.oldestWaiting;
-    if (waiting && now - waiting.sentAt > STALL_MS) this.#recall();
+    if (waiting && now - waiting.sentAt > STALL_MS) this.#recallIfStalled(now);
 
     const overdue: SentCall[] = [];
     let others = 0;
@@ -245,12 +247,18 @@ export class PluginProcess implements Holder, Listener {
     if (!sent.recalled) this.#employer?.takeBack(sent.call);
   }
 
+  #recallIfStalled(now: number): void {
+    this.#channel.readJournal();
+    const { size, backlog, oldestWaiting } = this.ledger;
+    if (oldestWaiting && (size > backlog || now - oldestWaiting.sentAt > UNBLOCKED_STALL_MS)) this.#recall();
+  }
+
   /** Takes back every call that has not begun. If the journal cannot be read just now, the next tick tries again. */
   #recall(): void {
     if (this.stall && this.#recalledUpTo === this.ledger.lastSent) return;
     this.#fence = this.ledger.lastSent;
     this.#channel.fence(this.#fence);
-    this.stall ??= { tenant: undefined };
+    this.stall ??= { tenant: undefined, at: performance.now(), cpuMs: this.confined.cpuMs() ?? 0 };
     if (!this.#channel.readJournal()) return;
     this.#recalledUpTo = this.#fence;
     this.stall.tenant = this.ledger.running?.call.tenant;

@@ -70,6 +70,7 @@ propertyTest(
       for (const [name, ...args] of moves) await actions[name](...args);
       await turn();
       peer.kill();
+      await peer.exited;
       for (const [index, { outcome, seen }] of calls.entries()) {
         const answer = await outcome;
         const own = callsSent().flatMap(([, call, , payload]) =>
