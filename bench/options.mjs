@@ -5,10 +5,8 @@ import { CALLS } from "./rows/calls.mjs";
 import { COSTS } from "./rows/costs.mjs";
 
 const ROWS = [...CALLS, ...COSTS];
-/** Benchmarks that stand alone, each as FOLDER/run.mjs. They print their own figures. */
-const SCRIPTS = globSync("*/run.mjs", { cwd: import.meta.dirname })
-  .map(dirname)
-  .sort();
+/** Benchmarks that stand alone, and print their own figures. */
+const SCRIPTS = globSync(["select/run.mjs", "steps/steps.mjs"], { cwd: import.meta.dirname }).sort();
 
 const HELP = `Usage: npm run bench -- [ROW]… [options]
 
@@ -23,7 +21,7 @@ const HELP = `Usage: npm run bench -- [ROW]… [options]
 
 Rows:
 ${ROWS.map(({ name, title }) => `  ${name.padEnd(21)}${title}`).join("\n")}
-${SCRIPTS.map((name) => `  ${name.padEnd(21)}bench/${name}/run.mjs`).join("\n")}`;
+${SCRIPTS.map((file) => `  ${dirname(file).padEnd(21)}bench/${file}`).join("\n")}`;
 
 const flag = { type: "boolean", default: false };
 const text = { type: "string" };
@@ -42,7 +40,7 @@ function parse() {
     console.log(HELP);
     process.exit();
   }
-  const unknown = names.find((name) => !SCRIPTS.includes(name) && !ROWS.some((row) => row.name === name));
+  const unknown = names.find((name) => !SCRIPTS.map(dirname).includes(name) && !ROWS.some((row) => row.name === name));
   if (unknown) throw new Error(`There is no row ${unknown}. See them with --help.`);
   if (values["write-docs"] && (names.length > 0 || values.quick || values.goals)) {
     throw new Error("--write-docs takes a whole run, with no row names, --quick or --goals.");
@@ -52,7 +50,9 @@ function parse() {
   const isNamed = (name, { goals }) => goals.some(({ of = "glovebox", against }) => [of, against].includes(name));
   return {
     rows: ROWS.filter((row) => (names.length > 0 ? names.includes(row.name) : !values.goals || row.goals.length > 0)),
-    scripts: SCRIPTS.filter((name) => (names.length > 0 ? names.includes(name) : !values.quick && !values.goals)),
+    scripts: SCRIPTS.filter((file) =>
+      names.length > 0 ? names.includes(dirname(file)) : !values.quick && !values.goals,
+    ),
     only: (name, row) => !values.goals || row.goals.length === 0 || isNamed(name, row),
     rounds: count("rounds", values.rounds, values.quick ? 1 : 5),
     roundMs: count("round-ms", values["round-ms"], values.quick ? 10 : 120),

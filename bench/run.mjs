@@ -45,11 +45,13 @@ for (const row of options.rows) {
   print(rowTable(outcome));
 }
 const failed = report.rows.filter((row) => row.results.some((result) => result.error)).map((row) => row.name);
-for (const name of options.scripts) {
-  print(`**bench/${name}**`);
+const isWhole = failed.length === 0;
+for (const file of options.scripts) {
+  print(`**bench/${file}**`);
   const stdio = ["ignore", options.isJson ? 2 : 1, 2];
-  if (spawnSync(process.execPath, [join(import.meta.dirname, name, "run.mjs")], { stdio }).status !== 0)
-    failed.push(name);
+  // One round of steps, which is 11,000 durable writes already.
+  const args = [join(import.meta.dirname, file), ...(file.startsWith("steps") ? ["1"] : [])];
+  if (spawnSync(process.execPath, args, { stdio }).status !== 0) failed.push(file);
   print("");
 }
 print(goalTable(report));
@@ -63,6 +65,6 @@ if (options.isJson) console.log(json);
 console.error(`The results are in ${options.out}.`);
 
 if (failed.length > 0) console.error(`These failed: ${failed.join(", ")}.`);
-else if (options.writesDocs) writePage(join(import.meta.dirname, "..", "docs"), report, chart);
+if (isWhole && options.writesDocs) writePage(join(import.meta.dirname, "..", "docs"), report, chart);
 const misses = options.checks && report.rows.some((row) => row.goals.some((goal) => !goal.holds));
 if (failed.length > 0 || misses) process.exitCode = 1;
