@@ -156,6 +156,7 @@ export class Runner {
     return {
       ...{ store, limits, scope, setup, cast, book, control, calls: this.#calls, opener: this.#registry.opener },
       meter: {
+        limits: (name) => book.ledger.limits(name),
         requireLeft: (name) => book.ledger.requireLeft(name),
         charge(name, amount) {
           book.ledger.charge(name, amount);

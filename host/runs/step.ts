@@ -59,7 +59,7 @@ class Step implements StepCall {
     this.#flight = flight;
     this.isWritten = plan.isWritten;
     this.meter = {
-      requireLeft: (name) => run.meter.requireLeft(name),
+      ...run.meter,
       charge: (name, amount) => {
         this.#metered.set(name, (this.#metered.get(name) ?? 0) + amount);
         run.meter.charge(name, amount);
@@ -134,9 +134,8 @@ class Step implements StepCall {
     const { book, control, store } = this.#run;
     const { id, position, capability, inputs } = this.#plan;
     const route = this.#route;
-    // Ctrl-C reaches the whole process group, so a plugin may die of it before it is cancelled.
-    const isCutShort = result.error && (this.#flight.controller.signal.aborted || result.error.code === "CRASHED");
-    if (isCutShort && control.stop && (control.isPausing || !this.#claim)) {
+    const isCutShort = result.error !== undefined && this.#flight.controller.signal.aborted;
+    if (isCutShort && (control.isPausing || !this.#claim)) {
       const begun = book.begun.get(id);
       this.#outcome = { report: undefined };
       if (!this.#claim || !begun || begun.saved !== undefined) return;

@@ -4,14 +4,14 @@ import { expect, test } from "vitest";
 import { driver, part, project } from "../runs/support.ts";
 import { open } from "../support/kernel.ts";
 
-const CHAINS = 4;
+const CHAINS = 2;
 const KILLS = 20;
 
 const LINK = part("chain", {
   link: {
     input_schema: { n: "integer" },
     artifact_inputs: { before: { required: false } },
-    body: `await new Promise((wake) => setTimeout(wake, 30));
+    body: `await new Promise((wake) => setTimeout(wake, 50));
       return { artifacts: [{ name: "out.txt", content: (await ctx.resolvedArtifacts.before?.text()) + " " + inputs.n }] };`,
   },
 });
@@ -30,8 +30,8 @@ test("a 200-step run that is killed 20 times ends with the artifacts of an undis
   let child = driver(["run", file, ...where]);
   const runId = await child.runId();
   let kept = [];
-  // A link takes 30 ms or more, so twenty such lives cannot finish a chain of fifty.
-  for (const delay of fc.sample(fc.noBias(fc.nat(25)), { seed: 8, numRuns: KILLS })) {
+  // A link takes 50 ms or more, so twenty such lives do not finish a chain of a hundred.
+  for (const delay of fc.sample(fc.noBias(fc.nat(60)), { seed: 8, numRuns: KILLS })) {
     await child.said(/✓/);
     await sleep(delay);
     await child.kill();

@@ -1,0 +1,74 @@
+import { expect, test } from "vitest";
+import { open } from "../support/kernel.ts";
+import { modelServer } from "../support/model-server.ts";
+import { CANARY, holdout, project, reasoner } from "./support.ts";
+
+const program = (body) => `Here it is.\n\`\`\`ts\nexport default async function solve(files) {\n${body}\n}\n\`\`\`\n`;
+const answers = (labels) =>
+  program(`return "id,label\\n" + [..."${labels}"].map((label, at) => (at + 1) + "," + label).join("\\n");`);
+
+async function run(script, { budget = {}, grants = ["llm_call"] } = {}) {
+  const model = await modelServer(script);
+  const kernel = await open({ llm: model.llm() });
+  const contract = {
+    artifacts: { features: "features.csv" },
+    evaluations: holdout({ best: { metric: "accuracy", goal: "max" } }),
+    budget,
+    reasoner: {
+      plugin: "glovebox.coder",
+      goal: "Label the rows.",
+      capabilities: ["eval.classification"],
+      candidates: true,
+    },
+    acceptance: [{ metric: "accuracy", min: 0.7 }],
+  };
+  const file = project(contract, [], { "features.csv": "id,beak\n1,39\n" });
+  const report = await kernel.run(file, { plugins: [{ id: "glovebox.coder", grants }] });
+  return { report, prompts: model.requests.map(({ body }) => body.messages.map(({ content }) => content).join("\n")) };
+}
+
+test("the coder shows the model each candidate's logs, errors and score, and the best one counts", async () => {
+  const broken = program('console.log("read " + files.features.length); throw new Error("no column");');
+  const { report, prompts } = await run([
+    broken,
+    "Let me think.",
+    answers("aaaa"),
+    answers("abaa"),
+    answers("bbbb"),
+    "DONE",
+  ]);
+  expect(report).toMatchObject({
+    status: "succeeded",
+    metrics: { accuracy: 0.75 },
+    usage: { experiment: 4, llm_tokens: 6 * 18 },
+  });
+  expect(prompts[0]).toMatch(/Label the rows[\s\S]*id,beak/);
+  expect(prompts[1]).toMatch(/read 13[\s\S]*PLUGIN_THREW: no column[\s\S]*solve\.ts:2/);
+  expect(prompts[3]).toContain('"accuracy":0.5');
+  expect(prompts.join()).not.toContain(CANARY);
+});
+
+test("the kernel counts the model's tokens, and stops the asking when they are spent", async () => {
+  const { report, prompts } = await run([answers("abaa")], { budget: { llm_tokens: 36 } });
+  expect(prompts).toHaveLength(2);
+  expect(report).toMatchObject({ status: "succeeded", usage: { llm_tokens: 36, evaluations: 2 } });
+});
+
+test("many requests at once do not get past the budget for tokens", async () => {
+  const model = await modelServer();
+  const kernel = await open({ llm: model.llm() });
+  const greedy = reasoner(
+    `const ask = () => ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] });
+    await Promise.allSettled(Array.from({ length: 20 }, ask));
+    return { done: true };`,
+    { permissions: ["llm_call"] },
+  );
+  const file = project({ budget: { llm_tokens: 36 }, reasoner: { plugin: "thinker", candidates: true } }, [greedy]);
+  const { usage } = await kernel.run(file, { plugins: [{ id: "thinker", grants: ["llm_call"] }] });
+  expect([model.requests.length, usage.llm_tokens]).toEqual([2, 36]);
+});
+
+test("the coder reaches no model without a grant", async () => {
+  const { report, prompts } = await run(["DONE"], { grants: [] });
+  expect([report.error.code, prompts.length]).toEqual(["PERMISSION_DENIED", 0]);
+});
