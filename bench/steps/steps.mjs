@@ -34,25 +34,30 @@ async function millisecondsAStep(count) {
   const kernel = await Kernel.open({ dataDir: mkdtempSync(join(folder, "data-")) });
   try {
     let startedAt;
+    let cpuAtStart;
     const onStart = () => {
       startedAt = performance.now();
+      cpuAtStart = process.cpuUsage();
     };
     const report = await kernel.run(file, { onStart });
     const elapsed = performance.now() - startedAt;
+    const { user, system } = process.cpuUsage(cpuAtStart);
     if (report.status !== "succeeded" || report.steps.length !== count) throw new Error(report.error?.message);
-    return elapsed / count;
+    return { wall: elapsed / count, cpu: (user + system) / 1000 / count };
   } finally {
     await kernel.close();
   }
 }
+
+const shown = ({ wall, cpu }) => `${wall.toFixed(2)} ms a step, with ${cpu.toFixed(2)} ms of the kernel's CPU`;
 
 try {
   await millisecondsAStep(300);
   const ratios = [];
   for (let round = 0; round < rounds; round++) {
     const [short, long] = [await millisecondsAStep(1000), await millisecondsAStep(10_000)];
-    ratios.push(long / short);
-    console.log(`1,000 steps: ${short.toFixed(2)} ms a step. 10,000 steps: ${long.toFixed(2)} ms a step.`);
+    ratios.push(long.wall / short.wall);
+    console.log(`1,000 steps: ${shown(short)}. 10,000 steps: ${shown(long)}.`);
   }
   const median = ratios.sort((a, b) => a - b)[Math.floor(rounds / 2)];
   console.log(`Median ratio: ${median.toFixed(2)}. The goal is at most ${GOAL}.`);
