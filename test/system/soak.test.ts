@@ -1,0 +1,145 @@
+import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { expect } from "vitest";
+import { MiB } from "../../src/limits.ts";
+import { killFromOutside, processesOf, subjectFolder } from "../containment/support.ts";
+import { jailTest } from "../support/jail.ts";
+import { open } from "../support/kernel.ts";
+
+/** `npm run soak` sets this. */
+const CALLS = Number(process.env.GLOVEBOX_SOAK_CALLS ?? 30_000);
+const SCOPES = 1_000;
+const ACTIVE = 50;
+const STAGES = 10;
+/** A scope makes this many calls, then gives its place to another. Every scope gets at least one turn. */
+const TURN = Math.max(1, Math.min(250, Math.floor(CALLS / SCOPES)));
+/** Three pipes, two output sockets, the journal, three files for the jail, and the watch's files in /proc. */
+const DESCRIPTORS_PER_PROCESS = 12;
+
+// It fails if it meets a second scope, and reports each run, so that a second run of one call shows.
+const echo = {
+  input_schema: { n: "integer" },
+  body: `if ((globalThis.owner ??= ctx.userId) !== ctx.userId) throw new Error("An instance met two scopes.");
+    console.log(inputs.n);
+    return { observations: { n: inputs.n, user: ctx.userId } };`,
+};
+
+/** What a hostile plugin does, and the errors that it may get for it. */
+const ATTACKS = {
+  spin: ["for (;;);", "TIMEOUT"],
+  hang: ["await never();", "TIMEOUT"],
+  bomb: ["for (const kept = []; ; ) kept.push(new Uint8Array(2 ** 20).fill(1));", "MEMORY_LIMIT", "TIMEOUT"],
+  logs: ['for (;;) console.log("x".repeat(100));', "TIMEOUT"],
+  requests: ["for (;;) await ctx.artifactGraph();", "CANCELLED", "TIMEOUT"],
+};
+
+const say = (line: string) => process.stdout.write(`${line}\n`);
+const count = (tally, key: string) => tally.set(key, (tally.get(key) ?? 0) + 1);
+
+function measure() {
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+  const { heapUsed, external, rss } = process.memoryUsage();
+  const mib = (bytes: number) => Math.round(bytes / MiB);
+  const descriptors = readdirSync("/dev/fd").length;
+  return { heldMiB: mib(heapUsed + external), residentMiB: mib(rss), descriptors, processes: processesOf().length };
+}
+
+async function soak() {
+  const attacks = Object.fromEntries(Object.entries(ATTACKS).map(([name, [body]]) => [name, body]));
+  const hostile = ["isolate", "worker"].map((runtime) =>
+    subjectFolder(runtime, attacks, { runtime, limits: { memory_mb: 64 } }),
+  );
+  const plugins = [subjectFolder("calm", { echo }), subjectFolder("victim", { echo }), ...hostile];
+  const kernel = await open({ plugins, limits: { idleProcessMs: 1_000 } });
+  const outcomes = new Map<string, number>();
+  const faults: string[] = [];
+  const runs = new Uint8Array(CALLS);
+  const samples = [];
+  let made = 0;
+  let answered = 0;
+  let turns = 0;
+
+  async function callOnce(userId: string, n: number) {
+    const id = Math.floor(n / TURN) % 4 === 3 || n % 16 === 0 ? "victim" : "calm";
+    const onLog = ({ message }) => runs[Number(message)]++;
+    const { error, observations } = await kernel.call(`${id}.echo`, { n }, { userId, onLog });
+    count(outcomes, `${id}: ${error?.code ?? "answered"}`);
+    const isRight = error
+      ? id === "victim" && error.code === "CRASHED"
+      : observations.n === n && observations.user === userId;
+    if (!isRight || (!error && runs[n] !== 1)) faults.push(`${id} ${n}: ${JSON.stringify(error ?? observations)}`);
+    if (++answered % Math.ceil(CALLS / STAGES) > 0) return;
+    samples.push(measure());
+    say(`${answered} answered: ${JSON.stringify(samples.at(-1))}`);
+  }
+
+  async function caller() {
+    while (made < CALLS) {
+      const userId = `u${turns++ % SCOPES}`;
+      for (let left = TURN; left > 0 && made < CALLS; left--) await callOnce(userId, made++);
+    }
+  }
+
+  async function attacker(id: string) {
+    const names = Object.keys(ATTACKS);
+    for (let round = 0; answered < CALLS || round < names.length; round++) {
+      const name = names[round % names.length];
+      // A new user each time, or the plugin would trip and stop running.
+      const { error } = await kernel.call(`${id}.${name}`, {}, { userId: `eve${round}`, timeoutMs: 1_500 });
+      count(outcomes, `hostile ${id}: ${error?.code}`);
+      if (!ATTACKS[name].includes(error?.code)) faults.push(`${id}.${name}: ${JSON.stringify(error)}`);
+      await sleep(500);
+    }
+  }
+
+  async function killer() {
+    while (answered < CALLS) {
+      await sleep(Math.random() * 3_000);
+      const candidates = processesOf("victim").filter((process) => !process.ending && process.ledger.lastBegun > 0);
+      const target = candidates[Math.floor(Math.random() * candidates.length)];
+      if (!target) continue;
+      await killFromOutside(target);
+      count(outcomes, "processes killed");
+    }
+  }
+
+  /** With no process left, what remains is the kernel's own. */
+  async function atRest() {
+    await expect.poll(() => processesOf(), { timeout: 60_000 }).toEqual([]);
+    await sleep(1_000);
+    return measure();
+  }
+
+  await Promise.all(["calm", "victim", "isolate", "worker"].map((id) => kernel.call(`${id}.ping`)));
+  const before = await atRest();
+  const startedAt = performance.now();
+  await Promise.all([...Array.from({ length: ACTIVE }, caller), attacker("isolate"), attacker("worker"), killer()]);
+  const seconds = (performance.now() - startedAt) / 1000;
+  const after = await atRest();
+  say(`${answered} calls over ${Math.min(turns, SCOPES)} scopes in ${seconds.toFixed(0)} s`);
+  for (const [name, times] of [...outcomes].sort()) say(`  ${name}: ${times}`);
+  say(`At rest before: ${JSON.stringify(before)}\nAt rest after:  ${JSON.stringify(after)}`);
+
+  expect(faults.slice(0, 10)).toEqual([]);
+  expect(answered).toBe(CALLS);
+  expect(runs.findIndex((times) => times > 1)).toBe(-1);
+  expect(outcomes.get("processes killed")).toBeGreaterThan(0);
+  expect(after.descriptors).toBeLessThanOrEqual(before.descriptors + 2);
+  expect(after.heldMiB).toBeLessThan(before.heldMiB + 16);
+  // The first stages are the warm-up.
+  const warm = samples[2] ?? before;
+  for (const { heldMiB, residentMiB, descriptors, processes } of samples.slice(3)) {
+    expect(heldMiB).toBeLessThan(warm.heldMiB + 32);
+    expect(residentMiB).toBeLessThan(warm.residentMiB + 96);
+    expect(descriptors).toBeLessThanOrEqual(before.descriptors + (processes + 1) * DESCRIPTORS_PER_PROCESS);
+  }
+}
+
+jailTest(
+  "among hostile plugins and random kills, each call gets its own answer, and nothing leaks",
+  soak,
+  600_000 + 5 * CALLS,
+);
