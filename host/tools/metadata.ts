@@ -3,6 +3,7 @@ import type { Property, ValueSchema } from "../../src/formats/schema.ts";
 import { PluginMetadata, type SchemaPropertyFields } from "../../src/metadata/index.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { argumentName, toolName } from "./names.ts";
+import { sharedText } from "./shared-text.ts";
 
 const EVALUATION_ID: Property = {
   name: "evaluation_id",
@@ -22,22 +23,22 @@ export function metadataOf(manifest: Manifest, capability: Capability, folder?: 
   }: Partial<Capability> = manifest.type === "evaluator" ? { inputSchema: [EVALUATION_ID] } : capability;
   const artifacts = Object.entries(capability.artifactInputs).map((entry) => artifactProperty(entry, folder));
   const inputs = [...inputSchema, ...artifacts];
-  const deprecation = manifest.deprecated ? ` | Deprecated: ${manifest.deprecated}` : "";
+  const deprecation = manifest.deprecated ? ` | Deprecated: ${sharedText(manifest, [manifest.deprecated]).join()}` : "";
   return new PluginMetadata({
     name: toolName(capability.id),
     version: manifest.version,
     author: manifest.author,
     description: capability.description + deprecation,
     capabilities: [capability.id],
-    tags: manifest.tags,
-    useCases: manifest.useCases,
+    tags: sharedText(manifest, manifest.tags),
+    useCases: sharedText(manifest, manifest.useCases),
     costTier: manifest.costTier,
     costPerCallUsd: manifest.costPerCallUsd,
     inputSchema: inputs.map((property) => ({ ...toFields(property), name: argumentName(property.name) })),
     outputSchema: outputSchema?.map(toFields),
     inputGuidance,
     example: example && Object.fromEntries(Object.entries(example).map(([name, value]) => [argumentName(name), value])),
-    dependencies: manifest.dependencies,
+    dependencies: sharedText(manifest, manifest.dependencies),
     requiredHooks: manifest.requiredHooks,
     permissions: manifest.permissions,
     minSystemVersion: manifest.minSystemVersion,

@@ -2,19 +2,24 @@ import MiniSearch from "minisearch";
 import type { Route } from "../registry/plugin.ts";
 import type { ToolTable } from "./offer.ts";
 import { relatedTerms } from "./related.ts";
+import { sharedText } from "./shared-text.ts";
 import { termsOf } from "./words.ts";
 
 /** Each field's text, and how much a match in it weighs. */
 const FIELDS: Record<string, [weight: number, text: (route: Route) => string[]]> = {
   name: [2, ({ capability }) => [capability.id, ...capability.aliases]],
   description: [1, ({ capability }) => [capability.description]],
-  tags: [1.5, ({ plugin }) => plugin.manifest.tags],
-  useCases: [1, ({ plugin }) => plugin.manifest.useCases],
+  tags: [1.5, ({ plugin: { manifest } }) => sharedText(manifest, manifest.tags)],
+  useCases: [1, ({ plugin: { manifest } }) => sharedText(manifest, manifest.useCases)],
   // It is shared by all of a plugin's capabilities, so it says least about any one.
-  plugin: [0.5, ({ plugin: { manifest } }) => [...new Set([manifest.id, manifest.name]), manifest.description]],
+  plugin: [
+    0.5,
+    ({ plugin: { manifest } }) =>
+      sharedText(manifest, [...new Set([manifest.id, manifest.name]), manifest.description]),
+  ],
 };
 
-/** Only the start of a long text is read, so that neither a manifest nor a query can stall the kernel. */
+/** Only the start of a long text is read, so that no description or query can stall the kernel. */
 const MAX_TEXT_LENGTH = 4096;
 
 /** The stemmer knows only English. In these scripts, one wrong letter stands in for a changed ending. */

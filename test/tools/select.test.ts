@@ -78,3 +78,12 @@ test("select and tools follow what another kernel enables, upgrades and disables
   await operator.plugins.disable("acme.earth");
   expect(await state()).toEqual([[], [], 0]);
 });
+
+test("long use cases are not multiplied by a plugin's many capabilities", async () => {
+  const handlers = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`c${index}`, ""]));
+  const { kernel, find } = await searcher([
+    plugin("acme.wide", handlers, { use_cases: ["Glaciers", "x".repeat(2e5)] }),
+  ]);
+  expect(JSON.stringify(kernel.tools("anthropic")).length).toBeLessThan(2e6);
+  expect(await find("glacier")).toHaveLength(5);
+});
