@@ -4,6 +4,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { addArtifacts } from "./commands/artifacts.ts";
 import { addBench } from "./commands/bench.ts";
 import { addCall } from "./commands/call.ts";
+import { addConsole } from "./commands/console.ts";
 import { addEngine } from "./commands/engine.ts";
 import { addPlugins } from "./commands/plugins.ts";
 import { addRuns } from "./commands/runs.ts";
@@ -24,7 +25,7 @@ const program = new Command("glovebox")
   .configureOutput({ outputError() {} })
   .exitOverride();
 
-for (const add of [addCall, addRuns, addArtifacts, addPlugins, addTools, addBench, addStore, addEngine])
+for (const add of [addCall, addRuns, addArtifacts, addPlugins, addTools, addBench, addStore, addConsole, addEngine])
   add(program, output);
 
 try {
