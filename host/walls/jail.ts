@@ -1,9 +1,10 @@
 import { dirname, join } from "node:path";
 import { messageOf } from "../../src/errors.ts";
+import { canFilterCalls } from "./bpf.ts";
 import { bubblewrapArguments, type Mount } from "./bubblewrap.ts";
 import { type Engine, privatePart } from "./engine.ts";
 import { isProgram, onPath, run } from "./programs.ts";
-import { canFilterCalls, seccompFilter } from "./seccomp.ts";
+import { seccompFilter } from "./seccomp.ts";
 
 /** A bubblewrap that has started the engine in a jail on this machine. */
 export interface Jail {

@@ -1,82 +1,67 @@
 // Namespaces leave a few ways to hold memory that is not resident, to multiply, or to reach the user's keys. A filter
-// on system calls closes them. Node makes none of these calls unless it is asked to start a program.
+// on system calls closes them.
 import { constants } from "node:os";
+import {
+  ALLOW,
+  assemble,
+  type CallNumbers,
+  fail,
+  type Instruction,
+  ifBits,
+  ifEqual,
+  keepBits,
+  loadArgument,
+  onCall,
+  UNSAFE_CALLS,
+} from "./bpf.ts";
 
-/** Numbers on x64 and on arm64, from Linux's unistd headers. */
-const REFUSED: Record<string, [x64: number, arm64?: number]> = {
-  // Memory that outlives, or never has, a mapping.
-  memfd_create: [319, 279],
-  memfd_secret: [447, 447],
-  shmget: [29, 194],
-  msgget: [68, 186],
-  semget: [64, 190],
-  mq_open: [240, 180],
-  // The session's keyring is inherited, whatever the namespaces.
-  add_key: [248, 217],
-  request_key: [249, 218],
-  keyctl: [250, 219],
-  // The parts of Linux where most escapes have been found.
-  io_uring_setup: [425, 425],
-  bpf: [321, 280],
-  perf_event_open: [298, 241],
-  userfaultfd: [323, 282],
-  ptrace: [101, 117],
+const { EPERM, ENOSYS, EOPNOTSUPP, EAFNOSUPPORT } = constants.errno;
+
+const CALL = {
   fork: [57],
   vfork: [58],
-};
+  clone: [56, 220],
+  clone3: [435, 435],
+  fallocate: [285, 47],
+  socket: [41, 198],
+  socketpair: [53, 199],
+} satisfies Record<string, CallNumbers>;
 
-const ARCHITECTURES: Record<string, { column: 0 | 1; audit: number; clone: number }> = {
-  x64: { column: 0, audit: 0xc000003e, clone: 56 },
-  arm64: { column: 1, audit: 0xc00000b7, clone: 220 },
-};
-
-const CLONE3 = 435;
 const CLONE_THREAD = 0x10000;
-const X32_CALLS = 0x40000000;
+const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] = [1, 2, 10, 16];
+const [SOCK_STREAM, SOCK_SEQPACKET, SOCKET_TYPE_BITS] = [1, 5, 0xf];
 
-/** Classic BPF. A jump's `yes` and `no` count the instructions to skip. */
-type Instruction = [code: number, yes: number, no: number, operand: number];
-const [LOAD, IF_EQUAL, IF_AT_LEAST, IF_BITS, RETURN] = [0x20, 0x15, 0x35, 0x45, 0x06];
-/** Offsets in `struct seccomp_data`. */
-const [NUMBER, ARCHITECTURE, FIRST_ARGUMENT] = [0, 4, 16];
-
-const ALLOW: Instruction = [RETURN, 0, 0, 0x7fff0000];
-const fail = (errno: number): Instruction => [RETURN, 0, 0, 0x50000 | errno];
-const load = (offset: number): Instruction => [LOAD, 0, 0, offset];
-const when = (test: number, operand: number, ...then: Instruction[]): Instruction[] => [
-  [test, 0, then.length, operand],
-  ...then,
+const refuse = (calls: CallNumbers[], errno: number): Instruction[] =>
+  calls.flatMap((call) => onCall(call, fail(errno)));
+const only = (values: number[], errno: number): Instruction[] => [
+  ...values.flatMap((value) => ifEqual(value, ALLOW)),
+  fail(errno),
 ];
 
-export function canFilterCalls(): boolean {
-  return process.arch in ARCHITECTURES;
+/** For a plugin's process: threads, and no new process. Node makes none of these calls unless asked to start one. */
+export function seccompFilter(): Buffer {
+  return assemble([
+    ...refuse([...Object.values(UNSAFE_CALLS), CALL.fork, CALL.vfork], EPERM),
+    // A filter cannot see clone3's flags. Told that it does not exist, the C library uses clone.
+    ...refuse([CALL.clone3], ENOSYS),
+    ...onCall(CALL.clone, loadArgument(0), ...ifBits(CLONE_THREAD, ALLOW), fail(EPERM)),
+  ]);
 }
 
-/** The program for bubblewrap's `--seccomp`. It allows threads, and no new process. */
-export function seccompFilter(): Buffer {
-  const architecture = ARCHITECTURES[process.arch];
-  if (!architecture) throw new Error(`There is no system call filter for ${process.arch}.`);
-  const { EPERM, ENOSYS } = constants.errno;
-  const refused = Object.values(REFUSED).flatMap((numbers) => numbers[architecture.column] ?? []);
-  const program: Instruction[] = [
-    // Calls by another convention have other numbers, and would slip past the rest.
-    load(ARCHITECTURE),
-    [IF_EQUAL, 1, 0, architecture.audit],
-    fail(ENOSYS),
-    load(NUMBER),
-    ...when(IF_AT_LEAST, X32_CALLS, fail(ENOSYS)),
-    ...refused.flatMap((number) => when(IF_EQUAL, number, fail(EPERM))),
-    // A filter cannot see clone3's flags. Told that it does not exist, the C library uses clone.
-    ...when(IF_EQUAL, CLONE3, fail(ENOSYS)),
-    ...when(IF_EQUAL, architecture.clone, load(FIRST_ARGUMENT), ...when(IF_BITS, CLONE_THREAD, ALLOW), fail(EPERM)),
-    ALLOW,
-  ];
-  const bytes = Buffer.alloc(program.length * 8);
-  program.forEach(([code, yes, no, operand], index) => {
-    bytes.writeUInt16LE(code, index * 8);
-    bytes.writeUInt8(yes, index * 8 + 2);
-    bytes.writeUInt8(no, index * 8 + 3);
-    bytes.writeUInt32LE(operand, index * 8 + 4);
-  });
-  return bytes;
+/**
+ * For programs, which may start others and have a disk. A read-only mount does not stop one from connecting to a
+ * socket in it, so `seesHostFolders` takes those away.
+ */
+export function programFilter(seesHostFolders: boolean): Buffer {
+  const families = [AF_INET, AF_INET6, AF_NETLINK, ...(seesHostFolders ? [] : [AF_UNIX])];
+  // One of a pair of datagram sockets can still send to a path.
+  const pairs = [loadArgument(1), keepBits(SOCKET_TYPE_BITS), ...only([SOCK_STREAM, SOCK_SEQPACKET], EOPNOTSUPP)];
+  return assemble([
+    // Told that a call does not exist, most libraries find another way.
+    ...refuse(Object.values(UNSAFE_CALLS), ENOSYS),
+    // It would fill the disk faster than any poll.
+    ...refuse([CALL.fallocate], EOPNOTSUPP),
+    ...onCall(CALL.socket, loadArgument(0), ...only(families, EAFNOSUPPORT)),
+    ...(seesHostFolders ? onCall(CALL.socketpair, ...pairs) : []),
+  ]);
 }

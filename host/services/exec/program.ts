@@ -6,6 +6,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { limitExceeded, MiB } from "../../../src/limits.ts";
 import type { Jail } from "../../walls/index.ts";
+import { programFilter } from "../../walls/seccomp.ts";
 import { MAX_TASKS } from "../../walls/watch.ts";
 import { inWorkspace } from "../files/locate.ts";
 import { tidy } from "../files/place.ts";
@@ -17,7 +18,6 @@ import type { Shares } from "../stores/shares.ts";
 import { Tethered } from "../stores/tethered.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { type Invocation, jailedCommand, unjailedCommand } from "./command.ts";
-import { programFilter } from "./filter.ts";
 import { Output } from "./output.ts";
 import { unlinkedBytes } from "./unlinked.ts";
 
