@@ -8,8 +8,9 @@ import { cut, printable } from "../../src/values/text.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
 import { Linker } from "./linker.ts";
 import type { Graph, ModuleSource } from "./modules.ts";
+import { withScripts } from "./scripts.ts";
 import { withEsbuild } from "./service.ts";
-import { BANNER, DEFINES, FOOTER } from "./wrapper.ts";
+import { BANNER, DEFINES, FOOTER, LANGUAGE } from "./wrapper.ts";
 
 export interface Compiled {
   code: string;
@@ -41,11 +42,9 @@ export async function compile(source: ModuleSource, assetBytes: number, limits: 
         bundle: true,
         format: "esm",
         platform: "neutral",
-        target: "es2023",
+        ...LANGUAGE,
         supported: { "dynamic-import": false },
         tsconfigRaw: {},
-        // Bundling renames classes, and code such as `this.name = new.target.name` would see it.
-        keepNames: true,
         define: DEFINES,
         banner: { js: BANNER },
         footer: { js: FOOTER },
@@ -58,10 +57,15 @@ export async function compile(source: ModuleSource, assetBytes: number, limits: 
     );
     const output = (extension: string) => outputFiles.find(({ path }) => path.endsWith(extension))?.text ?? "";
     const map: { sources: string[] } = JSON.parse(output(".map"));
-    map.sources = map.sources.map((file) => linker.moduleAt(file)?.name ?? "");
-    return { code: output(".js").trimEnd(), sourceMap: JSON.stringify(map), graph: linker.graph };
+    const modules = map.sources.map((file) => linker.moduleAt(file));
+    const scripts = modules.flatMap((module) => (module && linker.scripts.get(module)) ?? []);
+    // A script's stub is not the author's code.
+    map.sources = modules.map((module) => (module && !linker.scripts.has(module) ? module.name : ""));
+    return { ...withScripts(output(".js").trimEnd(), map, scripts), graph: linker.graph };
   } catch (error) {
-    throw new GloveboxError("LOAD_FAILED", cut(printable(explain(linker.failure ?? error, linker)), limits.errorBytes));
+    // Once esbuild has been killed for a limit, the linker's own requests to it fail too.
+    const cause = error instanceof GloveboxError ? error : (linker.failure ?? error);
+    throw new GloveboxError("LOAD_FAILED", cut(printable(explain(cause, linker)), limits.errorBytes));
   }
 }
 

@@ -10,7 +10,8 @@ export const COMPUTED_IMPORT = "__gbim";
 const MAYBE_IMPORT = "__gbi_";
 
 const LITERAL = String.raw`(?:"[^"\\\n]*"|'[^'\\\n]*'|\x60[^\x60\\\n$]*\x60)`;
-const CHOICE = String.raw`(?:[\w$.!=&|<> ]|${LITERAL}){1,200}\?${LITERAL}:${LITERAL}`;
+const CONDITION = String.raw`(?:[\w$.!=&|<> ]|${LITERAL}){1,200}`;
+const CHOICE = String.raw`${CONDITION}\?${LITERAL}:${LITERAL}`;
 const LOOSE_MODULE = /\bmodule\b(?!\.exports\b| (?!as\b|satisfies\b)\w)/;
 /** May match in comments and strings, which costs only time. */
 const SUSPECT = new RegExp(
@@ -24,7 +25,14 @@ const SUSPECT = new RegExp(
 const PLAIN_REQUIRE = new RegExp(String.raw`(?<![\w$])${COMPUTED_REQUIRE}(?=\((?:${LITERAL}|${CHOICE})\))`, "g");
 const OTHER_IMPORT = new RegExp(String.raw`(?<![\w$#])import(?=(?:\.defer|\.source)?\((?!${LITERAL}[,)]))`, "g");
 
-const PRINT: TransformOptions = {
+const REQUIRED = new RegExp(
+  String.raw`(?<![\w$])${COMPUTED_REQUIRE}\((?:(${LITERAL})|${CONDITION}\?(${LITERAL}):(${LITERAL}))\)`,
+  "g",
+);
+
+export const HIDE_REQUIRE = { require: COMPUTED_REQUIRE, "module.require": COMPUTED_REQUIRE };
+
+export const PRINT: TransformOptions = {
   sourcemap: "external",
   sourcesContent: false,
   minifyWhitespace: true,
@@ -45,17 +53,26 @@ export async function withoutComputedImports(
   loader: Loader,
   sourcefile: string,
 ): Promise<{ contents: string; loader: Loader; map?: string }> {
-  const original = withMap({ code: source, map: '{"version":3,"sources":[],"mappings":""}' });
+  const original = withoutOwnMap(source);
   if (!SUSPECT.test(source)) return { contents: original, loader };
-  const define = { require: COMPUTED_REQUIRE, "module.require": COMPUTED_REQUIRE };
   // From here on it is plain JavaScript with no comments, spaces or escaped names, so patterns are reliable.
-  const printed = await esbuild.transform(original, { ...PRINT, sourcefile, loader, define });
+  const printed = await esbuild.transform(original, { ...PRINT, sourcefile, loader, define: HIDE_REQUIRE });
   // `define` skips the body of a `with`. A bundle is strict code and cannot hold one, so this reports it early.
   if (/\bwith\(/.test(printed.code)) await esbuild.transform(original, { ...PRINT, sourcefile, loader, format: "esm" });
   const { code, map } = await shieldModule(esbuild, await renameImports(esbuild, printed, sourcefile));
   const restored = code.replace(PLAIN_REQUIRE, "require".padEnd(COMPUTED_REQUIRE.length));
   // Still as TypeScript, where re-exporting a type that another file has erased is no error.
   return { contents: withMap({ code: restored, map }), loader: loader.startsWith("ts") ? "ts" : "js", map };
+}
+
+/** The paths that are written out in code that was printed with `HIDE_REQUIRE`. */
+export function requiredIn(printed: string): string[] {
+  const literals = [...printed.matchAll(REQUIRED)].flatMap((match) => match.slice(1).filter(Boolean));
+  return [...new Set(literals.map((literal) => literal.slice(1, -1)))];
+}
+
+export function withoutOwnMap(source: string): string {
+  return withMap({ code: source, map: '{"version":3,"sources":[],"mappings":""}' });
 }
 
 /** Only a file's last such comment counts, so this one also keeps esbuild from following the file's own. */

@@ -3,6 +3,7 @@ import { type Limits, limitExceeded } from "../../src/limits.ts";
 import { withoutComputedImports } from "./computed-imports.ts";
 import { type Graph, type Import, importKey, isModule, type Module, type ModuleSource } from "./modules.ts";
 import { quoted } from "./refusal.ts";
+import { printScript, type Script, stubOf } from "./scripts.ts";
 import type { Esbuild } from "./service.ts";
 import { builtinModule, ENTRY, missingModule, WASM } from "./wrapper.ts";
 
@@ -20,6 +21,8 @@ export class Linker {
   readonly graph: Graph;
   /** Source maps of the modules that were rewritten before bundling. */
   readonly rewritten = new Map<Module, string>();
+  /** The modules that esbuild knows only by a stub. */
+  readonly scripts = new Map<Module, Script>();
   /** The first error thrown on this side, which esbuild would turn into text. */
   failure: unknown;
   /** esbuild found a file by itself. */
@@ -139,6 +142,12 @@ export class Linker {
     if (format === "bytes") return { contents: content, loader: "binary" };
     if (format === "json" || format === "text") return { contents: content, loader: format };
     const text = new TextDecoder().decode(content).replace(OWN_REQUIRE, "$1__gbreq");
+    const printed = format === "js" && !module.esm && (await printScript(esbuild, text));
+    if (printed) {
+      const script = { ...printed, label: path, name: module.name };
+      this.scripts.set(module, script);
+      return { contents: stubOf(script) };
+    }
     const { map, ...result } = await withoutComputedImports(esbuild, text, format, `${SOURCE}:${path}`);
     if (map) this.rewritten.set(module, map);
     return result;

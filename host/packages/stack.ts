@@ -1,4 +1,4 @@
-import { originalPositionFor, TraceMap } from "@jridgewell/trace-mapping";
+import { FlattenMap, originalPositionFor, type TraceMap } from "@jridgewell/trace-mapping";
 import { KiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import { printable } from "../../src/values/text.ts";
@@ -30,7 +30,7 @@ export function mapStack(bundle: Bundle, rawStack: string): string {
 }
 
 function mapOf(bundle: Bundle): TraceMap {
-  const map = maps.get(bundle) ?? new TraceMap(bundle.sourceMap);
+  const map = maps.get(bundle) ?? new FlattenMap(bundle.sourceMap);
   maps.set(bundle, map);
   return map;
 }

@@ -3,8 +3,14 @@ import { COMPUTED_IMPORT, COMPUTED_REQUIRE } from "./computed-imports.ts";
 
 // The code that Glovebox puts around a plugin's own. All of it runs in the sandbox.
 
+/** The table of CommonJS files that run in sloppy mode. */
+export const SCRIPTS = "__glovebox_scripts";
+
+/** Bundling renames classes, and without `keepNames` code such as `this.name = new.target.name` would see it. */
+export const LANGUAGE = { target: "es2023", keepNames: true };
+
 /** `require` is left only where a path was computed or did not resolve, so only a built-in can answer it. */
-export const BANNER = `(async function(${LINK_NAME}){"use strict";
+export const BANNER = `((${SCRIPTS})=>async function(${LINK_NAME}){"use strict";
 const ${COMPUTED_REQUIRE} = (name) => {
   let cause;
   try { return ${LINK_NAME}.require(String(name).replace(/^node:/, "")); } catch (error) { cause = error; }

@@ -29,10 +29,20 @@ function world(code, files = {}, links = {}, secrets = SECRETS) {
 
 const from = (specifier, attributes = "") => `export { default } from "${specifier}" ${attributes}`;
 const OUT = "../../../secret/labels.json";
+/** So that an isolate gets the package's web build. */
+const NEEDS_SOCKETS = 'require("node:net");';
 const withAssets = (glob) => ({ "plugin.yaml": `${MANIFEST}assets: ["${glob}"]\n` });
 
 test("the same file is bundled when it lies in the plugin's folder", async () => {
   expect(await exportOf(join(world(from("./secret/labels.json"), SECRETS), "p"))).toBe(CANARY);
+});
+
+test("a browser field is followed when it stays in its package", async () => {
+  const files = {
+    ...npmPackage("node_modules/a", NEEDS_SOCKETS, { browser: { "./index.js": "./labels.json" } }),
+    "node_modules/a/labels.json": JSON.stringify(CANARY),
+  };
+  expect(await exportOf(join(world(from("a"), files), "p"))).toBe(CANARY);
 });
 
 test.each([
@@ -57,7 +67,7 @@ test.each([
     { "node_modules/a/b.json": "secret/labels.json" },
   ],
   ["main", from("a"), { "node_modules/a/package.json": JSON.stringify({ main: OUT }) }],
-  ["browser", from("a"), npmPackage("node_modules/a", "", { browser: { "./index.js": OUT } })],
+  ["browser", from("a"), npmPackage("node_modules/a", NEEDS_SOCKETS, { browser: { "./index.js": OUT } })],
   ["exports", from("a"), npmPackage("node_modules/a", "", { exports: `./${OUT}` })],
   ["an exports pattern", from(`a/${OUT}`), npmPackage("node_modules/a", "", { exports: { "./*": "./*" } })],
   ["imports", from("#a"), { "package.json": '{"imports":{"#a":"./../secret/labels.json"}}' }],
@@ -105,8 +115,17 @@ test.each([
   expect(bundle.code).not.toContain(CANARY);
 });
 
-test("a computed path in a with statement stops at the statement", async () => {
-  const root = world("import './a.cjs'", { "a.cjs": `with ({}) require(${UP})` });
+test.each([`require(${UP})`, `with ({}) require(${UP})`, 'require("ROOT/secret/labels.json")'])(
+  "sloppy CommonJS cannot reach outside: %#",
+  async (code) => {
+    const bundle = await build(join(world("import './a.cjs'", { "a.cjs": code }), "p"));
+    expect(bundle.code).not.toContain(CANARY);
+    expect((await failure(run(bundle))).code).toBe("MODULE_NOT_FOUND");
+  },
+);
+
+test("a computed path in a with statement that esbuild would bundle stops at the statement", async () => {
+  const root = world("import './a.cjs'", { "a.cjs": `with ({}) require(${UP}); import("fs")` });
   expect((await failure(build(join(root, "p")))).message).toMatch(/^a\.cjs:1:1: With statements/);
 });
 
