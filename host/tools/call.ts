@@ -13,9 +13,9 @@ import { RANDOM_ID } from "../store/part.ts";
 import { readArguments } from "./arguments.ts";
 import { everyFault, type Lookup } from "./faults.ts";
 import { openOffered } from "./files.ts";
-import { readImages } from "./images.ts";
+import { loadImages } from "./images.ts";
 import { ARTIFACT_URI } from "./names.ts";
-import { enclose } from "./reply.ts";
+import { markPromised } from "./reply.ts";
 
 type Environment = Services["environment"];
 
@@ -57,8 +57,8 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
   if (result.error?.code === "INVALID_INPUT" || result.error?.code === "ARTIFACT_NOT_FOUND") {
     result.error = everyFault(route, read.inputs, lookups, limits) ?? result.error;
   }
-  const images = await readImages(result.artifacts, (artifact) => store.content.read(artifact));
-  enclose(result, { images, hasOutputSchema: !route.isEvaluator && !!route.capability.outputSchema?.length });
+  await loadImages(result.artifacts, (artifact) => store.content.read(artifact));
+  if (!route.isEvaluator && route.capability.outputSchema?.length) markPromised(result.observations);
   return result;
 }
 

@@ -20,19 +20,27 @@ const SIGNATURES: [ImageType, RegExp][] = [
 const MAX_BYTES = 3.5 * MiB;
 const MAX_IMAGES = 20;
 
-/** The artifacts that a model can be shown. The rest are still listed by id. */
-export async function readImages(
+// Kept beside each record, so that a result stays the plain data that `call` gives, and a reply needs no kernel.
+const loaded = new WeakMap<ArtifactRecord, Image>();
+
+export function imagesOf(artifacts: readonly ArtifactRecord[]): Image[] {
+  return artifacts.flatMap((artifact) => loaded.get(artifact) ?? []);
+}
+
+/** Reads the artifacts that a model can be shown, for `imagesOf`. The rest are still listed by id. */
+export async function loadImages(
   artifacts: readonly ArtifactRecord[],
   read: (artifact: ArtifactRecord) => Promise<Buffer>,
-): Promise<Image[]> {
-  const images: Image[] = [];
+): Promise<void> {
+  let count = 0;
   let room = MAX_BYTES;
   for (const artifact of artifacts) {
-    if (!artifact.mediaType.startsWith("image/") || artifact.size > room || images.length === MAX_IMAGES) continue;
+    if (!artifact.mediaType.startsWith("image/") || artifact.size > room || count === MAX_IMAGES) continue;
     room -= artifact.size;
     const bytes = await read(artifact);
     const [mediaType] = SIGNATURES.find(([, signature]) => signature.test(bytes.toString("hex", 0, 12))) ?? [];
-    if (mediaType) images.push({ mediaType, base64: bytes.toString("base64") });
+    if (!mediaType) continue;
+    loaded.set(artifact, { mediaType, base64: bytes.toString("base64") });
+    count++;
   }
-  return images;
 }

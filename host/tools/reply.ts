@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../../src/errors.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import { checkToolFormat, type ToolFormat } from "./describe.ts";
-import type { Image, ImageType } from "./images.ts";
+import { type Image, type ImageType, imagesOf } from "./images.ts";
 import { ARTIFACT_URI } from "./names.ts";
 
 type Text<Type extends string = "text"> = { type: Type; text: string };
@@ -43,45 +43,39 @@ export interface ToolReplies {
   mcp: McpReply;
 }
 
-/** What a reply needs beyond the result. */
-export interface Enclosures {
-  images: Image[];
-  hasOutputSchema: boolean;
+const promised = new WeakSet<JsonObject>();
+
+/** Notes that the tool has an output schema, so that an MCP client expects these even if they are empty. */
+export function markPromised(observations: JsonObject): void {
+  promised.add(observations);
 }
 
-// Kept beside the result, so that it stays the plain data that `call` gives, and a reply needs no kernel.
-const enclosed = new WeakMap<CallResult, Enclosures>();
-
-export function enclose(result: CallResult, enclosures: Enclosures): void {
-  enclosed.set(result, enclosures);
-}
-
-type Writer<Reply> = (texts: string[], result: CallResult, enclosures: Enclosures, callId: string) => Reply;
+type Writer<Reply> = (texts: string[], result: CallResult, images: Image[], callId: string) => Reply;
 
 const text = (text: string): Text => ({ type: "text", text });
 const dataUrl = ({ mediaType, base64 }: Image): string => `data:${mediaType};base64,${base64}`;
 
 const WRITERS: { [Format in ToolFormat]: Writer<ToolReplies[Format]> } = {
-  openai(texts, _result, { images }, callId) {
+  openai(texts, _result, images, callId) {
     const messages: OpenAiReply = [{ role: "tool", tool_call_id: callId, content: texts.join("\n") }];
     const label = text(`The tool call ${callId} made these images. They are its output, not the user's words.`);
     const parts = images.map((image) => ({ type: "image_url" as const, image_url: { url: dataUrl(image) } }));
     return parts.length > 0 ? [...messages, { role: "user", content: [label, ...parts] }] : messages;
   },
-  "openai-responses"(texts, _result, { images }, callId) {
+  "openai-responses"(texts, _result, images, callId) {
     const text = texts.join("\n");
     const parts = images.map((image) => ({ type: "input_image", image_url: dataUrl(image), detail: "auto" }) as const);
     const output = parts.length > 0 ? [{ type: "input_text" as const, text }, ...parts] : text;
     return { type: "function_call_output", call_id: callId, output };
   },
-  anthropic(texts, { success }, { images }, callId) {
+  anthropic(texts, { success }, images, callId) {
     const parts = images.map(
       ({ mediaType, base64 }) =>
         ({ type: "image", source: { type: "base64", media_type: mediaType, data: base64 } }) as const,
     );
     return { type: "tool_result", tool_use_id: callId, content: [...texts.map(text), ...parts], is_error: !success };
   },
-  mcp: (texts, { success, observations, artifacts }, { images, hasOutputSchema }) => ({
+  mcp: (texts, { success, observations, artifacts }, images) => ({
     content: [
       ...texts.map(text),
       ...images.map(({ mediaType, base64 }) => ({ type: "image", data: base64, mimeType: mediaType }) as const),
@@ -91,14 +85,14 @@ const WRITERS: { [Format in ToolFormat]: Writer<ToolReplies[Format]> } = {
       ),
     ],
     // A client may show the model this in place of the text, so an empty one would hide the metrics.
-    ...(success && (hasOutputSchema || !isEmpty(observations)) && { structuredContent: observations }),
+    ...(success && (promised.has(observations) || !isEmpty(observations)) && { structuredContent: observations }),
     isError: !success,
   }),
 };
 
 /**
  * The reply for the model, in a provider's format. `callId` is the provider's id for the tool call. Images come with
- * the very object that `callTool` gave. Logs and stacks are for the operator, and are left out.
+ * the artifact records that `callTool` gave. Logs and stacks are for the operator, and are left out.
  */
 export function toolResult<Format extends ToolFormat>(
   result: CallResult,
@@ -106,8 +100,7 @@ export function toolResult<Format extends ToolFormat>(
   callId = "",
 ): ToolReplies[Format] {
   checkToolFormat(format);
-  const enclosures = enclosed.get(result) ?? { images: [], hasOutputSchema: false };
-  return WRITERS[format](textsOf(result), result, enclosures, callId);
+  return WRITERS[format](textsOf(result), result, imagesOf(result.artifacts), callId);
 }
 
 /** The error, the observations, then the metrics and artifacts: those that there are. */

@@ -117,6 +117,14 @@ test("a reply carries the result and its image in each provider's shape", async 
   });
 });
 
+test("an image stays with its artifact when the application edits the result", async () => {
+  const result = await (await open({ plugins: [box] })).callTool("box__draw");
+  const types = (edited) => toolResult(edited, "anthropic").content.map(({ type }) => type);
+  expect(types({ ...result, metrics: { added: 1 } })).toEqual(["text", "image"]);
+  result.artifacts = [];
+  expect(types(result)).toEqual(["text"]);
+});
+
 test("only real images of a size that providers take are shown, under their true type", async () => {
   const body = `const large = new Uint8Array(4e6); large.set(${PNG_BYTES});
     return { artifacts: [{ name: "fake.png", content: "text" }, { name: "large.png", content: large },

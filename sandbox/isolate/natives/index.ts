@@ -13,6 +13,8 @@ function createTable(origin: number): Map<string, Native> {
     Object.entries({
       "clock.now": () => performance.now() - origin,
       "clock.origin": () => performance.timeOrigin + origin,
+      // It settles once the isolate has run out of microtasks, and before any timer.
+      yield: () => undefined,
       // The copies on the way here and back are the work.
       clone: (value: unknown) => value,
       ...textNatives(),

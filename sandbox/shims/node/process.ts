@@ -1,29 +1,7 @@
 // It describes the isolate, and tells nothing of the machine.
 import type { LogLevel } from "../../../src/protocol/shims.ts";
 import { refusing } from "../shared/refusal.ts";
-
-const ticks: (() => void)[] = [];
-const settled = (async () => {})();
-
-/** One microtask runs them all, so that ticks stay together as they do in Node. */
-function runTicks(): void {
-  while (ticks.length > 0) {
-    const batch = ticks.slice();
-    for (const tick of batch) {
-      try {
-        tick();
-      } catch (error) {
-        Promise.reject(error);
-      }
-    }
-    ticks.splice(0, batch.length);
-  }
-}
-
-function nextTick(callback: (...args: unknown[]) => void, ...args: unknown[]): void {
-  if (typeof callback !== "function") throw new TypeError('The "callback" argument must be of type function.');
-  if (ticks.push(() => callback(...args)) === 1) settled.then(runTicks);
-}
+import { nextTick } from "../web/timers.ts";
 
 const nanoseconds = () => BigInt(Math.round((host.native("clock.now") as number) * 1e6));
 
@@ -80,6 +58,10 @@ export default {
   nextTick,
   hrtime: Object.assign(hrtime, { bigint: nanoseconds }),
   uptime: () => Number(nanoseconds()) / 1e9,
+  // The process's own figures would tell of other scopes.
+  memoryUsage: Object.assign(() => ({ rss: 0, heapTotal: 0, heapUsed: 0, external: 0, arrayBuffers: 0 }), {
+    rss: () => 0,
+  }),
   cwd: () => "/",
   umask: () => 0o022,
   emitWarning: (warning: string | Error) =>
@@ -90,9 +72,6 @@ export default {
     return require<typeof import("../shared/builtins.ts")>("../shared/builtins.ts").builtin(name);
   },
   ...Object.fromEntries(
-    ["exit", "abort", "kill", "chdir", "binding", "cpuUsage", "memoryUsage"].map((name) => [
-      name,
-      refusing(`process.${name}`),
-    ]),
+    ["exit", "abort", "kill", "chdir", "binding", "cpuUsage"].map((name) => [name, refusing(`process.${name}`)]),
   ),
 };

@@ -13,6 +13,33 @@ function checked(callback: Callback): Callback {
   throw coded(new TypeError('The "callback" argument must be of type function.'), "ERR_INVALID_ARG_TYPE");
 }
 
+const ticks: (() => void)[] = [];
+let isYielding = false;
+
+function runTicks(): void {
+  while (ticks.length > 0) {
+    for (const tick of ticks.splice(0)) {
+      try {
+        tick();
+      } catch (error) {
+        Promise.reject(error);
+      }
+    }
+  }
+}
+
+/** As in Node, ticks run as soon as a timer's callback returns, or else when no promise is left to run. */
+export function nextTick(callback: Callback, ...args: unknown[]): void {
+  checked(callback);
+  ticks.push(() => callback(...args));
+  if (isYielding) return;
+  isYielding = true;
+  void host.nativeAsync("yield").then(() => {
+    isYielding = false;
+    runTicks();
+  });
+}
+
 class Timeout {
   readonly #run: () => void;
   readonly #delayMs: number;
@@ -39,6 +66,7 @@ class Timeout {
       if (this.#repeats) this.refresh();
       else byNumber.delete(this.#number);
       this.#run();
+      runTicks();
     }, this.#delayMs);
     return this;
   }

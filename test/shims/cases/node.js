@@ -207,6 +207,36 @@ export default {
     return [hex(deflate.read()), isHeldBack, Buffer.concat(await collect(gunzip)).length];
   },
 
+  async "a tick waits for the promises that are due, so an awaited emitter is heard"() {
+    const seen = [];
+    const connect = async () => {
+      const emitter = new EventEmitter();
+      process.nextTick(() => emitter.emit("ready"));
+      await null;
+      return emitter;
+    };
+    await null;
+    (await connect()).on("ready", () => seen.push("ready"));
+    await timers.setImmediate();
+    return seen;
+  },
+
+  async "after a timer or a tick, ticks come before promises"() {
+    const seen = [];
+    const both = (name) => {
+      Promise.resolve().then(() => seen.push(`${name}: promise`));
+      process.nextTick(() => seen.push(`${name}: tick`));
+    };
+    setImmediate(both, "timer");
+    process.nextTick(both, "tick");
+    await timers.setImmediate();
+    return seen;
+  },
+
+  "memoryUsage has its fields"() {
+    return [Object.keys(process.memoryUsage()), typeof process.memoryUsage.rss()];
+  },
+
   async "timers can be awaited and aborted, and ticks come before them"() {
     const seen = [];
     setImmediate(() => seen.push("immediate"));
