@@ -36,7 +36,8 @@ function folder(target: string): string {
 const TARGETS: Partial<Record<PermissionType, (target: string, manifest: Manifest) => string>> = {
   file_read: folder,
   file_write: folder,
-  system_call: (target, manifest) => among(manifest.programs, "programs", target, manifest),
+  system_call: (target, manifest) =>
+    target !== "" && manifest.programs.includes("*") ? target : among(manifest.programs, "programs", target, manifest),
   user_data_access: (target, manifest) => among(manifest.api, "api", target, manifest),
   network_access(target, manifest) {
     const isCovered = manifest.network.some((host) => coversHost(parseHostPattern(host), parseHostPattern(target)));

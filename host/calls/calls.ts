@@ -1,9 +1,11 @@
+import { setMaxListeners } from "node:events";
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Evaluator } from "../evaluations/evaluate.ts";
+import { acceptingAll } from "../executors/inputs.ts";
 import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
@@ -11,7 +13,7 @@ import type { Services } from "../services/services.ts";
 import { approve, authorise } from "./authorise.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
-import { Sandbox } from "./sandbox.ts";
+import { type Execution, Sandbox } from "./sandbox.ts";
 import type { StepCall } from "./step-call.ts";
 
 /** The one way from a caller to a plugin. */
@@ -30,6 +32,7 @@ export class Calls {
     this.#services = services;
     this.#evaluator = evaluator;
     this.#hooks = hooks;
+    setMaxListeners(0, this.#closing.signal);
   }
 
   /** Never rejects. */
@@ -75,15 +78,17 @@ export class Calls {
         result = await this.#evaluator.attempt(request);
       } else {
         // Resolve the artifacts.
+        const isJob = plugin.manifest.type === "executor";
         if (options.artifacts || route.takesArtifacts) {
-          facts.artifacts = resolveArtifacts(store.artifacts, route.capability, options.artifacts, scope);
+          const takes = isJob ? acceptingAll(route.capability, Object.keys(options.artifacts ?? {})) : route.capability;
+          facts.artifacts = resolveArtifacts(store.artifacts, takes, options.artifacts, scope);
         }
         // Check the budget.
         if (step) await step.admit(inputs);
 
         // Run in the sandbox, check the result, and store its artifacts.
         const execution = { route, plugin, scope, inputs: text, facts, options, timeoutMs, step };
-        if (!step) result = await this.sandbox.execute(execution);
+        if (!step) result = await (isJob ? this.#runJob(execution) : this.sandbox.execute(execution));
         else if (route.capability.generatesTargets)
           result = await this.#evaluator.generate({ ...execution, step, signal: options.signal });
         else result = await step.perform(execution);
@@ -108,6 +113,10 @@ export class Calls {
       this.#onQuiet = resolve;
       if (this.#active === 0) resolve();
     });
+  }
+
+  async #runJob(execution: Execution): Promise<CallResult> {
+    return (await import("./jobs.ts")).runJob(this.sandbox, { ...execution, closing: this.#closing.signal });
   }
 
   #checkInputs(route: Route, given: unknown): JsonObject {

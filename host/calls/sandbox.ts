@@ -26,11 +26,13 @@ export interface Execution {
   options: CallOptions;
   timeoutMs: number;
   step?: StepCall | undefined;
+  /** Aborts when the kernel closes. */
+  closing?: AbortSignal;
 }
 
 /** One of a plugin's methods other than `execute`. */
 export interface Invocation {
-  operation: Exclude<Operation, "execute">;
+  operation: Exclude<Operation, "execute"> | "job";
   capability?: string;
   inputs?: unknown;
   scope: Scope;
@@ -38,6 +40,13 @@ export interface Invocation {
   meter?: Meter;
   /** Caps each of its model requests. */
   maxTokens?: number;
+  /** In place of the plugin's own deadline. */
+  timeoutMs?: number;
+  /** Those of the call that this is a part of. */
+  options?: CallOptions;
+  facts?: CallFacts;
+  before?(session: Session): void;
+  after?(session: Session): void;
 }
 
 const NOBODY: Caller = {};
@@ -50,6 +59,10 @@ export class Sandbox {
   constructor(services: Services, hooks: Hooks) {
     this.#services = services;
     this.#hooks = hooks;
+  }
+
+  get environment(): Services["environment"] {
+    return this.#services.environment;
   }
 
   async execute(execution: Execution, retriesLeft = execution.plugin.settings.retries): Promise<CallResult> {
@@ -102,13 +115,15 @@ export class Sandbox {
     const { limits, walls } = this.#services.environment;
     const plugin = await loaded.prepare();
     requireWalls(plugin.manifest, plugin.authority, walls());
-    const session = this.#session(plugin, scope, { maxTokens }, invocation.meter);
+    const session = this.#session(plugin, scope, invocation.options ?? { maxTokens }, invocation.meter);
+    invocation.before?.(session);
     const { userId, sessionId, runId } = scope;
-    const payload = JSON.stringify([operation, capability, inputs, { userId, sessionId, runId, maxTokens }]);
-    const { timeoutMs } = plugin.settings;
+    const { facts = { userId, sessionId, runId, maxTokens }, timeoutMs = plugin.settings.timeoutMs } = invocation;
+    const payload = JSON.stringify([operation, capability, inputs, facts]);
     if (loaded.phase === "idle") loaded.phase = "initializing";
     const outcome = await plugin.pool.run({ scope, payload, timeoutMs, signal, handler: session });
     await session.end();
+    invocation.after?.(session);
     notePhase(loaded, outcome);
     if (typeof outcome === "string") return parseReturned(outcome, limits);
     const { code, message, stack } = explain(outcome, plugin);

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
-import type { Json } from "../../src/values/json.ts";
 import { type Amounts, Ledger } from "../calls/ledger.ts";
+import type { Saved } from "../executors/lifecycle.ts";
 import type { Counted, Standing, Store, StoredRun, StoredStep } from "../store/index.ts";
 import { everyStep, type StepReport } from "./report.ts";
 import type { StoredContract } from "./setup.ts";
@@ -14,8 +14,8 @@ export interface Begun {
   isAction: boolean;
   /** What it is charged if its driver dies. */
   reserved: Amounts;
-  /** What its performer has saved. A step that has any is picked up, and not begun again. */
-  saved?: Json;
+  /** The job that it has submitted. A step that has one is picked up, and not begun again. */
+  saved?: Saved;
 }
 
 /** As much of a finished step as later ones need. */

@@ -25,7 +25,7 @@ export async function checkRun(
   const folder = realpathSync(dirname(file));
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
   await cast.load(contract, paths, plugins);
-  const plan = planRun(contract, cast);
+  const plan = planRun(contract, cast, limits);
   cast.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
   await inputs.read(contract, paths, store.content, limits);
   await checkExposure(source, inputs.allTargets, cast.used);

@@ -4,11 +4,15 @@ import type { ArtifactReference, Contract, ContractEvaluation } from "../../src/
 import { type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
 import type { Path } from "../../src/formats/document.ts";
 import { listOf, quote, suggest } from "../../src/formats/wording.ts";
+import type { Limits } from "../../src/limits.ts";
 import { BUDGET_NAMES } from "../calls/costs.ts";
 import { checkFixedInputs } from "../evaluations/define.ts";
+import { acceptingAll } from "../executors/inputs.ts";
+import { readJob } from "../executors/spec.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
+import { checkPlacement } from "./placing.ts";
 
 export interface Plan {
   /** By step id. */
@@ -21,7 +25,7 @@ export interface Plan {
 }
 
 /** Problems are reported to the contract's source. */
-export function planRun(contract: Contract, catalogue: Catalogue): Plan {
+export function planRun(contract: Contract, catalogue: Catalogue, limits: Limits): Plan {
   const { source } = contract;
   const plan: Plan = { steps: new Map(), evaluators: new Map(), routes: new Set() };
   const resolve = (name: string, at: Path): Route | undefined => {
@@ -50,12 +54,14 @@ export function planRun(contract: Contract, catalogue: Catalogue): Plan {
   for (const [index, step] of contract.steps.entries()) {
     const route = resolve(step.capability, ["steps", index, "capability"]);
     if (route) plan.steps.set(step.id, route);
+    const executor = step.executor && resolve(step.executor, ["steps", index, "executor"]);
+    if (route && executor) checkPlacement(contract, index, route, executor);
   }
   const faulty = new Set<number>();
   for (const task of tasksOf(contract)) {
     const route = plan.steps.get(contract.steps[task.index]?.id ?? "");
     // One member of a sweep is enough to show a fault.
-    if (route && !faulty.has(task.index) && !checkTask(contract, plan, task, route)) faulty.add(task.index);
+    if (route && !faulty.has(task.index) && !checkTask(contract, plan, task, route, limits)) faulty.add(task.index);
   }
   for (const [id, evaluation] of Object.entries(contract.evaluations)) checkEvaluation(contract, plan, id, evaluation);
   if (contract.reasoner) {
@@ -121,7 +127,7 @@ function checkReasoner(
 }
 
 /** Says whether it found no fault. */
-function checkTask(contract: Contract, plan: Plan, step: Task, route: Route): boolean {
+function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, limits: Limits): boolean {
   const { source } = contract;
   const at = ["steps", step.index];
   const inputsAt = contract.steps[step.index]?.forEach ? [...at, "for_each", step.member ?? 0] : [...at, "inputs"];
@@ -131,6 +137,16 @@ function checkTask(contract: Contract, plan: Plan, step: Task, route: Route): bo
     return false;
   }
   let references = step.artifacts;
+  let { capability } = route;
+  if (route.plugin.manifest.type === "executor") {
+    capability = acceptingAll(capability, Object.keys(references));
+    try {
+      readJob(checked.value.job_spec, Object.keys(references), limits);
+    } catch (error) {
+      source.reportAt(inputsAt, `In step ${step.id}: ${errorInfo(error).message}`);
+      return false;
+    }
+  }
   if (route.isEvaluator) {
     const id = step.inputs.evaluation_id as string;
     const evaluation = contract.evaluations[id];
@@ -144,7 +160,7 @@ function checkTask(contract: Contract, plan: Plan, step: Task, route: Route): bo
   const kindOf = (reference: ArtifactReference) =>
     ("key" in reference && contract.artifacts[reference.key]?.kind) || null;
   const kinds = new Map(Object.entries(references).map(([name, reference]) => [name, kindOf(reference)]));
-  const faults = artifactInputFaults(route.capability, kinds);
+  const faults = artifactInputFaults(capability, kinds);
   for (const fault of faults) source.reportAt([...at, "artifacts"], `In step ${step.id}: ${fault}`);
   return faults.length === 0;
 }

@@ -3,12 +3,14 @@ import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract-tasks.
 import type { Limits } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Calls } from "../calls/calls.ts";
+import type { Placement } from "../calls/jobs.ts";
 import type { Meter } from "../calls/meter.ts";
 import type { Opener } from "../registry/entries.ts";
 import type { RunStatus, Store } from "../store/index.ts";
 import type { Book } from "./book.ts";
 import type { Cast } from "./cast.ts";
 import type { Control } from "./control.ts";
+import { abandonJobs, openJobs } from "./perform.ts";
 import { Reasoning } from "./reason.ts";
 import { ensureEvaluation, resolveReferences } from "./references.ts";
 import { judge, type StepProgress, type StepReport } from "./report.ts";
@@ -55,7 +57,8 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     stopWatching();
   }
 
-  return store.transaction(() => {
+  const jobs = openJobs(store, scope.runId);
+  const verdict = store.transaction(() => {
     if (store.runs.state.request(scope.runId) === "cancel") control.ask("cancel");
     const { standing } = book;
     error ??= book.failure?.error;
@@ -70,6 +73,8 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     else error ??= errorInfo(book.ledger.exceeded("wall_seconds", "none is left"));
     return store.runs.update(scope.runId, { ...standing, status, error }).status;
   });
+  if (verdict !== "paused") await abandonJobs(run.calls.sandbox, run.cast, scope, jobs);
+  return verdict;
 }
 
 /** Says whether all of it was done. */
@@ -96,12 +101,28 @@ async function work(run: RunContext): Promise<boolean> {
   return reasoner ? new Reasoning(run, reasoner, tasks.length).drive() : true;
 }
 
-function takeTask(run: RunContext, { id, capability, inputs, artifacts }: Task, position: number): Promise<unknown> {
+function takeTask(run: RunContext, task: Task, position: number): Promise<unknown> {
+  const { id, capability, inputs, artifacts } = task;
   const prepare = async () => {
     if (run.cast.resolve(capability).isEvaluator) await ensureEvaluation(run, inputs.evaluation_id as string);
     return { catalogue: run.cast, artifacts: resolveReferences(run, artifacts) };
   };
-  return takeStep(run, { id, position, capability, inputs, isWritten: true, prepare });
+  return takeStep(run, {
+    id,
+    position,
+    capability,
+    inputs,
+    isWritten: true,
+    placement: placementOf(run, task),
+    prepare,
+  });
+}
+
+function placementOf({ setup, cast }: RunContext, { index, capability }: Task): Placement | undefined {
+  const { executor, resources = { cpus: 1 } } = setup.contract.steps[index] ?? {};
+  if (executor === undefined) return undefined;
+  const packed = setup.packages[cast.resolve(capability).plugin.manifest.id] as Placement["packed"];
+  return { executor: cast.resolve(executor).plugin, packed, resources };
 }
 
 function watch({ store, scope, book, control }: RunContext): () => void {

@@ -15,6 +15,7 @@ import { Cast } from "./cast.ts";
 import { checkRun } from "./check.ts";
 import { Control } from "./control.ts";
 import { RunInputs } from "./inputs.ts";
+import { abandonJobs, openJobs } from "./perform.ts";
 import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
 import { type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
 import { drive, type RunContext } from "./run.ts";
@@ -69,7 +70,7 @@ export class Runner {
       try {
         const contract = await checkRun(environment, file, options, cast, inputs);
         await this.#startPlugins(contract, cast, scope, control);
-        return await createRun(environment.store, scope, contract, inputs, cast);
+        return await createRun(environment, scope, contract, inputs, cast);
       } catch (error) {
         await this.#services.eraseStores({ runId: scope.runId });
         throw error;
@@ -101,8 +102,22 @@ export class Runner {
 
   /** Works on any process's run, and settles once it has stopped. */
   async stop(runId: string, request: RunRequest): Promise<void> {
-    const { endedAt } = await stopRun(this.#services.environment.store, runId, request);
-    if (endedAt !== undefined) await this.#services.eraseStores({ runId });
+    const { store } = this.#services.environment;
+    // A driver cancels its own jobs.
+    const jobs = store.runs.get(runId).status === "running" ? [] : openJobs(store, runId);
+    const { endedAt, startedAt } = await stopRun(store, runId, request);
+    if (endedAt === undefined) return;
+    if (jobs.length > 0) {
+      const cast = new Cast(this.#registry);
+      const executors = readSetup(store, runId).plugins.filter(({ id }) =>
+        jobs.some(({ executor }) => executor === id),
+      );
+      // The run is cancelled whether or not its executors can still be loaded.
+      await cast.restore(executors, startedAt, store, []).catch(() => {});
+      await abandonJobs(this.#calls.sandbox, cast, scopeOf({ runId }), jobs);
+      await cast.close();
+    }
+    await this.#services.eraseStores({ runId });
   }
 
   /** Leaves every run paused. */

@@ -2,9 +2,11 @@
 import type { Contract } from "../../src/formats/contract.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { serializeBundle } from "../packages/index.ts";
+import type { ServiceEnvironment } from "../services/service.ts";
 import type { ContentRef, StagedContent, Store } from "../store/index.ts";
 import type { Cast } from "./cast.ts";
 import type { RunInputs } from "./inputs.ts";
+import { packForNodes } from "./placing.ts";
 import { describePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
 export type StoredContract = Omit<Contract, "source">;
@@ -16,6 +18,8 @@ export interface Setup {
   /** Evaluation id → its targets that are files. */
   targets: Record<string, Record<string, { name: string; content: ContentRef }>>;
   plugins: StoredPlugin[];
+  /** Plugin id → its ZIP, for those with a step that is placed on an executor. */
+  packages: Record<string, ContentRef>;
 }
 
 export function readSetup(store: Store, runId: string): Setup {
@@ -24,7 +28,7 @@ export function readSetup(store: Store, runId: string): Setup {
 
 /** Creates the run, with this process as its driver. */
 export async function createRun(
-  store: Store,
+  { store, limits }: ServiceEnvironment,
   scope: Scope,
   { source, ...contract }: Contract,
   inputs: RunInputs,
@@ -33,7 +37,14 @@ export async function createRun(
   const { runId: id } = scope;
   const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
   const bundles: StagedContent[] = [];
+  const packages = new Map<string, StagedContent>();
+  const placed = contract.steps.flatMap(({ executor, capability }) =>
+    executor ? [cast.resolve(capability).plugin] : [],
+  );
   try {
+    for (const plugin of new Set(placed)) {
+      packages.set(plugin.manifest.id, await store.content.stage(await packForNodes(plugin, store, limits)));
+    }
     for (const { bundle } of readied) bundles.push(await store.content.stage(serializeBundle(bundle)));
     return store.transaction(() => {
       const keep = (content: ContentRef) => store.runs.keep(id, content);
@@ -51,6 +62,7 @@ export async function createRun(
       const setup = {
         contract,
         plugins,
+        packages: Object.fromEntries([...packages].map(([plugin, zip]) => [plugin, keep(zip)])),
         artifacts: Object.fromEntries(artifacts),
         targets: Object.fromEntries(targets),
       };
@@ -59,6 +71,6 @@ export async function createRun(
       return setup;
     });
   } finally {
-    await Promise.all(bundles.map((bundle) => bundle.discard()));
+    await Promise.all([...bundles, ...packages.values()].map((content) => content.discard()));
   }
 }

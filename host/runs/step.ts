@@ -1,13 +1,15 @@
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { readUsage } from "../../src/formats/result.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
-import type { Json, JsonObject } from "../../src/values/json.ts";
+import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf } from "../calls/costs.ts";
+import type { Placement } from "../calls/jobs.ts";
 import type { Amounts, Claim } from "../calls/ledger.ts";
 import type { Meter } from "../calls/meter.ts";
 import type { Execution } from "../calls/sandbox.ts";
 import type { StepCall } from "../calls/step-call.ts";
+import type { Saved } from "../executors/lifecycle.ts";
 import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Flight } from "./control.ts";
@@ -22,6 +24,7 @@ export interface StepPlan {
   inputs: JsonObject;
   /** The contract lists it, and no reasoner chose it. */
   isWritten: boolean;
+  placement?: Placement | undefined;
   /** Finds what the call needs. What it throws is the step's failure. */
   prepare(): Promise<Prepared>;
 }
@@ -120,14 +123,15 @@ class Step implements StepCall {
   perform(execution: Execution): Promise<CallResult> {
     const { book, calls, control, scope } = this.#run;
     const { id } = this.#plan;
-    const save = (saved: Json) => {
+    const save = (saved: Saved) => {
       const begun = book.begun.get(id);
       if (begun) book.begin(id, { ...begun, saved });
       this.#flight.isPaidFor = false;
       if (control.stop) this.#flight.controller.abort();
     };
-    const job = { key: `${scope.runId}/${id}`, execution, sandbox: calls.sandbox, saved: book.begun.get(id)?.saved };
-    return perform({ ...job, save, isPausing: () => control.isPausing });
+    const { saved } = book.begun.get(id) ?? {};
+    const durability = { key: `${scope.runId}/${id}`, saved, save, isPausing: () => control.isPausing };
+    return perform(calls.sandbox, execution, durability, this.#plan.placement);
   }
 
   keep(result: CallResult, hidden: ArtifactRecord[] = []): void {

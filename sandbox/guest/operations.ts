@@ -1,4 +1,5 @@
 import type { Operation } from "../../src/protocol/payloads.ts";
+import type { ExecutorPlugin, JobRequest } from "../../src/sdk/executor.ts";
 import type { Context, Plugin, View } from "../../src/sdk/index.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { GuestCall } from "./call.ts";
@@ -14,11 +15,18 @@ interface Steps {
 const asJson: Steps["encode"] = (call, value) => encodeValue(value, call.limits);
 
 /** All that the kernel can ask of a plugin. */
-export const OPERATIONS: Record<Operation, Steps> = {
+export const OPERATIONS: Record<Operation | "job", Steps> = {
   start: { run: () => null, encode: asJson },
   execute: { run: (plugin, capability, inputs, ctx) => plugin.execute(capability, inputs, ctx), encode: encodeResult },
   estimateCost: {
     run: (plugin, capability, inputs) => plugin.estimateCost?.(capability, inputs) ?? {},
+    encode: asJson,
+  },
+  job: {
+    run(plugin, _capability, request, ctx) {
+      if ("serveJob" in plugin) return (plugin as ExecutorPlugin).serveJob(request as JobRequest, ctx);
+      throw new Error("A plugin of type executor must export defineExecutor({ … }).");
+    },
     encode: asJson,
   },
   next: {

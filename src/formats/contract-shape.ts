@@ -48,7 +48,12 @@ const STEP = fields({
     .pipe(list(data) as z.ZodType<JsonObject[], unknown[]>)
     .optional(),
   after: list(id),
-});
+  executor: id.optional(),
+  resources: fields({ cpus: positiveInteger.default(1), memory_mb: positiveInteger.optional() }).optional(),
+}).refine(
+  (step) => !step.resources || step.executor !== undefined,
+  "has resources, which count only beside executor. A job's own go in its job_spec.",
+);
 
 const REASONER = fields({
   plugin: id,

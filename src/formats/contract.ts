@@ -43,6 +43,9 @@ export interface Step {
   forEach?: JsonObject[];
   /** Steps that it waits for, beside those whose files it reads. */
   after: string[];
+  /** The capability of the executor on which it runs. Absent: it runs here. */
+  executor?: string;
+  resources?: { cpus: number; memoryMb?: number };
 }
 
 export interface ContractReasoner {
@@ -108,9 +111,10 @@ function toContract(written: WrittenContract, source: Document): Contract {
       significantDigits: evaluation.significant_digits,
       ...(evaluation.best && { best: evaluation.best }),
     })),
-    steps: written.steps.map(({ for_each: forEach, ...step }) => ({
+    steps: written.steps.map(({ for_each: forEach, resources, ...step }) => ({
       ...step,
       ...(forEach && { forEach }),
+      ...(resources && { resources: { cpus: resources.cpus, memoryMb: resources.memory_mb } }),
       artifacts: mapTable(step.artifacts, toReference),
     })),
     ...(written.reasoner && { reasoner: toReasoner(written.reasoner) }),

@@ -13,7 +13,7 @@ const HOST = [
   ["supervisor"],
   ["registry"],
   ["services"],
-  ["evaluations"],
+  ["evaluations", "executors"],
   ["calls"],
   ["runs", "tools"],
   ["kernel"],

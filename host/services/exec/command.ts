@@ -26,6 +26,8 @@ export interface Invocation {
   env: Record<string, string>;
   /** Relative to the workspace. */
   cwd: string;
+  /** It will run on another machine, which may have programs that this one lacks. */
+  isElsewhere?: boolean;
 }
 
 export async function jailedCommand(jail: Jail, invocation: Invocation, view: View): Promise<string[]> {
@@ -38,19 +40,20 @@ export async function jailedCommand(jail: Jail, invocation: Invocation, view: Vi
   ];
 }
 
-/** Programs are looked for on the kernel's PATH too: a cluster's commands are seldom in /usr/bin. */
+/** The kernel's PATH comes before the system's folders: it says which of a cluster's commands the operator means. */
 export async function unjailedCommand(invocation: Invocation, view: View): Promise<string[]> {
   const own = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
-  const path = [...(await environmentsIn(view.granted)), ...SYSTEM_PATH];
-  const program = await find(invocation.program, [...path, ...own]);
-  return withEnvironment({ ...invocation, program }, path, view.workspace, view.temporary);
+  const environments = await environmentsIn(view.granted);
+  const program = await find(invocation.program, [...environments, ...own, ...SYSTEM_PATH]);
+  return withEnvironment({ ...invocation, program }, [...environments, ...SYSTEM_PATH], view.workspace, view.temporary);
 }
 
 /** The plugin's variables reach its program alone, and none of those that set the jail up. */
-async function withEnvironment({ program, args, env }: Invocation, path: string[], home: string, temporary: string) {
+async function withEnvironment(invocation: Invocation, path: string[], home: string, temporary: string) {
+  const { program, args, env, isElsewhere } = invocation;
   const variables = { PATH: path.join(":"), HOME: home, TMPDIR: temporary, LANG: "C.UTF-8", ...env };
   const settings = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
-  const found = await find(program, path);
+  const found = isElsewhere ? program : await find(program, path);
   // env would take it for a variable, and the first argument for the program.
   if (found.includes("=")) throw new GloveboxError("INVALID_INPUT", `A program's path cannot hold "=". Rename it.`);
   return ["/usr/bin/env", "-i", ...settings, found, ...args];

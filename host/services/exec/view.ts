@@ -50,7 +50,8 @@ export async function mountsFor({ workspace, temporary, granted, closed }: View)
     if (stats.isSymbolicLink()) options.push("--symlink", await readlink(path), path);
     else folders.unshift(path);
   }
-  for (const folder of folders) options.push("--ro-bind", folder, folder);
+  // A cluster's node may lack some of the system's folders that this machine has.
+  for (const folder of folders) options.push(shown.includes(folder) ? "--ro-bind" : "--ro-bind-try", folder, folder);
 
   const hidden = closed.filter(({ path, stats }) => stats && folders.some((folder) => holds(folder, path)));
   for (const { path, stats } of [...hidden, ...(await otherNames(closed, shown))]) {

@@ -5,7 +5,7 @@ import { appliesTo } from "../../authority/grants.ts";
 import type { Session } from "../session.ts";
 import { closedPlaces, holds } from "../stores/closed.ts";
 import { Quota } from "../stores/quota.ts";
-import { Workspace } from "../stores/workspace.ts";
+import { JobPlace, Workspace } from "../stores/workspace.ts";
 import { Place, tidy } from "./place.ts";
 
 export type Verb = "read" | "list" | "write" | "remove";
@@ -22,7 +22,10 @@ class Written {
   end(): void {}
 }
 
-export function grantedFolders({ plugin, scope }: Session, permission: FilePermission): string[] {
+export function grantedFolders(
+  { plugin, scope }: Pick<Session, "plugin" | "scope">,
+  permission: FilePermission,
+): string[] {
   const held = plugin.authority.grants.filter((grant) => grant.permission === permission && appliesTo(grant, scope));
   return [...new Set(held.flatMap(({ targets = [] }) => targets))];
 }
@@ -31,7 +34,8 @@ export function grantedFolders({ plugin, scope }: Session, permission: FilePermi
 export function authorisePath(session: Session, verb: Verb, path: string): string | undefined {
   const permission = permissionTo(verb);
   const action = `${verb} ${quote(path)}`;
-  if (!isAbsolute(path)) return void session.authorise({ permission, action });
+  // A job's workspace holds nothing but what its executor was given, and ends with the job.
+  if (!isAbsolute(path)) return void (session.state(JobPlace).home || session.authorise({ permission, action }));
   const covering = (targets: string[] = []) => targets.find((folder) => holds(folder, path));
   const target = verb === "list" ? path : dirname(path);
   const [grant] = session.authorise({ permission, action, target, covers: (targets) => !!covering(targets) });

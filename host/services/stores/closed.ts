@@ -3,6 +3,7 @@ import { realpath, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Store } from "../../store/index.ts";
 import { cacheDir, defaultDataDir } from "../../store/layout.ts";
+import { jobsFolder } from "./places.ts";
 
 /** Something that no grant opens. */
 export interface Closed {
@@ -22,7 +23,7 @@ export function isSame(one: Stats | undefined, other: Stats): boolean {
 
 /** What is closed as of now. /proc would give the kernel's environment, and another way to every file. */
 export async function closedPlaces(store: Store): Promise<Closed[]> {
-  const folders = [store.dataDir, defaultDataDir(), cacheDir(), "/proc", "/sys"];
+  const folders = [store.dataDir, jobsFolder(store.dataDir), defaultDataDir(), cacheDir(), "/proc", "/sys"];
   const real = await Promise.all(folders.map((path) => realpath(path).catch(() => resolve(path))));
   const paths = [...new Set([...real, ...store.closedFiles.list()])];
   return Promise.all(paths.map(async (path) => ({ path, stats: await stat(path).catch(() => undefined) })));

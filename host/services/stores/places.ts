@@ -1,5 +1,5 @@
 // Where plugins' stores lie: stores/TENANT/STORE_KEY/{sql.db, vectors.db, workspaces/SCOPE/}. The tenant comes first,
-// so that erasing a user or a run is removing one folder.
+// so that erasing a user or a run is removing one folder. Jobs' workspaces lie in jobs/TENANT/KEY/.
 import { createHash } from "node:crypto";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -10,12 +10,25 @@ export type Whose = { userId: string } | { runId: string } | { storeKey: string 
 
 const RUN = "run-";
 
-function nameOf(id: string): string {
+export function nameOf(id: string): string {
   return createHash("sha256").update(id).digest("hex").slice(0, 32);
 }
 
+function tenantName(scope: Scope): string {
+  return `${scope.runId ? RUN : ""}${nameOf(scope.tenant)}`;
+}
+
 function tenantFolder(dataDir: string, scope: Scope): string {
-  return join(dataDir, "stores", `${scope.runId ? RUN : ""}${nameOf(scope.tenant)}`);
+  return join(dataDir, "stores", tenantName(scope));
+}
+
+/** The operator may make it a link, so that a cluster's nodes share this and nothing else of the data folder. */
+export function jobsFolder(dataDir: string): string {
+  return join(dataDir, "jobs");
+}
+
+export function jobFolder(dataDir: string, scope: Scope, key: string): string {
+  return join(jobsFolder(dataDir), tenantName(scope), key);
 }
 
 /** Holds what one plugin keeps for one user or run. */
@@ -39,7 +52,10 @@ async function inside(folder: string): Promise<string[]> {
 }
 
 export async function eraseStores(dataDir: string, whose: Whose): Promise<number> {
-  if (!("storeKey" in whose)) return erase(tenantFolder(dataDir, scopeOf(whose)));
+  if (!("storeKey" in whose)) {
+    const scope = scopeOf(whose);
+    return (await erase(tenantFolder(dataDir, scope))) + (await erase(jobFolder(dataDir, scope, "")));
+  }
   let bytes = 0;
   for (const tenant of await inside(join(dataDir, "stores")))
     bytes += await erase(join(tenant, nameOf(whose.storeKey)));
@@ -56,6 +72,13 @@ export async function pruneWorkspaces(dataDir: string, before: number): Promise<
         const stats = await ifThere(stat(workspace));
         if (stats && stats.mtimeMs < before) bytes += await erase(workspace);
       }
+    }
+  }
+  // What a plain call's job leaves when its kernel is killed.
+  for (const tenant of await inside(jobsFolder(dataDir))) {
+    for (const job of basename(tenant).startsWith(RUN) ? [] : await inside(tenant)) {
+      const stats = await ifThere(stat(job));
+      if (stats && stats.mtimeMs < before) bytes += await erase(job);
     }
   }
   return bytes;

@@ -15,7 +15,7 @@ export class Shares {
   }
 
   /** Waits until the call may have one more process. Gives the function that hands it back. */
-  async take({ plugin, scope }: Session, signal: AbortSignal): Promise<() => void> {
+  async take({ plugin, scope }: Pick<Session, "plugin" | "scope">, signal: AbortSignal): Promise<() => void> {
     const held: (() => void)[] = [];
     const free = () => {
       for (const release of held.splice(0)) release();

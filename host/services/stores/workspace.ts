@@ -7,7 +7,14 @@ import { Quota } from "./quota.ts";
 /** Calls that use one workspace at once share its quota. */
 const IN_USE = new Map<string, { quota: Quota; calls: number }>();
 
-/** One call's hold on the folder that belongs to its plugin and its scope. */
+/** Set in an executor's calls about a job, which has a workspace of its own. */
+export class JobPlace {
+  home: string | undefined;
+
+  end(): void {}
+}
+
+/** One call's hold on the folder that belongs to its plugin and its scope, or to its job. */
 export class Workspace {
   readonly quota: Quota;
   /** Beside the files: programs' temporary folders. They count against the quota too. */
@@ -15,9 +22,10 @@ export class Workspace {
   readonly #home: string;
   #root: Promise<string> | undefined;
 
-  constructor({ services, plugin, scope }: Session) {
+  constructor(session: Session) {
+    const { services, plugin, scope } = session;
     const { store, limits } = services.environment;
-    this.#home = workspaceFolder(store.dataDir, plugin.storeKey, scope);
+    this.#home = session.state(JobPlace).home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
     const shared = IN_USE.get(this.#home) ?? {
       quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch]),

@@ -1,0 +1,113 @@
+// Joins a call to the life of a job. It is loaded when the first job is.
+import { randomUUID } from "node:crypto";
+import { GloveboxError } from "../../src/errors.ts";
+import { LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
+import type { Job } from "../../src/sdk/executor.ts";
+import type { CallResult } from "../../src/values/result.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import { JobFolder } from "../executors/folder.ts";
+import { type Durability, JobRun } from "../executors/job.ts";
+import { type Ask, type Saved, Submission } from "../executors/lifecycle.ts";
+import { placedWork } from "../executors/placed.ts";
+import { programWork } from "../executors/program.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { Session } from "../services/session.ts";
+import { jobFolder, nameOf } from "../services/stores/places.ts";
+import { JobPlace } from "../services/stores/workspace.ts";
+import type { ContentRef } from "../store/index.ts";
+import type { Execution, Invocation, Sandbox } from "./sandbox.ts";
+
+/** Where a contract has placed an ordinary plugin's step. */
+export interface Placement {
+  executor: LoadedPlugin;
+  packed: ContentRef;
+  resources: Job["resources"];
+}
+
+/** Runs an executor's `job_spec`, or with a `placement` the call itself. */
+export async function runJob(
+  sandbox: Sandbox,
+  execution: Execution,
+  durability?: Durability,
+  placement?: Placement,
+): Promise<CallResult> {
+  const { environment } = sandbox;
+  const { store, limits } = environment;
+  const { route, plugin, scope, inputs, facts, options, step } = execution;
+  const artifacts = facts.artifacts ?? {};
+  const loaded = placement?.executor ?? route.plugin;
+  const executor = await loaded.prepare();
+  const work = placement
+    ? placedWork(environment, { ...placement, route, plugin, inputs, artifacts })
+    : programWork(environment, plugin, scope, JSON.parse(inputs).job_spec, artifacts);
+  const key = nameOf(durability?.key ?? randomUUID());
+  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, key), !!durability?.saved, store, limits);
+
+  const logs: CallResult["logs"] = [];
+  const counted: CallResult["resourceUsage"] = {};
+  let logRoom = limits.logBytes;
+  const after = (session: Session) => {
+    // One job may have any number of calls, and has the room of one for its logs.
+    for (const line of session.logs) {
+      logRoom -= line.message.length + LOG_LINE_BYTES;
+      if (logRoom >= 0) logs.push(line);
+    }
+    for (const [name, amount] of Object.entries(session.usage ?? {})) counted[name] = (counted[name] ?? 0) + amount;
+  };
+  const complete = (result: CallResult) => ({
+    ...result,
+    logs: [...logs, ...result.logs],
+    resourceUsage: { ...result.resourceUsage, ...counted },
+  });
+  const context = { meter: step?.meter, options, facts: placement ? undefined : facts, after };
+  const { signal, release } = stopSignal(options, durability ? undefined : execution.closing);
+  try {
+    const job = new JobRun({
+      ...{ environment, executor, scope, key, folder, work, signal, durability },
+      ask: asker(sandbox, loaded, scope, folder, context),
+      parents: [...Object.values(artifacts).map(({ id }) => id), ...(step?.parents ?? [])],
+      keep: (result) => step?.keep(complete(result)),
+      warn: (message) => logs.push({ plugin: executor.manifest.id, call: null, level: "warn", message }),
+    });
+    return complete(await job.run());
+  } finally {
+    release();
+  }
+}
+
+/** Cancels a job that a run has submitted and will not pick up. */
+export async function abandonJob(sandbox: Sandbox, executor: LoadedPlugin, scope: Scope, saved: Saved): Promise<void> {
+  const { store, limits } = sandbox.environment;
+  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
+  await new Submission(asker(sandbox, executor, scope, folder, {}), folder, saved).abandon();
+}
+
+function asker(
+  sandbox: Sandbox,
+  executor: LoadedPlugin,
+  scope: Scope,
+  folder: JobFolder,
+  context: Partial<Invocation>,
+): Ask {
+  const before = (session: Session) => {
+    session.state(JobPlace).home = folder.home;
+  };
+  return (inputs, limits) =>
+    sandbox.invoke(executor, { ...context, ...limits, operation: "job", inputs, scope, before });
+}
+
+/** A caller's `timeoutMs` bounds the whole job. */
+function stopSignal({ signal: given, timeoutMs }: Execution["options"], closing: AbortSignal | undefined) {
+  const controller = new AbortController();
+  const cancel = () => controller.abort(new GloveboxError("CANCELLED", "The job was cancelled."));
+  const expire = () => controller.abort(new GloveboxError("TIMEOUT", `The job ran past the caller's ${timeoutMs} ms.`));
+  const sources = [given, closing].filter((each) => each !== undefined);
+  for (const source of sources) source.addEventListener("abort", cancel);
+  if (sources.some(({ aborted }) => aborted)) cancel();
+  const timer = timeoutMs && timeoutMs < 2 ** 31 ? setTimeout(expire, timeoutMs) : undefined;
+  const release = () => {
+    clearTimeout(timer);
+    for (const source of sources) source.removeEventListener("abort", cancel);
+  };
+  return { signal: controller.signal, release };
+}

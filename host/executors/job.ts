@@ -1,0 +1,181 @@
+// One job, from its empty workspace to its stored result.
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import type { Limits } from "../../src/limits.ts";
+import type { ArtifactRecord } from "../../src/values/artifact.ts";
+import { isObject } from "../../src/values/json.ts";
+import { type CallResult, failedResult } from "../../src/values/result.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import type { Ready } from "../registry/plugin.ts";
+import type { ServiceEnvironment } from "../services/service.ts";
+import { Shares } from "../services/stores/shares.ts";
+import type { StagedContent } from "../store/index.ts";
+import { type Ending, readEnding } from "./ending.ts";
+import type { JobFolder } from "./folder.ts";
+import { readOutcome, writeLauncher } from "./launcher.ts";
+import { type Ask, type Saved, Submission } from "./lifecycle.ts";
+import type { Work } from "./work.ts";
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** What a run adds to a job, so that it outlasts the process. */
+export interface Durability {
+  /** The same for every try at the step, and for no other step. */
+  key: string;
+  saved: Saved | undefined;
+  save(saved: Saved): void;
+  /** After an abort: whether the run will go on later. */
+  isPausing(): boolean;
+}
+
+export interface Order {
+  environment: ServiceEnvironment;
+  executor: Ready;
+  scope: Scope;
+  key: string;
+  folder: JobFolder;
+  work: Work;
+  ask: Ask;
+  /** Its reason is the error that the job ends with. */
+  signal: AbortSignal;
+  durability: Durability | undefined;
+  parents: ArtifactRecord["id"][];
+  /** Called last in the transaction that stores the artifacts. */
+  keep(result: CallResult): void;
+  warn(message: string): void;
+}
+
+/** Jobs wait their turn here, where no deadline runs. */
+const TURNS = new WeakMap<Limits, Shares>();
+
+export class JobRun {
+  readonly #order: Order;
+  #submission: Submission | undefined;
+
+  constructor(order: Order) {
+    this.#order = order;
+    const { ask, folder, durability } = order;
+    if (durability?.saved) this.#submission = new Submission(ask, folder, durability.saved);
+  }
+
+  async run(): Promise<CallResult> {
+    const { signal, durability } = this.#order;
+    let ending: Ending;
+    try {
+      ending = await this.#perform();
+    } catch (error) {
+      ending = { error: errorInfo(signal.aborted ? signal.reason : error) };
+      if (this.#isPausing || ending.error?.code === "STORE_FAILED") return this.#leave(ending);
+      await this.#tidy("cancel");
+    }
+    const result = await this.#store(ending).catch((error) => failedResult(errorInfo(error)));
+    const isUnkept = result.error && (this.#isPausing || result.error.code === "STORE_FAILED");
+    if (isUnkept && durability && result.artifacts.length === 0) return this.#leave(result);
+    await this.#finish();
+    return result;
+  }
+
+  get #isPausing(): boolean {
+    return this.#order.signal.aborted && this.#order.durability?.isPausing() === true;
+  }
+
+  /** A submitted job stays as it is, for a resume to pick up. */
+  async #leave({ error }: Pick<Ending, "error">): Promise<CallResult> {
+    if (!this.#submission || !this.#order.durability) await this.#finish();
+    return failedResult(error ?? errorInfo(this.#order.signal.reason));
+  }
+
+  async #perform(): Promise<Ending> {
+    const { environment, executor, key, folder, work, ask, signal, durability } = this.#order;
+    const { limits } = environment;
+    const save = (saved: Saved) => durability?.save(saved);
+    if (!this.#submission) {
+      const described = await ask({ method: "describe" }, { signal });
+      const submits = isObject(described) && described.submits === true;
+      const launches = submits && executor.authority.unjailed;
+      if (work.needsLaunch && !launches) throw cannotLaunch(executor, submits);
+      if (!submits) return this.#execute();
+      await work.stageInputs(folder);
+      if (launches) await writeLauncher(folder, await work.commands(folder), work.job.timeoutSeconds, limits);
+      signal.throwIfAborted();
+      const saved = { executor: executor.manifest.id, key, job: work.job };
+      save(saved);
+      this.#submission = new Submission(ask, folder, saved);
+    }
+    await this.#submission.submit(save);
+    await this.#submission.wait(signal);
+    const { said, usage } = await this.#submission.collect(signal);
+    return { ...readEnding(said, await readOutcome(folder), work.job, limits), usage };
+  }
+
+  async #execute(): Promise<Ending> {
+    const { environment, executor, scope, folder, work, ask, signal } = this.#order;
+    const { limits } = environment;
+    const ceiling = executor.settings.timeoutMs / 1000;
+    const job = { ...work.job, timeoutSeconds: work.job.timeoutSeconds ?? ceiling };
+    if (job.timeoutSeconds > ceiling) {
+      const problem = `A job of ${executor.manifest.id} cannot have ${job.timeoutSeconds} s: its limit is ${ceiling} s`;
+      throw new GloveboxError("LIMIT_EXCEEDED", `${problem} (limits.maxTimeoutMs, or the plugin's own timeout).`);
+    }
+    const turns = TURNS.get(limits) ?? new Shares(limits);
+    TURNS.set(limits, turns);
+    const free = await turns.take({ plugin: executor, scope }, signal);
+    try {
+      await work.stageInputs(folder);
+      // The executor keeps the job's time. The call has a little more, in which to start and to say so.
+      const timeoutMs = Math.min(Math.ceil(job.timeoutSeconds * 1000) + limits.timeoutMs, MAX_TIMER_MS);
+      return readEnding(await ask({ method: "executeJob", job }, { signal, timeoutMs }), undefined, job, limits);
+    } finally {
+      free();
+    }
+  }
+
+  async #store(ending: Ending): Promise<CallResult> {
+    const { environment, scope, folder, work, parents, keep } = this.#order;
+    const { store } = environment;
+    const staged: StagedContent[] = [];
+    try {
+      const harvest = await work.harvest(folder, ending, async (source) => {
+        // Counted as it comes, since each of a thousand outputs may be a sparse file of a gibibyte.
+        const room = store.artifacts.room(scope).bytes - staged.reduce((sum, { size }) => sum + size, 0);
+        const content = await store.content.stage(source, Math.min(room, environment.limits.artifactBytes));
+        staged.push(content);
+        return content;
+      });
+      const { drafts, error, metrics = {}, observations = {}, resourceUsage = {}, logs = [] } = harvest;
+      // A run takes a failure during a pause for no result, so nothing of it may be stored.
+      if (error && this.#isPausing) return failedResult(error);
+      return store.transaction(() => {
+        const artifacts = store.artifacts.add(
+          drafts.map((draft) => ({ ...draft, parents })),
+          scope,
+        );
+        const result = { success: !error, metrics, observations, artifacts, resourceUsage, logs, durationMs: 0 };
+        keep(Object.assign(result, error && { error }));
+        return result;
+      });
+    } finally {
+      await Promise.allSettled(staged.map((content) => content.discard()));
+    }
+  }
+
+  async #finish(): Promise<void> {
+    await this.#tidy("cleanup");
+    await this.#order.folder
+      .erase()
+      .catch((error) => this.#order.warn(`Its workspace stays: ${errorInfo(error).message}`));
+  }
+
+  async #tidy(method: "cancel" | "cleanup"): Promise<void> {
+    const problem = await this.#submission?.tidy(method);
+    if (problem) this.#order.warn(problem);
+  }
+}
+
+function cannotLaunch({ manifest: { id } }: Ready, submits: boolean): GloveboxError {
+  if (!submits) return new GloveboxError("INVALID_INPUT", `${id} has no submit(), so no step can be placed on it.`);
+  const mend = `To give it your whole account: glovebox plugins unjail ${id} (or --unjailed ${id} for one command)`;
+  return new GloveboxError(
+    "PERMISSION_DENIED",
+    `${id} may not reach a cluster: the operator has not unjailed it.\n${mend}`,
+  );
+}

@@ -1,0 +1,106 @@
+// The script that runs a job on another machine. The words of a job lie in files beside it, and no shell parses them.
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { KiB, type Limits } from "../../src/limits.ts";
+import type { Launch } from "../../src/sdk/executor.ts";
+import type { JobFolder } from "./folder.ts";
+
+/** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */
+const CLUSTER_VARIABLE = /^(SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS|RESERVATION|CONSTRAINT))$/;
+
+export interface Commands {
+  /** Succeeds only where the job can have its jail. */
+  probe: string[];
+  command: string[];
+  /** The system call filter, which both find on descriptor 4. */
+  filter: Buffer;
+}
+
+/** What the script recorded. `stopped` is by a signal from outside. */
+export type Outcome =
+  | { kind: "exited"; exitCode: number; seconds: number }
+  | { kind: "time" | "stopped"; seconds: number }
+  | { kind: "jail"; problem: string };
+
+const SCRIPT = `
+cd "$control" && mkdir started 2>/dev/null || exit 1
+finish() { echo "$1 $SECONDS" >outcome.new && mv outcome.new outcome; exit "$2"; }
+load() { words=(); while IFS= read -r -d '' word; do words+=("$word"); done <"$1"; }
+trap '[ -z "$job" ] || kill -9 "$job"; finish stopped 143' TERM INT HUP
+ulimit -c 0
+ulimit -f "$blocks"
+
+load probe
+"\${words[@]}" </dev/null 4<filter >problem 2>&1 || { echo "on $HOSTNAME" >>problem; finish jail 1; }
+
+load command
+SECONDS=0
+(cd ../files && exec "\${words[@]}") </dev/null 4<filter >stdout.txt 2>stderr.txt &
+job=$!
+# The kernel erases the folder of a job that nobody will collect.
+(
+  while sleep 1 && [ -e "$control/command" ]; do
+    if ((limit > 0 && SECONDS > limit)); then : >late; break; fi
+  done
+  kill -9 "$job"
+) >/dev/null 2>&1 &
+watcher=$!
+wait "$job" 2>/dev/null
+status=$?
+kill -9 "$watcher" 2>/dev/null
+[ ! -e late ] || finish time 1
+finish "$status" "$status"
+`;
+
+export async function writeLauncher(
+  { control, home }: JobFolder,
+  { probe, command, filter }: Commands,
+  timeoutSeconds: number | undefined,
+  limits: Limits,
+): Promise<void> {
+  const settings = [
+    `control='${control.replaceAll("'", "'\\''")}'`,
+    `limit=${Math.ceil(timeoutSeconds ?? 0)}`,
+    `blocks=${Math.ceil(limits.workspaceBytes / KiB)}`,
+  ];
+  const listed = (words: string[]) => words.map((word) => `${word}\0`).join("");
+  const script = `#!/bin/bash\nPATH=/usr/local/bin:/usr/bin:/bin\njob=\n${settings.join("\n")}${SCRIPT}`;
+  await mkdir(join(home, "scratch"), { mode: 0o700 });
+  await Promise.all([
+    writeFile(join(control, "probe"), listed(probe)),
+    writeFile(join(control, "command"), listed(command)),
+    writeFile(join(control, "filter"), filter),
+    writeFile(join(control, "launch"), script, { mode: 0o700 }),
+  ]);
+}
+
+/** Nothing if no launcher was written. */
+export function launchOf({ control }: JobFolder): Launch | undefined {
+  const script = join(control, "launch");
+  if (!existsSync(script)) return undefined;
+  const env = Object.entries(process.env).filter(([name]) => CLUSTER_VARIABLE.test(name)) as [string, string][];
+  return { script, hasStarted: existsSync(join(control, "started")), env: Object.fromEntries(env) };
+}
+
+/** From now on the script does nothing, and counts as having started. */
+export async function forbidLaunch({ control }: JobFolder): Promise<void> {
+  await mkdir(join(control, "started"), { recursive: true });
+}
+
+export function hasOutcome({ control }: JobFolder): boolean {
+  return existsSync(join(control, "outcome"));
+}
+
+export async function readOutcome(folder: JobFolder): Promise<Outcome | undefined> {
+  const text = await folder.readText("control", "outcome", KiB);
+  const [, word, took] = /^(\d+|time|stopped|jail) (\d+)\n$/.exec(text ?? "") ?? [];
+  const seconds = Number(took);
+  if (word === undefined) return undefined;
+  if (word === "time" || word === "stopped") return { kind: word, seconds };
+  if (word !== "jail") return { kind: "exited", exitCode: Number(word), seconds };
+  return {
+    kind: word,
+    problem: ((await folder.readText("control", "problem", KiB)) ?? "").trim().replaceAll("\n", " "),
+  };
+}

@@ -1,0 +1,107 @@
+// Takes a job through its executor's methods, each in a call of its own.
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { readUsage } from "../../src/formats/result.ts";
+import { describeValue } from "../../src/formats/wording.ts";
+import type { Job, JobRequest } from "../../src/sdk/executor.ts";
+import type { Json } from "../../src/values/json.ts";
+import type { JobFolder } from "./folder.ts";
+import { forbidLaunch, hasOutcome, launchOf } from "./launcher.ts";
+
+/** Polls start this far apart, and slow down as the job ages: a scheduler serves a whole cluster. */
+const [FIRST_POLL_MS, FIRST_LAUNCHED_POLL_MS, SLOWEST_POLL_MS] = [100, 2_000, 30_000];
+/** A look for the launcher's record costs nothing, and so is made more often. */
+const LOOK_MS = 250;
+/** A call that met one of these says nothing about the job, and is made again. */
+const PASSING = ["TIMEOUT", "CRASHED", "MEMORY_LIMIT", "PLUGIN_THREW"];
+const TRIES = 4;
+
+/** One call to the executor. It gives the method's value, or throws. */
+export type Ask = (request: JobRequest, options?: { signal?: AbortSignal; timeoutMs?: number }) => Promise<unknown>;
+
+/** What is stored of a job. With no handle, `submit` may or may not have got through. */
+export interface Saved {
+  /** The executor's plugin id. */
+  executor: string;
+  /** Fit for a file's name or a scheduler's. */
+  key: string;
+  job: Job;
+  handle?: Json;
+}
+
+/** A job that an executor has handed to a scheduler. */
+export class Submission {
+  readonly #ask: Ask;
+  readonly #folder: JobFolder;
+  #saved: Saved;
+
+  constructor(ask: Ask, folder: JobFolder, saved: Saved) {
+    this.#ask = ask;
+    this.#folder = folder;
+    this.#saved = saved;
+  }
+
+  /** No signal cuts it short, since a job whose handle is lost could not be cancelled. */
+  async submit(save: (saved: Saved) => void): Promise<void> {
+    if (this.#saved.handle !== undefined) return;
+    const { job, key } = this.#saved;
+    const handle = await this.#ask({ method: "submit", job: { ...job, launch: launchOf(this.#folder) }, key });
+    this.#saved = { ...this.#saved, handle: handle as Json };
+    save(this.#saved);
+  }
+
+  async wait(signal: AbortSignal): Promise<void> {
+    const began = performance.now();
+    const least = launchOf(this.#folder) ? FIRST_LAUNCHED_POLL_MS : FIRST_POLL_MS;
+    for (let recordedAt: number | undefined; ; ) {
+      const state = await this.#insist("poll", signal);
+      if (state === "done") return;
+      if (state !== "pending" && state !== "running") {
+        const problem = `poll() must return "pending", "running" or "done", not ${describeValue(state)}.`;
+        throw new GloveboxError("INVALID_RESULT", problem);
+      }
+      const now = performance.now();
+      const pause = Math.max(recordedAt ? LOOK_MS : least, (now - (recordedAt ?? began)) / 10);
+      for (const until = now + Math.min(pause, SLOWEST_POLL_MS); performance.now() < until; ) {
+        await sleep(Math.min(pause, LOOK_MS), undefined, { signal });
+        if (recordedAt || !hasOutcome(this.#folder)) continue;
+        recordedAt = performance.now();
+        break;
+      }
+    }
+  }
+
+  async collect(signal: AbortSignal): Promise<{ said: unknown; usage: Record<string, number> }> {
+    const said = await this.#insist("collectOutputs", signal);
+    return { said, usage: readUsage((await this.#insist("collectUsage", signal)) ?? undefined, "collectUsage()") };
+  }
+
+  /** For a job that no step will pick up. Only `submit` can find one whose handle was never stored. */
+  async abandon(): Promise<void> {
+    await forbidLaunch(this.#folder);
+    await this.submit(() => {});
+    await this.tidy("cancel");
+    await this.tidy("cleanup");
+  }
+
+  /** Gives what went wrong, if anything: a failure here must not hide how the job ended. */
+  async tidy(method: "cancel" | "cleanup"): Promise<string | undefined> {
+    const { handle } = this.#saved;
+    if (handle === undefined) return undefined;
+    return this.#ask({ method, handle }).then(
+      () => undefined,
+      (error) => `${method}() failed: ${errorInfo(error).message}`,
+    );
+  }
+
+  async #insist(method: "poll" | "collectOutputs" | "collectUsage", signal: AbortSignal): Promise<unknown> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#ask({ method, handle: this.#saved.handle ?? null }, { signal });
+      } catch (error) {
+        if (tries === TRIES || !PASSING.includes(errorInfo(error).code)) throw error;
+        await sleep(FIRST_POLL_MS * 3 ** tries, undefined, { signal });
+      }
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { Context } from "glovebox/sdk";
+
+/** A job is found by its name, which holds its key: Slurm reuses ids, and an id may never have been stored. */
+export interface Handle {
+  name: string;
+  /** Null if Slurm had forgotten the job before its id was stored. */
+  id: number | null;
+  env: Record<string, string>;
+}
+
+export class SlurmError extends Error {
+  readonly code = "SLURM_FAILED";
+}
+
+/** Runs one of Slurm's commands, and gives what it printed. */
+export async function slurm(ctx: Context, env: Handle["env"], program: string, args: string[]): Promise<string> {
+  const { exitCode, stdout, stderr } = await ctx.exec(program, args, { env, unjailed: true });
+  if (exitCode === 0) return stdout.trim();
+  throw new SlurmError(`${program} failed with status ${exitCode}: ${stderr.trim()}`);
+}
+
+/** Nothing if Slurm does not know the job: it forgets one some minutes after its end. */
+export async function find(ctx: Context, { name, env }: Handle): Promise<{ id: number; state: string } | undefined> {
+  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i %T"];
+  const [, id, state] = /^(\d+) (\w+)/.exec(await slurm(ctx, env, "squeue", args)) ?? [];
+  return state === undefined ? undefined : { id: Number(id), state };
+}
