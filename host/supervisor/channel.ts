@@ -10,6 +10,8 @@ import type { Confined } from "../walls/index.ts";
 
 /** Calls go out in batches of this many, so that the process works on one while the kernel makes the next. */
 const BATCH_FRAMES = 24;
+/** After a batch this long there is other work to do, so the cost of being woken is hidden. */
+const PIPELINED_FRAMES = 8;
 /** A process that has left this much unread is sent nothing more that can wait. */
 const CONGESTED_BYTES = 4 * MiB;
 /** No honest process says this much in one breath. One that does waits, so that the application does not. */
@@ -62,11 +64,11 @@ export class Channel {
     return this.#batchBytes + this.#confined.input.writableLength > CONGESTED_BYTES;
   }
 
-  /** Queues a message for the end of this turn of the event loop, or for `flush`. */
-  send(message: ToProcess): void {
+  /** Queues a message for the end of this turn of the event loop, or sends it at once. */
+  send(message: ToProcess, isUrgent = false): void {
     const frame = encodeFrame(message);
     this.#batchBytes += frame.length;
-    if (this.#batch.push(frame) >= BATCH_FRAMES) {
+    if (this.#batch.push(frame) >= BATCH_FRAMES || isUrgent) {
       this.flush();
     } else if (!this.#flushPlanned) {
       this.#flushPlanned = true;
@@ -82,7 +84,7 @@ export class Channel {
     this.#batchBytes = 0;
     if (!this.#confined.input.writable) return;
     this.#confined.input.write(bytes);
-    poller?.expect();
+    if (batch.length < PIPELINED_FRAMES) poller?.expect();
   }
 
   /** Forbids every call up to this id to begin. */

@@ -4,6 +4,8 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Call } from "./call.ts";
 import { SentCall, type Tenancy } from "./sent-call.ts";
 
+const RENEW_EVERY_CALLS = 1024;
+
 /**
  * Which calls one process holds, and which of them have begun. A process can speak only of these, so it can never
  * answer for another process's call, nor act in a scope that has no live call there.
@@ -11,7 +13,7 @@ import { SentCall, type Tenancy } from "./sent-call.ts";
 export class Ledger {
   /** The scope of the first call that was ever sent here. */
   firstScope: Scope | undefined;
-  readonly #calls = new Map<number, SentCall>();
+  #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, Tenancy>();
   readonly #scopesByNumber = new Map<number, Tenancy>();
   #lastScope = 0;
@@ -76,6 +78,9 @@ export class Ledger {
     }
     tenancy.calls++;
     const sent = new SentCall(++this.#lastSent, call, tenancy, now);
+    // V8 links each outgrown table of a Map to the next. Once one of them is old, the chain keeps every later call
+    // alive through young collections. A new Map breaks it.
+    if (sent.id % RENEW_EVERY_CALLS === 0) this.#calls = new Map(this.#calls);
     this.#calls.set(sent.id, sent);
     return sent;
   }

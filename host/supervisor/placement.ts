@@ -13,6 +13,8 @@ const NEW_INSTANCE_MS = 3;
 /** Earlier processes are preferred, so that later ones fall idle when the load does. */
 const LATER_PROCESS_MS = 1;
 const SLOW_CALL_MS = 0.2;
+/** Quicker calls than this are paced by the kernel's own thread, so a second process would only cost CPU. */
+const QUICK_CALL_MS = 0.06;
 /** A stalled process counts as blocked after this much CPU time, or if it uses none, after this long. */
 const BLOCKED_CPU_MS = 50;
 const BLOCKED_MS = 1_000;
@@ -54,7 +56,8 @@ export const SHARED: Placement = {
     let biasMs = 0;
     for (const process of processes) {
       const { ledger, pace } = process;
-      const waitMs = biasMs + ledger.backlog * pace.msPerCall + (ledger.tenancyOf(key) ? 0 : NEW_INSTANCE_MS);
+      const queuedMs = pace.msPerCall > QUICK_CALL_MS ? ledger.backlog * pace.msPerCall : 0;
+      const waitMs = biasMs + queuedMs + (ledger.tenancyOf(key) ? 0 : NEW_INSTANCE_MS);
       biasMs += LATER_PROCESS_MS;
       if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
       best = process;

@@ -106,10 +106,10 @@ export class PluginProcess implements Holder, Listener {
     call.sentAs = sent.id;
     this.lastUsedAt = now;
     this.#updateMemoryLimit();
-    this.#channel.send([Message.CALL, sent.id, sent.tenancy.number, call.task.payload]);
-    if (this.ledger.size > 1) return;
-    this.confined.setBusy(true);
-    this.#channel.flush();
+    // A single call never waits for a batch.
+    const isAlone = this.ledger.size === 1;
+    if (isAlone) this.confined.setBusy(true);
+    this.#channel.send([Message.CALL, sent.id, sent.tenancy.number, call.task.payload], isAlone);
   }
 
   abort(call: Call): void {

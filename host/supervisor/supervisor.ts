@@ -135,6 +135,7 @@ export class Supervisor implements Overseer {
     for (const pool of this.#watched) {
       pool.tick(now);
       if (pool.hasCalls) continue;
+      for (const { idle, confined } of pool.processes) if (idle) confined.setBusy(false);
       pool.watched = false;
       this.#watched.delete(pool);
     }

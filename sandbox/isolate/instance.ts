@@ -26,7 +26,8 @@ const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
 
 /** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
 export class Instance {
-  readonly scope: number;
+  /** Set once, before its first call. Until then it has run no plugin code. */
+  scope = 0;
   readonly calls = new Set<number>();
   /** It failed to start, or holds the remains of an abandoned call, so it takes no new ones. */
   spoiled = false;
@@ -47,8 +48,7 @@ export class Instance {
   #current = NO_CALL;
   #onStopped: (() => void) | undefined;
 
-  constructor(scope: number, shared: Shared) {
-    this.scope = scope;
+  constructor(shared: Shared) {
     this.#shared = shared;
     // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
     this.#isolate = new shared.engine.Isolate({ memoryLimit: shared.setup.memoryMb * 2 + 64 });

@@ -10,6 +10,7 @@ import { Instance, type Shared } from "./instance.ts";
 import { bootSource, Source } from "./scripts.ts";
 
 const MEMORY_CHECK_MS = 2;
+const BLANK_AFTER_MS = 1;
 
 /** Does what can be done before the process knows its plugin. */
 export function prepareIsolates(): LoadPlugin {
@@ -25,6 +26,8 @@ class Isolates implements Runtime {
   readonly #byCall = new Map<number, Instance>();
   readonly #stopping = new Set<Promise<void>>();
   readonly #idleBytes = process.memoryUsage.rss();
+  /** An isolate that is ready for the next new scope. */
+  #blank: Instance | undefined;
   #checkAt = 0;
   #collectAbove = 0;
 
@@ -43,7 +46,7 @@ class Isolates implements Runtime {
     let cached = this.#byScope.get(scope);
     if (!cached || cached.instance.spoiled) {
       if (this.#byScope.size >= MAX_INSTANCES) this.#dropIdlest();
-      cached = { instance: new Instance(scope, this.#shared), usedAt: call };
+      cached = { instance: this.#newInstance(scope), usedAt: call };
       this.#byScope.set(scope, cached);
     }
     cached.usedAt = call;
@@ -66,6 +69,19 @@ class Isolates implements Runtime {
   async stop(): Promise<void> {
     for (const { instance } of this.#byScope.values()) this.#drop(instance);
     await Promise.all(this.#stopping);
+  }
+
+  #newInstance(scope: number): Instance {
+    const instance = this.#blank ?? new Instance(this.#shared);
+    instance.scope = scope;
+    this.#blank = undefined;
+    // A plugin that has had only one scope may never have another.
+    if (this.#byScope.size > 0) setTimeout(() => this.#prepareBlank(), BLANK_AFTER_MS);
+    return instance;
+  }
+
+  #prepareBlank(): void {
+    if (this.#byCall.size === 0) this.#blank ??= new Instance(this.#shared);
   }
 
   #ended(call: number, instance: Instance): void {
@@ -102,6 +118,8 @@ class Isolates implements Runtime {
     if (performance.now() < this.#checkAt) return;
     // Dropping runs `stop()`, which comes back here.
     this.#checkAt = Number.POSITIVE_INFINITY;
+    // Measuring takes longer than a whole call, so no answer waits for it.
+    this.#shared.reporter.flush();
     const { memoryMb } = this.#shared.setup;
     const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size);
     if (!isTight()) {

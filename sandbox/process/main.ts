@@ -71,7 +71,7 @@ const onread = {
   buffer,
   callback(length: number): void {
     poller?.arrived();
-    reader.push(buffer.subarray(0, length));
+    reader.push(buffer, length);
     reporter?.flush();
   },
 };

@@ -39,19 +39,19 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
   }
 
   /** A message's bytes may be a view of `chunk`. Nothing else of it is kept. */
-  push(chunk: Uint8Array): void {
+  push(chunk: Uint8Array, length = chunk.length): void {
     let at = 0;
-    while (at < chunk.length) {
+    while (at < length) {
       if (this.#partial) {
-        at = this.#fill(this.#partial, chunk, at);
-      } else if (chunk.length - at < PREFIX) {
+        at = this.#fill(this.#partial, chunk, at, length);
+      } else if (length - at < PREFIX) {
         this.#expect(this.#prefix);
       } else {
         const start = at + PREFIX;
         const end = start + this.#lengthAt(chunk, at);
-        if (end <= chunk.length) this.#decode(chunk, start, end);
+        if (end <= length) this.#decode(chunk, start, end);
         else this.#expect(new Uint8Array(end - start));
-        at = end <= chunk.length ? end : start;
+        at = end <= length ? end : start;
       }
     }
   }
@@ -61,8 +61,8 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
     this.#filled = 0;
   }
 
-  #fill(partial: Uint8Array, chunk: Uint8Array, at: number): number {
-    const end = Math.min(chunk.length, at + partial.length - this.#filled);
+  #fill(partial: Uint8Array, chunk: Uint8Array, at: number, length: number): number {
+    const end = Math.min(length, at + partial.length - this.#filled);
     partial.set(chunk.subarray(at, end), this.#filled);
     this.#filled += end - at;
     if (this.#filled < partial.length) return end;
