@@ -9,7 +9,7 @@ const { ensureEngine, SCRIPT_CACHE } = await import("./engine.mjs");
 const { engine } = await ensureEngine();
 copyFileSync(join(engine.isolatedVm, "isolated-vm.d.ts"), join(SCRIPT_CACHE, "isolated-vm.d.ts"));
 
-for (const project of ["tsconfig.json", "sandbox/tsconfig.json"]) {
+for (const project of ["tsconfig.json", "sandbox/tsconfig.json", "host/console/browser/tsconfig.json"]) {
   const { status } = spawnSync("npx", ["tsc", "-p", project], { cwd: ROOT, stdio: "inherit" });
   if (status !== 0) process.exitCode = 1;
 }

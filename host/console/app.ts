@@ -1,12 +1,72 @@
-import { Hono } from "hono";
-import { errorInfo } from "../../src/errors.ts";
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { type ErrorCode, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
+import { limitExceeded } from "../../src/limits.ts";
 import type { Kernel } from "../kernel/index.ts";
+import { serveAsset } from "./assets.ts";
+import { changes } from "./changes.ts";
+import { Downloads } from "./downloads.ts";
 import { hardened, loopbackOnly, sameOriginOnly, tokenOnly } from "./guard.ts";
+import type { Operation } from "./operation.ts";
+import { reads } from "./reads.ts";
+import { uploads } from "./uploads.ts";
+
+const STATUS: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  PERMISSION_DENIED: 403,
+  NOT_FOUND: 404,
+  ARTIFACT_NOT_FOUND: 404,
+  CONFLICT: 409,
+  LIMIT_EXCEEDED: 413,
+  ARTIFACT_CORRUPT: 500,
+  STORE_FAILED: 500,
+  INTERNAL: 500,
+};
 
 export function consoleApp(kernel: Kernel, token: string): Hono {
+  const { limits } = kernel.inspect;
+  const downloads = new Downloads(kernel);
+  const [read, change] = [reads(kernel), changes(kernel, downloads)];
+  const bounded = bodyLimit({
+    maxSize: limits.valueBytes,
+    onError() {
+      throw limitExceeded("The request is too large", limits, "valueBytes");
+    },
+  });
+
   return new Hono()
     .use(hardened, loopbackOnly)
     .use("/api/*", sameOriginOnly, tokenOnly(token))
-    .get("/api/plugins", async (c) => c.json(await kernel.plugins.list()))
-    .onError((error, c) => c.json({ error: errorInfo(error) }, 403));
+    .get("/api/read/:name", (c) => answer(c, read, c.req.query("args")))
+    .post("/api/change/:name", bounded, async (c) => answer(c, change, await c.req.text()))
+    .post("/api/upload/:name", (c) => answer(c, uploads(kernel, bodyOf(c)), c.req.query("args")))
+    .all("/api/*", unknown)
+    .get("/download/:ticket", sameOriginOnly, (c) => downloads.serve(c.req.param("ticket")))
+    .get("*", serveAsset)
+    .onError((thrown, c) => {
+      const error = errorInfo(thrown);
+      return c.json({ error }, STATUS[error.code] ?? 400);
+    });
+}
+
+async function answer(c: Context, table: Record<string, Operation<unknown, unknown>>, args = "{}"): Promise<Response> {
+  const run = new Map(Object.entries(table)).get(c.req.param("name") ?? "") ?? unknown(c);
+  return Response.json(await run(parseArgs(args), c.req.raw.signal));
+}
+
+function parseArgs(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new GloveboxError("INVALID_INPUT", `The request's arguments are not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function* bodyOf(c: Context): AsyncGenerator<Uint8Array> {
+  // Cancelling it would cut the connection before a refusal could be sent.
+  yield* c.req.raw.body?.values({ preventCancel: true }) ?? [];
+}
+
+function unknown(c: Context): never {
+  throw new GloveboxError("NOT_FOUND", `The console has no ${c.req.method} ${c.req.path}. Reload the page.`);
 }

@@ -1,3 +1,8 @@
+import { GloveboxError } from "../../src/errors.ts";
+import { quote } from "../../src/formats/wording.ts";
+import type { Limits } from "../../src/limits.ts";
+import type { PackageSource } from "../packages/index.ts";
+import type { StepReport } from "../runs/report.ts";
 import type {
   ArtifactQuery,
   EventQuery,
@@ -6,8 +11,12 @@ import type {
   Page,
   StoredEvent,
 } from "../store/index.ts";
+import { type Diagnosis, doctor } from "../walls/index.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
+import { type Lineage, lineage } from "./lineage.ts";
+import { type PackageReview, review } from "./review.ts";
+import { describeAuthority, type PluginAuthority, subjectOf } from "./subject.ts";
 
 export interface InspectedAttempt extends AttemptInfo {
   /** The evaluator's own error, observations and logs. It may quote the targets. */
@@ -38,6 +47,38 @@ export class Inspect {
 
   async *stream(id: string, options: InspectOptions = {}): AsyncGenerator<Uint8Array, void> {
     yield* this.#core.store.content.stream(await this.artifact(id, options));
+  }
+
+  /** Its nearest ancestors and descendants, across scopes. */
+  async lineage(id: string, options: InspectOptions = {}): Promise<Lineage> {
+    return lineage(this.#core.store, id, options);
+  }
+
+  /** One finished step of a run. */
+  async step(runId: string, stepId: string): Promise<StepReport> {
+    const step = this.#core.store.runs.step<StepReport>(runId, stepId);
+    if (!step) throw new GloveboxError("NOT_FOUND", `The run ${quote(runId)} has no finished step ${quote(stepId)}.`);
+    return step.result;
+  }
+
+  /** What a path, ZIP bytes or `{ files }` asks for and would change. It stores nothing, and runs none of its code. */
+  package(source: PackageSource): Promise<PackageReview> {
+    return review(this.#core, source);
+  }
+
+  /** All that a plugin may do. */
+  async authority(id: string): Promise<PluginAuthority> {
+    return describeAuthority(await subjectOf(this.#core, id));
+  }
+
+  /** Tries each wall, as `glovebox doctor` does. */
+  walls(): Promise<Diagnosis> {
+    return doctor();
+  }
+
+  /** The limits in force. */
+  get limits(): Limits {
+    return { ...this.#core.limits };
   }
 
   async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {

@@ -20,7 +20,12 @@ function fingerprint() {
 export async function buildIfStale() {
   const wanted = fingerprint();
   if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === wanted) return;
-  const parts = await Promise.all([import("./host.mjs"), import("./sandbox.mjs"), import("./shims.mjs")]);
+  const parts = await Promise.all([
+    import("./host.mjs"),
+    import("./sandbox.mjs"),
+    import("./shims.mjs"),
+    import("./console.mjs"),
+  ]);
   await Promise.all(parts.map((part) => part.build()));
   writeFileSync(STAMP, wanted);
 }

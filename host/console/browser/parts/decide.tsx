@@ -1,0 +1,62 @@
+import type { ComponentChildren } from "preact";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useAction } from "../hooks.ts";
+import { Form } from "./form.tsx";
+import { Failure } from "./states.tsx";
+
+interface Decision {
+  /** On the button that opens it, and on the one that agrees. */
+  verb: string;
+  /** Tells apart buttons that have the same verb. */
+  subject?: string;
+  title: string;
+  look?: "primary" | "danger";
+  /** What would change, with any fields. */
+  children: ComponentChildren;
+  act(form: FormData): Promise<unknown>;
+}
+
+/** A button that shows what it would do, and does it only after a second yes. */
+export function Decide(decision: Decision) {
+  // Kept as it was opened, so that a refresh behind the dialog cannot change what the yes is for.
+  const [asked, setAsked] = useState<Decision>();
+  const { verb, subject, look } = decision;
+  return (
+    <>
+      <button
+        type="button"
+        class={look === "primary" ? look : undefined}
+        aria-label={subject && `${verb} ${subject}`}
+        onClick={() => setAsked(decision)}
+      >
+        {verb}
+      </button>
+      {asked && <Dialog {...asked} onClose={() => setAsked(undefined)} />}
+    </>
+  );
+}
+
+function Dialog({ verb, title, look = "primary", children, act, onClose }: Decision & { onClose(): void }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const id = useId();
+  const close = () => dialog.current?.close();
+  const { run, isBusy, problem } = useAction((form: FormData) => act(form).then(close));
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+      <Form look="stack" onSubmit={run}>
+        <h2 id={id}>{title}</h2>
+        {children}
+        <Failure problem={problem} />
+        <div class="row end">
+          <button type="button" onClick={close}>
+            Go back
+          </button>
+          <button type="submit" class={look} aria-disabled={isBusy}>
+            {verb}
+          </button>
+        </div>
+      </Form>
+    </dialog>
+  );
+}

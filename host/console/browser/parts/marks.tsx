@@ -1,0 +1,65 @@
+// Small things that stand inside a line.
+import type { ComponentChildren } from "preact";
+import { amount, capital } from "../format.ts";
+import { Icon, type IconName } from "./icon.tsx";
+import type { Tone } from "./states.tsx";
+
+export function Badge(props: { tone?: Tone | "private" | "live"; icon?: IconName; children: ComponentChildren }) {
+  return (
+    <span class={`badge ${props.tone ?? "plain"}`}>
+      {props.icon && <Icon name={props.icon} />}
+      {props.children}
+    </span>
+  );
+}
+
+const TONES: Record<string, Tone | "live"> = {
+  ...{ enabled: "good", succeeded: "good", running: "live", loading: "live", updating: "live", initializing: "live" },
+  ...{ deprecated: "warn", paused: "warn", interrupted: "warn", rejected: "warn", error: "bad", failed: "bad" },
+};
+
+export const Status = ({ of }: { of: string }) => <Badge tone={TONES[of]}>{capital(of)}</Badge>;
+
+export const Private = () => (
+  <Badge tone="private" icon="lock">
+    Private
+  </Badge>
+);
+
+/** The two kinds differ in words, shape and colour, so that no one cue has to be noticed. */
+export function Metrics({ of, trusted }: { of: Record<string, number>; trusted: boolean }) {
+  const [shown, left] = [Object.entries(of).slice(0, 24), Object.keys(of).length - 24];
+  if (shown.length === 0) return null;
+  return (
+    <span class={`metrics ${trusted ? "trusted" : "claimed"}`}>
+      <span class="source">
+        {trusted && <Icon name="shield" />}
+        {trusted ? "Trusted" : "Self-reported"}
+      </span>
+      {shown.map(([name, value]) => (
+        <span key={name}>
+          {name} <b>{trusted ? String(value) : amount(value)}</b>
+        </span>
+      ))}
+      {left > 0 && <span>and {left} more</span>}
+    </span>
+  );
+}
+
+const CLOCK = new Intl.DateTimeFormat(undefined, {
+  ...{ month: "short", day: "numeric" },
+  ...{ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" },
+});
+
+export function Time({ at }: { at: number | string }) {
+  const date = new Date(at);
+  const isThisYear = date.getFullYear() === new Date().getFullYear();
+  return (
+    <time dateTime={date.toISOString()} title={date.toISOString()}>
+      {isThisYear ? CLOCK.format(date) : date.toLocaleDateString(undefined, { dateStyle: "medium" })}
+    </time>
+  );
+}
+
+/** One click selects all of it. */
+export const Hash = ({ of }: { of: string }) => <code class="hash">{of}</code>;

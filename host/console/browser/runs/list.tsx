@@ -1,0 +1,53 @@
+import type { RunSummary } from "../../../kernel/index.ts";
+import { duration, pageOf, short } from "../format.ts";
+import { CALM, LIVE, useQuery, useRead } from "../hooks.ts";
+import { Page } from "../parts/layout.tsx";
+import { Metrics, Status, Time } from "../parts/marks.tsx";
+import { Empty, Loaded } from "../parts/states.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+
+export const lasted = ({ startedAt, endedAt }: RunSummary) =>
+  endedAt && duration(Date.parse(endedAt) - Date.parse(startedAt));
+
+const COLUMNS: Column<RunSummary>[] = [
+  {
+    name: "Run",
+    cell: ({ runId, name }) => (
+      <>
+        <a class="name" href={pageOf("runs", runId)}>
+          {name}
+        </a>
+        <p class="muted mono">{short(runId)}</p>
+      </>
+    ),
+  },
+  { name: "Status", cell: ({ status }) => <Status of={status} /> },
+  { name: "Score", look: "extra", cell: ({ metrics }) => <Metrics of={metrics} trusted /> },
+  { name: "Started", look: "number", cell: ({ startedAt }) => <Time at={startedAt} /> },
+  { name: "Took", look: "number extra", cell: (run) => lasted(run) ?? "–" },
+];
+
+export function RunList() {
+  const { cursor } = useQuery();
+  const runs = useRead("runs", { cursor }, ({ items }) =>
+    items.some((run) => run.status === "running") ? LIVE : CALM,
+  );
+  return (
+    <Page title="Runs" about="Contracts that have been run on this data folder, by any process.">
+      <Loaded from={runs}>
+        {({ items, next }) => (
+          <div class="card">
+            {items.length > 0 ? (
+              <Table columns={COLUMNS} items={items} id={({ runId }) => runId} />
+            ) : (
+              <Empty icon="chart" title="No runs yet" command="glovebox run contract.yaml">
+                Start one in a terminal. It appears here as it goes.
+              </Empty>
+            )}
+            <Pager next={next} />
+          </div>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,133 @@
+import type { RunOverview, Verdict } from "../../../kernel/index.ts";
+import { address, amount, short } from "../format.ts";
+import { CALM, LIVE, useRead } from "../hooks.ts";
+import { Card, Facts, Page } from "../parts/layout.tsx";
+import { Badge, Hash, Metrics, Status, Time } from "../parts/marks.tsx";
+import { Failure, Loaded } from "../parts/states.tsx";
+import { Controls } from "./controls.tsx";
+import { Evaluation } from "./evaluation.tsx";
+import { lasted } from "./list.tsx";
+import { Steps } from "./steps.tsx";
+
+export function RunPage({ id }: { id: string }) {
+  const loading = useRead("run", { id }, ({ status }) => (status === "running" ? LIVE : CALM));
+  const run = loading.data;
+  const actions = run && (
+    <>
+      <a class="button" href={address("/artifacts", { runId: id, private: "yes" })}>
+        Its artifacts
+      </a>
+      <a class="button" href={address("/events", { runId: id })}>
+        Its events
+      </a>
+      <Controls run={run} />
+    </>
+  );
+  return (
+    <Page
+      title={run?.name ?? "Run"}
+      back={["Runs", "/runs"]}
+      badges={run && <Status of={run.status} />}
+      actions={actions}
+    >
+      <Loaded from={loading}>
+        {(run) => (
+          <div class="stack">
+            <Failure problem={run.error} />
+            <div class="split">
+              <div class="stack">
+                {run.evaluations.map((evaluation) => (
+                  <Evaluation key={evaluation.id} run={run} evaluation={evaluation} />
+                ))}
+                <Steps run={run} />
+              </div>
+              <div class="stack first">
+                {run.acceptance.length > 0 && <Acceptance run={run} />}
+                <Usage run={run} />
+                <About run={run} />
+              </div>
+            </div>
+          </div>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function demand({ metric, min, max }: Verdict): string {
+  const limits = [min !== undefined && `at least ${min}`, max !== undefined && `at most ${max}`];
+  return `${metric} ${limits.filter(Boolean).join(" and ")}`;
+}
+
+function Acceptance({ run }: { run: RunOverview }) {
+  return (
+    <Card title="Verdict">
+      <ul class="items">
+        {run.acceptance.map((verdict, at) => (
+          <li key={at}>
+            <div class="stack close">
+              <p>{demand(verdict)}</p>
+              {verdict.value !== null && (
+                <Metrics of={{ [verdict.metric]: verdict.value }} trusted={verdict.step === undefined} />
+              )}
+            </div>
+            <Badge tone={verdict.passed ? "good" : run.endedAt ? "bad" : "plain"}>
+              {verdict.passed ? "Met" : run.endedAt ? "Missed" : "Not yet"}
+            </Badge>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function Usage({ run: { budget, usage } }: { run: RunOverview }) {
+  const unlimited = Object.entries(usage).filter(([name]) => !budget.some((each) => each.name === name));
+  const rounded = (used: number) => amount(used < 1 ? Number(used.toPrecision(2)) : Number(used.toFixed(2)));
+  return (
+    <Card title="Usage and budget">
+      <div class="body stack">
+        {budget.map(({ name, used, limit }) => (
+          <div key={name} class="spent">
+            <span>{name}</span>
+            <span>
+              <b>{rounded(used)}</b> <span class="muted">of {amount(limit)}</span>
+            </span>
+            <progress aria-label={name} class={used >= limit ? "full" : undefined} max={limit} value={used} />
+          </div>
+        ))}
+        {unlimited.map(([name, used]) => (
+          <div key={name} class="spent">
+            <span>{name}</span>
+            <span>
+              <b>{rounded(used)}</b> <span class="muted">no limit</span>
+            </span>
+          </div>
+        ))}
+        {budget.length + unlimited.length === 0 && <p class="muted">Nothing is counted yet.</p>}
+      </div>
+    </Card>
+  );
+}
+
+function About({ run }: { run: RunOverview }) {
+  const plugins = run.plugins.map(({ plugin, version, digest }) => (
+    <p key={digest}>
+      {plugin} <small title={digest}>{`${version} · ${short(digest)}`}</small>
+    </p>
+  ));
+  return (
+    <Card title="About">
+      <div class="body">
+        <Facts
+          of={{
+            Started: <Time at={run.startedAt} />,
+            Took: lasted(run),
+            Plugins: plugins,
+            Id: <Hash of={run.runId} />,
+          }}
+        />
+      </div>
+    </Card>
+  );
+}

@@ -1,0 +1,108 @@
+import { useMemo, useRef } from "preact/hooks";
+import type { Property } from "../../../../src/formats/schema.ts";
+import type { Capability } from "../../../kernel/index.ts";
+import { change, upload } from "../api.ts";
+import { duration } from "../format.ts";
+import { useAction } from "../hooks.ts";
+import { Field, Form, typed } from "../parts/form.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Card } from "../parts/layout.tsx";
+import { Metrics, Status } from "../parts/marks.tsx";
+import { Result } from "../parts/result.tsx";
+import { Empty, Failure, Waiting } from "../parts/states.tsx";
+import { Input, readInputs } from "./inputs.tsx";
+
+/** An evaluator's own inputs are fixed by the evaluation. A caller only names that. */
+const EVALUATION: Property[] = [
+  { name: "evaluation_id", type: "string", required: true, description: "The call spends one of its attempts." },
+];
+
+export function Call({ capability, isEvaluator }: { capability: Capability; isEvaluator: boolean }) {
+  const { id, description, inputGuidance, artifactInputs, example = {} } = capability;
+  const properties = isEvaluator ? EVALUATION : capability.inputSchema;
+  const flight = useRef(new AbortController());
+
+  const call = useAction(async (form: FormData) => {
+    flight.current = new AbortController();
+    const { signal } = flight.current;
+    const inputs = readInputs(form, properties);
+    const who = { userId: typed(form, "user"), sessionId: typed(form, "session") };
+    try {
+      const stored = Object.keys(artifactInputs).map(async (name) => {
+        const file = form.get(`artifact ${name}`) as File;
+        return file.name ? [[name, (await upload("artifact", { name: file.name, ...who }, file, signal)).id]] : [];
+      });
+      const artifacts = Object.fromEntries((await Promise.all(stored)).flat());
+      return await change("call", { capability: id, inputs, artifacts, ...who }, signal);
+    } catch (error) {
+      throw signal.aborted ? new Error("You stopped the call.") : error;
+    }
+  });
+
+  // Drawn once, since drawing a menu again would put its first choice back.
+  const fields = useMemo(
+    () => properties.map((each) => <Input key={each.name} property={each} example={example[each.name]} />),
+    [],
+  );
+  const result = call.data;
+  const outcome = result && (
+    <>
+      {result.durationMs > 0 && <small>{duration(result.durationMs)}</small>}
+      <Status of={result.success ? "succeeded" : "failed"} />
+    </>
+  );
+
+  return (
+    <div class="halves">
+      <Card title="Inputs" about={description}>
+        <Form look="body stack" onSubmit={call.run}>
+          {inputGuidance && <p class="muted lines">{inputGuidance}</p>}
+          {fields}
+          {Object.entries(artifactInputs).map(([name, { kind = "file", required, description }]) => (
+            <Field key={name} label={name} note={required ? kind : `${kind}, optional`} hint={description}>
+              {(control) => <input {...control} type="file" name={`artifact ${name}`} required={required} />}
+            </Field>
+          ))}
+          <details>
+            <summary>Call as a user</summary>
+            <div class="halves">
+              <Field label="User">{(control) => <input {...control} name="user" />}</Field>
+              <Field label="Session">{(control) => <input {...control} name="session" />}</Field>
+            </div>
+          </details>
+          <div class="row">
+            <button type="submit" class="primary" aria-disabled={call.isBusy}>
+              <Icon name="play" />
+              Call
+            </button>
+            {call.isBusy && (
+              <button type="button" onClick={() => flight.current.abort()}>
+                Stop
+              </button>
+            )}
+          </div>
+        </Form>
+      </Card>
+      <Card
+        title="Result"
+        actions={
+          <div class="row" role="status">
+            {outcome}
+          </div>
+        }
+      >
+        <div class="body stack">
+          <Failure problem={call.problem} />
+          {call.isBusy && <Waiting>Calling…</Waiting>}
+          {result && <Metrics of={result.metrics} trusted={isEvaluator} />}
+          {result && <Result of={result} />}
+          {!result && !call.isBusy && !call.problem && (
+            <Empty icon="play" title="No call yet">
+              Fill in the inputs and press Call. The result and the logs appear here.
+            </Empty>
+          )}
+        </div>
+      </Card>
+    </div>
+  );
+}

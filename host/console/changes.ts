@@ -1,0 +1,75 @@
+// All that takes a POST: what changes something, runs a plugin, or is too costly to be a read.
+import * as z from "zod";
+import { GloveboxError } from "../../src/errors.ts";
+import { PERMISSIONS } from "../../src/metadata/enums.ts";
+import { isObject } from "../../src/values/json.ts";
+import type { Kernel } from "../kernel/index.ts";
+import type { Downloads } from "./downloads.ts";
+import { flag, id, operation, optionalText } from "./operation.ts";
+
+const permission = z.enum(PERMISSIONS);
+const names = z.array(z.string()).optional();
+const who = { userId: optionalText, sessionId: optionalText };
+/** The code that the operator was looking at. */
+const seen = { id, digest: z.string() };
+
+/** Kept as it came, since a copy would lose a key called `__proto__`. The kernel checks what it holds. */
+const record = <Value>() => z.custom<Record<string, Value>>(isObject);
+
+export function changes(kernel: Kernel, downloads: Downloads) {
+  const { plugins, secrets, runs, inspect } = kernel;
+
+  /** A page may be old, and its "yes" was for the code that it showed. */
+  function stillShown(wanted: string, { id, version, digest }: { id: string; version: string; digest: string }) {
+    if (digest === wanted) return { version };
+    throw new GloveboxError("CONFLICT", `${id} has changed since this page showed it. Read what it asks for again.`);
+  }
+  const current = async (id: string, digest: string) => stillShown(digest, await inspect.authority(id));
+
+  return {
+    enable: operation({ ...seen, keepAuthority: flag }, async ({ id, digest, keepAuthority }) => {
+      const plugin = await plugins.show(id);
+      stillShown(digest, plugin.pending ?? plugin);
+      return plugins.enable(id, { keepAuthority });
+    }),
+    disable: operation({ id }, ({ id }) => plugins.disable(id)),
+    rollback: operation({ id }, ({ id }) => plugins.rollback(id)),
+    remove: operation({ id }, ({ id }) => plugins.remove(id)),
+
+    grant: operation({ ...seen, permission, targets: names, userId: optionalText }, async (args) => {
+      const { id, digest, permission, targets, userId } = args;
+      return plugins.grant(id, permission, targets, { userId, ...(await current(id, digest)) });
+    }),
+    revoke: operation({ id, permission }, ({ id, permission }) => plugins.revoke(id, permission)),
+    allow: operation({ ...seen, decision: z.enum(["trust", "unjail"]) }, async ({ id, digest, decision }) =>
+      plugins[decision](id, await current(id, digest)),
+    ),
+    withdraw: operation({ id, decision: z.enum(["trust", "unjail"]) }, ({ id, decision }) =>
+      plugins[decision](id, { off: true }),
+    ),
+    setSecret: operation({ ...seen, name: id, value: z.string() }, async ({ id, digest, name, value }) =>
+      secrets.set(id, name, value, await current(id, digest)),
+    ),
+    removeSecret: operation({ id, name: id }, ({ id, name }) => secrets.remove(id, name)),
+
+    call: operation(
+      { capability: id, inputs: record<unknown>(), artifacts: record<string>(), ...who },
+      ({ capability, inputs, ...options }, signal) => kernel.call(capability, inputs, { ...options, signal }),
+    ),
+
+    pause: operation({ id }, ({ id }) => runs.pause(id)),
+    cancel: operation({ id }, ({ id }) => runs.cancel(id)),
+    // It answers once the run is going again. From then on every outcome is in the run's report.
+    resume: operation(
+      { id, rerun: names, skip: names },
+      ({ id, ...rulings }) =>
+        new Promise<string>((onStart, reject) => void runs.resume(id, { ...rulings, onStart }).catch(reject)),
+    ),
+
+    download: operation({ id, includePrivate: flag }, ({ id, includePrivate }) => downloads.offer(id, includePrivate)),
+    verify: operation({}, () => kernel.verify()),
+    doctor: operation({}, () => inspect.walls()),
+  };
+}
+
+export type Changes = ReturnType<typeof changes>;

@@ -1,0 +1,2 @@
+/** Rows on a page of any list. */
+export const PAGE_SIZE = 50;

@@ -1,0 +1,77 @@
+// All that a GET can reach. Nothing here changes the data folder or runs a plugin.
+import type { ArtifactRecord, Kernel, StepReport } from "../kernel/index.ts";
+import { cursor, flag, id, operation, optionalText } from "./operation.ts";
+import { PAGE_SIZE } from "./paging.ts";
+import { preview } from "./preview.ts";
+
+/** What shows of an artifact while it is closed. Its metadata may tell of its content. */
+function label<Artifact extends ArtifactRecord>({ metadata, ...rest }: Artifact) {
+  return rest;
+}
+
+/** Without the parts that may be megabytes long. */
+function stepRow({ id, capability, success, trusted, metrics, durationMs, error, evaluationId }: StepReport) {
+  return { id, capability, success, trusted, metrics, durationMs, evaluationId, errorCode: error?.code };
+}
+
+export function reads({ plugins, runs, inspect }: Kernel) {
+  const page = { limit: PAGE_SIZE, newestFirst: true };
+  const marked = { includePrivate: true };
+  return {
+    limits: operation({}, async () => inspect.limits),
+
+    plugins: operation({}, async () => {
+      // A plugin that cannot be bundled has no digest to hold authority. Its status says why.
+      const withAuthority = (await plugins.list()).map(async (each) => ({
+        ...each,
+        authority: await inspect.authority(each.id).catch(() => null),
+      }));
+      return Promise.all(withAuthority);
+    }),
+    plugin: operation({ id }, ({ id }) => plugins.show(id)),
+
+    runs: operation({ cursor }, ({ cursor }) => runs.page({ ...page, cursor })),
+    run: operation({ id }, async ({ id }) => {
+      const run = await runs.overview(id);
+      const evaluations = run.evaluations.map(async (each) => ({
+        ...each,
+        /** Where the lineage of the score that counts ends. */
+        resultId: each.step === null ? undefined : (await inspect.step(id, each.step)).artifacts[0]?.id,
+      }));
+      return { ...run, evaluations: await Promise.all(evaluations) };
+    }),
+    steps: operation({ id, cursor }, async ({ id, cursor }) => {
+      const { items, next } = await runs.steps(id, { cursor, limit: PAGE_SIZE });
+      return { items: items.map(stepRow), next };
+    }),
+    step: operation({ id, step: id }, ({ id, step }) => inspect.step(id, step)),
+    failedAttempts: operation({ runId: id, evaluationId: id }, async (query) =>
+      (await inspect.attempts(query)).filter(({ status }) => status === "failed").slice(-PAGE_SIZE),
+    ),
+
+    artifacts: operation(
+      { cursor, runId: optionalText, userId: optionalText, parent: optionalText, includePrivate: flag },
+      async (query) => {
+        const { items, next } = await inspect.artifacts({ ...query, ...page });
+        return { items: items.map(label), next };
+      },
+    ),
+    artifact: operation({ id }, async ({ id }) => label(await inspect.artifact(id, marked))),
+    lineage: operation({ id }, async ({ id }) => {
+      const { artifacts, cutAt } = await inspect.lineage(id, marked);
+      return { artifacts: artifacts.map(label), cutAt };
+    }),
+    content: operation({ id, includePrivate: flag }, async ({ id, includePrivate }) => {
+      const artifact = await inspect.artifact(id, { includePrivate });
+      const { metadata } = artifact;
+      return { metadata, preview: await preview(artifact, inspect.stream(id, { includePrivate })) };
+    }),
+
+    events: operation(
+      { cursor, type: optionalText, pluginId: optionalText, runId: optionalText, userId: optionalText, since: cursor },
+      (query) => inspect.events({ ...query, ...page }),
+    ),
+  };
+}
+
+export type Reads = ReturnType<typeof reads>;
