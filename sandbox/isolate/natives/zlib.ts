@@ -37,6 +37,8 @@ interface Engine extends Transform {
   _writeState: [room: number, unread: number];
 }
 
+type Converted = { buffer: Buffer; engine: { bytesWritten: number } };
+
 const modeOf = (mode: unknown) => oneOf(mode, Object.keys(MODES) as (keyof typeof MODES)[]);
 const call = (name: string, ...args: unknown[]) => Reflect.apply(Reflect.get(nodeZlib(), name), undefined, args);
 
@@ -44,8 +46,11 @@ export function zlibNatives(): Natives {
   const engines = new Handles<{ engine: Engine; maxFlush: number }>();
 
   return {
-    "zlib.convert": (mode, input, options) =>
-      unpooled(call(MODES[modeOf(mode)], bytes(input), fields(options, OPTIONS)) as Buffer),
+    "zlib.convert"(mode, input, options) {
+      const given: Record<string, unknown> = fields(options, OPTIONS);
+      const { buffer, engine } = call(MODES[modeOf(mode)], bytes(input), { ...given, info: true }) as Converted;
+      return { output: unpooled(buffer), used: engine.bytesWritten };
+    },
     "zlib.crc32": (input, start) => nodeZlib().crc32(bytes(input), count(start)),
     "zlib.open"(mode, options) {
       const engine = call(`create${modeOf(mode)}`, fields(options, OPTIONS)) as Engine;

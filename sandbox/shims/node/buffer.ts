@@ -27,12 +27,15 @@ const methods = Buffer.prototype as unknown as Record<string, (this: NodeBuffer,
 const SHORT = 128;
 
 const isLocal = (length: number, encoding: unknown) => length <= SHORT && !/^base64/i.test(`${encoding}`);
+/** The package reads hex with `parseInt`, which also takes spaces, signs and half a pair. */
+const readsLocally = (text: string, encoding: unknown) =>
+  isLocal(text.length, encoding) && (!/^hex$/i.test(`${encoding}`) || /^(?:[\da-f]{2})*$/i.test(text));
 const named = (encoding: unknown) => (typeof encoding === "string" && encoding ? encoding : "utf8");
 const adopt = (bytes: Uint8Array): NodeBuffer => Object.setPrototypeOf(bytes, Buffer.prototype);
 
 Object.assign(Buffer, {
   from(value: unknown, encoding?: unknown, length?: number) {
-    if (typeof value !== "string" || isLocal(value.length, encoding)) return from(value, encoding, length);
+    if (typeof value !== "string" || readsLocally(value, encoding)) return from(value, encoding, length);
     return adopt(host.native("text.toBytes", value, named(encoding)) as Bytes);
   },
   byteLength(value: unknown, encoding?: string) {
@@ -54,7 +57,7 @@ Object.assign(Buffer.prototype, {
   },
   write(this: NodeBuffer, text: string, ...rest: unknown[]) {
     const encoding = rest.find((argument) => typeof argument === "string");
-    if (isLocal(text.length, encoding)) return write.call(this, text, ...rest);
+    if (readsLocally(text, encoding)) return write.call(this, text, ...rest);
     const [offset = 0, length = this.length] = rest.map((value) => (typeof value === "number" ? value : undefined));
     const room = Math.min(length, this.length - offset);
     const bytes = host.native("text.toBytes", text, named(encoding), room) as Bytes;
@@ -71,6 +74,18 @@ for (const name of ["copy", "equals", "indexOf", "lastIndexOf"]) {
     return method?.call(this, isPlain ? adopt(viewOf(other)) : other, ...rest);
   };
 }
+
+// The package never finds an empty value, which Node finds everywhere.
+for (const name of ["indexOf", "lastIndexOf"]) {
+  const method = methods[name];
+  methods[name] = function (value, offset, encoding) {
+    if ((value as Bytes | undefined)?.length !== 0) return method?.call(this, value, offset, encoding);
+    if (typeof offset !== "number" || Number.isNaN(offset)) return name === "indexOf" ? 0 : this.length;
+    return Math.max(0, Math.min(this.length, Math.trunc(offset) + (offset < 0 ? this.length : 0)));
+  };
+}
+
+Object.assign(methods, { toLocaleString: methods.toString });
 
 for (const name of ["readBigUInt64BE", "readBigUInt64LE", "writeBigUInt64BE", "writeBigUInt64LE"]) {
   Object.assign(methods, { [name.replace("UInt", "Uint")]: methods[name] });

@@ -73,8 +73,11 @@ export default withRefusals("crypto", {
     new Hash({ algorithm, outputLength: options?.outputLength }),
   createHmac: (algorithm: string, key: unknown, options?: { encoding?: string }) =>
     new Hash({ algorithm, key: secretOf(key, options?.encoding).slice() }),
-  hash: (algorithm: string, data: unknown, encoding = "hex") =>
-    outputOf(host.native("hash.digest", { algorithm }, dataOf(data)), encoding),
+  hash(algorithm: string, data: unknown, options: string | { outputEncoding?: string; outputLength?: number } = {}) {
+    const { outputEncoding = "hex", outputLength } =
+      typeof options === "string" ? { outputEncoding: options } : options;
+    return outputOf(host.native("hash.digest", { algorithm, outputLength }, dataOf(data)), outputEncoding);
+  },
   timingSafeEqual: (a: unknown, b: unknown) => host.native("hash.equal", dataOf(viewOf(a)), dataOf(viewOf(b))),
   getHashes: () => host.native("hash.names"),
   getFips: () => 0,

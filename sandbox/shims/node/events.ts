@@ -8,6 +8,7 @@ export interface Emitter {
   on(name: string, listener: Listener): this;
   removeListener(name: string, listener: Listener): this;
   listeners(name: string): Listener[];
+  listenerCount(name: string): number;
   emit(name: string | symbol, ...args: unknown[]): boolean;
   setMaxListeners(count: number): this;
   getMaxListeners(): number;
@@ -17,7 +18,7 @@ type Source = Emitter | EventTarget;
 type Options = { signal?: AbortSignal; close?: string[] };
 
 const EventEmitter = require<{ prototype: Emitter; defaultMaxListeners: number }>("events/events.js");
-const { emit } = EventEmitter.prototype;
+const { emit, listenerCount } = EventEmitter.prototype;
 
 const isEmitter = (source: Source): source is Emitter => "on" in source;
 
@@ -96,6 +97,9 @@ Object.assign(EventEmitter.prototype, {
   emit(this: Emitter, name: string, ...args: unknown[]) {
     if (name === "error") emit.call(this, errorMonitor, ...args);
     return emit.call(this, name, ...args);
+  },
+  listenerCount(this: Emitter, name: string, listener?: Listener) {
+    return listener ? this.listeners(name).filter((each) => each === listener).length : listenerCount.call(this, name);
   },
 });
 

@@ -2,6 +2,8 @@ import { bufferOf, dataOf, withCallback } from "../shared/buffers.ts";
 import { codecOptions } from "../shared/codec.ts";
 import { withLazy } from "../shared/define.ts";
 
+type Converted = { output: Uint8Array; used: number };
+
 const MODES =
   "Deflate Inflate DeflateRaw InflateRaw Gzip Gunzip Unzip BrotliCompress BrotliDecompress ZstdCompress ZstdDecompress";
 
@@ -14,8 +16,10 @@ const zlib: Record<string, unknown> = {
 
 for (const mode of MODES.split(" ")) {
   const name = mode.replace(/^./, (first) => first.toLowerCase());
-  const convert = (data: unknown, options?: object) =>
-    bufferOf(host.native("zlib.convert", mode, dataOf(data), codecOptions(options ?? {})));
+  const convert = (data: unknown, options?: { info?: boolean }) => {
+    const { output, used } = host.native("zlib.convert", mode, dataOf(data), codecOptions(options ?? {})) as Converted;
+    return options?.info ? { buffer: bufferOf(output), engine: { bytesWritten: used } } : bufferOf(output);
+  };
   zlib[name] = withCallback(convert);
   zlib[`${name}Sync`] = convert;
   zlib[`create${mode}`] = (options?: object) => streams().streamClass(mode).call(undefined, options);

@@ -17,6 +17,9 @@ const PARTS = [
 ] as const;
 type Parts = Record<(typeof PARTS)[number], string>;
 
+/** Deep comparisons see no private field, and would take any two URLs for equal. */
+const ADDRESS = Symbol("href");
+
 const queries = () => require<typeof import("./search-params.ts")>("./search-params.ts");
 const parse = (input: unknown, base: unknown) =>
   host.native("url.parse", `${input}`, base === undefined ? undefined : `${base}`) as Parts | null;
@@ -49,6 +52,7 @@ export class URL {
     const parts = parse(input, base);
     if (!parts) throw Object.assign(coded(new TypeError("Invalid URL"), "ERR_INVALID_URL"), { input: `${input}` });
     this.#parts = parts;
+    Object.defineProperty(this, ADDRESS, { enumerable: true, get: URL.prototype.toJSON });
   }
 
   static canParse(input: unknown, base?: unknown): boolean {

@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { isUtf8 } from "node:buffer";
+import { hash } from "node:crypto";
 import { EventEmitter, on, once } from "node:events";
 import path from "node:path";
 import querystring from "node:querystring";
@@ -231,6 +232,55 @@ export default {
     process.nextTick(both, "tick");
     await timers.setImmediate();
     return seen;
+  },
+
+  "hex stops at the first pair that is not hex"() {
+    return ["1g", "a1 b2", "-1", "+1", "abc", "0x12"].map((text) => [
+      [...Buffer.from(text, "hex")],
+      Buffer.alloc(4).write(text, "hex"),
+    ]);
+  },
+
+  "a Buffer holds the empty text at every place, and its locale string is its string"() {
+    const bytes = Buffer.from("abc");
+    const found = [undefined, 1, -1, 9, -9, "utf8"].map((at) => [bytes.indexOf("", at), bytes.lastIndexOf("", at)]);
+    return [found, bytes.includes(""), bytes.indexOf(new Uint8Array()), bytes.toLocaleString("base64url")];
+  },
+
+  "two URLs are deeply equal only if their addresses are"() {
+    const same = (a, b) => util.isDeepStrictEqual({ at: new URL(a) }, { at: new URL(b) });
+    return [same("http://a", "http://a/"), same("http://a", "http://b"), Object.keys(new URL("http://a"))];
+  },
+
+  "util.types goes by what a value is, not by what it looks like"() {
+    const disguised = (value) => Object.defineProperty(value, Symbol.toStringTag, { value: "Other" });
+    const values = [new Map(), new Set(), new WeakMap(), new WeakSet(), new Date(), Promise.resolve()].map(disguised);
+    const lookalikes = ["Map", "Date"].map((name) => ({ [Symbol.toStringTag]: name }));
+    // biome-ignore lint/suspicious/noThenProperty: it must pass for a promise
+    const thenable = { then() {}, catch() {} };
+    return ["isMap", "isSet", "isWeakMap", "isWeakSet", "isDate", "isPromise"].map((name) =>
+      [...values, ...lookalikes, thenable, null].map((value) => util.types[name](value)),
+    );
+  },
+
+  "listenerCount can count one listener"() {
+    const listener = () => {};
+    const emitter = new EventEmitter().on("a", listener).once("a", listener);
+    emitter.on("a", () => {});
+    return [emitter.listenerCount("a", listener), emitter.listenerCount("a")];
+  },
+
+  "crypto.hash takes its options as an object"() {
+    return [{}, { outputEncoding: "base64" }, { outputLength: 5 }].map((options) =>
+      hash(options.outputLength ? "shake128" : "md5", "a", options),
+    );
+  },
+
+  "zlib's info option tells how much input was used"() {
+    const { buffer, engine } = zlib.inflateSync(Buffer.concat([zlib.deflateSync("a"), Buffer.from("rest")]), {
+      info: true,
+    });
+    return [buffer.toString(), engine.bytesWritten];
   },
 
   "memoryUsage has its fields"() {
