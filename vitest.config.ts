@@ -1,5 +1,7 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
+const source = (folder: string) => fileURLToPath(new URL(`${folder}/index.ts`, import.meta.url));
 const shared = { globalSetup: ["test/support/setup.ts"], hookTimeout: 120_000 };
 
 export default defineConfig({
@@ -8,12 +10,18 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       {
-        resolve: { alias: { "glovebox/sdk": new URL("src/sdk/index.ts", import.meta.url).pathname } },
+        resolve: {
+          alias: {
+            "glovebox/sdk": source("src/sdk"),
+            "glovebox/testing": source("host/testing"),
+            glovebox: source("host/kernel"),
+          },
+        },
         test: {
           ...shared,
           name: "core",
-          include: ["test/**/*.test.ts"],
-          exclude: ["test/system/**"],
+          include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
+          exclude: ["test/system/**", "**/node_modules/**"],
           testTimeout: 60_000,
         },
       },

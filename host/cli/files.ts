@@ -14,15 +14,15 @@ export async function* readUserFile(path: string): AsyncGenerator<Uint8Array> {
 }
 
 /** The value of `--input`: JSON, or `@FILE`. */
-export async function readInputFlag(value = "{}"): Promise<Record<string, unknown>> {
+export async function readInputFlag(value = "{}", flag = "--input"): Promise<Record<string, unknown>> {
   const file = value.startsWith("@") ? value.slice(1) : undefined;
   const bytes = file === undefined ? undefined : await buffer(readUserFile(file));
   let inputs: unknown;
   try {
     inputs = JSON.parse(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : value);
   } catch (error) {
-    throw new GloveboxError("INVALID_INPUT", `${file ?? "--input"} is not JSON in UTF-8: ${messageOf(error)}`);
+    throw new GloveboxError("INVALID_INPUT", `${file ?? flag} is not JSON in UTF-8: ${messageOf(error)}`);
   }
   if (isObject(inputs)) return inputs;
-  throw new GloveboxError("INVALID_INPUT", `${file ?? "--input"} must hold a JSON object, such as {"column":"mass"}.`);
+  throw new GloveboxError("INVALID_INPUT", `${file ?? flag} must hold a JSON object, such as {"column":"mass"}.`);
 }

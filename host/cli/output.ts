@@ -39,7 +39,8 @@ export class Output {
   }
 
   line(...pieces: Text[]): void {
-    write(process.stdout, pieces);
+    // With --json, standard output holds one value and nothing else.
+    write(this.isJson ? process.stderr : process.stdout, pieces);
   }
 
   /** Progress and remarks, on standard error. */

@@ -1,5 +1,6 @@
 // The package's main export.
 export { ERROR_CODES, type ErrorCode, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+export type { LlmOptions } from "../../src/formats/llm.ts";
 export type { Capability, Manifest } from "../../src/formats/manifest.ts";
 export { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 export * from "../../src/metadata/index.ts";
@@ -15,13 +16,14 @@ export type { LoadOptions, PluginEntry, PluginOptions } from "../registry/entrie
 export type { PluginConfig } from "../registry/settings.ts";
 export type { RunReport, RunSummary, StepReport, Verdict } from "../runs/report.ts";
 export type { RunOptions } from "../runs/runner.ts";
+export type { ApiContext, ApiFunction } from "../services/api.ts";
 export { TOOL_FORMATS, type ToolDescriptors, type ToolFormat } from "../tools/describe.ts";
 export { ARTIFACT_URI } from "../tools/names.ts";
 export type { WithheldType } from "../tools/offer.ts";
 export { type ToolReplies, toolResult } from "../tools/reply.ts";
 export type { ArtifactInput, Content } from "./artifacts.ts";
-export type * from "./core.ts";
-export type * from "./erase.ts";
+export type { KernelOptions } from "./core.ts";
+export type { Pruned } from "./erase.ts";
 export type * from "./evaluations.ts";
 export type { PluginHandle } from "./handle.ts";
 export type { InspectedAttempt } from "./inspect.ts";

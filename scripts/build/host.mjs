@@ -1,13 +1,17 @@
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { buildCli } from "./cli.mjs";
+import { buildSchemas } from "./schemas.mjs";
 
 const common = { absWorkingDir: ROOT, bundle: true, format: "esm", outdir: "dist", logLevel: "warning" };
 
 export async function build() {
   await Promise.all([
+    buildCli(common),
+    buildSchemas(),
     esbuild.build({
       ...common,
-      entryPoints: { index: "host/kernel/index.ts", cli: "host/cli/main.ts" },
+      entryPoints: { index: "host/kernel/index.ts", testing: "host/testing/index.ts" },
       platform: "node",
       target: "node20",
       packages: "external",

@@ -1,5 +1,5 @@
 import type { ArtifactType, Visibility } from "../values/artifact.ts";
-import type { Context, StartContext } from "./context.ts";
+import type { Artifact, Context, StartContext } from "./context.ts";
 import type { Reasoner } from "./reasoner.ts";
 
 export interface PluginArtifact {
@@ -43,8 +43,41 @@ export interface Plugin<Inputs = Record<string, unknown>> {
 /** A reasoner need have no capabilities, and so no `execute`. */
 type ReasonerPlugin = Partial<Plugin> & Required<Pick<Plugin, "createReasoner">>;
 
-/** Gives a plugin its types. Export the result as the entry point's default. */
-export function definePlugin<Inputs = Record<string, unknown>>(plugin: Plugin<Inputs>): Plugin<Inputs>;
+/** One member of the union `Calls`, which `glovebox types` makes from a manifest. */
+interface Call {
+  capability: string;
+  inputs: object;
+  artifactInputs: object;
+}
+
+type ContextOf<Names> = Omit<Context, "resolvedArtifacts"> & { resolvedArtifacts: { [Name in keyof Names]: Artifact } };
+
+/** A union of tuples, so that testing `capability` narrows the other parameters. */
+type Arguments<Calls> = Calls extends Call
+  ? [capability: Calls["capability"], inputs: Calls["inputs"], ctx: ContextOf<Calls["artifactInputs"]>]
+  : never;
+
+/**
+ * TypeScript matches a union of tuples only with a function that names every parameter. The second member lets the last
+ * be left out. Its two unlike signatures keep it from lending its own types to the parameters.
+ */
+type Method<Args extends unknown[], Result> =
+  ((...args: Args) => Result) | { (...args: never[]): Result; <_>(...args: never[]): Result };
+
+type EstimateArguments<Calls> = Calls extends Call ? [capability: Calls["capability"], inputs: Calls["inputs"]] : never;
+
+interface TypedPlugin<Calls> extends Omit<Plugin, "execute" | "estimateCost"> {
+  execute: Method<Arguments<Calls>, Awaitable<PluginResult>>;
+  estimateCost?: Method<EstimateArguments<Calls>, Awaitable<Record<string, number>>>;
+}
+
+/**
+ * Gives a plugin its types. Export the result as the entry point's default. `Types` is the `Calls` that
+ * `glovebox types` makes, or else the type of the inputs.
+ */
+export function definePlugin<Types = Record<string, unknown>>(
+  plugin: [Types] extends [Call] ? TypedPlugin<Types> : Plugin<Types>,
+): Plugin<Types extends Call ? Types["inputs"] : Types>;
 export function definePlugin(plugin: ReasonerPlugin): Plugin;
 export function definePlugin(plugin: Partial<Plugin>): Partial<Plugin> {
   if (plugin?.createReasoner) plugin.execute ??= () => ({ error: "This reasoner has no execute()." });

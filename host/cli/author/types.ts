@@ -1,0 +1,85 @@
+// From a manifest to the types of its capabilities' calls.
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
+import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
+import { printable } from "../../../src/values/text.ts";
+
+export const TYPES_FILE = "plugin.types.ts";
+const HEADER = "// Made from the manifest by `glovebox types`. Do not edit.";
+
+/** The first line holds a hash of the rest, so that a formatter does not make the file look out of date. */
+export function typesOf({ capabilities }: Manifest): string {
+  const calls = capabilities.map((capability) => `\n  | ${callOf(capability)}`).join("") || " never";
+  const body = `export type Calls =${calls};\n`;
+  return `${HEADER} ${createHash("sha256").update(body).digest("hex").slice(0, 12)}\n${body}`;
+}
+
+/** `foreign` is a file of that name which Glovebox did not write. */
+export function stateOfTypes(folder: string, manifest: Manifest): "missing" | "foreign" | "stale" | "current" {
+  const file = join(folder, TYPES_FILE);
+  if (!existsSync(file)) return "missing";
+  const found = readFileSync(file, "utf8").trimStart();
+  if (!found.startsWith(HEADER)) return "foreign";
+  return found.startsWith(typesOf(manifest).split("\n", 1).join()) ? "current" : "stale";
+}
+
+export function writeTypes(folder: string, manifest: Manifest): string {
+  const file = join(folder, TYPES_FILE);
+  if (stateOfTypes(folder, manifest) === "foreign") {
+    throw new GloveboxError("CONFLICT", `${file} was not made by glovebox types, so it is left alone. Rename it.`);
+  }
+  try {
+    writeFileSync(file, typesOf(manifest));
+  } catch (cause) {
+    throw new GloveboxError("INVALID_INPUT", `${file} cannot be written: ${messageOf(cause)}`, { cause });
+  }
+  return file;
+}
+
+function callOf({ id, inputSchema, artifactInputs }: Capability): string {
+  const indent = "      ";
+  const artifacts = Object.entries(artifactInputs).map(([name, { required, description }]) =>
+    member({ name, description, required }, "true", `${indent}  `),
+  );
+  const fields = [
+    `capability: ${literal(id)}`,
+    `inputs: ${objectOf(inputSchema, indent)}`,
+    `artifactInputs: ${braced(artifacts, indent)}`,
+  ];
+  return braced(
+    fields.map((field) => `${indent}${field};\n`),
+    "    ",
+  );
+}
+
+function objectOf(properties: Property[], indent: string): string {
+  const inner = `${indent}  `;
+  const members = properties.map((property) => {
+    // A default is filled in before the plugin sees the inputs.
+    const required = property.required || property.default !== undefined;
+    return member({ ...property, required }, typeOf(property, inner), inner);
+  });
+  return braced(members, indent);
+}
+
+function member(about: Pick<Property, "name" | "description" | "required">, type: string, indent: string): string {
+  const prose = printable(about.description.replace(/\s+/g, " ")).replaceAll("*/", "*\\/");
+  const key = /^[A-Za-z_$][\w$]*$/.test(about.name) ? about.name : literal(about.name);
+  return `${prose && `${indent}/** ${prose} */\n`}${indent}${key}${about.required ? "" : "?"}: ${type};\n`;
+}
+
+function braced(members: string[], indent: string): string {
+  return members.length > 0 ? `{\n${members.join("")}${indent}}` : "Record<never, never>";
+}
+
+function typeOf({ type, enum: choices, items, properties }: ValueSchema, indent: string): string {
+  if (type === "object") return properties ? objectOf(properties, indent) : "Record<string, unknown>";
+  if (type !== "array") return choices ? choices.map(literal).join(" | ") : type === "integer" ? "number" : type;
+  const item = items ? typeOf(items, indent) : "unknown";
+  return items?.enum ? `(${item})[]` : `${item}[]`;
+}
+
+const literal = (value: unknown): string => printable(JSON.stringify(value));

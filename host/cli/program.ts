@@ -1,0 +1,46 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { addArtifacts } from "./commands/artifacts.ts";
+import { addAuthor } from "./commands/author.ts";
+import { addBench } from "./commands/bench.ts";
+import { addCall } from "./commands/call.ts";
+import { addConsole } from "./commands/console.ts";
+import { addEngine } from "./commands/engine.ts";
+import { addPlugins } from "./commands/plugins.ts";
+import { addRuns } from "./commands/runs.ts";
+import { addStore } from "./commands/store.ts";
+import { addTools } from "./commands/tools.ts";
+import { withExamples } from "./flags.ts";
+import type { Output } from "./output.ts";
+
+/** In the order of `--help`. Each keeps its heavy code behind `import()`, since every command loads them all. */
+const GROUPS = {
+  "Calling:": [addCall, addRuns, addArtifacts],
+  "Writing plugins:": [addAuthor, addBench],
+  "Managing plugins:": [addPlugins],
+  "Serving:": [addTools, addConsole],
+  "Upkeep:": [addStore, addEngine],
+};
+
+export function createProgram(output: Output): Command {
+  const { version } = createRequire(import.meta.url)("glovebox/package.json");
+  const program = new Command("glovebox")
+    .description("Run plugins you don't trust on data you can't leak.")
+    .option("--json", "print one JSON value on standard output")
+    .option("--data-dir <dir>", "the data folder (default: GLOVEBOX_DATA_DIR, or else the user's)")
+    .version(version, "-v, --version", "print Glovebox's version")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError() {} })
+    .exitOverride();
+  for (const [title, adders] of Object.entries(GROUPS)) {
+    program.commandsGroup(title);
+    for (const add of adders) add(program, output);
+  }
+  program.helpCommand(true);
+  return withExamples(
+    program,
+    "new words",
+    `call words.count --plugin words --input '{"text":"to be or not to be"}'`,
+    "run words/contract.yaml",
+  );
+}

@@ -1,0 +1,95 @@
+import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { compileInputs } from "../../src/formats/schema.ts";
+import type { Artifact, Context } from "../../src/sdk/context.ts";
+import type { Plugin, PluginResult } from "../../src/sdk/plugin.ts";
+import { failedResult } from "../../src/values/result.ts";
+import { artifactFaults, capabilityOf, checkResult, describeThrown, toJson } from "./checks.ts";
+import { contextFor, startContext } from "./context.ts";
+import { withFetch } from "./fetch.ts";
+import { readManifest } from "./manifest.ts";
+import {
+  mapValues,
+  pathOf,
+  readTestFile,
+  type TestCallOptions,
+  type TestOptions,
+  type TestPlugin,
+  type TestResult,
+} from "./shared.ts";
+import { Shelf } from "./shelf.ts";
+
+export interface DirectOptions extends TestOptions {
+  /** Stand-ins for parts of `ctx`. `fetch` is also the global one, for the plugin alone. */
+  ctx?: Partial<Pick<Context, "fetch" | "exec" | "asset">> & {
+    [Name in "files" | "db" | "vectors"]?: Partial<Context[Name]>;
+  };
+}
+
+/**
+ * Calls your own plugin in this process, where a debugger and coverage see it. Inputs and results are checked against
+ * the manifest in `folder`. There are no walls, limits or permissions, so never give it a stranger's code.
+ */
+export async function direct(
+  plugin: Plugin<never>,
+  folder: string | URL,
+  options: DirectOptions = {},
+): Promise<TestPlugin> {
+  refuseUnknownKeys(options, ["config", "api", "llm", "ctx"], "The options of direct()");
+  const path = pathOf(folder);
+  const manifest = readManifest(path);
+  const shelves = new Map<string, Shelf>();
+  const close = async () => void (await plugin.stop?.());
+  try {
+    await plugin.start?.(startContext(path, options));
+  } catch (cause) {
+    await close();
+    throw new GloveboxError("LOAD_FAILED", `start() failed: ${messageOf(cause)}`, { cause });
+  }
+
+  async function call(name: string, given: unknown, call: TestCallOptions): Promise<TestResult> {
+    const capability = capabilityOf(manifest, name);
+    const checked = compileInputs(capability.inputSchema)(JSON.parse(toJson(given, "inputs", "INVALID_INPUT")));
+    const faults = [...("faults" in checked ? checked.faults : []), ...artifactFaults(capability, call)];
+    if (faults.length > 0 || "faults" in checked) throw new GloveboxError("INVALID_INPUT", faults.join("\n"));
+
+    const scope = JSON.stringify([call.userId, call.sessionId]);
+    const shelf = shelves.get(scope) ?? new Shelf();
+    shelves.set(scope, shelf);
+    const put = (files: TestCallOptions["artifacts"] = {}, visibility: Artifact["visibility"] = "research") =>
+      mapValues(files, (key, file) => {
+        const { content, ...fields } = readTestFile(key, file);
+        return shelf.add({ ...fields, visibility }, content);
+      });
+    const resolvedArtifacts = await put(call.artifacts);
+    const evaluation = call.targets && { id: "test", targets: await put(call.targets, "evaluator_private") };
+    const where = { folder: path, pluginId: manifest.id, shelf };
+    const ctx = contextFor(where, options, call, { resolvedArtifacts, evaluation });
+
+    const began = performance.now();
+    let returned: PluginResult;
+    try {
+      returned = await withFetch(ctx.fetch, () => plugin.execute(capability.id, checked.value as never, ctx));
+    } catch (thrown) {
+      return failed(describeThrown(thrown));
+    }
+    const { artifacts: described, error, ...rest } = checkResult(capability, returned);
+    const producer = { plugin: manifest.id, version: manifest.version, digest: "" };
+    const inputIds = Object.values(resolvedArtifacts).map(({ id }) => id);
+    const artifacts: Artifact[] = [];
+    for (const [index, fields] of described.entries()) {
+      const parents = [...inputIds, ...fields.parents.flatMap((at) => artifacts[at]?.id ?? [])];
+      artifacts.push(await shelf.add({ ...fields, parents, producer }, returned.artifacts?.[index]?.content ?? ""));
+    }
+    const durationMs = performance.now() - began;
+    return { success: !error, ...rest, artifacts, logs: [], durationMs, ...(error && { error }) };
+  }
+
+  return {
+    manifest,
+    call: (name, inputs = {}, given = {}) => call(name, inputs, given).catch((error) => failed(errorInfo(error))),
+    close,
+  };
+}
+
+const failed = (error: ErrorInfo): TestResult => ({ ...failedResult(error), artifacts: [] });

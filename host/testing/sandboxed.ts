@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import {
+  Kernel,
+  type Limits,
+  type PluginEntry,
+  type PluginOptions,
+  type RunOptions,
+  type RunReport,
+} from "../kernel/index.ts";
+import { readManifest } from "./manifest.ts";
+import { serveModel } from "./model.ts";
+import {
+  mapValues,
+  pathOf,
+  readable,
+  readTestFile,
+  type TestCallOptions,
+  type TestOptions,
+  type TestPlugin,
+  type TestResult,
+} from "./shared.ts";
+
+/** The plugin has only the authority that these give it. */
+export interface SandboxOptions extends TestOptions, Omit<PluginOptions, "config"> {
+  /** Others that it depends on. */
+  plugins?: PluginEntry[];
+  limits?: Partial<Limits>;
+}
+
+export interface SandboxedPlugin extends TestPlugin {
+  /** On a temporary data folder, with the plugin loaded. */
+  readonly kernel: Kernel;
+  /** Runs a contract. A relative path starts at the plugin's folder. */
+  run(contract: string | URL, options?: RunOptions): Promise<RunReport>;
+}
+
+const OPTIONS = ["config", "api", "llm", "plugins", "limits", "grants", "trust", "unjailed", "secrets"];
+
+/** Loads a plugin's folder as an operator would, behind the real walls. */
+export async function sandboxed(folder: string | URL, options: SandboxOptions = {}): Promise<SandboxedPlugin> {
+  refuseUnknownKeys(options, OPTIONS, "The options of sandboxed()");
+  const { config, api, llm, plugins = [], limits, ...authority } = options;
+  const path = resolve(pathOf(folder));
+  const manifest = readManifest(path);
+  const dataDir = await mkdtemp(join(tmpdir(), "glovebox-"));
+  const model = llm && (await serveModel(llm));
+  const cleanUp = () => {
+    model?.close();
+    return rm(dataDir, { recursive: true, force: true });
+  };
+  const entry = { path, ...authority, config: { custom: config } };
+  const kernel = await Kernel.open({ dataDir, api, limits, llm: model?.llm, plugins: [entry, ...plugins] }).catch(
+    async (error: unknown) => {
+      await cleanUp();
+      throw error;
+    },
+  );
+  return {
+    manifest,
+    kernel,
+    call: (capability, inputs, callOptions = {}) => call(kernel, capability, inputs, callOptions),
+    run: (contract, runOptions) => kernel.run(resolve(path, pathOf(contract)), runOptions),
+    close: () => kernel.close().finally(cleanUp),
+  };
+}
+
+async function call(
+  kernel: Kernel,
+  capability: string,
+  given: Record<string, unknown> | undefined,
+  { artifacts: files = {}, targets, ...options }: TestCallOptions,
+): Promise<TestResult> {
+  const who = { userId: options.userId, sessionId: options.sessionId };
+  const artifacts = await mapValues(files, async (key, file) => {
+    return (await kernel.artifacts.put(readTestFile(key, file), who)).id;
+  });
+  let inputs = given;
+  if (targets) {
+    const hidden = await mapValues(targets, (key, file) => {
+      const { name, content } = readTestFile(key, file);
+      return { name, content };
+    });
+    const { id } = await kernel.evaluations.create({
+      id: randomUUID(),
+      evaluator: capability,
+      targets: hidden,
+      inputs,
+    });
+    inputs = { evaluation_id: id };
+  }
+  const result = await kernel.call(capability, inputs, { ...options, artifacts });
+  const outputs = result.artifacts.map(async (record) => readable(record, await kernel.artifacts.read(record.id, who)));
+  return { ...result, artifacts: await Promise.all(outputs) };
+}
