@@ -1,15 +1,17 @@
 // The package's main export.
 export { ERROR_CODES, type ErrorCode, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 export type { LlmOptions } from "../../src/formats/llm.ts";
-export type { Capability, Manifest } from "../../src/formats/manifest.ts";
+export type { Capability, HookEvent, Manifest, PluginType, Runtime, SecretRule } from "../../src/formats/manifest.ts";
+export type { Property, SchemaType, ValueSchema } from "../../src/formats/schema.ts";
 export { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 export * from "../../src/metadata/index.ts";
+export type { LogLevel } from "../../src/protocol/shims.ts";
 export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../../src/values/artifact.ts";
 export type { Json, JsonObject } from "../../src/values/json.ts";
 export type { CallResult, LogLine } from "../../src/values/result.ts";
 export type { Who } from "../../src/values/scope.ts";
-export type { Grant } from "../authority/grants.ts";
-export type { CallEvent, HookEvents, HookName } from "../calls/hooks.ts";
+export type { Grant, GrantOption } from "../authority/grants.ts";
+export type { CallEvent, Hook, HookEvents, HookName, PluginEvent } from "../calls/hooks.ts";
 export type { CallOptions } from "../calls/options.ts";
 export type { PackageSource } from "../packages/index.ts";
 export type { LoadOptions, PluginEntry, PluginOptions } from "../registry/entries.ts";
@@ -17,16 +19,26 @@ export type { PluginConfig } from "../registry/settings.ts";
 export type { RunReport, RunSummary, StepReport, Verdict } from "../runs/report.ts";
 export type { RunOptions } from "../runs/runner.ts";
 export type { ApiContext, ApiFunction } from "../services/api.ts";
+export type {
+  ArtifactQuery,
+  EventQuery,
+  InspectedArtifact,
+  InspectOptions,
+  Page,
+  PageQuery,
+  RunStatus,
+  StoredEvent,
+} from "../store/index.ts";
 export { TOOL_FORMATS, type ToolDescriptors, type ToolFormat } from "../tools/describe.ts";
 export { ARTIFACT_URI } from "../tools/names.ts";
 export type { WithheldType } from "../tools/offer.ts";
 export { type ToolReplies, toolResult } from "../tools/reply.ts";
-export type { ArtifactInput, Content } from "./artifacts.ts";
+export type { ArtifactInput, Artifacts, Content } from "./artifacts.ts";
 export type { KernelOptions } from "./core.ts";
 export type { Pruned } from "./erase.ts";
 export type * from "./evaluations.ts";
 export type { PluginHandle } from "./handle.ts";
-export type { InspectedAttempt } from "./inspect.ts";
+export type { Inspect, InspectedAttempt } from "./inspect.ts";
 export { Kernel } from "./kernel.ts";
 export type * from "./plugins.ts";
 export type * from "./runs.ts";
