@@ -11,6 +11,19 @@ export class GuestFault {
   }
 }
 
+const MAX_CAUSES = 3;
+
+/** A message such as "fetch failed" says nothing without these. One that is quoted already is left out. */
+function causesOf(thrown: unknown, said: string): string {
+  let text = "";
+  let { cause } = Object(thrown);
+  for (let depth = 0; cause && depth < MAX_CAUSES; depth++, cause = cause.cause) {
+    const message: unknown = typeof cause === "string" ? cause : cause.message;
+    if (typeof message === "string" && !(said + text).includes(message)) text += `\nCaused by: ${message}`;
+  }
+  return text;
+}
+
 /** Anything can be thrown, even a value whose getters throw. */
 export function describeThrown(thrown: unknown, limits: Limits): Failure {
   try {
@@ -18,7 +31,11 @@ export function describeThrown(thrown: unknown, limits: Limits): Failure {
     const { name, message, code, stack } = Object(thrown);
     const kind = typeof name === "string" && name !== "Error" && name !== "GloveboxError" ? `${name}: ` : "";
     const text =
-      typeof message === "string" ? kind + message : typeof thrown === "object" ? JSON.stringify(thrown) : thrown;
+      typeof message === "string"
+        ? kind + message + causesOf(thrown, message)
+        : typeof thrown === "object"
+          ? JSON.stringify(thrown)
+          : thrown;
     return {
       code: "PLUGIN_THREW",
       message: cut(String(text), limits.errorBytes),

@@ -11,6 +11,7 @@ import { contextFor } from "./context.ts";
 import { describeThrown, GuestFault } from "./failure.ts";
 import { OPERATIONS } from "./operations.ts";
 import { fetchThroughKernel } from "./services/fetch.ts";
+import { Carrier } from "./services/fetch-carrier.ts";
 
 /** What a runtime gives the guest. */
 export interface Platform {
@@ -91,7 +92,7 @@ export class Guest {
   }
 
   async fetch(request: Request): Promise<Response> {
-    return fetchThroughKernel(this.#liveCall(), request);
+    return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), request);
   }
 
   // Code with no ctx at hand acts for the current call, or failing that for another: all are of one scope.

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
@@ -161,14 +162,14 @@ describe.each(RUNTIMES)("fetch in the %s runtime", (runtime) => {
     expect(await calling).toEqual(["AbortError", "AbortError", "TimeoutError"]);
   });
 
-  claim("belongs to the call that made it, while other calls share the instance", async () => {
+  claim("ctx.fetch ends with the call that made it, while other calls share the instance", async () => {
     const held = [];
     const both = resolvers();
     const server = await serve(({ url }, response) => {
       held[url.slice(1)] = response;
       if (held[0] && held[1]) both.resolve();
     });
-    const body = 'await pause(1); return (await fetch(a + "/" + inputs.n)).text();';
+    const body = 'await pause(1); return (await ctx.fetch(a + "/" + inputs.n)).text();';
     const { call, value } = await fetcher(runtime, [server], body);
     const controller = new AbortController();
     const [first, second] = [call({ signal: controller.signal }, { n: 0 }), value({}, { n: 1 })];
@@ -177,6 +178,22 @@ describe.each(RUNTIMES)("fetch in the %s runtime", (runtime) => {
     await once(held[0], "close");
     held[1].end("still here");
     expect([(await first).error.code, await second]).toEqual(["CANCELLED", "still here"]);
+  });
+
+  claim("sends a large body with its length, and again after a redirect", async () => {
+    const server = await serve(async (request, response) => {
+      const { length } = await buffer(request);
+      if (request.url === "/") response.writeHead(307, { location: "/there" }).end();
+      else response.end(`${request.headers["content-length"]} ${length}`);
+    });
+    const body = `return (await fetch(a, { method: "PUT", body: new Uint8Array(${9 * MiB}) })).text();`;
+    expect(await (await fetcher(runtime, [server], body)).value()).toBe(`${9 * MiB} ${9 * MiB}`);
+  });
+
+  claim("names the cause of a network error that the plugin does not catch", async () => {
+    const server = await serve((request) => request.socket.destroy());
+    const { error } = await (await fetcher(runtime, [server], "await fetch(a);")).call();
+    expect(error.message).toMatch(/fetch failed\nCaused by: .*(UND_ERR_SOCKET|ECONNRESET)/);
   });
 
   claim("ctx.fetch stops working when its call ends", async () => {

@@ -14,8 +14,10 @@ const HEAD = z.object({
   headers: z.array(z.tuple([z.string(), z.string()])),
   hasBody: z.boolean(),
   via: z.array(z.string()).max(MAX_REDIRECTS),
+  isShared: z.boolean(),
 });
 const ONE = z.object({ id: z.int() });
+const TURN = ONE.extend({ turn: z.int() });
 
 /** Only the code is passed on: the text may hold an address, a header or what a server sent. */
 function failureOf(error: unknown): NetworkFailure {
@@ -42,10 +44,13 @@ function step<Args>(
 export function create(): ServiceGroup {
   return {
     requests: {
-      open: step(HEAD, async (transfers, head) => ({ value: await transfers.open(head) })),
-      write: step(ONE, async (transfers, { id }, bytes) => ({ value: await transfers.write(id, bytes) })),
-      response: step(ONE, async (transfers, { id }) => ({ value: await transfers.step(id, ({ head }) => head) })),
-      read: step(ONE, async (transfers, { id }) => ({ bytes: await transfers.read(id) })),
+      join: step(z.object({}), async () => ({})),
+      open: step(HEAD, async (transfers, { isShared, ...head }) => ({ value: await transfers.open(head, isShared) })),
+      write: step(TURN, async (transfers, { id, turn }, bytes) => ({ value: await transfers.write(id, turn, bytes) })),
+      response: step(ONE, async (transfers, { id }) => ({ value: await transfers.step(id, (each) => each.head()) })),
+      read: step(TURN, async (transfers, { id, turn }) => ({
+        bytes: await transfers.step(id, (each) => each.read(turn)),
+      })),
       close: step(ONE, async (transfers, { id }) => ({ value: transfers.close(id) })),
     },
   };

@@ -5,19 +5,19 @@ import type { Session } from "../session.ts";
 import { fixedAddresses, mayReach } from "./addresses.ts";
 import { secretsFor } from "./secrets.ts";
 
-/** A request that the guard has allowed. */
+/** Where the guard lets a request go. */
 export interface Route {
+  url: URL;
+  via: URL[];
   /** The only addresses that it may be connected to. */
   addresses: string[];
-  /** The headers that carry its secrets. */
-  credentials: [string, string][];
   /** For asking the guard again while the bodies flow. */
   use: Use;
 }
 
-/** Every decision about where a request may go, and what it may carry. */
-export async function authoriseRoute(session: Session, url: URL, via: URL[]): Promise<Route> {
-  const { manifest, authority } = session.plugin;
+/** Every decision about where a request may go. */
+export async function findRoute(session: Session, url: URL, via: URL[]): Promise<Route> {
+  const { manifest } = session.plugin;
   const to = hostOf(url);
   const fixed = fixedAddresses(to.host);
   const target = `${to.host}:${to.port}`;
@@ -44,8 +44,12 @@ export async function authoriseRoute(session: Session, url: URL, via: URL[]): Pr
       `Then grant both with: glovebox plugins grant ${manifest.id} network_access NAME ADDRESS`;
     session.check({ ...named, obstacle });
   }
-  const { credentials, obstacle } = secretsFor(authority, url, via, addresses);
-  const use = { ...named, covers: reaching(addresses), obstacle };
-  session.authorise(use);
-  return { addresses, credentials, use };
+  return { url, via, addresses, use: { ...named, covers: reaching(addresses) } };
+}
+
+/** The guard's last word, at the moment of sending. Gives the headers that carry the request's secrets. */
+export function admit(session: Session, { url, via, addresses, use }: Route): [string, string][] {
+  const { credentials, obstacle } = secretsFor(session.plugin.authority, url, via, addresses);
+  session.authorise({ ...use, obstacle });
+  return credentials;
 }

@@ -1,79 +1,68 @@
-import { PassThrough } from "node:stream";
-import type { Dispatcher } from "undici";
 import type { ResponseHead } from "../../../src/protocol/network.ts";
 import type { Use } from "../../authority/guard.ts";
-import type { Blanker } from "../blanker.ts";
-import { decode } from "./decode.ts";
+import type { Session } from "../session.ts";
+import { Exchange, type Outgoing } from "./exchange.ts";
 
-export interface Outgoing {
-  url: URL;
-  method: string;
-  headers: Map<string, string>;
-  hasBody: boolean;
+/** The call that opened a transfer, and pays for it. */
+export interface Opener {
+  /** Asks the guard, and gives what is to be sent. */
+  prepare(asker: Session): Outgoing;
+  spend(bytes: number): void;
+  release(): void;
 }
 
-/** One request and its response. Both bodies move only as fast as their readers. */
+/** A step that is asked for again gets its first answer, which the call that asked may not have lived to hear. */
+class Once<Value> {
+  #last: { turn: number; answer: Promise<Value> } | undefined;
+
+  take(turn: number, act: () => Promise<Value>): Promise<Value> {
+    if (this.#last?.turn !== turn) this.#last = { turn, answer: act() };
+    return this.#last.answer;
+  }
+}
+
+/** One request, from its opening to its closing. */
 export class Transfer {
-  readonly use: Use;
-  readonly head: Promise<ResponseHead>;
-  readonly #controller = new AbortController();
-  readonly #upload: PassThrough | undefined;
-  #chunks: AsyncGenerator<Uint8Array, void> | undefined;
+  readonly #use: Use;
+  readonly #opener: Opener;
+  readonly #writes = new Once<boolean>();
+  readonly #reads = new Once<Uint8Array | undefined>();
+  #exchange!: Exchange;
 
-  constructor(dispatcher: Dispatcher, { url, method, headers, hasBody }: Outgoing, use: Use, blanker: Blanker) {
-    this.use = use;
-    // A failure reaches the plugin through the response.
-    this.#upload = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
-    const { signal } = this.#controller;
-    const path = url.pathname + url.search;
-    this.head = dispatcher
-      .request({ path, method, headers: [...headers].flat(), body: this.#upload, signal })
-      .then((response) => this.#receive(response, blanker));
-    this.head.catch(() => this.#upload?.destroy());
+  constructor(use: Use, opener: Opener) {
+    this.#use = use;
+    this.#opener = opener;
   }
 
-  /** `null` ends the body. Settles when there is room for more, with whether more is wanted. */
-  async write(bytes: Uint8Array | null): Promise<boolean> {
-    const upload = this.#upload;
-    if (!upload?.writable) return false;
-    if (!bytes) upload.end();
-    else if (!upload.write(bytes)) {
-      await new Promise<void>((resolve) => {
-        const go = () => {
-          upload.off("drain", go).off("close", go);
-          resolve();
-        };
-        upload.on("drain", go).on("close", go);
-      });
-    }
-    return upload.writable;
+  /** Call it before each step. The first time, it sends the request. */
+  proceed(asker: Session): void {
+    if (this.#exchange) asker.check(this.#use);
+    else this.#exchange = new Exchange(this.#opener.prepare(asker));
   }
 
-  async read(): Promise<Uint8Array | undefined> {
-    await this.head;
-    return (await this.#chunks?.next())?.value ?? undefined;
+  head(): Promise<ResponseHead> {
+    return this.#exchange.head;
+  }
+
+  write(turn: number, bytes: Uint8Array | null): Promise<boolean> {
+    return this.#writes.take(turn, async () => {
+      this.#opener.spend(bytes?.length ?? 0);
+      return this.#exchange.write(bytes);
+    });
+  }
+
+  read(turn: number): Promise<Uint8Array | undefined> {
+    return this.#reads.take(turn, async () => {
+      const bytes = await this.#exchange.read();
+      if (bytes) this.#opener.spend(bytes.length);
+      // The server may have answered in full without waiting for the body.
+      else this.#exchange.close();
+      return bytes;
+    });
   }
 
   close(): void {
-    this.#controller.abort();
-    this.#upload?.destroy();
-    this.#chunks?.return().catch(() => {});
-  }
-
-  #receive({ statusCode, statusText, headers, body }: Dispatcher.ResponseData, blanker: Blanker): ResponseHead {
-    body.on("error", () => {});
-    async function* plain(): AsyncGenerator<Uint8Array, void> {
-      const decoded = decode(body, String(headers["content-encoding"] ?? ""));
-      if (!decoded && !blanker.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
-      yield* decoded ?? body;
-    }
-    this.#chunks = blanker.stream(plain());
-    return {
-      status: statusCode,
-      statusText: blanker.text(statusText).replace(/[^\t -~]/g, ""),
-      headers: Object.entries(headers).flatMap(([name, values = []]) =>
-        [values].flat().map((value): [string, string] => [blanker.text(name), blanker.text(value)]),
-      ),
-    };
+    this.#exchange?.close();
+    this.#opener.release();
   }
 }

@@ -1,54 +1,67 @@
+import { setMaxListeners } from "node:events";
 import type { Pool } from "undici";
 import { GloveboxError } from "../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../src/limits.ts";
 import type { RequestHead } from "../../../src/protocol/network.ts";
 import { Blanker } from "../blanker.ts";
 import type { Session } from "../session.ts";
+import { Circle } from "./circle.ts";
 import { connectTo } from "./connect.ts";
 import { readHeaders, readUrl } from "./headers.ts";
-import { authoriseRoute } from "./route.ts";
+import { admit, findRoute } from "./route.ts";
 import { secretValues } from "./secrets.ts";
 import { Transfer } from "./transfer.ts";
 
 const MAX_UNDER_WAY = 128;
 
-/** One call's requests, connections and quotas. No connection serves two calls. */
+/** The requests that one call opens, with their connections and quotas. No connection serves another's. */
 export class Transfers {
   readonly #session: Session;
   readonly #limits: Limits;
-  readonly #open = new Map<number, Transfer>();
+  readonly #circle: Circle;
   readonly #pools = new Map<string, Pool>();
+  readonly #connecting = new AbortController();
   #count = 0;
   #bytes = 0;
+  /** The call itself, and each of its requests that is open. */
+  #users = 1;
 
   constructor(session: Session) {
     this.#session = session;
     this.#limits = session.services.environment.limits;
+    this.#circle = Circle.join(session);
+    setMaxListeners(0, this.#connecting.signal);
   }
 
-  async open(head: RequestHead): Promise<number> {
+  /** Nothing is sent before the first step, so a plugin that never hears the id can safely open it again. */
+  async open(head: RequestHead, isShared: boolean): Promise<number> {
     const session = this.#session;
-    const id = ++this.#count;
-    if (id > this.#limits.fetchesPerCall) {
+    if (++this.#count > this.#limits.fetchesPerCall) {
       throw limitExceeded("The call made too many fetches", this.#limits, "fetchesPerCall");
     }
     const url = readUrl(head.url);
     const { headers, size } = readHeaders(head);
-    const { addresses, credentials, use } = await authoriseRoute(session, url, head.via.map(readUrl));
+    const route = await findRoute(session, url, head.via.map(readUrl));
     session.signal.throwIfAborted();
     this.#spend(url.href.length + size);
-    for (const [name, value] of credentials) headers.set(name, value);
-    const blanker = new Blanker(secretValues(session.plugin.authority));
-    this.#open.set(id, new Transfer(this.#pool(url, addresses), { ...head, url, headers }, use, blanker));
-    return id;
+    this.#users++;
+    const transfer = new Transfer(route.use, {
+      prepare: (asker) => {
+        for (const [name, value] of admit(asker, route)) headers.set(name, value);
+        const blanker = new Blanker(secretValues(asker.plugin.authority));
+        return { ...head, url, headers, blanker, dispatcher: this.#pool(url, route.addresses) };
+      },
+      spend: (bytes) => this.#spend(bytes),
+      release: () => void this.#release(),
+    });
+    return this.#circle.add(transfer, session, isShared);
   }
 
   /** One step of a transfer. The guard is asked each time, so revoking stops a body halfway. A failure closes it. */
   async step<Value>(id: number, act: (transfer: Transfer) => Promise<Value>): Promise<Value> {
-    const transfer = this.#open.get(id);
-    if (!transfer) throw new GloveboxError("NOT_FOUND", "That request is closed.");
+    const transfer = this.#circle.get(id, this.#session);
     try {
-      this.#session.check(transfer.use);
+      transfer.proceed(this.#session);
       return await act(transfer);
     } catch (error) {
       this.close(id);
@@ -56,32 +69,25 @@ export class Transfers {
     }
   }
 
-  async write(id: number, bytes: Uint8Array | null): Promise<boolean> {
-    // The server may have answered in full without waiting for the body.
-    if (!this.#open.has(id)) return false;
-    return this.step(id, (transfer) => {
-      this.#spend(bytes?.length ?? 0);
-      return transfer.write(bytes);
-    });
-  }
-
-  read(id: number): Promise<Uint8Array | undefined> {
-    return this.step(id, async (transfer) => {
-      const bytes = await transfer.read();
-      if (bytes) this.#spend(bytes.length);
-      else this.close(id);
-      return bytes;
-    });
+  async write(id: number, turn: number, bytes: Uint8Array | null): Promise<boolean> {
+    // A failure of another step may have closed it, and that is the one to report.
+    if (!this.#circle.find(id, this.#session)) return false;
+    return this.step(id, (transfer) => transfer.write(turn, bytes));
   }
 
   close(id: number): void {
-    this.#open.get(id)?.close();
-    this.#open.delete(id);
+    this.#circle.close(id, this.#session);
   }
 
-  async end(): Promise<void> {
-    for (const id of this.#open.keys()) this.close(id);
-    await Promise.all([...this.#pools.values()].map((pool) => pool.destroy()));
+  end(): Promise<void> {
+    this.#circle.leave(this.#session);
+    return this.#release();
+  }
+
+  async #release(): Promise<void> {
+    if (--this.#users > 0) return;
+    this.#connecting.abort();
+    await Promise.allSettled([...this.#pools.values()].map((pool) => pool.destroy()));
   }
 
   #spend(bytes: number): void {
@@ -96,7 +102,7 @@ export class Transfers {
       throw new GloveboxError("LIMIT_EXCEEDED", `A call can have ${MAX_UNDER_WAY} fetches under way. ${mend}`);
     }
     const key = `${origin} ${addresses.toSorted()}`;
-    const pool = this.#pools.get(key) ?? connectTo(origin, addresses, this.#session.signal);
+    const pool = this.#pools.get(key) ?? connectTo(origin, addresses, this.#connecting.signal);
     this.#pools.set(key, pool);
     return pool;
   }

@@ -2,6 +2,8 @@ import { MiB } from "../../../src/limits.ts";
 
 const READ_AHEAD_BYTES = 8 * MiB;
 const READ_AHEAD_MS = 50;
+/** The isolate's `Request` puts a body that was given whole on its stream, under this key. */
+const WHOLE_BYTES = Symbol.for("glovebox.wholeBytes");
 
 type Read = Awaited<ReturnType<ReadableStreamDefaultReader<Uint8Array>["read"]>>;
 
@@ -18,10 +20,17 @@ export class RequestBody {
 
   constructor(stream: ReadableStream<Uint8Array>) {
     this.#reader = stream.getReader();
+    const whole = (stream as { [WHOLE_BYTES]?: Uint8Array })[WHOLE_BYTES];
+    if (whole) {
+      this.#ahead.push(whole);
+      this.length = whole.length;
+      this.cancel();
+    }
     this.#next = this.#read();
   }
 
   async readAhead(): Promise<void> {
+    if (this.length !== undefined) return;
     let timer: ReturnType<typeof setTimeout> | undefined;
     const late = new Promise<undefined>((resolve) => {
       timer = setTimeout(() => resolve(undefined), READ_AHEAD_MS);

@@ -1,7 +1,8 @@
 import type { NetworkFailure, RequestHead, ResponseHead } from "../../../src/protocol/network.ts";
-import type { Answer, GuestCall } from "../call.ts";
+import type { Answer } from "../call.ts";
 import { chunksOf } from "../streams.ts";
 import type { RequestBody } from "./fetch-body.ts";
+import type { Carrier } from "./fetch-carrier.ts";
 
 /** Libraries know a network error by exactly this class and message. */
 export function fetchFailed({ code, message }: NetworkFailure["failure"]): TypeError {
@@ -10,7 +11,7 @@ export function fetchFailed({ code, message }: NetworkFailure["failure"]): TypeE
 
 /** The plugin's end of one request that the kernel makes. */
 export class Transfer {
-  readonly #call: GuestCall;
+  readonly #carrier: Carrier;
   /** Held, and not just its signal: Node stops passing an abort on once a `Request` is collected. */
   readonly #request: Request;
   readonly #waiting = new Set<(reason: unknown) => void>();
@@ -19,9 +20,10 @@ export class Transfer {
   #upload: RequestBody | undefined;
   #failure: { reason: unknown } | undefined;
   #closed = false;
+  #turns = 0;
 
-  constructor(call: GuestCall, request: Request) {
-    this.#call = call;
+  constructor(carrier: Carrier, request: Request) {
+    this.#carrier = carrier;
     this.#request = request;
     request.signal.throwIfAborted();
     request.signal.addEventListener("abort", this.#onAbort);
@@ -55,6 +57,7 @@ export class Transfer {
           if (this.#closed) return;
           // A byte stream takes over the whole buffer, which may hold more than this chunk.
           if (bytes) return controller.enqueue(new Uint8Array(bytes));
+          // All that the kernel still holds of it goes with the call.
           this.#id = undefined;
           this.close();
           controller.close();
@@ -75,7 +78,9 @@ export class Transfer {
   }
 
   async #open(head: RequestHead): Promise<void> {
-    this.#id = (await this.#ask<number>("open", head)).value;
+    const { isShared } = this.#carrier;
+    if (isShared) await this.#carrier.join();
+    this.#id = (await this.#ask<number>("open", { ...head, isShared })).value;
     if (this.#closed) this.close();
   }
 
@@ -88,8 +93,9 @@ export class Transfer {
     if (!this.#closed) await this.#ask("write");
   }
 
-  async #ask<Value>(step: string, args: unknown = { id: this.#id }, bytes?: Uint8Array): Promise<Answer<Value>> {
-    const answer = await this.#call.request<Value>(`network.${step}`, args, bytes);
+  async #ask<Value>(step: string, given?: unknown, bytes?: Uint8Array): Promise<Answer<Value>> {
+    const args = given ?? { id: this.#id, turn: ++this.#turns };
+    const answer = await this.#carrier.request<Value>(`network.${step}`, args, bytes);
     const { failure } = Object(answer.value) as Partial<NetworkFailure>;
     if (failure) throw fetchFailed(failure);
     return answer;

@@ -1,6 +1,6 @@
 import { MAX_REDIRECTS, type RequestHead, type ResponseHead } from "../../../src/protocol/network.ts";
-import type { GuestCall } from "../call.ts";
 import { RequestBody } from "./fetch-body.ts";
+import type { Carrier } from "./fetch-carrier.ts";
 import { fetchFailed, Transfer } from "./fetch-transfer.ts";
 import { takeTurn } from "./fetch-turns.ts";
 
@@ -8,7 +8,7 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const BODILESS = [204, 205, 304];
 
 /** The standard `fetch`. The kernel makes each request, if the plugin may; redirects are followed from here. */
-export async function fetchThroughKernel(call: GuestCall, request: Request): Promise<Response> {
+export async function fetchThroughKernel(carrier: Carrier, request: Request): Promise<Response> {
   if (request.integrity) throw new TypeError("fetch cannot check integrity here. Hash the body with crypto.subtle.");
   const url = request.url.replace(/#.*/s, "");
   if (url.startsWith("data:")) return withOrigin(readDataUrl(url), url, false);
@@ -23,8 +23,8 @@ export async function fetchThroughKernel(call: GuestCall, request: Request): Pro
   }
 
   for (;;) {
-    const transfer = new Transfer(call, request);
-    const turn = takeTurn(call);
+    const transfer = new Transfer(carrier, request);
+    const turn = takeTurn(carrier.call);
     try {
       await transfer.during(turn);
       const response = await transfer.send(head, head.hasBody ? body : undefined);

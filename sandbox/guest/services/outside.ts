@@ -2,6 +2,7 @@ import type { CallFacts } from "../../../src/protocol/payloads.ts";
 import type { Handle, OutsideContext } from "../../../src/sdk/outside.ts";
 import type { GuestCall } from "../call.ts";
 import { fetchThroughKernel } from "./fetch.ts";
+import { Carrier } from "./fetch-carrier.ts";
 import type { ContextParts } from "./parts.ts";
 
 function standIn(handle: string): (call: GuestCall, facts: CallFacts) => Handle | undefined {
@@ -20,7 +21,7 @@ function standIn(handle: string): (call: GuestCall, facts: CallFacts) => Handle 
 
 export const OUTSIDE: ContextParts<OutsideContext> = {
   api: (call) => (name, args) => call.ask("api.call", { name, args }),
-  fetch: (call) => async (input, init) => fetchThroughKernel(call, new Request(input, init)),
+  fetch: (call) => async (input, init) => fetchThroughKernel(new Carrier(call), new Request(input, init)),
   llm: (call) => ({ complete: (request) => call.ask("llm.complete", request) }),
   memory: standIn("memory"),
   cache: standIn("cache"),

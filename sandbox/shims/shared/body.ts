@@ -6,6 +6,9 @@ import { type Bytes, concat, isBinary, streamOf, viewOf } from "./bytes.ts";
 /** Bytes stay bytes until someone asks for a stream, so most bodies never load the streams. */
 type Content = Bytes | ReadableStream<Bytes> | null;
 
+/** Where the guest's `fetch` finds the bytes of a body that was given whole, so that it can send their length. */
+const WHOLE_BYTES = Symbol.for("glovebox.wholeBytes");
+
 const blobs = () => require<typeof import("../web/blob.ts")>("../web/blob.ts");
 const multipart = () => require<typeof import("./multipart.ts")>("./multipart.ts");
 
@@ -57,8 +60,10 @@ export class Body {
     hasContent = (body) => body.#content !== null;
     passContent = (from, to, how) => {
       const content = how === "move" ? from.#take() : from.#unread();
-      if (how === "copy" && content && !(content instanceof Uint8Array)) [from.#content, to.#content] = content.tee();
-      else to.#content = content;
+      const whole = (content as { [WHOLE_BYTES]?: Bytes } | null)?.[WHOLE_BYTES];
+      if (how === "move" || !content || content instanceof Uint8Array) to.#content = content;
+      else if (whole) to.#content = whole;
+      else [from.#content, to.#content] = content.tee();
     };
   }
 
@@ -75,7 +80,7 @@ export class Body {
 
   get body(): ReadableStream<Bytes> | null {
     if (this.#content instanceof Uint8Array) {
-      this.#content = streamOf(this.#content);
+      this.#content = Object.defineProperty(streamOf(this.#content), WHOLE_BYTES, { value: this.#content });
       if (this.#used) this.#content.getReader();
     }
     return this.#content;

@@ -1,0 +1,72 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { describe, expect, test } from "vitest";
+import { Circle } from "../../host/services/network/circle.ts";
+import { RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
+import { serve } from "../support/server.ts";
+import { fetcher } from "./network-support.ts";
+
+/** One task at a time, each started by the end of the last, as p-queue does it. */
+const QUEUE = `const tasks = []; let busy = false;
+  const next = () => { busy = tasks.length > 0; tasks.shift()?.(); };
+  const add = (task) => new Promise((resolve, reject) => {
+    tasks.push(() => task().then(resolve, reject).finally(next));
+    if (!busy) next();
+  });`;
+
+/** Lets calls go on only once that many are in one instance. */
+const meeting = (count) => `let here = 0, open; const opened = new Promise((resolve) => { open = resolve; });
+  const meet = () => { if (++here === ${count}) open(); return opened; };`;
+const kernel = { limits: { processesPerPlugin: 1 } };
+
+describe.each(RUNTIMES)("the global fetch in calls that share a %s instance", (runtime) => {
+  const claim = testIn(runtime);
+
+  claim("serves each call from a shared queue, and sends each request once", async () => {
+    const server = await serve(async (request, response) => response.end((await text(request)).repeat(100_000)));
+    const body = `await meet();
+      const answer = await add(async () => (await fetch(a, { method: "POST", body: "" + inputs.n })).text());
+      return [answer[0], answer.length];`;
+    const { value } = await fetcher(runtime, [server], body, { top: QUEUE + meeting(4), kernel });
+    const all = [0, 1, 2, 3];
+    expect(await Promise.all(all.map((n) => value({}, { n })))).toEqual(all.map((n) => [`${n}`, 100_000]));
+    expect(server.requests).toHaveLength(4);
+  });
+
+  claim("carries a shared request on past the call that began it, and ends it with the last", async () => {
+    const asked = resolvers();
+    const server = await serve((_, response) => asked.resolve(response));
+    const top = `${meeting(2)} let token;
+      const refresh = async () => {
+        const reader = (await fetch(a)).body.getReader();
+        let got = "";
+        while (got.length < 6) got += new TextDecoder().decode((await reader.read()).value);
+        return got;
+      };`;
+    const body = "const met = meet(); if (inputs.n === 1) await pause(5); await met; return (token ??= refresh());";
+    const { call, value } = await fetcher(runtime, [server], body, { top, kernel });
+    const controller = new AbortController();
+    const [first, second] = [call({ signal: controller.signal }, { n: 0 }), value({}, { n: 1 })];
+    const response = await asked.promise;
+    const closed = once(response, "close");
+    response.write("abc");
+    controller.abort();
+    expect((await first).error.code).toBe("CANCELLED");
+    response.write("def");
+    expect(await second).toBe("abcdef");
+    await closed;
+  });
+});
+
+test("a shared request is out of reach of another scope, another plugin, an evaluation and a later call", () => {
+  const [one, two] = [{}, {}];
+  const session = (plugin, key, sealed) => ({ plugin, scope: { key }, sealed });
+  const [opener, peer] = [session(one, "ada"), session(one, "ada")];
+  const strangers = [session(one, "bo"), session(two, "ada"), session(one, "ada", [])];
+  for (const each of [peer, ...strangers]) Circle.join(each);
+  const transfer = {};
+  const [shared, own] = [true, false].map((isShared) => Circle.join(opener).add(transfer, opener, isShared));
+  const find = (id, asker) => Circle.join(asker).find(id, asker);
+  expect([find(shared, peer), find(own, peer)]).toEqual([transfer, undefined]);
+  for (const each of [...strangers, session(one, "ada")]) expect(find(shared, each)).toBeUndefined();
+});
