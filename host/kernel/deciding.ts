@@ -7,7 +7,7 @@ import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { type Grant, readGrant } from "../authority/grants.ts";
+import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
 import type { Core } from "./core.ts";
 import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption, withdraw } from "./subject.ts";
@@ -37,7 +37,7 @@ export async function revoke(
   only: Grantee,
 ): Promise<PluginAuthority> {
   refuseUnknownKeys(only, ["userId", "sessionId"], "The options of revoke()");
-  scopeOf(only);
+  const scope = scopeOf(only);
   if (!PERMISSIONS.includes(permission)) {
     const mend = suggest(permission, PERMISSIONS);
     throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${mend}`);
@@ -46,6 +46,16 @@ export async function revoke(
     each.permission === permission &&
     (only.userId === undefined || only.userId === each.userId) &&
     (only.sessionId === undefined || only.sessionId === each.sessionId);
+  const isNarrow = only.userId !== undefined || only.sessionId !== undefined;
+  const grants = isNarrow ? (await subjectOf(core, id)).authority.grants : [];
+  const isKept = grants.some((each) => each.permission === permission && appliesTo(each, scope));
+  if (isKept && !grants.some(ends)) {
+    throw new GloveboxError(
+      "CONFLICT",
+      `Nothing was revoked: ${id} has ${permission} by a wider grant, which cannot leave anyone out.\n` +
+        `End that with: glovebox plugins revoke ${id} ${permission}\nThen grant it with --user to those who may keep it.`,
+    );
+  }
   withdraw(
     core,
     id,

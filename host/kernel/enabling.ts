@@ -27,9 +27,22 @@ export async function enable(core: Core, id: string, keepAuthority: boolean): Pr
   requireInstalled(core, id);
   const { pending, serving } = store.installs.get(id);
   const next = store.installs.version(id, (pending ?? serving) as string);
+  if (keepAuthority && pending === null) refuseLateKeep(store, next);
   // Again, since a rollback may have changed what it replaces.
   requireCompatible(describeVersion(store, next));
   return switchTo(core, next, serving, keepAuthority);
+}
+
+/** With no update waiting there is nothing to pass on. Success would suggest that the other version's data had come. */
+function refuseLateKeep(store: Store, { id, version, storeKey }: InstalledVersion): void {
+  const { previous, enabled } = store.installs.get(id);
+  if (!enabled || previous === null || store.installs.version(id, previous).storeKey === storeKey) return;
+  throw new GloveboxError(
+    "CONFLICT",
+    `${id} ${version} serves already and no update is waiting, so nothing was passed on.\n` +
+      `Let the version that has the authority serve (glovebox plugins rollback ${id} gives ${previous}), ` +
+      "install the other again, and then enable it with --keep-authority.",
+  );
 }
 
 /** @internal */

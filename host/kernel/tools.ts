@@ -104,8 +104,11 @@ export class Tools {
     const search = await this.#search;
     const now = performance.now();
     // A named caller goes by their own record, so that another's failures hide nothing from them.
-    const works = (plugin: LoadedPlugin) =>
-      !plugin.health.isResting(tenant, now) && (plugin.status !== "error" || (isNamed && plugin.ready !== undefined));
+    const works = ({ health, phase, ready }: LoadedPlugin) =>
+      !health.isResting(tenant, now) &&
+      (isNamed
+        ? phase !== "failed" || ready !== undefined
+        : phase !== "failed" && now >= (health.firstTrialAt(now) ?? 0));
     return search
       .search(this.#current(), query)
       .filter(({ route }) => offer(route) && tiers.includes(route.plugin.manifest.costTier) && works(route.plugin))

@@ -28,7 +28,7 @@ export interface PluginOptions extends AuthorityOptions {
 export type PluginEntry = string | (PluginOptions & ({ path: string } | { id: string }));
 
 export interface LoadOptions extends PluginOptions {
-  /** Loads with the same key share their stores. Without one, the stores end at `unload()`. */
+  /** Loads with the same key share their stores. Without one, the stores end at `unload()` or with the kernel. */
   storeKey?: string;
 }
 
@@ -57,6 +57,8 @@ export function sortEntries(entries: PluginEntry[]): SortedEntries {
 export class Opener {
   readonly #around: Surroundings;
   readonly #safeMode: boolean;
+  /** Settings given by id. Unlike authority they outlast an update, which would else shed the operator's limits. */
+  readonly #configs = new Map<string, PluginConfig>();
 
   constructor(around: Surroundings, safeMode: boolean) {
     this.#around = around;
@@ -107,8 +109,9 @@ export class Opener {
 
   /** `lent` is what it may use beside its stored decisions, while it is on trial. */
   installed(version: InstalledVersion, lent?: Decisions): LoadedPlugin {
+    const config = this.#configs.get(version.id);
     const build = async () => (await this.#open(await this.#around.store.content.read(version.package))).build();
-    const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, {}, undefined);
+    const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, { config }, undefined);
     if (lent) spec.decisions = { ...mergeDecisions(spec.decisions, lent), resources: lent.resources };
     return new LoadedPlugin(spec, this.#around);
   }
@@ -118,6 +121,7 @@ export class Opener {
     const given = ready?.authority.given ?? spec.decisions;
     const decisions = mergeDecisions(given, readDecisions(options, spec.manifest));
     const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
+    if (options.config) this.#configs.set(spec.manifest.id, { ...options.config, custom: settings.custom });
     return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
   }
 

@@ -68,14 +68,15 @@ export class Health {
     return now < (this.#tallies.get(user)?.trialAt ?? 0);
   }
 
-  isTrippedForAll(now: number): boolean {
-    let tripped = false;
+  /** When the first trial is due, if it has tripped for every recent user. */
+  firstTrialAt(now: number): number | undefined {
+    let first: number | undefined;
     for (const { seenAt, trialAt } of this.#tallies.values()) {
       if (now - seenAt > RECENT_MS) continue;
-      if (trialAt === undefined) return false;
-      tripped = true;
+      if (trialAt === undefined) return undefined;
+      first = Math.min(first ?? trialAt, trialAt);
     }
-    return tripped;
+    return first;
   }
 
   #add(user: string, now: number): Tally {

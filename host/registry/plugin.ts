@@ -115,7 +115,7 @@ export class LoadedPlugin {
   get status(): PluginStatus {
     if (this.#closing) return "disabled";
     if (this.phase === "loading" || this.phase === "initializing") return this.phase;
-    if (this.phase === "failed" || this.health.isTrippedForAll(performance.now())) return "error";
+    if (this.phase === "failed" || this.health.firstTrialAt(performance.now()) !== undefined) return "error";
     return this.manifest.deprecated ? "deprecated" : "enabled";
   }
 

@@ -78,6 +78,41 @@ test("no stored decision exceeds the manifest", async () => {
   expect(await plugins.show(ID)).toMatchObject({ grants: [], trusted: false });
 });
 
+test("revoking for one user is refused, and not passed over, while a grant for everyone stands", async () => {
+  const kernel = await open({ api });
+  await serve(kernel, reader("1.0.0"));
+  await kernel.plugins.grant(ID, "user_data_access");
+  const revoke = () => kernel.plugins.revoke(ID, "user_data_access", { userId: "ada" });
+  await expect(revoke()).rejects.toMatchObject(refusal("CONFLICT", /Nothing was revoked/));
+  await kernel.plugins.revoke(ID, "user_data_access");
+  for (const userId of ["ada", "bo"]) await kernel.plugins.grant(ID, "user_data_access", undefined, { userId });
+  expect((await revoke()).grants).toEqual([{ permission: "user_data_access", userId: "bo" }]);
+});
+
+test("keepAuthority after the switch says that nothing was passed on, and how to pass it", async () => {
+  const kernel = await open({ api });
+  await serve(kernel, reader("1.0.0"));
+  await kernel.plugins.grant(ID, "user_data_access");
+  await serve(kernel, reader("1.1.0"));
+  const keep = { keepAuthority: true };
+  await expect(kernel.plugins.enable(ID, keep)).rejects.toMatchObject(refusal("CONFLICT", /plugins rollback/));
+  await kernel.plugins.rollback(ID);
+  // Twice, as a deployment that is run again would.
+  for (let round = 0; round < 2; round++) await serve(kernel, reader("1.1.0"), keep);
+  expect(await answer(kernel)).toBe("1.1.0");
+});
+
+test("settings given by id hold for an update, and grants given by id do not", async () => {
+  const first = await open();
+  await serve(first, reader("1.0.0"));
+  const entry = { id: ID, config: { custom: { region: "eu" } }, grants: ["user_data_access"] };
+  const kernel = await open({ api, dataDir: first.dataDir, plugins: [entry] });
+  const methods = 'start({ config }) { if (config.region !== "eu") throw new Error("no region"); }';
+  const more = { permissions: ["user_data_access"], api: ["read"], methods };
+  await serve(kernel, release("1.1.0", more, 'await ctx.api("read", {});'));
+  expect(await answer(kernel)).toBe("PERMISSION_DENIED");
+});
+
 test("revoke also ends a grant that was given at opening", async () => {
   const kernel = await open({ api, plugins: [{ path: folder(reader("1.0.0").files), grants: ["user_data_access"] }] });
   expect(await answer(kernel)).toBe("1.0.0");

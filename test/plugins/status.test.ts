@@ -43,6 +43,17 @@ test("the status is error once a plugin has tripped for every recent user", asyn
   }
 });
 
+test("select with no user offers a tripped plugin again once its trial is due", async () => {
+  const kernel = await open({ limits: { trialAfterMs: 600 } });
+  await serve(kernel, release("1.0.0", {}, 'throw new Error("broken");'));
+  const offered = async () => (await kernel.select("echo say")).map(({ capability }) => capability);
+  await offered();
+  for (let count = 0; count < 11; count++) await answer(kernel, { userId: "ann" });
+  expect(await offered()).not.toContain("echo.say");
+  await expect.poll(offered, { timeout: 10_000 }).toContain("echo.say");
+  expect(await statusOf(kernel)).toBe("error");
+});
+
 test("list and show give each plugin's calls, failures, latency, cost, uses and refusals", async () => {
   const kernel = await open({ api: { read: () => 1, write: () => 2 } });
   const { plugins } = kernel;
