@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { GloveboxError } from "../../src/errors.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { type Config, parseConfig } from "../../src/formats/config.ts";
 import { resolveLimits } from "../../src/formats/limits.ts";
 import { type LlmOptions, readLlmOptions } from "../../src/formats/llm.ts";
@@ -61,6 +61,7 @@ export class Core {
     const core = new Core(dataDir, options, config, walls);
     try {
       if (walls) core.supervisor.prepareSpare();
+      await core.#erasePassing("stranded");
       await core.registry.open(options.plugins ?? []);
     } catch (error) {
       await core.close();
@@ -98,14 +99,31 @@ export class Core {
     this.runner = new Runner(this.services, this.registry, this.calls, hooks);
   }
 
+  get isClosing(): boolean {
+    return this.#closing !== undefined;
+  }
+
   /** Cancels what is in flight, runs every `stop()`, and only then closes the store. */
   close(): Promise<void> {
     this.#closing ??= (async () => {
       await Promise.all([this.runner.close(), this.calls.close(), this.supervisor.close()]);
       await this.services.close();
+      await this.#erasePassing("own");
       this.store.close();
     })();
     return this.#closing;
+  }
+
+  /** A failure must not keep a kernel from opening or closing. The stores stay listed, so the next one tries again. */
+  async #erasePassing(whose: "own" | "stranded"): Promise<void> {
+    try {
+      await this.services.erasePassing(this.store.passingStores[whose]());
+    } catch (error) {
+      process.emitWarning(
+        `The stores of a plugin that is gone were not erased: ${messageOf(error)}`,
+        "GloveboxWarning",
+      );
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { describeValue } from "../../src/formats/wording.ts";
-import { eraseStores, pruneWorkspaces } from "../services/stores/places.ts";
+import { pruneWorkspaces } from "../services/stores/places.ts";
 import type { Core } from "./core.ts";
 
 export interface Pruned {
@@ -20,13 +20,14 @@ export async function forget({ services, store }: Core, who: { userId: string })
 }
 
 /** @internal */
-export async function prune({ store }: Core, options: { olderThan: number | string }): Promise<Pruned> {
+export async function prune({ services, store }: Core, options: { olderThan: number | string }): Promise<Pruned> {
   refuseUnknownKeys(options, ["olderThan"], "The options of prune()");
   const age = await millisecondsOf(options.olderThan);
   const before = Date.now() - age;
   let bytes = await pruneWorkspaces(store.dataDir, before);
   // A crash can fall between a run's end and the erasing of its stores.
-  for (const runId of store.runs.endedBefore(before)) bytes += await eraseStores(store.dataDir, { runId });
+  for (const runId of store.runs.endedBefore(before)) bytes += await services.eraseStores({ runId });
+  await services.erasePassing(store.passingStores.stranded());
   const pruned = store.prune(age);
   return { ...pruned, bytes: pruned.bytes + bytes };
 }

@@ -1,5 +1,6 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { PackageSource } from "../packages/index.ts";
@@ -17,11 +18,16 @@ export interface PluginHandle {
   unload(): Promise<void>;
 }
 
+const STORELESS: PermissionType[] = ["network_access", "user_data_access", "llm_call"];
+
 /** @internal */
 export async function loadHandle(core: Core, source: PackageSource, options: LoadOptions): Promise<PluginHandle> {
-  const { registry, calls, hooks } = core;
+  const { registry, calls, hooks, services, store } = core;
   const plugin = await registry.opener.loaded(source, options);
   const { producer } = await plugin.prepare();
+  const { storeKey, manifest } = plugin.spec;
+  const isPassing = options.storeKey === undefined && manifest.permissions.some((each) => !STORELESS.includes(each));
+  if (isPassing) store.passingStores.add(storeKey);
   const catalogue: Catalogue = {
     plugin: (id) => registry.plugin(id),
     resolve(name) {
@@ -30,6 +36,10 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
       if (route) return route;
       throw noSuchCapability(name, [...plugin.routes.keys()]);
     },
+  };
+  // A kernel that closes erases the stores itself.
+  const unlessClosing = (error: unknown) => {
+    if (!core.isClosing) throw error;
   };
   const event = { pluginId: producer.plugin, version: producer.version };
   void hooks.emit("plugin.registered", event);
@@ -41,7 +51,7 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
     async unload() {
       if (!plugin.isClosing) void hooks.emit("plugin.unregistered", event);
       await plugin.close();
-      if (options.storeKey === undefined) await core.services.eraseStores({ storeKey: plugin.spec.storeKey });
+      if (isPassing) await services.erasePassing([storeKey]).catch(unlessClosing);
     },
   };
 }

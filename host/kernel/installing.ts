@@ -92,19 +92,18 @@ export async function remove(core: Core, id: string): Promise<{ id: string; vers
   const { store, registry, services } = core;
   requireInstalled(core, id);
   const plugin = registry.names.plugin(id);
-  const versions = store.installs.remove(id);
+  const { versions, keys } = store.transaction(() => {
+    const versions = store.installs.remove(id);
+    const keys = new Set(versions.flatMap(({ storeKey, formerKeys = [] }) => [storeKey, ...formerKeys]));
+    for (const storeKey of keys) store.passingStores.add(storeKey);
+    return { versions, keys };
+  });
   registry.follow();
-  const keys = new Set(versions.flatMap(({ storeKey, formerKeys = [] }) => [storeKey, ...formerKeys]));
-  const erase = async () => {
-    for (const storeKey of keys) await services.eraseStores({ storeKey });
-  };
-  await erase();
+  for (const storeKey of keys) await services.eraseStores({ storeKey });
   // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
-  if (plugin?.isClosing)
-    void plugin
-      .close()
-      .then(erase)
-      .catch(() => {});
+  const closed = plugin?.isClosing ? plugin.close() : Promise.resolve();
+  // What fails stays listed, for `close()`.
+  closed.then(() => services.erasePassing(keys)).catch(() => {});
   return { id, versions: versions.map(({ version }) => version) };
 }
 

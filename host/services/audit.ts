@@ -33,25 +33,18 @@ export class Audit {
     this.#timer ??= setTimeout(() => this.end(), WRITE_AFTER_MS).unref();
   }
 
-  /** What cannot be written now stays for the next try, at the call's end at the latest. */
   end(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     if (this.#waiting.size === 0) return;
     const { services, plugin, scope } = this.#session;
-    const { store } = services.environment;
     const { plugin: pluginId, digest } = plugin.producer;
-    try {
-      store.transaction(() => {
-        for (const { outcome, ...data } of this.#waiting.values()) {
-          const { userId, runId } = scope;
-          store.events.append({ type: `permission.${outcome}`, userId, runId, pluginId, data: { ...data, digest } });
-        }
-      });
-      this.#waiting.clear();
-    } catch (error) {
-      process.emitWarning(`The use of a permission by ${pluginId} could not be logged: ${error}`, "GloveboxWarning");
-    }
+    const { userId, runId } = scope;
+    const events = [...this.#waiting.values()].map(({ outcome, ...data }) => {
+      return { type: `permission.${outcome}`, userId, runId, pluginId, data: { ...data, digest } };
+    });
+    this.#waiting.clear();
+    services.environment.store.lateEvents.append(events);
   }
 
   #loggable(target: string | undefined): string | null {

@@ -1,6 +1,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { describeFault, findJsonFault } from "../../src/values/json.ts";
 import type { Served } from "../supervisor/index.ts";
+import { eraseDatabases } from "./database/places.ts";
 import type { ServiceEnvironment, ServiceGroup } from "./service.ts";
 import type { Session } from "./session.ts";
 import { eraseStores, type Whose } from "./stores/places.ts";
@@ -41,9 +42,18 @@ export class Services {
     return group.requests[request]?.(session, this.#parse(text), bytes) ?? {};
   }
 
-  /** Erases workspaces, databases and vectors. */
-  async eraseStores(whose: Whose): Promise<void> {
-    await eraseStores(this.environment.store.dataDir, whose);
+  /** Erases workspaces, databases and vectors. Gives the bytes freed. */
+  async eraseStores(whose: Whose): Promise<number> {
+    const { dataDir } = this.environment.store;
+    return (await eraseDatabases(dataDir, whose)) + (await eraseStores(dataDir, whose));
+  }
+
+  /** Erases stores that are listed in `store.passingStores`, and takes them off that list. */
+  async erasePassing(storeKeys: Iterable<string>): Promise<void> {
+    for (const storeKey of storeKeys) {
+      await this.eraseStores({ storeKey });
+      this.environment.store.passingStores.remove(storeKey);
+    }
   }
 
   async close(): Promise<void> {

@@ -121,7 +121,6 @@ export class Content implements Part {
 
   /** Removes every file that nothing refers to, such as one whose process died before its row was written. */
   collect(): void {
-    this.#presence.sweep();
     this.#removeUnused(io(() => readdirSync(this.#dir)).filter((name) => SHA256.test(name)));
   }
 
@@ -161,6 +160,8 @@ export class Content implements Part {
   }
 
   #doubt(sha256: string): void {
+    // With a lock file, a death before the doubt is settled is noticed.
+    void this.#presence.id;
     this.#db.on("afterwards", this.#settleDoubts);
     this.#doubtful.add(sha256);
   }

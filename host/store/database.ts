@@ -102,8 +102,16 @@ export class Database {
     return this.#sqlite.isOpen;
   }
 
+  /** The binding keeps the files open until every statement is collected, and only then would empty the log. */
   close(): void {
-    if (this.isOpen) io(() => this.#sqlite.close());
+    if (!this.isOpen) return;
+    try {
+      this.#sqlite.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // Nothing is lost: the log stays, and the next to open the file reads it.
+    }
+    this.#statements.clear();
+    io(() => this.#sqlite.close());
   }
 
   #between<T>(begin: string, work: () => T, commit: string, rollback: string): T {

@@ -37,22 +37,34 @@ export class Presence {
     return join(this.#dir, `${this.id}.${randomId()}`);
   }
 
-  isAlive(id: string): boolean {
-    return id === this.#own?.id || !this.#ifGone(id, () => {});
+  isOwn(id: string): boolean {
+    return id === this.#own?.id;
   }
 
-  /** Removes the files of processes that are gone. */
-  sweep(): void {
-    for (const name of io(() => readdirSync(this.#dir))) {
-      const owner = OWN_FILE.exec(name)?.[1];
-      if (owner) this.#ifGone(owner, () => io(() => rmSync(join(this.#dir, name), { force: true })));
-    }
+  isAlive(id: string): boolean {
+    return this.isOwn(id) || !this.#ifGone(id, () => {});
+  }
+
+  /** Removes the files of processes that are gone. If there are any, `tidy` runs first, while they still show it. */
+  sweep(tidy: () => void): void {
+    const left = this.#files().filter(({ owner }) => !this.isAlive(owner));
+    if (left.length > 0) tidy();
+    for (const { owner, path } of left) this.#ifGone(owner, () => io(() => rmSync(path, { force: true })));
   }
 
   close(): void {
+    // It has prepared no statement, so the binding drops the lock at once.
     this.#own?.lock.close();
-    if (this.#own && existsSync(this.#dir)) this.sweep();
+    const files = this.#own && existsSync(this.#dir) ? this.#files() : [];
+    for (const { owner, path } of files) if (this.isOwn(owner)) io(() => rmSync(path, { force: true }));
     this.#own = undefined;
+  }
+
+  #files(): { owner: string; path: string }[] {
+    return io(() => readdirSync(this.#dir)).flatMap((name) => {
+      const owner = OWN_FILE.exec(name)?.[1];
+      return owner ? [{ owner, path: join(this.#dir, name) }] : [];
+    });
   }
 
   #lockFile(id: string): string {

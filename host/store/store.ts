@@ -14,7 +14,9 @@ import { Events } from "./events.ts";
 import { storeFailed } from "./failure.ts";
 import { Inspect } from "./inspect.ts";
 import { Installs } from "./installs.ts";
+import { LateEvents } from "./late-events.ts";
 import type { Part } from "./part.ts";
+import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Runs } from "./runs.ts";
@@ -26,6 +28,7 @@ export class Store {
   readonly dataDir: string;
   readonly content: Content;
   readonly events: Events;
+  readonly lateEvents: LateEvents;
   readonly artifacts: Artifacts;
   readonly evaluations: Evaluations;
   readonly runs: Runs;
@@ -34,6 +37,7 @@ export class Store {
   readonly installs: Installs;
   readonly callLog: CallLog;
   readonly closedFiles: ClosedFiles;
+  readonly passingStores: PassingStores;
   readonly inspect: Inspect;
   readonly #db: Database;
   readonly #presence: Presence;
@@ -65,6 +69,7 @@ export class Store {
     this.#presence = new Presence(join(dir, "tmp"));
     this.content = new Content(db, join(dir, "content"), this.#presence, limits);
     this.events = new Events(db);
+    this.lateEvents = new LateEvents(db, this.events);
     this.artifacts = new Artifacts(db, this.content, this.events, limits);
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
     this.runs = new Runs(db, this.content, this.events, this.#presence);
@@ -73,6 +78,7 @@ export class Store {
     this.installs = new Installs(db, this.content, this.decisions, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
+    this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
     // Events come last, since the others may append some as they erase.
     this.#parts = [
@@ -84,7 +90,7 @@ export class Store {
       this.callLog,
       this.events,
     ];
-    this.#presence.sweep();
+    this.#presence.sweep(() => this.content.collect());
   }
 
   /** All of `work` is stored durably, or none of it. It nests, and cannot be async. */
@@ -110,7 +116,7 @@ export class Store {
   forget(userId: string): void {
     // An empty or missing id would name the operator's own data.
     const user = scopeOf({ userId: userId ?? "" }).userId;
-    this.callLog.flush();
+    this.#flush();
     this.#erase(() => {
       for (const part of this.#parts) part.forget?.(user);
     });
@@ -122,7 +128,7 @@ export class Store {
       throw new GloveboxError("INVALID_INPUT", "The age to prune must be a number of milliseconds, 0 or more.");
     }
     const before = Date.now() - olderThanMs;
-    this.callLog.flush();
+    this.#flush();
     return this.#erase(() => {
       const had = this.inspect.totals();
       const runs = this.runs.endedBefore(before);
@@ -135,14 +141,20 @@ export class Store {
 
   close(): void {
     if (!this.#db.isOpen) return;
-    this.callLog.flush();
+    this.#flush();
     this.#db.close();
     this.#presence.close();
+  }
+
+  #flush(): void {
+    this.lateEvents.flush();
+    this.callLog.flush();
   }
 
   #erase<T>(work: () => T): T {
     const result = this.#db.transaction(work);
     this.content.collect();
+    this.#presence.sweep(() => {});
     this.#db.scrub();
     return result;
   }

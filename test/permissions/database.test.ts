@@ -1,8 +1,10 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isOneStatement } from "../../host/services/database/helper/rules.ts";
 import { MiB } from "../../src/limits.ts";
 import { folder } from "../support/files.ts";
+import { jailTest } from "../support/jail.ts";
 import { open, pluginFiles } from "../support/kernel.ts";
 import { permissionMatrix, RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
 import { ADA, BO, ENDLESS, granted, once } from "./storage-support.ts";
@@ -102,6 +104,42 @@ test("SQL reaches no file, extension or setting, while full-text search and temp
     [{ a: "red fox" }],
   ]);
   expect(readdirSync(dir)).toEqual([]);
+});
+
+function descendantsOf(pid) {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+  return children.flatMap((child) => [child, ...descendantsOf(child)]);
+}
+
+jailTest("a database process sees its plugin's databases, and no other's, no store and no network", async () => {
+  const { kernel, run } = await granted(DB, { ROWS });
+  await run("ROWS");
+  const [pid] = descendantsOf(process.pid).filter((each) =>
+    /^[^\0]*node\0.*database\.m?js/.test(readFileSync(`/proc/${each}/cmdline`, "utf8")),
+  );
+  const files = pluginFiles("other.plugin", { make: TABLE }, { permissions: DB });
+  await (await kernel.plugins.load({ files }, { grants: DB })).call("make", {}, BO);
+  const databases = (dir) => readdirSync(dir, { recursive: true }).filter((name) => name.endsWith(".sql")).length;
+  const root = `/proc/${pid}/root`;
+  expect([databases(kernel.dataDir), databases(join(root, "databases"))]).toEqual([2, 1]);
+  expect(["/", root].map((top) => existsSync(join(top, kernel.dataDir, "store.db")))).toEqual([true, false]);
+  expect(readlinkSync(`/proc/${pid}/ns/net`)).not.toBe(readlinkSync("/proc/self/ns/net"));
+});
+
+test("random() differs between database processes that start together", async () => {
+  const body = `await ctx.db.exec("BEGIN"); return ctx.db.query("SELECT hex(randomblob(16)) AS value");`;
+  const { run } = await granted(DB, { draw: body });
+  const [one, two] = await Promise.all([run("draw"), run("draw", BO)]);
+  expect(one).not.toEqual(two);
+});
+
+test("a connection that is kept for reads serves no other user, and no erased rows", async () => {
+  const read = `return ctx.db.query("SELECT name FROM sqlite_schema WHERE type = 'table'");`;
+  const { kernel, run } = await granted(DB, { make: TABLE, read });
+  await run("make");
+  expect([await run("read"), await run("read", BO), await run("read")]).toEqual([[{ name: "t" }], [], [{ name: "t" }]]);
+  await kernel.forget({ userId: "ada" });
+  expect(await run("read")).toEqual([]);
 });
 
 test("a wrong statement or parameter is refused with its cause", async () => {

@@ -1,7 +1,8 @@
+import { spawnSync } from "node:child_process";
 import { readdirSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { folder } from "../support/files.ts";
+import { folder, ROOT } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { cli, open, plugin, pluginFiles } from "../support/kernel.ts";
 import { ADA, BO, filesHolding, filesUnder, granted } from "./storage-support.ts";
@@ -69,6 +70,7 @@ test("a run's steps share stores, which end with the run", async () => {
   const { steps } = await kernel.run(join(dir, "c.yaml"));
   expect(steps[1].observations.counts).toEqual([1, 1, 1]);
   expect(readdirSync(join(kernel.dataDir, "stores"))).toEqual([]);
+  expect(filesUnder(join(kernel.dataDir, "databases"))).toEqual([]);
 });
 
 test("the stores of code loaded without a storeKey end at unload", async () => {
@@ -79,6 +81,27 @@ test("the stores of code loaded without a storeKey end at unload", async () => {
   expect(storesHolding(kernel, "CANARY")).toBe(3);
   await handle.unload();
   expect(filesHolding(kernel.dataDir, "CANARY")).toEqual([]);
+});
+
+test("the stores of code loaded without a storeKey end with the kernel, however that ends", async () => {
+  const kernel = await open();
+  const { dataDir } = kernel;
+  const files = pluginFiles("a.b", { keep: KEEP }, { permissions: STORES });
+  await (await kernel.plugins.load({ files }, { grants: STORES })).call("keep", {}, ADA);
+  await (await kernel.plugins.load({ files }, { grants: STORES, storeKey: "kept" })).call("keep", {}, { userId: "cy" });
+  const program = `import { Kernel } from "glovebox";
+    const [dataDir, files, grants] = JSON.parse(process.argv[1]);
+    const { plugins } = await Kernel.open({ dataDir });
+    await (await plugins.load({ files }, { grants })).call("keep", {}, { userId: "bo" });
+    process.kill(process.pid, "SIGKILL");`;
+  const args = ["--input-type=module", "-e", program, JSON.stringify([dataDir, files, STORES])];
+  expect(spawnSync(process.execPath, args, { cwd: ROOT }).signal).toBe("SIGKILL");
+  const held = () => ["ada", "bo", "cy"].map((user) => storesHolding(kernel, `CANARY-${user}`));
+  expect(held()).toEqual([3, 3, 3]);
+  await open({ dataDir, engine: false });
+  expect(held()).toEqual([3, 0, 3]);
+  await kernel.close();
+  expect(held()).toEqual([0, 0, 3]);
 });
 
 test("prune erases workspaces unused for that long, and keeps databases and vectors", async () => {

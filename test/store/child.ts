@@ -56,6 +56,16 @@ const jobs = {
     setInterval(() => store.revision.current(), 1000);
   },
 
+  async dieBeforeCommit() {
+    const store = Store.open(dir);
+    await put(store, "kept");
+    const staged = await store.content.stage("never committed");
+    store.transaction(() => {
+      store.content.keep(staged, "nobody");
+      process.kill(process.pid, "SIGKILL");
+    });
+  },
+
   async grant() {
     const store = Store.open(dir);
     store.decisions.grant({ id: "acme.knn", digest: "d1" }, { permission: "file_read" });

@@ -1,11 +1,11 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
-import { childCommand, code, evaluation, filesIn, open, start, thrown } from "./support.ts";
+import { childCommand, code, evaluation, filesIn, open, put, start, thrown } from "./support.ts";
 
 const SOUND = { ok: true, problems: [] };
 
@@ -35,6 +35,24 @@ test("every acknowledged artifact survives kill -9 at any moment", async () => {
   );
   expect(await store.verify()).toEqual(SOUND);
   expect(readdirSync(join(dir, "tmp"))).toEqual([]);
+});
+
+test("content whose process died before the commit goes when the folder is next opened", async () => {
+  const dir = folder();
+  await start(childCommand("dieBeforeCommit", dir)).ended;
+  expect(readdirSync(join(dir, "content"))).toHaveLength(2);
+  const store = open(dir);
+  expect(filesIn(store, "content")).toHaveLength(1);
+  expect(await store.verify()).toEqual(SOUND);
+});
+
+test("a closed store leaves all its rows in the database file, and none in the log", async () => {
+  const store = open();
+  await put(store, "kept");
+  store.close();
+  const copy = folder();
+  copyFileSync(join(store.dataDir, "store.db"), join(copy, "store.db"));
+  expect(open(copy).inspect.totals().artifacts).toBe(1);
 });
 
 test("processes that create one store at once all write to one chain", async () => {

@@ -3,9 +3,9 @@ import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
 import type { Use } from "../../authority/guard.ts";
 import type { Served } from "../../supervisor/index.ts";
 import type { Session } from "../session.ts";
-import { storeFolder } from "../stores/places.ts";
 import { Streams } from "../streams.ts";
 import type { Outcome, Packed, Work } from "./messages.ts";
+import { tenantName } from "./places.ts";
 import { type Loan, Pool } from "./pool.ts";
 
 const ROLLBACK = /^\s*ROLLBACK(\s+TRANSACTION)?[\s;]*$/i;
@@ -25,10 +25,10 @@ export class Connection {
   }
 
   /** The guard is asked when the request's turn comes, so one that has waited still meets a revocation. */
-  async serve(use: Use, work: Work): Promise<Served> {
+  async serve(use: Use, work: Work, blobs: Uint8Array | null = null): Promise<Served> {
     const done = this.#turn.then(() => {
       this.#session.authorise(use);
-      return this.#perform(work);
+      return this.#perform(work, blobs);
     });
     this.#turn = done.catch(() => {});
     const { bytes, textBytes } = await done;
@@ -42,7 +42,7 @@ export class Connection {
     this.#giveBack();
   }
 
-  async #perform(work: Work): Promise<Packed> {
+  async #perform(work: Work, blobs: Uint8Array | null): Promise<Packed> {
     if (this.#isUndone && "sql" in work) {
       if (!ROLLBACK.test(work.sql)) {
         throw new GloveboxError("CONFLICT", "An earlier error undid this transaction. Send ROLLBACK, and begin again.");
@@ -50,13 +50,12 @@ export class Connection {
       this.#isUndone = false;
       return NO_ROWS;
     }
-    const { services, plugin, scope, signal } = this.#session;
-    const { store, limits } = services.environment;
+    const { services, scope, signal } = this.#session;
+    const { limits } = services.environment;
     this.#loan ??= await Pool.of(services.environment).borrow(this.#session);
     let outcome: Outcome | undefined;
     try {
-      const folder = storeFolder(store.dataDir, plugin.storeKey, scope);
-      outcome = await this.#loan.process.perform({ work, folder, limits }, signal);
+      outcome = await this.#loan.process.perform({ work, tenant: tenantName(scope), limits }, blobs, signal);
     } finally {
       this.#isUndone ||= this.#inTransaction && !outcome?.packed && !outcome?.inTransaction;
       this.#inTransaction = outcome?.inTransaction ?? false;

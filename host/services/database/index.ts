@@ -35,7 +35,7 @@ const STATEMENT = z.object({
 /** `ctx.db`. */
 export function create(environment: ServiceEnvironment): ServiceGroup {
   const statement = (kind: "query" | "run" | "exec") =>
-    service(STATEMENT, (session, args, blobs) => session.state(Connection).serve(USE, { kind, ...args, blobs }));
+    service(STATEMENT, (session, args, blobs) => session.state(Connection).serve(USE, { kind, ...args }, blobs));
   return {
     requests: { query: statement("query"), run: statement("run"), exec: statement("exec") },
     close: () => Pool.of(environment).close(),

@@ -1,16 +1,22 @@
 // What the kernel and a database process say to each other. One task is answered before the next is sent.
 import type { ErrorCode } from "../../../src/errors.ts";
 import type { Limits } from "../../../src/limits.ts";
+import type { Shapes } from "../../../src/protocol/messages.ts";
 import type { WireParams } from "../../../src/protocol/sql.ts";
 import type { JsonObject } from "../../../src/values/json.ts";
 
+/** A frame, either way: a task or an outcome as JSON, and the bytes that go with it. */
+export type Message = [kind: 0, text: string, bytes: Uint8Array | null];
+export const MESSAGE: Shapes<Message> = { 0: ["text", "bytes"] };
+
 export type Work =
-  | { kind: "query" | "run" | "exec"; sql: string; params: WireParams; blobs: Uint8Array | null }
+  | { kind: "query" | "run" | "exec"; sql: string; params: WireParams }
   | { kind: "upsert"; items: { id: string; vector: unknown[]; metadata: JsonObject }[] }
   | { kind: "nearest"; vector: unknown[]; k: number; where: Record<string, string | number | boolean | null> }
   | { kind: "remove"; ids: string[] };
 
-export type Task = { work: Work; folder: string; limits: Limits } | "close";
+/** `tenant` is how the names of the files begin. */
+export type Task = { work: Work; tenant: string; limits: Limits } | "close";
 
 /** A value's JSON text, and then the blobs that it points into. */
 export interface Packed {

@@ -1,7 +1,10 @@
+import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
 import type { ServiceEnvironment } from "../service.ts";
 import type { Session } from "../session.ts";
 import { Shares } from "../stores/shares.ts";
+import { databaseCommand } from "./jail.ts";
+import { databaseFolder } from "./places.ts";
 import { DatabaseProcess } from "./process.ts";
 
 /** Idle processes, of all plugins together. */
@@ -38,8 +41,7 @@ export class Pool {
     const owner = `${storeKey} ${settings.memoryMb}`;
     const free = await this.#shares.take(session, session.signal);
     try {
-      const [process = this.#start(settings.memoryMb)] =
-        [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
+      const [process = this.#start(session)] = [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
       this.#wake(process);
       const giveBack = () => {
         this.#rest(process, owner);
@@ -57,8 +59,11 @@ export class Pool {
     await Promise.all([...this.#all].map(({ exited }) => exited));
   }
 
-  #start(memoryMb: number): DatabaseProcess {
-    const process = new DatabaseProcess(this.#limits, memoryMb);
+  #start({ services, plugin }: Session): DatabaseProcess {
+    const { store, walls } = services.environment;
+    const folder = databaseFolder(store.dataDir, plugin.storeKey);
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    const process = new DatabaseProcess(databaseCommand(walls(), folder), this.#limits, plugin.settings.memoryMb);
     this.#all.add(process);
     void process.exited.then(() => {
       this.#wake(process);

@@ -1,43 +1,58 @@
-import { join } from "node:path";
-import { GloveboxError } from "../../../src/errors.ts";
+import type { Socket } from "node:net";
+import { json } from "node:stream/consumers";
+import * as z from "zod";
+import { ERROR_CODES, GloveboxError } from "../../../src/errors.ts";
 import { type Limits, MiB } from "../../../src/limits.ts";
-import { PACKAGE_ROOT } from "../../store/layout.ts";
+import { encodeFrame, FrameReader } from "../../../src/protocol/frames.ts";
 import { Tethered } from "../stores/tethered.ts";
-import type { Outcome, Task } from "./messages.ts";
+import { type Command, INFO_FD } from "./jail.ts";
+import { MESSAGE, type Message, type Outcome, type Task } from "./messages.ts";
 
-const PROGRAM = join(PACKAGE_ROOT, "dist", "database.js");
 /** Room for a result of the largest size, whatever the plugin's own limit. */
 const LEAST_MEMORY_MB = 192;
 /** What a process still holds would count against the next query. */
 const REUSABLE_GROWTH = 48 * MiB;
 
-/** The kernel's side of one database process. */
+const OUTCOME = z.object({
+  textBytes: z.int().min(0).default(0),
+  error: z.object({ code: z.enum(ERROR_CODES), message: z.string() }).optional(),
+  hasState: z.boolean(),
+  inTransaction: z.boolean(),
+});
+
+/** The kernel's side of one database process. What that says is checked as a plugin's own words are. */
 export class DatabaseProcess {
   /** Never rejects. */
   readonly exited: Promise<void>;
   readonly #tree: Tethered;
+  readonly #sockets: (Socket | undefined)[];
   readonly #limits: Limits;
   readonly #memoryMb: number;
   readonly #ready: Promise<unknown>;
-  #waiting: { resolve(message: unknown): void; reject(error: unknown): void } | undefined;
+  #waiting: { resolve(outcome: Outcome): void; reject(error: unknown): void } | undefined;
   #death: unknown;
 
-  constructor(limits: Limits, memoryMb: number) {
+  constructor({ words, inputs }: Command, limits: Limits, memoryMb: number) {
     this.#limits = limits;
     this.#memoryMb = Math.max(memoryMb, LEAST_MEMORY_MB);
-    this.#tree = new Tethered([process.execPath, "--expose-gc", "--max-semi-space-size=2", PROGRAM], {
+    this.#tree = new Tethered(words, {
       cwd: "/",
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
+      stdio: ["pipe", "pipe", "ignore", ...Array(inputs ? 1 + inputs.length : 0).fill("pipe")],
       // The write-ahead log grows without end while a reader stays open.
       fileBytes: 2 * limits.databaseBytes + 16 * MiB,
     });
-    this.#tree.process.on("message", (message) => this.#waiting?.resolve(message));
+    this.#sockets = [...(this.#tree.process.stdio ?? [])] as Socket[];
+    // A broken socket means that the process has ended, which `exited` reports.
+    for (const socket of this.#sockets) socket?.on("error", () => {});
+    for (const [index, input] of inputs?.entries() ?? []) this.#sockets[INFO_FD + 1 + index]?.end(input).unref();
+    this.#listen();
     const died = () => {
+      for (const socket of this.#sockets) socket?.destroy();
       this.#death ??= this.#cause();
       this.#waiting?.reject(this.#death);
     };
     this.exited = this.#tree.exited.then(died, died);
-    this.#ready = this.#next().then(() => this.#tree.startWatch(this.#memoryMb * MiB));
+    this.#ready = this.#next().then(() => this.#startWatch(inputs !== undefined));
     this.#ready.catch(() => {});
   }
 
@@ -46,7 +61,7 @@ export class DatabaseProcess {
   }
 
   /** Rejects only once the process is dead. */
-  async perform(task: Task, signal?: AbortSignal): Promise<Outcome> {
+  async perform(task: Task, blobs: Uint8Array | null = null, signal?: AbortSignal): Promise<Outcome> {
     const cancel = () => this.kill(signal?.reason);
     signal?.addEventListener("abort", cancel);
     if (signal?.aborted) cancel();
@@ -61,8 +76,8 @@ export class DatabaseProcess {
         this.kill(new GloveboxError("TIMEOUT", message));
       }, queryTimeoutMs);
       // If it cannot be sent, the process has died, and that is what is reported.
-      this.#tree.process.send(task, () => {});
-      return (await this.#next()) as Outcome;
+      this.#sockets[0]?.write(encodeFrame([0, JSON.stringify(task), blobs]));
+      return await this.#next();
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener("abort", cancel);
@@ -76,7 +91,32 @@ export class DatabaseProcess {
     this.#tree.kill();
   }
 
-  #next(): Promise<unknown> {
+  #listen(): void {
+    // An error's text may quote a value, and JSON can make that six times as long.
+    const reader = new FrameReader<Message>(MESSAGE, 6 * this.#limits.valueBytes + MiB, ([, text, bytes]) => {
+      const { textBytes, ...outcome } = OUTCOME.parse(JSON.parse(text));
+      if (!this.#death) this.#waiting?.resolve({ ...outcome, packed: bytes ? { bytes, textBytes } : undefined });
+    });
+    const output = this.#sockets[1]?.on("data", (chunk: Buffer) => {
+      try {
+        reader.push(chunk);
+      } catch {
+        output?.destroy();
+        this.kill(new GloveboxError("CRASHED", "The database's process broke the protocol."));
+      }
+    });
+  }
+
+  /** The limit is on growth over Node's idle size. In a jail, Node is bubblewrap's child. */
+  async #startWatch(isJailed: boolean): Promise<void> {
+    const { process, watch } = this.#tree;
+    if (!isJailed) return this.#tree.startWatch(this.#memoryMb * MiB);
+    const info = await json(this.#sockets[INFO_FD] as Socket).catch(() => undefined);
+    const pid = Object(info)["child-pid"];
+    watch.start(pid && { pid, parent: process.pid, alone: true }, this.#memoryMb * MiB);
+  }
+
+  #next(): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       this.#waiting = { resolve, reject };
     });
@@ -86,7 +126,8 @@ export class DatabaseProcess {
   #setBusy(busy: boolean): void {
     const { process, watch } = this.#tree;
     watch.setBusy(busy);
-    for (const handle of [process, process.channel]) handle?.[busy ? "ref" : "unref"]();
+    const open = this.#sockets.slice(0, 2).filter((socket) => !socket?.destroyed);
+    for (const handle of [process, ...open]) handle?.[busy ? "ref" : "unref"]();
   }
 
   #cause(): GloveboxError {

@@ -1,5 +1,3 @@
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { type ErrorCode, GloveboxError, messageOf } from "../../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../../src/limits.ts";
@@ -34,7 +32,6 @@ export function disconnect(db: DatabaseSyncInstance): void {
 }
 
 export function connect(file: string, limits: Limits, allowExtension = false): DatabaseSyncInstance {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const db = new DatabaseSync(file, {
     // Shorter than the query's own limit, so that waiting for a lock is not reported as a slow query.
     timeout: Math.floor(limits.queryTimeoutMs * 0.8),

@@ -1,40 +1,53 @@
 // A database process. SQLite's binding cannot interrupt a query, so the kernel runs them here, where it can kill them.
 import { join } from "node:path";
-import type { Outcome, Task } from "../messages.ts";
+import { encodeFrame, FrameReader } from "../../../../src/protocol/frames.ts";
+import { MESSAGE, type Message, type Outcome, type Task } from "../messages.ts";
 import { explain } from "./connect.ts";
+import { Kept } from "./kept.ts";
 import { Sql } from "./sql.ts";
-import { performOnVectors } from "./vectors.ts";
+import { Vectors } from "./vectors.ts";
 
-let sql: Sql | undefined;
+const folder = process.argv[2] as string;
+const sql = new Kept<Sql>();
+const vectors = new Kept<Vectors>();
 
-function attempt({ work, folder, limits }: Exclude<Task, "close">): Pick<Outcome, "packed" | "error"> {
+function attempt(task: Exclude<Task, "close">, blobs: Uint8Array | null): Pick<Outcome, "packed" | "error"> {
+  const { work, tenant, limits } = task;
   try {
-    if (!("sql" in work)) return { packed: performOnVectors(join(folder, "vectors.db"), limits, work) };
-    sql ??= new Sql(join(folder, "sql.db"), limits);
-    return { packed: sql.perform(work) };
+    if ("sql" in work) {
+      return { packed: sql.to(join(folder, `${tenant}.sql`), (file) => new Sql(file, limits)).perform(work, blobs) };
+    }
+    return { packed: vectors.to(join(folder, `${tenant}.vectors`), (file) => new Vectors(file, limits)).perform(work) };
   } catch (error) {
     return { error: explain(error, limits) };
   }
 }
 
-function answer(task: Task): Outcome {
-  const done = task === "close" ? {} : attempt(task);
-  // No connection outlasts its use, so the process can serve another user next, and an erased file is never read.
-  if (task === "close" || !sql?.hasState) {
-    sql?.close();
-    sql = undefined;
-  }
-  return { ...done, hasState: sql !== undefined, inTransaction: sql?.inTransaction ?? false };
+function answer(task: Task, blobs: Uint8Array | null): Outcome {
+  if (task === "close") sql.close();
+  const done = task === "close" ? {} : attempt(task, blobs);
+  return { ...done, hasState: sql.current?.hasState ?? false, inTransaction: sql.current?.inTransaction ?? false };
+}
+
+function send({ packed, ...rest }: Outcome): void {
+  process.stdout.write(
+    encodeFrame([0, JSON.stringify({ ...rest, textBytes: packed?.textBytes }), packed?.bytes ?? null]),
+  );
 }
 
 // Only a collection frees a statement, and with the last of them a connection's files.
 const COLLECT_AFTER_TASKS = 64;
-const collectWhenIdle = setTimeout(() => gc?.(), 100);
+const whenIdle = setTimeout(() => {
+  for (const kept of [sql, vectors]) if (!kept.current?.hasState) kept.close();
+  gc?.();
+}, 100);
 let tasks = 0;
 
-process.on("message", (task: Task) => {
-  process.send?.(answer(task));
+const reader = new FrameReader<Message>(MESSAGE, 2 ** 31, ([, text, blobs]) => {
+  send(answer(JSON.parse(text), blobs));
   if (++tasks % COLLECT_AFTER_TASKS === 0) gc?.();
-  collectWhenIdle.refresh();
+  whenIdle.refresh();
 });
-process.send?.("ready");
+process.stdin.on("data", (chunk: Buffer) => reader.push(chunk));
+// The first outcome says that the process is ready.
+send({ hasState: false, inTransaction: false });

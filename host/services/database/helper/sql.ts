@@ -1,4 +1,4 @@
-import { constants, type DatabaseSyncInstance } from "@photostructure/sqlite";
+import { constants, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { GloveboxError } from "../../../../src/errors.ts";
 import type { Limits } from "../../../../src/limits.ts";
 import { readSqlValue, type SqlWriter, type WireValue } from "../../../../src/protocol/sql.ts";
@@ -10,16 +10,18 @@ import { isOneStatement, leavesState, refusalOf } from "./rules.ts";
 type Statement = Extract<Work, { sql: string }>;
 type Row = Record<string, Parameters<SqlWriter["write"]>[0]>;
 
-/** A plugin's own database, for one call. */
+/** A plugin's own database. */
 export class Sql {
   readonly #db: DatabaseSyncInstance;
   readonly #limits: Limits;
+  readonly #totalChanges: StatementSyncInstance;
   #refused: string | undefined;
   #hasState = false;
 
   constructor(file: string, limits: Limits) {
     this.#limits = limits;
     this.#db = connect(file, limits);
+    this.#totalChanges = this.#db.prepare("SELECT total_changes() AS n");
     this.#db.setAuthorizer((action, first, second, db) => {
       const refused = refusalOf(action, first, second);
       this.#refused ??= refused;
@@ -34,13 +36,13 @@ export class Sql {
 
   /** After a change, `last_insert_rowid()` and `changes()` are state too. */
   get hasState(): boolean {
-    return this.#hasState || this.inTransaction || this.#db.prepare("SELECT total_changes() AS n").get().n > 0;
+    return this.#hasState || this.inTransaction || this.#totalChanges.all()[0].n > 0;
   }
 
-  perform(statement: Statement): Packed {
+  perform(statement: Statement, blobs: Uint8Array | null): Packed {
     this.#refused = undefined;
     try {
-      return packList(this.#rows(statement), this.#limits, rowText);
+      return packList(this.#rows(statement, blobs), this.#limits, rowText);
     } catch (error) {
       if (!this.#refused) throw error;
       throw new GloveboxError("PERMISSION_DENIED", `A plugin's SQL cannot use ${this.#refused}.`);
@@ -52,7 +54,7 @@ export class Sql {
     disconnect(this.#db);
   }
 
-  *#rows({ kind, sql, params, blobs }: Statement): Iterable<Row> {
+  *#rows({ kind, sql, params }: Statement, blobs: Uint8Array | null): Iterable<Row> {
     if (kind === "exec") return this.#db.exec(sql);
     if (!isOneStatement(sql)) {
       throw new GloveboxError("INVALID_INPUT", "Give exactly one statement. To run several, use db.exec().");

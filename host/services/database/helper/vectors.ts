@@ -23,21 +23,42 @@ const NEAREST = `SELECT id, 1 - vec_distance_cosine(vector, :vector) AS score, m
     WHERE held.key = wanted.key AND held.type = wanted.type AND held.atom IS wanted.atom))
   ORDER BY score DESC, id LIMIT :k`;
 
-/** Does one piece of work on a plugin's index, whole or not at all. */
-export function performOnVectors(file: string, limits: Limits, work: VectorWork): Packed {
-  const db = connect(file, limits, true);
-  try {
-    db.enableLoadExtension(true);
-    db.loadExtension(getLoadablePath());
-    db.exec(SCHEMA);
+/** A plugin's index. */
+export class Vectors {
+  readonly hasState = false;
+  readonly #db: DatabaseSyncInstance;
+  readonly #limits: Limits;
+
+  constructor(file: string, limits: Limits) {
+    this.#limits = limits;
+    this.#db = connect(file, limits, true);
+    try {
+      this.#db.enableLoadExtension(true);
+      this.#db.loadExtension(getLoadablePath());
+      this.#db.exec(SCHEMA);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** Does one piece of work, whole or not at all. */
+  perform(work: VectorWork): Packed {
+    const db = this.#db;
     db.exec(work.kind === "nearest" ? "BEGIN" : "BEGIN IMMEDIATE");
-    const packed = packList(perform(db, limits, work), limits, ({ id, score, metadata }) => {
-      return `{"id":${id},"score":${Math.max(-1, Math.min(1, score))},"metadata":${metadata}}`;
-    });
-    db.exec("COMMIT");
-    return packed;
-  } finally {
-    disconnect(db);
+    try {
+      const packed = packList(perform(db, this.#limits, work), this.#limits, ({ id, score, metadata }) => {
+        return `{"id":${id},"score":${Math.max(-1, Math.min(1, score))},"metadata":${metadata}}`;
+      });
+      db.exec("COMMIT");
+      return packed;
+    } finally {
+      if (db.isTransaction) db.exec("ROLLBACK");
+    }
+  }
+
+  close(): void {
+    disconnect(this.#db);
   }
 }
 
