@@ -14,6 +14,7 @@ export const DEFAULT_LIMITS = {
   stopTimeoutMs: 2_000,
   /** Bundling one plugin. */
   bundleTimeoutMs: 60_000,
+  bundleMemoryMb: 2048,
 
   /** A process's growth over its idle size, for each runtime. */
   isolateMemoryMb: 256,

@@ -8,9 +8,6 @@ import { Watch } from "../walls/watch.ts";
 
 export type Esbuild = typeof import("esbuild");
 
-/** An operator who allows plugins little memory should still be able to bundle them. */
-const MIN_MEMORY_MB = 256;
-
 let free = Math.max(2, availableParallelism());
 const waiting: (() => void)[] = [];
 
@@ -21,7 +18,7 @@ export async function withEsbuild<T>(limits: Limits, job: (esbuild: Esbuild) => 
   let timer: NodeJS.Timeout | undefined;
   let esbuild: Esbuild | undefined;
   let watch: Watch | undefined;
-  const memoryMb = Math.max(limits.maxMemoryMb, MIN_MEMORY_MB);
+  const memoryMb = limits.bundleMemoryMb;
   try {
     esbuild = loadAnew();
     watch = startWatched(esbuild, memoryMb);
@@ -32,7 +29,7 @@ export async function withEsbuild<T>(limits: Limits, job: (esbuild: Esbuild) => 
     return await Promise.race([job(esbuild), deadline]);
   } catch (error) {
     if (watch?.verdict() !== "memory") throw error;
-    const mend = "Import less, or raise limits.maxMemoryMb.";
+    const mend = "Import less, or raise limits.bundleMemoryMb.";
     throw new GloveboxError("LOAD_FAILED", `Bundling took more than ${memoryMb} MiB of memory. ${mend}`);
   } finally {
     clearTimeout(timer);

@@ -46,7 +46,7 @@ test("a stack shows the lines of sloppy files, and none of their stubs", async (
 });
 
 test("the bundler is killed at its memory limit, and the next build works", async () => {
-  const given = options({ maxMemoryMb: 256 });
+  const given = options({ bundleMemoryMb: 256 });
   const { code, message } = await failure(build(folder(plugin(`export default [${"[],".repeat(5e6)}]`)), given));
   expect([code, message]).toEqual(["LOAD_FAILED", expect.stringContaining("more than 256 MiB of memory")]);
   expect(await exportOf(folder(plugin("export default 1")), given)).toBe(1);

@@ -20,6 +20,8 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
   const outside = Object.fromEntries(OUTSIDE.map((name, index) => [name, functions[index]])) as unknown as Outside;
   const realm = globalThis as { gc?: () => void };
   const { gc } = realm;
+  // A plugin may replace the global with a library that itself waits on these natives.
+  const NativePromise = Promise;
   realm.gc = undefined;
 
   const timers = new Map<number, () => void>();
@@ -50,7 +52,7 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
       bundle: () => evaluate() as BundleFunction,
       require: (name) => shims.require(name),
       currentCall: () => current,
-      later: (call, delayMs) => new Promise((resolve) => setTimer(resolve, delayMs, call)),
+      later: (call, delayMs) => new NativePromise((resolve) => setTimer(resolve, delayMs, call)),
       broken: outside.broken,
     },
     JSON.parse(setup),
@@ -60,7 +62,7 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
     evaluate,
     native: (name, ...args) => unwrap(outside.native(name, args)),
     nativeAsync: (name, ...args) =>
-      new Promise<NativeOutcome>((resolve) => {
+      new NativePromise<NativeOutcome>((resolve) => {
         tickets.set(++lastId, resolve);
         outside.nativeAsync(lastId, name, args);
       }).then(unwrap),
