@@ -7,6 +7,7 @@ import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { JobFolder } from "../executors/folder.ts";
 import { type Durability, JobRun } from "../executors/job.ts";
+import { launchOf } from "../executors/launcher.ts";
 import { type Ask, type Saved, Submission } from "../executors/lifecycle.ts";
 import { placedWork } from "../executors/placed.ts";
 import { programWork } from "../executors/program.ts";
@@ -79,7 +80,9 @@ export async function runJob(
 export async function abandonJob(sandbox: Sandbox, executor: LoadedPlugin, scope: Scope, saved: Saved): Promise<void> {
   const { store, limits } = sandbox.environment;
   const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
-  await new Submission(asker(sandbox, executor, scope, folder, {}), folder, saved).abandon();
+  const submission = new Submission(asker(sandbox, executor, scope, folder, {}), folder, saved);
+  await submission.cancel({ finds: true });
+  await submission.cleanup();
 }
 
 function asker(
@@ -90,7 +93,7 @@ function asker(
   context: Partial<Invocation>,
 ): Ask {
   const before = (session: Session) => {
-    session.state(JobPlace).home = folder.home;
+    Object.assign(session.state(JobPlace), { home: folder.home, isLaunched: launchOf(folder) !== undefined });
   };
   return (inputs, limits) =>
     sandbox.invoke(executor, { ...context, ...limits, operation: "job", inputs, scope, before });

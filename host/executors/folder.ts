@@ -12,6 +12,8 @@ export class JobFolder {
   readonly home: string;
   readonly files: string;
   readonly control: string;
+  /** A launched job's `/tmp`. The rest of `scratch` serves the executor's own programs, and is not for its eyes. */
+  readonly temporary: string;
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #quota: Quota;
@@ -27,6 +29,7 @@ export class JobFolder {
     this.home = home;
     this.files = join(home, "files");
     this.control = join(home, "control");
+    this.temporary = join(home, "scratch", "job");
     this.#store = store;
     this.#limits = limits;
     this.#quota = new Quota("The job's workspace would hold", limits);
@@ -73,9 +76,7 @@ export class JobFolder {
     return Buffer.concat(chunks).toString();
   }
 
-  /** A launched job that is still running takes this as its order to stop, so `control` goes first. */
   async erase(): Promise<void> {
-    await erase(this.control);
     await erase(this.home);
   }
 

@@ -166,7 +166,7 @@ export class JobRun {
   }
 
   async #tidy(method: "cancel" | "cleanup"): Promise<void> {
-    const problem = await this.#submission?.tidy(method);
+    const problem = await this.#submission?.[method]();
     if (problem) this.#order.warn(problem);
   }
 }

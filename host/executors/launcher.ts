@@ -1,13 +1,20 @@
 // The script that runs a job on another machine. The words of a job lie in files beside it, and no shell parses them.
 import { existsSync } from "node:fs";
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { KiB, type Limits } from "../../src/limits.ts";
 import type { Launch } from "../../src/sdk/executor.ts";
+import { codeOf, ifThere } from "../services/stores/folder.ts";
 import type { JobFolder } from "./folder.ts";
 
 /** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */
 const CLUSTER_VARIABLE = /^(SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS|RESERVATION|CONSTRAINT))$/;
+
+/** A look for the script's record costs little, and so is made more often than a poll. */
+export const LOOK_MS = 250;
+/** The script looks for the order to stop once a second. */
+const HALT_MS = 5_000;
 
 export interface Commands {
   /** Succeeds only where the job can have its jail. */
@@ -38,7 +45,7 @@ load command
 SECONDS=0
 (cd ../files && exec "\${words[@]}") </dev/null 4<filter >stdout.txt 2>stderr.txt &
 job=$!
-# The kernel erases the folder of a job that nobody will collect.
+# The kernel removes the command of a job that nobody will collect.
 (
   while sleep 1 && [ -e "$control/command" ]; do
     if ((limit > 0 && SECONDS > limit)); then : >late; break; fi
@@ -54,7 +61,7 @@ finish "$status" "$status"
 `;
 
 export async function writeLauncher(
-  { control, home }: JobFolder,
+  { control, temporary }: JobFolder,
   { probe, command, filter }: Commands,
   timeoutSeconds: number | undefined,
   limits: Limits,
@@ -66,7 +73,7 @@ export async function writeLauncher(
   ];
   const listed = (words: string[]) => words.map((word) => `${word}\0`).join("");
   const script = `#!/bin/bash\nPATH=/usr/local/bin:/usr/bin:/bin\njob=\n${settings.join("\n")}${SCRIPT}`;
-  await mkdir(join(home, "scratch"), { mode: 0o700 });
+  await mkdir(temporary, { recursive: true, mode: 0o700 });
   await Promise.all([
     writeFile(join(control, "probe"), listed(probe)),
     writeFile(join(control, "command"), listed(command)),
@@ -83,13 +90,28 @@ export function launchOf({ control }: JobFolder): Launch | undefined {
   return { script, hasStarted: existsSync(join(control, "started")), env: Object.fromEntries(env) };
 }
 
-/** From now on the script does nothing, and counts as having started. */
-export async function forbidLaunch({ control }: JobFolder): Promise<void> {
-  await mkdir(join(control, "started"), { recursive: true });
+/** From now on the script cannot begin, and counts as having begun. Says whether it had. */
+export function forbidLaunch({ control }: JobFolder): Promise<boolean> {
+  return mkdir(join(control, "started")).then(
+    () => false,
+    (error) => codeOf(error) === "EEXIST",
+  );
 }
 
-export function hasOutcome({ control }: JobFolder): boolean {
-  return existsSync(join(control, "outcome"));
+/** Stops a script that has begun, with no help from its scheduler. */
+export async function haltLaunch(folder: JobFolder): Promise<void> {
+  await rm(join(folder.control, "command"), { force: true });
+  await awaitOutcome(folder, HALT_MS);
+}
+
+/** By a listing, since NFS would remember for a while that the name was missing. */
+export async function hasOutcome({ control }: JobFolder): Promise<boolean> {
+  return (await ifThere(readdir(control)))?.includes("outcome") ?? false;
+}
+
+export async function awaitOutcome(folder: JobFolder, patienceMs: number, signal?: AbortSignal): Promise<void> {
+  const until = performance.now() + patienceMs;
+  while (!(await hasOutcome(folder)) && performance.now() < until) await sleep(LOOK_MS, undefined, { signal });
 }
 
 export async function readOutcome(folder: JobFolder): Promise<Outcome | undefined> {

@@ -4,14 +4,14 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { readUsage } from "../../src/formats/result.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import type { Job, JobRequest } from "../../src/sdk/executor.ts";
-import type { Json } from "../../src/values/json.ts";
+import { isObject, type Json } from "../../src/values/json.ts";
 import type { JobFolder } from "./folder.ts";
-import { forbidLaunch, hasOutcome, launchOf } from "./launcher.ts";
+import { awaitOutcome, forbidLaunch, haltLaunch, hasOutcome, LOOK_MS, launchOf } from "./launcher.ts";
 
 /** Polls start this far apart, and slow down as the job ages: a scheduler serves a whole cluster. */
 const [FIRST_POLL_MS, FIRST_LAUNCHED_POLL_MS, SLOWEST_POLL_MS] = [100, 2_000, 30_000];
-/** A look for the launcher's record costs nothing, and so is made more often. */
-const LOOK_MS = 250;
+/** How long a shared disk may take to show what a node has written. It is NFS's default. */
+const DISK_LAG_MS = 60_000;
 /** A call that met one of these says nothing about the job, and is made again. */
 const PASSING = ["TIMEOUT", "CRASHED", "MEMORY_LIMIT", "PLUGIN_THREW"];
 const TRIES = 4;
@@ -64,7 +64,7 @@ export class Submission {
       const pause = Math.max(recordedAt ? LOOK_MS : least, (now - (recordedAt ?? began)) / 10);
       for (const until = now + Math.min(pause, SLOWEST_POLL_MS); performance.now() < until; ) {
         await sleep(Math.min(pause, LOOK_MS), undefined, { signal });
-        if (recordedAt || !hasOutcome(this.#folder)) continue;
+        if (recordedAt || !(await hasOutcome(this.#folder))) continue;
         recordedAt = performance.now();
         break;
       }
@@ -73,19 +73,27 @@ export class Submission {
 
   async collect(signal: AbortSignal): Promise<{ said: unknown; usage: Record<string, number> }> {
     const said = await this.#insist("collectOutputs", signal);
+    const isExplained = isObject(said) && ["exitCode", "error", "exceeded"].some((key) => key in said);
+    if (launchOf(this.#folder)) await awaitOutcome(this.#folder, isExplained ? 0 : DISK_LAG_MS, signal);
     return { said, usage: readUsage((await this.#insist("collectUsage", signal)) ?? undefined, "collectUsage()") };
   }
 
-  /** For a job that no step will pick up. Only `submit` can find one whose handle was never stored. */
-  async abandon(): Promise<void> {
-    await forbidLaunch(this.#folder);
-    await this.submit(() => {});
-    await this.tidy("cancel");
-    await this.tidy("cleanup");
+  /** A launched job stops even if its executor can no longer be called. */
+  async cancel({ finds = false } = {}): Promise<string | undefined> {
+    const hadStarted = launchOf(this.#folder) && (await forbidLaunch(this.#folder));
+    // Only `submit` can find a job whose handle was never stored.
+    if (finds) await this.submit(() => {}).catch(() => {});
+    const problem = await this.#tidy("cancel");
+    if (hadStarted) await haltLaunch(this.#folder);
+    return problem;
+  }
+
+  cleanup(): Promise<string | undefined> {
+    return this.#tidy("cleanup");
   }
 
   /** Gives what went wrong, if anything: a failure here must not hide how the job ended. */
-  async tidy(method: "cancel" | "cleanup"): Promise<string | undefined> {
+  async #tidy(method: "cancel" | "cleanup"): Promise<string | undefined> {
     const { handle } = this.#saved;
     if (handle === undefined) return undefined;
     return this.#ask({ method, handle }).then(

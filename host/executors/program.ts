@@ -1,5 +1,5 @@
 // A job that runs the program of a `job_spec`.
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import { KiB } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -35,9 +35,9 @@ export function programWork(
       for (const [name, artifact] of Object.entries(artifacts)) await folder.stage(name, artifact);
     },
 
-    async commands({ home, files }) {
+    async commands({ files, temporary }) {
       const granted = grantedFolders({ plugin, scope }, "file_read");
-      const view = { workspace: files, temporary: join(home, "scratch"), granted, closed: await closedPlaces(store) };
+      const view = { workspace: files, temporary, granted, closed: await closedPlaces(store) };
       const jailed = ([program, ...args]: typeof job.command, env = {}) =>
         jailedCommand(walls().jail ?? { bwrap: "bwrap" }, { program, args, env, cwd: ".", isElsewhere: true }, view);
       const filter = programFilter(granted.length > 0);

@@ -1,5 +1,5 @@
 import { defineExecutor, type Job, type JobResult, type Json } from "glovebox/sdk";
-import { find, type Handle, SlurmError, slurm } from "./queue.ts";
+import { find, type Handle, isOutOfReach, slurm } from "./queue.ts";
 
 /** The script keeps the job's time to the second. Slurm counts whole minutes, and must leave it room to start. */
 const SPARE_MINUTES = 1;
@@ -37,8 +37,7 @@ export default defineExecutor<Handle>({
       ctx.progress(0, `Slurm job ${job.id}: ${job.state.toLowerCase()}`);
       return job.state === "PENDING" ? "pending" : "running";
     } catch (error) {
-      if (!(error instanceof SlurmError)) throw error;
-      // Jobs go on while the controller restarts.
+      if (!isOutOfReach(error)) throw error;
       ctx.progress(0, error.message);
       return "running";
     }
@@ -49,7 +48,7 @@ export default defineExecutor<Handle>({
   },
 
   async collectOutputs(handle, ctx) {
-    const job = await find(ctx, handle);
+    const job = await find(ctx, handle).catch((error) => (isOutOfReach(error) ? undefined : Promise.reject(error)));
     return { ...(job && ENDINGS[job.state]), observations: { job_id: handle.id } };
   },
 });

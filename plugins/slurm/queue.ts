@@ -8,15 +8,18 @@ export interface Handle {
   env: Record<string, string>;
 }
 
-export class SlurmError extends Error {
-  readonly code = "SLURM_FAILED";
+const FAILED = "SLURM_FAILED";
+
+/** Whether Slurm could not be asked: its controller is down, or its commands are not on the PATH. Jobs go on meanwhile. */
+export function isOutOfReach(error: unknown): error is Error {
+  return [FAILED, "NOT_FOUND"].includes(Object(error).code);
 }
 
 /** Runs one of Slurm's commands, and gives what it printed. */
 export async function slurm(ctx: Context, env: Handle["env"], program: string, args: string[]): Promise<string> {
   const { exitCode, stdout, stderr } = await ctx.exec(program, args, { env, unjailed: true });
   if (exitCode === 0) return stdout.trim();
-  throw new SlurmError(`${program} failed with status ${exitCode}: ${stderr.trim()}`);
+  throw Object.assign(new Error(`${program} failed with status ${exitCode}: ${stderr.trim()}`), { code: FAILED });
 }
 
 /** Nothing if Slurm does not know the job: it forgets one some minutes after its end. */

@@ -1,22 +1,9 @@
 import { expect, test, vi } from "vitest";
 import { holdout, part, project, score } from "../runs/support.ts";
-import { folder } from "../support/files.ts";
-import { open, pluginFiles } from "../support/kernel.ts";
-import { jobFolders, LOCAL, sh, textsOf } from "./support.ts";
+import { open } from "../support/kernel.ts";
+import { executor, jobFolders, LOCAL, sh, textsOf } from "./support.ts";
 
 const soon = (check) => vi.waitUntil(check, { timeout: 30_000 });
-
-function executor(code, manifest = {}) {
-  const files = pluginFiles(
-    "acme.queue",
-    { queue: { input_schema: { job_spec: "object" } } },
-    { type: "executor", ...manifest },
-  );
-  return folder({
-    ...files,
-    "index.ts": `import { defineExecutor } from "glovebox/sdk";\nexport default defineExecutor(${code});`,
-  });
-}
 
 /** An executor whose scheduler is the application: `scheduler.calls` has every method that it was asked. */
 async function scheduled(options = {}) {

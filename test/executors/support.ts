@@ -1,9 +1,24 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { folder } from "../support/files.ts";
+import { pluginFiles } from "../support/kernel.ts";
 
 export const LOCAL = { id: "glovebox.local", grants: ["system_call"] };
 
 export const sh = (script, more = {}) => ({ job_spec: { command: ["sh", "-c", script], ...more } });
+
+/** A folder with an executor whose capability is `queue`. `code` is the argument of `defineExecutor`. */
+export function executor(code, manifest = {}) {
+  const files = pluginFiles(
+    "acme.queue",
+    { queue: { input_schema: { job_spec: "object" } } },
+    { type: "executor", ...manifest },
+  );
+  return folder({
+    ...files,
+    "index.ts": `import { defineExecutor } from "glovebox/sdk";\nexport default defineExecutor(${code});`,
+  });
+}
 
 /** A result's or a step's artifacts, as name → text. */
 export async function textsOf(kernel, { artifacts }) {

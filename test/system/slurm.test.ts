@@ -110,6 +110,28 @@ describe("a cluster", () => {
     await cluster.until(() => processesWith(seconds) === 0);
   });
 
+  test("a job that overfills its workspace is stopped, and its folder is erased", async () => {
+    const kernel = await slurm({ limits: { workspaceFiles: 20 } });
+    const { error } = await kernel.call("executor.slurm", sh("touch $(seq 30); sleep 600"));
+    expect(error).toMatchObject({ code: "LIMIT_EXCEEDED", message: expect.stringContaining("workspaceFiles") });
+    await cluster.reaches(lastJob(), "FAILED");
+    expect(jobFolders(kernel.dataDir)).toEqual([]);
+  });
+
+  test("a resume that cannot reach Slurm waits, and loses no job", async () => {
+    const { kernel, runId, release, submissions } = await killedInMidJob({ beforeStoring: false });
+    const squeue = join(cluster.env.PATH.split(":")[0], "squeue");
+    const working = readFileSync(squeue);
+    onTestFinished(() => writeFileSync(squeue, working));
+    writeFileSync(squeue, "#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n");
+    const onProgress = ({ message }) => {
+      if (!message.includes("Unable to contact")) return;
+      writeFileSync(squeue, working);
+      release();
+    };
+    expect([(await kernel.runs.resume(runId, { onProgress })).status, submissions()]).toEqual(["succeeded", 1]);
+  });
+
   test("Slurm's own time limit is a TIMEOUT too", async () => {
     const kernel = await slurm();
     const call = kernel.call("executor.slurm", GATED);

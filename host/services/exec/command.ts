@@ -41,11 +41,11 @@ export async function jailedCommand(jail: Jail, invocation: Invocation, view: Vi
 }
 
 /** The kernel's PATH comes before the system's folders: it says which of a cluster's commands the operator means. */
-export async function unjailedCommand(invocation: Invocation, view: View): Promise<string[]> {
+export async function unjailedCommand(invocation: Invocation, view: View, home: string): Promise<string[]> {
   const own = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
   const environments = await environmentsIn(view.granted);
   const program = await find(invocation.program, [...environments, ...own, ...SYSTEM_PATH]);
-  return withEnvironment({ ...invocation, program }, [...environments, ...SYSTEM_PATH], view.workspace, view.temporary);
+  return withEnvironment({ ...invocation, program }, [...environments, ...SYSTEM_PATH], home, view.temporary);
 }
 
 /** The plugin's variables reach its program alone, and none of those that set the jail up. */

@@ -16,7 +16,7 @@ import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
 import type { Shares } from "../stores/shares.ts";
 import { Tethered } from "../stores/tethered.ts";
-import { Workspace } from "../stores/workspace.ts";
+import { JobPlace, Workspace } from "../stores/workspace.ts";
 import { type Invocation, jailedCommand, unjailedCommand } from "./command.ts";
 import { Output } from "./output.ts";
 import { unlinkedBytes } from "./unlinked.ts";
@@ -94,7 +94,9 @@ export class Program {
       granted: order.granted,
       closed: await closedPlaces(store),
     };
-    const command = await (order.jail ? jailedCommand(order.jail, order, view) : unjailedCommand(order, view));
+    // A program outside the jail may load code from its home or its folder, so neither is one that a job writes to.
+    const home = this.#session.state(JobPlace).isLaunched ? view.temporary : workspace;
+    const command = await (order.jail ? jailedCommand(order.jail, order, view) : unjailedCommand(order, view, home));
 
     await mkdir(view.temporary, { recursive: true, mode: 0o700 });
     const [out, err] = await this.output.open(folder);
@@ -109,7 +111,7 @@ export class Program {
     this.#stopper.signal.throwIfAborted();
     // A little over the quota, so that a file which reaches the cap is reported as passing the quota.
     const fileBytes = limits.workspaceBytes + 1;
-    return new Tethered(command, { cwd: order.jail ? "/" : join(workspace, order.cwd), stdio, fileBytes });
+    return new Tethered(command, { cwd: order.jail ? "/" : join(home, order.cwd), stdio, fileBytes });
   }
 
   async #input(path: string, content: Uint8Array): Promise<number> {

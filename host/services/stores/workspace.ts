@@ -10,6 +10,8 @@ const IN_USE = new Map<string, { quota: Quota; calls: number }>();
 /** Set in an executor's calls about a job, which has a workspace of its own. */
 export class JobPlace {
   home: string | undefined;
+  /** The job may be running elsewhere, and writing to the workspace. */
+  isLaunched = false;
 
   end(): void {}
 }
