@@ -30,7 +30,9 @@ export class Document {
       this.#add(1, `The file is larger than ${limit} (limits.documentBytes). Move its data into a file of its own.`);
       this.throwProblems();
     }
-    const { value, place } = readYaml(text, limits, (line, problem) => this.#add(line, problem));
+    // A contract may list ten thousand steps. A manifest is far shorter, and comes from strangers.
+    const maxTokens = Math.ceil(limits.documentBytes / (code === "INVALID_MANIFEST" ? 8 : 2));
+    const { value, place } = readYaml(text, limits, maxTokens, (line, problem) => this.#add(line, problem));
     this.throwProblems();
     this.value = value;
     this.#root = place;

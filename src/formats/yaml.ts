@@ -33,19 +33,24 @@ const SYNTAX_MENDS: Record<string, string> = {
 };
 
 /** Reads YAML 1.2, and so JSON too, into plain JSON data. After any report the value means nothing. */
-export function readYaml(text: string, limits: Limits, report: Report): Read {
+export function readYaml(text: string, limits: Limits, maxTokens: number, report: Report): Read {
   if (text.includes("\0")) {
     report(1, "The file is not UTF-8 text; it may be UTF-16. Save it as UTF-8.");
     return nothing(1);
   }
   const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  // Parsing blocks the thread for a time that goes with the tokens, and counting them takes a tenth of that.
+  const lexemes: string[] = [];
+  for (const lexeme of new Lexer().lex(source)) if (lexemes.push(lexeme) > maxTokens) break;
   const lines = new LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   const parser = new Parser(lines.addNewLine);
   const tokens: CST.Token[] = [];
   lines.addNewLine(0);
   // Fed by hand, so that deep nesting stops here and never reaches the composer's recursion.
-  for (const lexeme of new Lexer().lex(source)) {
+  const isTooLong = lexemes.length > maxTokens;
+  // The start of a file that is too long may show a plainer fault.
+  for (const lexeme of isTooLong ? lexemes.slice(0, 8 * limits.valueDepth) : lexemes) {
     tokens.push(...parser.next(lexeme));
     if (parser.stack.length > limits.valueDepth + 2) {
       report(lineAt(parser.offset), tooDeep(limits));
@@ -53,11 +58,14 @@ export function readYaml(text: string, limits: Limits, report: Report): Read {
     }
     if (tokens.at(-1)?.type === "error") break;
   }
+  if (isTooLong) {
+    const problem = `The file has more than ${maxTokens.toLocaleString("en-US")} words, marks and line breaks`;
+    report(1, `${problem}. Move its data into a file of its own, or raise limits.documentBytes.`);
+    return nothing(1);
+  }
   tokens.push(...parser.end());
 
-  // The library's own checks of keys and aliases take quadratic time, so `Converter` makes them.
-  const composer = new Composer({ schema: "core", stringKeys: true, uniqueKeys: false, resolveKnownTags: false });
-  const [document, second] = composer.compose(tokens, true, source.length);
+  const [document, second] = newComposer().compose(tokens, true, source.length);
   if (!document) return nothing(1);
   // Later syntax errors mostly follow from the first.
   const error = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
@@ -70,6 +78,21 @@ export function readYaml(text: string, limits: Limits, report: Report): Read {
     report(lineAt(second.range[0]), 'A second document starts here. Remove the "---".');
   }
   return new Converter(limits, lineAt, report).read(document.contents, 1);
+}
+
+function newComposer(): Composer {
+  // The library's own checks of keys and aliases take quadratic time, so `Converter` makes them.
+  const composer = new Composer({ schema: "core", stringKeys: true, uniqueKeys: false, resolveKnownTags: false });
+  // It has no option for this, and making an `Error` for each of a million faults takes seconds.
+  const hooks = composer as unknown as { onError(at: unknown, code: string, message: string, warns?: boolean): void };
+  const { onError } = hooks;
+  const seen = new Set<string>();
+  hooks.onError = (at, code, message, warns) => {
+    const kind = warns ? `${code}?` : code;
+    if (!seen.has(kind)) onError(at, code, message, warns);
+    seen.add(kind);
+  };
+  return composer;
 }
 
 class Converter {

@@ -3,6 +3,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseDependency } from "../../src/formats/dependency.ts";
+import { parseManifest } from "../../src/formats/manifest.ts";
+import { DEFAULT_LIMITS, MiB } from "../../src/limits.ts";
 import { EVALUATOR, manifestWith, read, refusal } from "./support.ts";
 
 const TEXT = `id: acme.stats
@@ -179,6 +181,8 @@ describe("a faulty manifest", () => {
     ["has two documents", `${TEXT}---\nid: b`, "second document"],
     ["is UTF-16", Buffer.from(TEXT, "utf16le").toString(), "Save it as UTF-8"],
     ["is too large", `# ${"é".repeat(600_000)}`, "limits.documentBytes"],
+    ["is all tokens", `${TEXT}tags: [${"a,".repeat(500_000)}]`, "more than 131,072 words, marks and line breaks"],
+    ["is all faults", `${TEXT}tags: [${",".repeat(100_000)}]`, "Unexpected ,"],
     ["multiplies aliases", `a0: &a0 x\n${laughs}`, "aliases expand"],
     ["holds its own alias", "a: &a [*a]", "no anchor before it"],
     ["nests brackets", "[".repeat(500_000), "limits.valueDepth"],
@@ -199,7 +203,8 @@ describe("a faulty manifest", () => {
   });
 
   test("with very many faulty items gets the first ones", () => {
-    const message = problems(() => read(`${TEXT}secrets: { K: { hosts: [${"1,".repeat(150_000)}] } }`));
+    const text = `${TEXT}secrets: { K: { hosts: [${"1,".repeat(150_000)}] } }`;
+    const message = problems(() => parseManifest(text, "plugin.yaml", { ...DEFAULT_LIMITS, documentBytes: 4 * MiB }));
     expect(message).toMatch(/^plugin.yaml:18: secrets.K.hosts\[0\] must be text[\s\S]*more problems/);
   });
 
