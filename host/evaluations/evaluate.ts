@@ -3,10 +3,12 @@ import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import { quote } from "../../src/formats/wording.ts";
+import { limitExceeded } from "../../src/limits.ts";
 import type { Payload } from "../../src/protocol/payloads.ts";
 import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult, LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Authority } from "../authority/authority.ts";
 import { requireTrust, requireWalls } from "../authority/guard.ts";
 import { type Bundle, deserializeBundle } from "../packages/index.ts";
 import type { Ready, Route } from "../registry/plugin.ts";
@@ -19,7 +21,11 @@ import type { Supervisor } from "../supervisor/index.ts";
 import { describeForOperator } from "./detail.ts";
 import { disclose } from "./disclose.ts";
 import { type Generation, generate } from "./generate.ts";
+import { keptAuthority } from "./kept-authority.ts";
 import type { SealedStep } from "./step.ts";
+
+/** What `evaluation_result.json` adds to a name, at most: a number or a key, and layout. */
+const RESULT_LINE_BYTES = 48;
 
 /** What a caller asks for. Nothing else of the caller's reaches the evaluator. */
 export interface AttemptRequest {
@@ -37,6 +43,7 @@ export interface AttemptRequest {
 interface Sealed {
   evaluation: Evaluation;
   bundle: Bundle;
+  authority: Authority;
   capability: Capability;
   artifacts: Resolved;
   targets: Resolved;
@@ -57,7 +64,7 @@ export class Evaluator {
   async attempt(request: AttemptRequest): Promise<CallResult> {
     const { store } = this.#services.environment;
     const sealed = await this.#seal(request);
-    const { evaluation, bundle, artifacts, targets } = sealed;
+    const { evaluation, bundle, authority, artifacts, targets } = sealed;
     // An attempt that `max_calls` is about to refuse costs the run nothing.
     if (request.step && store.evaluations.callsLeft(evaluation, request.scope) > 0) await request.step.admit({});
     if (request.signal?.aborted) throw new GloveboxError("CANCELLED", "The call was cancelled.");
@@ -73,6 +80,7 @@ export class Evaluator {
       ...request.evaluator,
       manifest: bundle.manifest,
       bundle,
+      authority,
       producer: evaluation.plugin,
       pool,
     };
@@ -92,7 +100,7 @@ export class Evaluator {
 
   /** Every check that does not need the targets. A refusal here spends nothing. */
   async #seal({ route, evaluator, evaluationId, step, artifactIds, scope }: AttemptRequest): Promise<Sealed> {
-    const { store, walls } = this.#services.environment;
+    const { store, limits, walls } = this.#services.environment;
     requireTrust(evaluator.authority, "see an evaluation's targets");
     const evaluation = store.evaluations.find({ id: evaluationId, runId: step && scope.runId });
     if (!evaluation)
@@ -111,11 +119,18 @@ export class Evaluator {
     }
 
     const bundle = deserializeBundle(await store.content.read(evaluation.bundle));
-    requireWalls(bundle.manifest, evaluator.authority, walls());
+    const authority = keptAuthority(store, evaluation, bundle.manifest, evaluator);
+    requireWalls(bundle.manifest, authority, walls());
     const capability = bundle.manifest.capabilities.find(({ id }) => id === evaluation.evaluator) as Capability;
     const { targets, artifacts: fixed } = store.evaluations.sealedInputs(evaluation);
     const artifacts = resolveArtifacts(store.artifacts, capability, artifactIds, scope, fixed);
-    return { evaluation, bundle, capability, artifacts, targets };
+    // The attempt would be spent, and its score lost.
+    const room = store.artifacts.room(scope);
+    const names = [evaluation.id, capability.id, ...capability.metrics, ...capability.diagnostics];
+    const mostBytes = Buffer.byteLength(JSON.stringify(names)) + names.length * RESULT_LINE_BYTES;
+    const full = room.artifacts === 0 ? "scopeArtifacts" : room.bytes < mostBytes && "scopeBytes";
+    if (full) throw limitExceeded("This scope has no room for the evaluation's result", limits, full);
+    return { evaluation, bundle, authority, capability, artifacts, targets };
   }
 
   async #run(session: Session, sealed: Sealed, { scope, timeoutMs, signal }: AttemptRequest): Promise<Private> {

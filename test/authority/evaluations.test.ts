@@ -1,6 +1,7 @@
+import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { testIn } from "../support/jail.ts";
 import { open } from "../support/kernel.ts";
 import { ANN, ATTEMPT, BOB, CANARY, judge, LABELS, READS_CANARY, RUNTIMES, withEvaluation } from "./support.ts";
@@ -160,6 +161,69 @@ test("editing a trusted plugin's code ends its trust, and new trust does not cha
   expect((await score()).error.code).toBe("NOT_TRUSTED");
   await operator.plugins.trust("judge");
   expect((await score()).metrics).toEqual({ score: 1 });
+});
+
+/** An evaluation made with version 1.0.0 of an installed evaluator, and a function that installs and trusts 1.0.1. */
+async function beforeAnUpdate(evaluatorOf, prepare = async (_plugins, _version) => {}) {
+  const kernel = await open();
+  const install = async (version) => {
+    await kernel.plugins.install(evaluatorOf(version));
+    await prepare(kernel.plugins, version);
+    await kernel.plugins.enable("judge");
+    await kernel.plugins.trust("judge");
+  };
+  await install("1.0.0");
+  await kernel.evaluations.create({ id: "holdout", evaluator: "judge.score", targets: TARGETS });
+  const score = () => kernel.call("judge.score", { evaluation_id: "holdout" });
+  return { kernel, score, update: () => install("1.0.1") };
+}
+
+test("code whose trust was withdrawn gets no labels through an evaluation, even once its update is trusted", async () => {
+  const { kernel, score, update } = await beforeAnUpdate((version) => judge(READS_CANARY, { version }));
+  expect((await score()).metrics).toEqual({ score: 1 });
+  await kernel.plugins.trust("judge", { off: true });
+  expect((await score()).error.code).toBe("NOT_TRUSTED");
+  await update();
+  expect((await score()).error).toMatchObject({ code: "NOT_TRUSTED", message: expect.stringContaining("1.0.0") });
+  await kernel.plugins.trust("judge", { version: "1.0.0" });
+  expect((await score()).metrics).toEqual({ score: 1 });
+});
+
+test("an update's resources do not change the marking", async () => {
+  const body = 'return { metrics: { score: Number(new TextDecoder().decode(await ctx.asset("weight")).at(-1)) } };';
+  const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+  const { score, update } = await beforeAnUpdate(
+    (version) => judge(body, { version, resources: { weight: { sha256: sha256(version) } } }),
+    (plugins, version) => plugins.supply("judge", "weight", Buffer.from(version)),
+  );
+  await update();
+  expect((await score()).metrics).toEqual({ score: 0 });
+});
+
+test("a daily allowance starts again at midnight UTC", async () => {
+  const { score } = await withEvaluation(judge(READS_CANARY), { maxCalls: 1, per: "day" });
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const at = async (time) => {
+    vi.setSystemTime(new Date(time));
+    return (await score(ANN)).error?.code ?? "scored";
+  };
+  expect(await at("2040-03-01T00:00:00.000Z")).toBe("scored");
+  expect(await at("2040-03-01T23:59:59.999Z")).toBe("BUDGET_EXCEEDED");
+  expect(await at("2040-03-02T00:00:00.000Z")).toBe("scored");
+  expect(await at("2040-03-02T00:00:00.001Z")).toBe("BUDGET_EXCEEDED");
+});
+
+test("an attempt whose result could not be stored is refused before it is spent", async () => {
+  const kernel = await open({ limits: { scopeArtifacts: 1 } });
+  await kernel.evaluations.create({ id: "holdout", evaluator: "eval.classification", targets: TARGETS });
+  const { id } = await kernel.artifacts.put({ name: "p.csv", content: LABELS });
+  const { error } = await kernel.call(
+    "eval.classification",
+    { evaluation_id: "holdout" },
+    { artifacts: { predictions: id } },
+  );
+  expect([error.code, await kernel.evaluations.results("holdout")]).toEqual(["LIMIT_EXCEEDED", []]);
 });
 
 test("trust given with a path is for the code that was there at opening", async () => {
