@@ -20,6 +20,16 @@ export async function loadCandidate({ opener }: RunContext, files: Files): Promi
   return pluginFrom(opener, { ...spec, decisions: noDecisions() });
 }
 
+/** The run as a candidate's step has it. What is left of the quota is split evenly among `steps`, its own included. */
+export function confine(run: RunContext, inputs: string[], steps: number): RunContext {
+  const room = run.store.artifacts.room(run.scope);
+  const share = {
+    bytes: Math.floor(room.bytes / steps),
+    artifacts: Math.max(1, Math.floor(room.artifacts / steps) - 1),
+  };
+  return { ...run, meter: { ...run.meter, candidate: { inputs, share } } };
+}
+
 export function catalogueOf(candidate: LoadedPlugin): Catalogue {
   return {
     plugin: () => undefined,

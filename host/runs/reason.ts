@@ -1,18 +1,24 @@
 // The reasoner's loop. Each decision is stored before it is acted on, so a resume never asks for it twice.
-import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ErrorCode, type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { ContractReasoner } from "../../src/formats/contract.ts";
 import { memberId, REASONER_ID } from "../../src/formats/contract-tasks.ts";
 import { type ReadAction, readDecision } from "../../src/formats/decision.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import type { Json } from "../../src/values/json.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
-import { catalogueOf, loadCandidate, storeCandidate } from "./candidate.ts";
+import { catalogueOf, confine, loadCandidate, storeCandidate } from "./candidate.ts";
 import type { RunContext } from "./run.ts";
 import { type Prepared, takeStep } from "./step.ts";
 import { Viewer } from "./view.ts";
 
 /** For one answer of the model. A program needs more than a plain call's default. */
 const MAX_TOKENS = 16_384;
+
+/** How a reasoner fails when its model is down, is limiting requests, or hangs. */
+const OUTAGES: ErrorCode[] = ["UNAVAILABLE", "LIMIT_EXCEEDED", "TIMEOUT"];
+/** The waits double from one second, and so come to 17 minutes. */
+const RETRIES = 10;
 
 interface Thought {
   /** How many actions it has chosen. */
@@ -32,6 +38,8 @@ export class Reasoning {
   readonly #viewer: Viewer;
   readonly #firstPosition: number;
   #thought: Thought;
+  /** None until it has answered in this drive: a model that never worked is more likely set up wrongly than down. */
+  #retriesLeft = 0;
 
   constructor(run: RunContext, settings: ContractReasoner, firstPosition: number) {
     const { cast, store, scope } = run;
@@ -74,8 +82,14 @@ export class Reasoning {
       const { code, message } = errorInfo(cause);
       if (control.stop) return true;
       if (code === "BUDGET_EXCEEDED") return false;
-      throw new GloveboxError(code, `The reasoner ${id} failed: ${message}`, { cause });
+      const error = { code, message: `The reasoner ${id} failed: ${message}` };
+      if (!permissions.includes("llm_call") || !OUTAGES.includes(code)) {
+        throw new GloveboxError(code, error.message, { cause });
+      }
+      await this.#waitOut(error);
+      return true;
     }
+    this.#retriesLeft = RETRIES;
     const read = readDecision(decision);
     if (!read) return false;
     const { memo: next = memo, ...action } = read;
@@ -86,6 +100,19 @@ export class Reasoning {
     if (!action.files || !this.#settings.candidates) remember();
     else await storeCandidate(this.#run, action.files, (await this.#plugin.prepare()).producer, remember);
     return true;
+  }
+
+  /** An outage is no verdict on the run, so it waits, and in the end pauses. */
+  async #waitOut(error: ErrorInfo): Promise<void> {
+    const { control, store, scope, tell } = this.#run;
+    if (this.#retriesLeft === 0) {
+      store.runs.update(scope.runId, { error });
+      return control.ask("pause");
+    }
+    const seconds = 2 ** (RETRIES - this.#retriesLeft--);
+    const step = memberId(REASONER_ID, this.#thought.taken);
+    tell.progress({ step, fraction: 0, message: `${error.code}; it tries again in ${seconds} s` });
+    await control.fly(({ controller: { signal } }) => sleep(seconds * 1000, undefined, { signal }).catch(() => {}));
   }
 
   async #act({ capability, inputs, artifacts, files, fault }: ReadAction): Promise<void> {
@@ -99,8 +126,11 @@ export class Reasoning {
       return { catalogue: catalogueOf(loaded), artifacts, candidate };
     };
     const place = { id: memberId(REASONER_ID, taken - 1), position: this.#firstPosition + taken - 1 };
+    const run = candidate
+      ? confine(this.#run, Object.values(artifacts), this.#settings.maxSteps - taken + 1)
+      : this.#run;
     try {
-      const report = await takeStep(this.#run, { ...place, capability, inputs, isWritten: false, prepare });
+      const report = await takeStep(run, { ...place, capability, inputs, isWritten: false, prepare });
       if (report) this.#viewer.add(report);
     } finally {
       await loaded?.close();

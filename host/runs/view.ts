@@ -2,21 +2,24 @@
 import type { ContractReasoner } from "../../src/formats/contract.ts";
 import { KiB } from "../../src/limits.ts";
 import type { View, ViewArtifact, ViewCapability, ViewStep } from "../../src/sdk/reasoner.ts";
+import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
 import type { Route } from "../registry/plugin.ts";
 import { everyStep, type StepReport } from "./report.ts";
 import type { RunContext } from "./run.ts";
 
 const LOG_CHARACTERS = 4 * KiB;
-/** Of one step. Past it, its inputs and observations are left out, so that no step can crowd out the others. */
+/** Of one step. Past it, its inputs, observations and own metrics are left out, so that no step can crowd out the others. */
 const STEP_CHARACTERS = 64 * KiB;
 const STEP_ARTIFACTS = 100;
+const LASTING_ARTIFACTS = 1000;
 const ALL_STEPS_CHARACTERS = 2048 * KiB;
 
 export class Viewer {
   readonly #run: RunContext;
   readonly #reasoner: ContractReasoner;
   readonly #capabilities: ViewCapability[];
+  /** The contract's artifacts, and those of its single steps that no longer fit. A reasoner's settings name these. */
   readonly #inputs: ViewArtifact[];
   readonly #steps: { step: ViewStep; size: number }[] = [];
   #size = 0;
@@ -35,22 +38,25 @@ export class Viewer {
     const whole = { id, capability, inputs, success, metrics, trusted, observations, artifacts };
     let step: ViewStep = { ...whole, logs: text.slice(-LOG_CHARACTERS), ...(error && { error }) };
     if (JSON.stringify(step).length > STEP_CHARACTERS) {
-      const bare = artifacts.slice(0, STEP_ARTIFACTS).map((record) => ({ ...record, metadata: {}, parents: [] }));
-      step = { ...step, inputs: {}, observations: {}, artifacts: bare };
+      step = { ...step, inputs: {}, observations: {}, metrics: trusted ? metrics : {}, artifacts: bare(artifacts) };
     }
     const size = JSON.stringify(step).length;
     this.#steps.push({ step, size });
     this.#size += size;
-    while (this.#size > ALL_STEPS_CHARACTERS && this.#steps.length > 1) this.#size -= this.#steps.shift()?.size ?? 0;
+    while (this.#size > ALL_STEPS_CHARACTERS && this.#steps.length > 1) this.#dropOldest();
+  }
+
+  #dropOldest(): void {
+    const { step, size } = this.#steps.shift() as { step: ViewStep; size: number };
+    this.#size -= size;
+    if (step.id.includes("[") || this.#inputs.length > LASTING_ARTIFACTS) return;
+    this.#inputs.push(...keyed({ ...step, artifacts: bare(step.artifacts) }));
   }
 
   view(memo: Json, taken: number): View {
     const { store, scope, setup, book } = this.#run;
     const { goal, inputs, candidates, maxSteps } = this.#reasoner;
     const steps = this.#steps.map(({ step }) => step);
-    const made = steps.flatMap(({ id, artifacts }) =>
-      artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` })),
-    );
     const evaluations = store.evaluations.list(scope.runId).flatMap((evaluation) => {
       const { id, evaluator } = evaluation;
       if (!this.#capabilities.some((capability) => capability.id === evaluator)) return [];
@@ -59,11 +65,19 @@ export class Viewer {
     });
     return {
       ...{ goal, inputs, capabilities: this.#capabilities, evaluations, steps, candidates, memo },
-      artifacts: [...this.#inputs, ...made],
+      artifacts: [...this.#inputs, ...steps.flatMap(keyed)],
       budgetLeft: book.ledger.left,
       stepsLeft: maxSteps - taken,
     };
   }
+}
+
+function bare(artifacts: ArtifactRecord[]): ArtifactRecord[] {
+  return artifacts.slice(0, STEP_ARTIFACTS).map((record) => ({ ...record, metadata: {}, parents: [] }));
+}
+
+function keyed({ id, artifacts }: ViewStep): ViewArtifact[] {
+  return artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` }));
 }
 
 function describeCapability({ capability, isEvaluator }: Route): ViewCapability {

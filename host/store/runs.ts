@@ -105,7 +105,10 @@ export class Runs implements Part {
         throw new GloveboxError("CONFLICT", `The run ${id} is already ${before.status}. See: glovebox runs show ${id}`);
       }
       const given = Object.entries(change).filter(([, value]) => value !== undefined);
-      const run: StoredRun = { ...before, ...Object.fromEntries(given) };
+      // The reason for a pause lasts only as long as the pause.
+      const { error, ...rest } = before;
+      const isKept = (change.status ?? "paused") === "paused";
+      const run: StoredRun = { ...(isKept ? before : rest), ...Object.fromEntries(given) };
       if (ENDED.includes(run.status)) run.endedAt = Date.now();
       this.state.reset(id, run.endedAt !== undefined);
       const driver = change.status === "running" ? this.#presence.id : null;

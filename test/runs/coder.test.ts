@@ -7,9 +7,9 @@ const program = (body) => `Here it is.\n\`\`\`ts\nexport default async function 
 const answers = (labels) =>
   program(`return "id,label\\n" + [..."${labels}"].map((label, at) => (at + 1) + "," + label).join("\\n");`);
 
-async function run(script, { budget = {}, grants = ["llm_call"] } = {}) {
+async function run(script, { budget = {}, grants = ["llm_call"], llm = {} } = {}) {
   const model = await modelServer(script);
-  const kernel = await open({ llm: model.llm() });
+  const kernel = await open({ llm: model.llm("openai", llm) });
   const contract = {
     artifacts: { features: "features.csv" },
     evaluations: holdout({ best: { metric: "accuracy", goal: "max" } }),
@@ -24,7 +24,11 @@ async function run(script, { budget = {}, grants = ["llm_call"] } = {}) {
   };
   const file = project(contract, [], { "features.csv": "id,beak\n1,39\n" });
   const report = await kernel.run(file, { plugins: [{ id: "glovebox.coder", grants }] });
-  return { report, prompts: model.requests.map(({ body }) => body.messages.map(({ content }) => content).join("\n")) };
+  return {
+    kernel,
+    report,
+    prompts: model.requests.map(({ body }) => body.messages.map(({ content }) => content).join("\n")),
+  };
 }
 
 test("the coder shows the model each candidate's logs, errors and score, and the best one counts", async () => {
@@ -66,6 +70,28 @@ test("many requests at once do not get past the budget for tokens", async () => 
   const file = project({ budget: { llm_tokens: 36 }, reasoner: { plugin: "thinker", candidates: true } }, [greedy]);
   const { usage } = await kernel.run(file, { plugins: [{ id: "thinker", grants: ["llm_call"] }] });
   expect([model.requests.length, usage.llm_tokens]).toEqual([2, 36]);
+});
+
+test("a run outlasts a model that is down for a while", async () => {
+  const down = { status: 503, retryAfter: 0 };
+  const { report } = await run([answers("aaaa"), down, down, down, answers("abaa"), "DONE"]);
+  expect(report).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.75 }, usage: { experiment: 2 } });
+});
+
+test("a model that gives no answer pauses the run, which says why and can be resumed", async () => {
+  const { kernel, report } = await run([{ status: 401 }, answers("abaa"), "DONE"]);
+  expect(report).toMatchObject({ status: "paused", error: { message: expect.stringContaining("refused the key") } });
+  const resumed = await kernel.runs.resume(report.runId);
+  expect([resumed.status, resumed.error]).toEqual(["succeeded", undefined]);
+});
+
+test("a budget for cost_usd is not left unlimited by a model that has no prices", async () => {
+  const script = [answers("abaa"), "DONE"];
+  const { report, prompts } = await run(script, { budget: { cost_usd: 1 } });
+  expect([report.status, prompts.length]).toEqual(["paused", 0]);
+  expect(report.error.message).toContain("no prices");
+  const priced = await run(script, { budget: { cost_usd: 1 }, llm: { inputUsdPerMillion: 1000 } });
+  expect(priced.report).toMatchObject({ status: "succeeded", usage: { cost_usd: 0.022 } });
 });
 
 test("the coder reaches no model without a grant", async () => {

@@ -102,6 +102,46 @@ test("a candidate cannot affect a later one", async () => {
   expect([0, 4].map((at) => report.steps[at].observations.mark)).toEqual([1, null]);
 });
 
+test("a candidate sees only the artifacts that it is given", async () => {
+  const look = pluginFiles("looker", {
+    try: {
+      artifact_inputs: { given: {} },
+      input_schema: { other: "string" },
+      body: `const names = (await ctx.artifactGraph()).map(({ name }) => name);
+        const other = await ctx.readArtifact(inputs.other).then(({ name }) => name, ({ code }) => code);
+        return { observations: { names, other, text: await ctx.resolvedArtifacts.given.text() } };`,
+    },
+  });
+  const first = candidate('return { artifacts: [{ name: "a", content: "A" }, { name: "b", content: "B" }] };');
+  const thinker = reasoner(`if (view.steps.length === 0) return ${JSON.stringify(first)};
+    const [a, b] = view.steps[0].artifacts;
+    const { name } = await ctx.readArtifact(b.id);
+    return { capability: "try", plugin: { files: ${JSON.stringify(look)} }, inputs: { other: b.id }, artifacts: { given: a.id } };`);
+  const { report } = await run({ candidates: true, max_steps: 2 }, [thinker]);
+  expect(report.steps[1].observations).toEqual({ names: ["a"], other: "ARTIFACT_NOT_FOUND", text: "A" });
+});
+
+test("a candidate cannot fill the run's quota for later ones", async () => {
+  const writes = (count, size) =>
+    candidate(
+      `return { artifacts: Array.from({ length: ${count} }, (_, n) => ({ name: "a" + n, content: "x".repeat(${size}) })) };`,
+    );
+  const actions = [writes(1, 90_000), writes(37, 1), writes(5, 3000)];
+  const options = { limits: { scopeBytes: 100_000, scopeArtifacts: 40 } };
+  const { report, codes } = await run({ candidates: true, max_steps: 4 }, [scripted(actions)], { options });
+  expect(codes).toEqual(["LIMIT_EXCEEDED", "LIMIT_EXCEEDED", undefined]);
+  expect(report.steps[0].error.message).toContain("share of the run's quota");
+});
+
+test("the files of the contract's steps stay in the view when those steps have left it", async () => {
+  const wordy = part("wordy", { talk: 'return { observations: { text: "x".repeat(60_000) } };' });
+  const thinker = reasoner(`if (view.steps[0].id === "first") return { capability: "talk" };
+    console.log(JSON.stringify(view.artifacts.map(({ key }) => key)));
+    return { done: true };`);
+  const contract = { steps: [{ id: "first", capability: "guess", inputs: { right: 1 } }] };
+  expect((await run({ capabilities: ["talk"] }, [wordy, thinker], { contract })).view).toEqual(["first/p.csv"]);
+});
+
 test.each([
   ["grid", [0, 2, 3, 1]],
   ["range", { min: 0, max: 3, integer: true }],
