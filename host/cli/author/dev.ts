@@ -21,17 +21,24 @@ export async function develop(dir: string, options: TrialOptions, output: Output
   let last: CheckReport | undefined;
   let seen: string | undefined;
 
+  /** An editor's swap file, a test or a log in the folder changes nothing that runs. */
+  function isNews(state: object): boolean {
+    const before = seen;
+    seen = JSON.stringify(state);
+    return seen !== before;
+  }
+
   async function reload(): Promise<void> {
-    const examined = await examine(dir, scratch);
+    const examined = await examine(dir, scratch).catch((error: unknown) => {
+      if (isNews(errorInfo(error))) throw error;
+    });
+    if (!examined) return;
     const stale = examined.problems.findIndex(({ stage }) => stage === "types");
     if (examined.manifest && stale >= 0) {
       output.note(`Renewed ${writeTypes(dir, examined.manifest)}`);
       examined.problems.splice(stale, 1);
     }
-    // An editor's swap file, a test or a log in the folder changes nothing that runs.
-    const state = JSON.stringify([examined.digest, examined.problems]);
-    if (state === seen) return;
-    seen = state;
+    if (!isNews([examined.digest, examined.problems])) return;
     const { report, trial } = await check(examined, options);
     last = report;
     const old = serving;
