@@ -23,27 +23,35 @@ describe.each(RUNTIMES)("the global fetch in calls that share a %s instance", (r
   const claim = testIn(runtime);
 
   claim("serves each call from a shared queue, and sends each request once", async () => {
-    const server = await serve(async (request, response) => response.end((await text(request)).repeat(100_000)));
+    const all = [0, 1, 2, 3];
+    const ends = all.map(resolvers);
+    // Each answer waits until the call whose task set its request going has ended.
+    const server = await serve(async (request, response) => {
+      await ends[server.requests.length - 2]?.promise;
+      response.end((await text(request)).repeat(100_000));
+    });
     const body = `await meet();
       const answer = await add(async () => (await fetch(a, { method: "POST", body: "" + inputs.n })).text());
+      await pause(1);
       return [answer[0], answer.length];`;
     const { value } = await fetcher(runtime, [server], body, { top: QUEUE + meeting(4), kernel });
-    const all = [0, 1, 2, 3];
-    expect(await Promise.all(all.map((n) => value({}, { n })))).toEqual(all.map((n) => [`${n}`, 100_000]));
+    let ended = 0;
+    const calls = all.map((n) => value({}, { n }).finally(() => ends[ended++].resolve()));
+    expect(await Promise.all(calls)).toEqual(all.map((n) => [`${n}`, 100_000]));
     expect(server.requests).toHaveLength(4);
   });
 
   claim("carries a shared request on past the call that began it, and ends it with the last", async () => {
     const asked = resolvers();
     const server = await serve((_, response) => asked.resolve(response));
-    const top = `${meeting(2)} let token;
+    const top = `${meeting(2)} let begin; const token = new Promise((resolve) => { begin = resolve; });
       const refresh = async () => {
         const reader = (await fetch(a)).body.getReader();
         let got = "";
         while (got.length < 6) got += new TextDecoder().decode((await reader.read()).value);
         return got;
       };`;
-    const body = "const met = meet(); if (inputs.n === 1) await pause(5); await met; return (token ??= refresh());";
+    const body = "await meet(); if (inputs.n === 0) begin(ctx.artifactGraph().then(refresh)); return token;";
     const { call, value } = await fetcher(runtime, [server], body, { top, kernel });
     const controller = new AbortController();
     const [first, second] = [call({ signal: controller.signal }, { n: 0 }), value({}, { n: 1 })];
