@@ -29,6 +29,7 @@ export function reads({ plugins, runs, inspect }: Kernel) {
       return Promise.all(withAuthority);
     }),
     plugin: operation({ id }, ({ id }) => plugins.show(id)),
+    authority: operation({ id, version: id }, ({ id, version }) => inspect.authority(id, { version })),
 
     runs: operation({ cursor }, ({ cursor }) => runs.page({ ...page, cursor })),
     run: operation({ id }, async ({ id }) => {

@@ -16,7 +16,7 @@ import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
 import { type Lineage, lineage } from "./lineage.ts";
 import { type PackageReview, review } from "./review.ts";
-import { describeAuthority, type PluginAuthority, subjectOf } from "./subject.ts";
+import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption } from "./subject.ts";
 
 export interface InspectedAttempt extends AttemptInfo {
   /** The evaluator's own error, observations and logs. It may quote the targets. */
@@ -67,8 +67,8 @@ export class Inspect {
   }
 
   /** All that a plugin may do. */
-  async authority(id: string): Promise<PluginAuthority> {
-    return describeAuthority(await subjectOf(this.#core, id));
+  async authority(id: string, { version }: VersionOption = {}): Promise<PluginAuthority> {
+    return describeAuthority(await subjectOf(this.#core, id, version));
   }
 
   /** Tries each wall, as `glovebox doctor` does. */

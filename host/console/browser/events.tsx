@@ -104,7 +104,7 @@ export function EventLog() {
 
 function Concerns({ pluginId, runId, userId }: Event) {
   return (
-    <span class="row whole">
+    <span class="concerns">
       {pluginId && <a href={address("/events", { pluginId })}>{pluginId}</a>}
       {runId && <a href={pageOf("runs", runId)}>Run {short(runId)}</a>}
       {userId && <a href={address("/events", { userId })}>User {cut(userId, 40)}</a>}

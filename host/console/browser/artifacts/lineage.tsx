@@ -1,13 +1,14 @@
 import dagre from "@dagrejs/dagre";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { EVALUATION_RESULT_KIND } from "../../../../src/values/artifact.ts";
+import { printable } from "../../../../src/values/text.ts";
 import type { Read } from "../api.ts";
-import { pageOf } from "../format.ts";
+import { pageOf, short } from "../format.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Scroller } from "../parts/layout.tsx";
 import { type Artifact, isPrivate } from "./list.tsx";
 
-const NODE = { width: 212, height: 54 };
+const NODE = { width: 212, height: 48 };
 
 interface Point {
   x: number;
@@ -26,7 +27,7 @@ function curve(from: Point, through: Point[], to: Point): string {
 
 function layOut(artifacts: Artifact[]) {
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 16, ranksep: 64, marginx: 16, marginy: 16 });
+  graph.setGraph({ rankdir: "LR", nodesep: 10, ranksep: 64, marginx: 16, marginy: 16 });
   for (const { id } of artifacts) graph.setNode(id, { ...NODE });
   for (const { id, parents } of artifacts) {
     for (const parent of parents) if (graph.hasNode(parent)) graph.setEdge(parent, id, {});
@@ -68,6 +69,7 @@ export function Lineage({ id, lineage: { artifacts, cutAt } }: { id: string; lin
             <a
               key={artifact.id}
               class={`node ${look}`}
+              title={`${printable(artifact.name)} (${short(artifact.id)})`}
               href={pageOf("artifacts", artifact.id)}
               aria-current={artifact.id === id ? "page" : undefined}
               style={{

@@ -48,9 +48,11 @@ export function ArtifactList() {
         <Filters by={{ runId: "Run id", userId: "User", ...(parent && { parent: "Made from" }) }}>
           <Field label="Private ones">
             {(control) => (
-              <select {...control} name="private" defaultValue={query.private ?? ""}>
+              <select {...control} name="private">
                 <option value="">Leave out</option>
-                <option value="yes">List too</option>
+                <option value="yes" selected={includePrivate}>
+                  List too
+                </option>
               </select>
             )}
           </Field>

@@ -1,5 +1,5 @@
 import { useLocation } from "preact-iso/router";
-import { upload } from "../api.ts";
+import { read, upload } from "../api.ts";
 import { pageOf } from "../format.ts";
 import { useAction } from "../hooks.ts";
 import { Icon } from "../parts/icon.tsx";
@@ -10,8 +10,12 @@ import { Asks, Changes } from "./review.tsx";
 
 export function InstallPage() {
   const { route } = useLocation();
-  // The browser refuses to read a file again if it has changed, so what is installed is what was reviewed.
-  const review = useAction(async (zip: File) => ({ zip, ...(await upload("review", {}, zip)) }));
+  const review = useAction(async (file: File) => {
+    // A copy, so that what is installed is what was reviewed. One byte too many is enough to have it refused.
+    const { zipBytes } = await read("limits", {});
+    const zip = new File([await file.slice(0, zipBytes + 1).arrayBuffer()], file.name);
+    return { zip, ...(await upload("review", {}, zip)) };
+  });
   const install = useAction(async (zip: File) => route(pageOf("plugins", (await upload("install", {}, zip)).id)));
   const found = review.data;
   const choose = (input: HTMLInputElement) => {

@@ -1,9 +1,10 @@
 import { useLocation } from "preact-iso/router";
 import type { InstalledPlugin, PluginDetails } from "../../../kernel/index.ts";
 import { change } from "../api.ts";
+import { useRead } from "../hooks.ts";
 import { Decide } from "../parts/decide.tsx";
 import { Card } from "../parts/layout.tsx";
-import { Failure } from "../parts/states.tsx";
+import { Failure, Loaded } from "../parts/states.tsx";
 import { Holds } from "./holds.tsx";
 import { Asks, Changes } from "./review.tsx";
 
@@ -27,6 +28,7 @@ export function Lifecycle({ plugin }: { plugin: PluginDetails }) {
             {previousVersion} serves again in place of {version}, with its own authority and data. What you have revoked
             since stays revoked.
           </p>
+          <HeldBy id={id} version={previousVersion} />
         </Decide>
       )}
       {status !== "disabled" && (
@@ -47,6 +49,10 @@ export function Lifecycle({ plugin }: { plugin: PluginDetails }) {
       )}
     </>
   );
+}
+
+function HeldBy(version: { id: string; version: string }) {
+  return <Loaded from={useRead("authority", version)}>{(authority) => <Holds authority={authority} />}</Loaded>;
 }
 
 export function WaitingUpdate({ plugin, pending }: { plugin: PluginDetails; pending: InstalledPlugin }) {

@@ -12,7 +12,7 @@ type Plugin = Read<"plugins">[number];
 function MayDo({ authority }: Plugin) {
   if (!authority) return <span class="muted">Unknown</span>;
   const { grants, trusted, unjailed } = authority;
-  if (grants.length === 0 && !trusted && !unjailed) return <span class="muted">Only compute</span>;
+  if (grants.length === 0 && !trusted && !unjailed) return <span class="muted">Nothing granted</span>;
   return (
     <span class="row tight">
       {trusted && (
@@ -50,7 +50,7 @@ const COLUMNS: Column<Plugin>[] = [
       </span>
     ),
   },
-  { name: "May do", look: "extra", cell: (plugin) => <MayDo {...plugin} /> },
+  { name: "Authority", look: "extra", cell: (plugin) => <MayDo {...plugin} /> },
   { name: "Calls", look: "number extra", cell: ({ calls }) => count(calls) },
   {
     name: "Failures",

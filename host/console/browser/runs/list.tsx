@@ -22,8 +22,8 @@ const COLUMNS: Column<RunSummary>[] = [
     ),
   },
   { name: "Status", cell: ({ status }) => <Status of={status} /> },
-  { name: "Score", look: "extra", cell: ({ metrics }) => <Metrics of={metrics} trusted /> },
-  { name: "Started", look: "number", cell: ({ startedAt }) => <Time at={startedAt} /> },
+  { name: "Score", cell: ({ metrics }) => <Metrics of={metrics} trusted /> },
+  { name: "Started", look: "number extra", cell: ({ startedAt }) => <Time at={startedAt} /> },
   { name: "Took", look: "number extra", cell: (run) => lasted(run) ?? "–" },
 ];
 

@@ -99,9 +99,7 @@ function Usage({ run: { budget, usage } }: { run: RunOverview }) {
         {unlimited.map(([name, used]) => (
           <div key={name} class="spent">
             <span>{name}</span>
-            <span>
-              <b>{rounded(used)}</b> <span class="muted">no limit</span>
-            </span>
+            <b>{rounded(used)}</b>
           </div>
         ))}
         {budget.length + unlimited.length === 0 && <p class="muted">Nothing is counted yet.</p>}
@@ -113,7 +111,9 @@ function Usage({ run: { budget, usage } }: { run: RunOverview }) {
 function About({ run }: { run: RunOverview }) {
   const plugins = run.plugins.map(({ plugin, version, digest }) => (
     <p key={digest}>
-      {plugin} <small title={digest}>{`${version} · ${short(digest)}`}</small>
+      {plugin}
+      <br />
+      <small title={digest}>{`${version} · ${short(digest)}`}</small>
     </p>
   ));
   return (

@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { news } from "../api.ts";
+import { amount } from "../format.ts";
 
 const HEIGHT = 220;
 const MOST_DOTS = 150;
@@ -13,6 +14,10 @@ interface PlotProps {
   bounds: number[];
 }
 
+/** uPlot's own labels stop at three decimals, and scores often differ only after those. */
+const tick = (value: number) =>
+  value !== 0 && Math.abs(Math.log10(Math.abs(value))) > 4 ? value.toExponential(2) : amount(value);
+
 /** A canvas takes no CSS variable, so the theme's colour is read from an element. */
 function colour(host: HTMLElement, name: string): string {
   host.style.outlineColor = `var(--${name})`;
@@ -24,6 +29,8 @@ function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
   const font = `12px ${getComputedStyle(host).fontFamily}`;
   const axis = { stroke: muted, font, ticks: { show: false } };
   const dots = { show: scores.length <= MOST_DOTS, size: 8, width: 2, fill: surface };
+  // With the pointer elsewhere, the legend tells of the last attempt.
+  const score: uPlot.Series.Value = (_plot, value, _series, at) => (at === null ? scores.at(-1) : value) ?? "–";
   const options: uPlot.Options = {
     width: host.clientWidth,
     height: HEIGHT,
@@ -31,11 +38,11 @@ function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
     scales: { x: { time: false, range: [0.5, scores.length + 0.5] } },
     axes: [
       { ...axis, size: 30, grid: { show: false }, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5] },
-      { ...axis, size: 56, grid: { stroke: line, width: 1 } },
+      { ...axis, size: 64, values: (_, ticks) => ticks.map(tick), grid: { stroke: line, width: 1 } },
     ],
     series: [
-      { label: "Attempt" },
-      { label: metric, stroke: accent, width: 2, spanGaps: true, points: dots, value: (_, score) => score ?? "–" },
+      { label: "Attempt", value: (_, attempt) => attempt ?? scores.length },
+      { label: metric, stroke: accent, width: 2, spanGaps: true, points: dots, value: score },
       ...bounds.map((bound) => ({
         ...{ label: "Needed", stroke: muted, dash: [5, 5], points: { show: false } },
         value: () => bound,
@@ -49,9 +56,7 @@ function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
     [null, ...scores, null],
     ...bounds.map((each) => attempts.map(() => each)),
   ];
-  const plot = new uPlot(options, data, host);
-  plot.setLegend({ idx: scores.length });
-  return plot;
+  return new uPlot(options, data, host);
 }
 
 export function Plot(props: PlotProps) {

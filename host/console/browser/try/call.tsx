@@ -1,4 +1,4 @@
-import { useMemo, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Property } from "../../../../src/formats/schema.ts";
 import type { Capability } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
@@ -39,11 +39,6 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
     }
   });
 
-  // Drawn once, since drawing a menu again would put its first choice back.
-  const fields = useMemo(
-    () => properties.map((each) => <Input key={each.name} property={each} example={example[each.name]} />),
-    [],
-  );
   const result = call.data;
   const outcome = result && (
     <>
@@ -57,7 +52,9 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
       <Card title="Inputs" about={description}>
         <Form look="body stack" onSubmit={call.run}>
           {inputGuidance && <p class="muted lines">{inputGuidance}</p>}
-          {fields}
+          {properties.map((each) => (
+            <Input key={each.name} property={each} example={example[each.name]} />
+          ))}
           {Object.entries(artifactInputs).map(([name, { kind = "file", required, description }]) => (
             <Field key={name} label={name} note={required ? kind : `${kind}, optional`} hint={description}>
               {(control) => <input {...control} type="file" name={`artifact ${name}`} required={required} />}
