@@ -2,6 +2,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { Authority } from "../authority/authority.ts";
+import { withdrawnSince } from "../authority/withdrawals.ts";
 import type { Ready } from "../registry/plugin.ts";
 import { type Evaluation, everyItem, type Store } from "../store/index.ts";
 
@@ -12,7 +13,8 @@ export function keptAuthority(store: Store, evaluation: Evaluation, manifest: Ma
   // The code had trust when the evaluation was made, perhaps by a flag, which leaves nothing in the store.
   const query = { type: "trust.removed", pluginId: id, since: evaluation.createdAt };
   const removals = [...everyItem((page) => store.events.list({ ...page, ...query }))];
-  const trusted = !removals.some(({ data }) => data.digest === digest);
+  const isRemoved = removals.some(({ data }) => data.digest === digest);
+  const trusted = !isRemoved && !withdrawnSince(store, id, evaluation.createdAt).has("trusted");
   const given = { grants: [], trusted, unjailed: serving.authority.given.unjailed, secrets: new Map() };
   const authority = new Authority(manifest, digest, given, store);
   if (authority.trusted) return authority;

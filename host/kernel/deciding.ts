@@ -9,8 +9,16 @@ import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
+import { noteWithdrawal } from "../authority/withdrawals.ts";
 import type { Core } from "./core.ts";
-import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption, withdraw } from "./subject.ts";
+import {
+  describeAuthority,
+  holderOf,
+  type PluginAuthority,
+  subjectOf,
+  type VersionOption,
+  withdraw,
+} from "./subject.ts";
 
 export type Grantee = Pick<Grant, "userId" | "sessionId">;
 
@@ -47,7 +55,7 @@ export async function revoke(
     (only.userId === undefined || only.userId === each.userId) &&
     (only.sessionId === undefined || only.sessionId === each.sessionId);
   const isNarrow = only.userId !== undefined || only.sessionId !== undefined;
-  const grants = isNarrow ? (await subjectOf(core, id)).authority.grants : [];
+  const grants = isNarrow ? (await holderOf(core, id)).authority.grants : [];
   const isKept = grants.some((each) => each.permission === permission && appliesTo(each, scope));
   if (isKept && !grants.some(ends)) {
     throw new GloveboxError(
@@ -62,7 +70,8 @@ export async function revoke(
     (pin) => core.store.decisions.revoke(pin, permission, only),
     (given) => ({ ...given, grants: given.grants.filter((each) => !ends(each)) }),
   );
-  return describeAuthority(await subjectOf(core, id));
+  if (!isNarrow) noteWithdrawal(core.store, id, permission);
+  return describeAuthority(await holderOf(core, id));
 }
 
 /** @internal */
@@ -76,7 +85,8 @@ export async function decide(
   const { decisions } = core.store;
   const { off = false, version } = options;
   if (typeof off !== "boolean") throw new GloveboxError("INVALID_INPUT", "off is true or false.");
-  const subject = await subjectOf(core, id, version);
+  const find = off ? holderOf : subjectOf;
+  const subject = await find(core, id, version);
   const set = decision === "trusted" ? "setTrusted" : "setUnjailed";
   if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
     const problem = "does not ask for trust (access_role: trusted_evaluator), so it cannot be trusted";
@@ -93,10 +103,11 @@ export async function decide(
       (pin) => decisions[set](pin, false),
       (given) => ({ ...given, [decision]: false }),
     );
+    noteWithdrawal(core.store, id, decision);
   } else {
     decisions[set](subject, true);
   }
-  return describeAuthority(await subjectOf(core, id, version));
+  return describeAuthority(await find(core, id, version));
 }
 
 /** For the serving version and a waiting update alike, since the update may need it to start. @internal */

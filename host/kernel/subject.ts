@@ -3,8 +3,11 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { Authority, type Decisions, noDecisions } from "../authority/authority.ts";
 import type { Grant } from "../authority/grants.ts";
+import { deserializeBundle } from "../packages/index.ts";
 import { manifestOf } from "../registry/entries.ts";
-import type { Pin } from "../store/index.ts";
+import { readSetup } from "../runs/setup.ts";
+import { type StoredPlugin, unrevoked } from "../runs/stored-plugins.ts";
+import { everyItem, type Pin } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
 export interface VersionOption {
@@ -45,6 +48,21 @@ export async function subjectOf({ store, registry }: Core, id: string, version?:
   const [manifest, { digest }] = [manifestOf(stored), stored];
   const authority = new Authority(manifest, digest, live?.spec.decisions ?? noDecisions(), store);
   return { id, digest, manifest, authority };
+}
+
+/** As `subjectOf`, but also a plugin that only a run holds, which could resume with what it was given. @internal */
+export async function holderOf(core: Core, id: string, version?: string): Promise<Subject> {
+  const { store, registry } = core;
+  if (typeof id !== "string" || registry.names.plugin(id) || store.installs.find(id))
+    return subjectOf(core, id, version);
+  for (const run of everyItem((page) => store.runs.list(page))) {
+    if (run.endedAt !== undefined || !run.plugins.some(({ plugin }) => plugin === id)) continue;
+    const stored = readSetup(store, run.id).plugins.find((each) => each.id === id) as StoredPlugin;
+    const { manifest, digest } = deserializeBundle(await store.content.read(stored.bundle));
+    const authority = new Authority(manifest, digest, unrevoked(stored, run.startedAt, store), store);
+    return { id, digest, manifest, authority };
+  }
+  return subjectOf(core, id, version);
 }
 
 /**

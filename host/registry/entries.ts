@@ -116,6 +116,11 @@ export class Opener {
     return new LoadedPlugin(spec, this.#around);
   }
 
+  /** A plugin with just this spec, whatever the kernel's `safeMode`. */
+  exactly(spec: PluginSpec): LoadedPlugin {
+    return new LoadedPlugin(spec, this.#around);
+  }
+
   /** The same code with more of the operator's decisions. */
   amended({ spec, ready }: LoadedPlugin, options: PluginOptions): LoadedPlugin {
     const given = ready?.authority.given ?? spec.decisions;

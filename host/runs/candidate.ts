@@ -5,7 +5,6 @@ import { noSuchCapability } from "../registry/names.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { RunContext } from "./run.ts";
-import { pluginFrom } from "./stored-plugins.ts";
 
 type Files = Record<string, string>;
 
@@ -17,7 +16,7 @@ export async function loadCandidate({ opener }: RunContext, files: Files): Promi
     throw new GloveboxError("PERMISSION_DENIED", "A candidate must be an ordinary plugin. Remove its type.");
   }
   // Not even `safeMode: false` grants it anything: the operator has never seen this code.
-  return pluginFrom(opener, { ...spec, decisions: noDecisions() });
+  return opener.exactly({ ...spec, decisions: noDecisions() });
 }
 
 /** The run as a candidate's step has it. What is left of the quota is split evenly among `steps`, its own included. */

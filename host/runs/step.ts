@@ -87,7 +87,10 @@ class Step implements StepCall {
     }
     try {
       if (result.error?.code === "STORE_FAILED") throw new GloveboxError("STORE_FAILED", result.error.message);
-      if (!this.#outcome) this.keep(result);
+      if (!this.#outcome) {
+        this.#pauseForOutage(result);
+        this.keep(result);
+      }
     } finally {
       if (this.#claim) book.ledger.release(this.#claim);
     }
@@ -169,6 +172,17 @@ class Step implements StepCall {
     const kept = hidden.map(({ id, name, sha256, size }) => ({ id, name, sha256, size }));
     book.finish({ id, position, result: report, ...(kept.length > 0 && { hidden: kept }) });
     this.#outcome = { report };
+  }
+
+  /** A model that is down is no verdict on the run. The step is cut short, and so runs again on resume. */
+  #pauseForOutage({ error }: CallResult): void {
+    const { control, store, scope } = this.#run;
+    const asksModel = this.#route?.plugin.manifest.permissions.includes("llm_call");
+    if (error?.code !== "UNAVAILABLE" || !asksModel || !this.isWritten || !this.#claim) return;
+    const message = `Step ${this.#plan.id} could not finish: ${error.message}`;
+    store.runs.update(scope.runId, { error: { code: error.code, message } });
+    control.ask("pause");
+    this.#flight.controller.abort();
   }
 
   #counts(): Amounts {

@@ -1,11 +1,11 @@
 // A run's plugins, as they are stored and brought back. Authority comes back less what was revoked since.
 import { GloveboxError } from "../../src/errors.ts";
 import type { Decisions } from "../authority/authority.ts";
+import { withdrawnSince } from "../authority/withdrawals.ts";
 import { deserializeBundle } from "../packages/index.ts";
-import type { Opener } from "../registry/entries.ts";
 import type { LoadedPlugin, PluginSpec, Ready } from "../registry/plugin.ts";
 import type { Registry } from "../registry/registry.ts";
-import { type ContentRef, everyItem, type Store } from "../store/index.ts";
+import type { ContentRef, Store } from "../store/index.ts";
 
 export interface StoredPlugin extends Pick<PluginSpec, "origin" | "path" | "settings" | "storeKey"> {
   id: string;
@@ -37,11 +37,6 @@ export function describePlugin({ spec, ready }: LoadedPlugin, bundle: ContentRef
   };
 }
 
-/** A plugin with exactly this spec, whatever the kernel's `safeMode`. */
-export function pluginFrom(opener: Opener, spec: PluginSpec): LoadedPlugin {
-  return opener.amended({ spec } as LoadedPlugin, {});
-}
-
 /** `since` is when the run was created. */
 export async function restorePlugin(
   stored: StoredPlugin,
@@ -61,7 +56,7 @@ export async function restorePlugin(
   const decisions =
     now && now.producer.digest === stored.digest ? now.authority.given : unrevoked(stored, since, store);
   const { manifest } = bundle;
-  return pluginFrom(registry.opener, {
+  return registry.opener.exactly({
     manifest,
     origin,
     path,
@@ -72,16 +67,12 @@ export async function restorePlugin(
   });
 }
 
-function unrevoked({ id, digest, given }: StoredPlugin, since: number, { events }: Store): Decisions {
-  const removed = (kind: string) =>
-    [...everyItem((page) => events.list({ ...page, type: `${kind}.removed`, pluginId: id, since }))].filter(
-      ({ data, userId }) => data.digest === digest && !userId,
-    );
-  const revoked = new Set(removed("grant").map(({ data }) => data.permission));
+export function unrevoked({ id, given }: StoredPlugin, since: number, store: Store): Decisions {
+  const withdrawn = withdrawnSince(store, id, since);
   return {
-    grants: given.grants.filter(({ permission }) => !revoked.has(permission)),
-    trusted: given.trusted && removed("trust").length === 0,
-    unjailed: given.unjailed && removed("unjailed").length === 0,
+    grants: given.grants.filter(({ permission }) => !withdrawn.has(permission)),
+    trusted: given.trusted && !withdrawn.has("trusted"),
+    unjailed: given.unjailed && !withdrawn.has("unjailed"),
     secrets: new Map(),
   };
 }

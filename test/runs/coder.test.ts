@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { open } from "../support/kernel.ts";
 import { modelServer } from "../support/model-server.ts";
-import { CANARY, holdout, project, reasoner } from "./support.ts";
+import { CANARY, holdout, part, project, reasoner } from "./support.ts";
 
 const program = (body) => `Here it is.\n\`\`\`ts\nexport default async function solve(files) {\n${body}\n}\n\`\`\`\n`;
 const answers = (labels) =>
@@ -83,6 +83,18 @@ test("a model that gives no answer pauses the run, which says why and can be res
   expect(report).toMatchObject({ status: "paused", error: { message: expect.stringContaining("refused the key") } });
   const resumed = await kernel.runs.resume(report.runId);
   expect([resumed.status, resumed.error]).toEqual(["succeeded", undefined]);
+});
+
+test("a step whose model is down pauses the run, and runs again on resume", async () => {
+  const down = { status: 503, retryAfter: 0 };
+  const kernel = await open({ llm: (await modelServer([down, down, down, "Hello."])).llm() });
+  const ask = 'await ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] });';
+  const file = project({ steps: [{ id: "ask", capability: "ask" }] }, [
+    part("asker", { ask }, { permissions: ["llm_call"] }),
+  ]);
+  const { runId, status, error } = await kernel.run(file, { plugins: [{ id: "asker", grants: ["llm_call"] }] });
+  expect([status, error.code]).toEqual(["paused", "UNAVAILABLE"]);
+  expect((await kernel.runs.resume(runId)).status).toBe("succeeded");
 });
 
 test("a budget for cost_usd is not left unlimited by a model that has no prices", async () => {

@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { Store } from "../../host/store/index.ts";
-import { cli, open } from "../support/kernel.ts";
+import { cli, EVALUATOR, open } from "../support/kernel.ts";
 import { CANARY, driver, GUESSER, holdout, part, project, reasoner, score } from "./support.ts";
 
 /** It waits until the run has an artifact called `go`, which `release` adds. */
@@ -122,18 +122,32 @@ test.each([
 ])("a resumed run %s", async (_what, isRevoked, code) => {
   const fields = { permissions: ["user_data_access"], api: ["ping"] };
   const asker = part("holder", { hold: `${HOLD}\nawait ctx.api("ping", {});` }, fields);
-  const { kernel, child, runId } = await begun([asker], {}, ["--grant", "holder=user_data_access"]);
+  const { kernel, where, child, runId } = await begun([asker], {}, ["--grant", "holder=user_data_access"]);
   await child.kill();
-  const store = Store.open(kernel.dataDir);
-  const pin = { id: "holder", digest: store.runs.get(runId).plugins.find(({ plugin }) => plugin === "holder").digest };
   if (isRevoked) {
-    store.decisions.grant(pin, { permission: "user_data_access" });
-    store.decisions.revoke(pin, "user_data_access");
+    const { status, json } = await cli(["plugins", "revoke", "holder", "user_data_access", "--json", ...where]);
+    expect([status, json.grants]).toEqual([0, []]);
   }
-  store.close();
   await release(kernel, runId);
   const later = await open({ dataDir: kernel.dataDir, api: { ping: () => "pong" } });
   expect((await later.runs.resume(runId)).error?.code).toBe(code);
+});
+
+test("a resumed run does not regain trust that was withdrawn", async () => {
+  const kernel = await open();
+  const judge = part("judge", { mark: { body: "return { metrics: { score: 1 } };", metrics: ["score"] } }, EVALUATOR);
+  const step = (id) => ({ id, capability: "mark", inputs: { evaluation_id: "holdout" } });
+  const file = project({ evaluations: holdout({ evaluator: "mark" }), steps: [step("a"), step("b")] }, [judge]);
+  const pause = new AbortController();
+  const plugins = [{ id: "judge", trust: true }];
+  const { runId, metrics } = await kernel.run(file, {
+    plugins,
+    pauseSignal: pause.signal,
+    onStep: () => pause.abort(),
+  });
+  expect(metrics).toEqual({ score: 1 });
+  await kernel.plugins.trust("judge", { off: true });
+  await expect(kernel.runs.resume(runId)).rejects.toMatchObject({ code: "NOT_TRUSTED" });
 });
 
 test("a secret given for a run is not stored with it, and must be given again", async () => {
