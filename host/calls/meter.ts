@@ -21,6 +21,15 @@ export interface Meter {
   candidate?: { inputs: string[]; share: Room };
 }
 
+/** For `start()`, which comes before any budget. It has no `ctx.llm`, so only a process that has escaped would ask. */
+export const NO_SPENDING: Meter = {
+  charge() {},
+  limits: () => false,
+  requireLeft() {
+    throw new GloveboxError("PERMISSION_DENIED", "start() may not use the model.");
+  },
+};
+
 /** A session in a run. Its model requests stop when the budget is spent, whatever its plugin estimated. */
 export class MeteredSession extends Session {
   readonly #meter: Meter;

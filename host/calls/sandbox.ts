@@ -11,7 +11,7 @@ import { type Caller, Session } from "../services/session.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { Failed } from "../supervisor/index.ts";
 import { type Hooks, observe } from "./hooks.ts";
-import { type Meter, MeteredSession } from "./meter.ts";
+import { type Meter, MeteredSession, NO_SPENDING } from "./meter.ts";
 import { type CallOptions, handlesOf } from "./options.ts";
 import type { StepCall } from "./step-call.ts";
 
@@ -133,7 +133,7 @@ export class Sandbox {
   /** Makes sure that the plugin imports and starts. */
   async start(loaded: LoadedPlugin, scope: Scope, signal?: AbortSignal): Promise<void> {
     try {
-      await this.invoke(loaded, { operation: "start", scope, signal });
+      await this.invoke(loaded, { operation: "start", scope, signal, meter: NO_SPENDING });
     } catch (cause) {
       const { code, message } = errorInfo(cause);
       if (code !== "TIMEOUT" && code !== "MEMORY_LIMIT" && code !== "CRASHED") throw cause;

@@ -83,7 +83,7 @@ async function switchTo(
     store.installs.serve(id, version);
     return inherited?.withheld ?? [];
   });
-  registry.follow();
+  await registry.announce();
   return { id, version, digest, replaced, keptAuthority: giver !== undefined, withheld };
 }
 

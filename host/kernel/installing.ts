@@ -98,7 +98,7 @@ export async function remove(core: Core, id: string): Promise<{ id: string; vers
     for (const storeKey of keys) store.passingStores.add(storeKey);
     return { versions, keys };
   });
-  registry.follow();
+  await registry.announce();
   for (const storeKey of keys) await services.eraseStores({ storeKey });
   // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
   const closed = plugin?.isClosing ? plugin.close() : Promise.resolve();

@@ -54,7 +54,7 @@ export class Plugins {
   async disable(id: string): Promise<{ id: string; version: string }> {
     requireInstalled(this.#core, id);
     const { serving, pending } = this.#core.store.installs.disable(id);
-    this.#core.registry.follow();
+    await this.#core.registry.announce();
     return { id, version: (serving ?? pending) as string };
   }
 

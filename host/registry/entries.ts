@@ -126,8 +126,12 @@ export class Opener {
     const given = ready?.authority.given ?? spec.decisions;
     const decisions = mergeDecisions(given, readDecisions(options, spec.manifest));
     const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
-    if (options.config) this.#configs.set(spec.manifest.id, { ...options.config, custom: settings.custom });
     return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
+  }
+
+  /** Gives these settings to every later installed version of the plugin. */
+  keepConfig({ manifest, spec }: LoadedPlugin, config: PluginConfig): void {
+    this.#configs.set(manifest.id, { ...config, custom: spec.settings.custom });
   }
 
   #plugin(found: PluginPackage, origin: Origin, storeKey: string, options: PluginOptions, path?: string): LoadedPlugin {

@@ -1,11 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
 import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
 import type { LoadedPlugin, Route } from "./plugin.ts";
 
-/** Calls ask the store for changes at most this often, which is far less than another process takes to make one. */
-const FOLLOW_EVERY_MS = 2;
+/** Asking the store for changes takes longer than a whole call, so calls ask at most this often. */
+const FOLLOW_EVERY_MS = 25;
 /** With no calls, it still asks this often, so that listeners hear of changes. */
 const IDLE_FOLLOW_MS = 250;
 
@@ -48,7 +49,9 @@ export class Registry implements Catalogue {
     }
     for (const [id, options] of byId) {
       const plugin = this.#names.plugin(id) ?? noSuchPlugin(id);
-      this.#names.add(this.opener.amended(plugin, options), plugin);
+      const amended = this.opener.amended(plugin, options);
+      if (options.config) this.opener.keepConfig(amended, options.config);
+      this.#names.add(amended, plugin);
     }
     await pinAuthority(this.#names.plugins);
     this.#followWhileIdle();
@@ -83,6 +86,13 @@ export class Registry implements Catalogue {
     this.#revision = revision;
     this.#lastSwitch = lastSwitch;
     if (versions) this.#serve(new Map(versions.map((version) => [version.id, version])));
+  }
+
+  /** Follows a change that this kernel has stored, and waits until any other kernel's next call would follow it too. */
+  async announce(): Promise<void> {
+    this.follow();
+    // A timer may fire a millisecond early.
+    await sleep(FOLLOW_EVERY_MS + 2);
   }
 
   #serve(serving: Map<string, InstalledVersion>): void {

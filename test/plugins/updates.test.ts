@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folder, writeFiles } from "../support/files.ts";
-import { cli, open, pluginFiles } from "../support/kernel.ts";
+import { cli, open, plugin, pluginFiles } from "../support/kernel.ts";
 import { answer, ID, latch, refusal, release, serve, storedFiles } from "./support.ts";
 
 const PAUSE = "await new Promise((done) => setTimeout(done, 5));";
@@ -186,4 +186,17 @@ test("a plugin is not enabled before what it depends on", async () => {
   await serve(kernel, release("1.0.0"));
   await kernel.plugins.enable("user");
   expect((await kernel.call("user.run")).success).toBe(true);
+});
+
+test("once disable has resolved, the very next call of a busy kernel is refused", async () => {
+  const operator = await open();
+  await operator.plugins.install(plugin("busy", { work: "" }));
+  const busy = await open({ dataDir: operator.dataDir });
+  for (let round = 0; round < 3; round++) {
+    await operator.plugins.enable("busy");
+    expect((await busy.call("work")).success).toBe(true);
+    expect((await busy.call("work")).success).toBe(true);
+    await operator.plugins.disable("busy");
+    expect((await busy.call("work")).error.code).toBe("UNAVAILABLE");
+  }
 });
