@@ -1,21 +1,122 @@
+// Glovebox as its users get it: installed by npm into an empty folder outside the clone.
 import { execFile } from "node:child_process";
-import { join } from "node:path";
-import { promisify } from "node:util";
-import { expect, test } from "vitest";
-import { folder, ROOT } from "../support/files.ts";
+import { existsSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { folder, ROOT, writeFiles } from "../support/files.ts";
+import { jailTest, walls } from "../support/jail.ts";
 
-const run = (cwd, program, args) => promisify(execFile)(program, args, { cwd });
+const { devDependencies: versions } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+/** Where the tests themselves run on Node 24 or later, the two are the same. */
+const NODES = { "this Node": process.execPath, "the engine's Node": walls.engine.node };
+const INSTALL = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
 
-test("the tarball, installed in an empty folder, runs the penguins", async () => {
+/** Runs programs as a user's shell would, with `node` first on the path. */
+function shell(node, more = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_)|VITEST|INIT_CWD$)/.test(name));
+  const path = process.env.PATH.split(delimiter).filter((dir) => !dir.includes("node_modules"));
+  const bin = folder();
+  symlinkSync(node, join(bin, "node"));
+  const env = { ...Object.fromEntries(inherited), PATH: [bin, ...path].join(delimiter), NO_COLOR: "1", ...more };
+  delete env.npm_config_local_prefix;
+  return (cwd, program, ...args) =>
+    new Promise((resolve, reject) => {
+      execFile(program, args, { cwd, env }, (error, stdout) =>
+        error ? reject(new Error(`${error.message}${stdout}`)) : resolve(stdout),
+      );
+    });
+}
+
+const sources = {};
+beforeAll(async () => {
   // From a copy, since packing builds dist/ anew and other tests are using it.
   const copy = folder();
-  await run(ROOT, "sh", ["-c", 'git ls-files -zco --exclude-standard | tar -c --null -T - | tar -x -C "$0"', copy]);
-  await run(copy, "ln", ["-s", join(ROOT, "node_modules")]);
-  const [{ filename }] = JSON.parse((await run(copy, "npm", ["pack", "--json"])).stdout);
+  const run = shell(process.execPath);
+  const script = `git ls-files -zco --exclude-standard | tar -c --null -T - | tar -x -C "$0" && cd "$0" &&
+    git init -q && git add -A && git -c user.name=Tests -c user.email=tests@localhost commit -qm Copy`;
+  await run(ROOT, "sh", "-c", script, copy);
+  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  const [{ filename }] = JSON.parse(await run(copy, "npm", "pack", "--json"));
+  Object.assign(sources, { "the tarball": join(copy, filename), "a git URL": `git+file://${copy}` });
+}, 600_000);
 
-  const project = folder({ "package.json": "{}" });
-  await run(project, "npm", ["install", "--no-audit", "--no-fund", join(copy, filename)]);
-  const contract = "node_modules/glovebox/examples/penguins/contract.yaml";
-  const { stdout } = await run(project, "npx", ["glovebox", "run", contract, "--json", "--data-dir", "data"]);
-  expect(JSON.parse(stdout)).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.9884 } });
+test("publint and arethetypeswrong find nothing wrong for ESM", async () => {
+  const run = shell(process.execPath);
+  await run(ROOT, "npx", "publint", "--strict", sources["the tarball"]);
+  await run(ROOT, "npx", "attw", sources["the tarball"], "--profile", "esm-only");
 });
+
+const CONSUMER = `
+import { type ApiContext, type ApiFunction, type CallResult, Kernel, type LlmOptions } from "glovebox";
+import { definePlugin } from "glovebox/sdk";
+import { direct, sandboxed } from "glovebox/testing";
+
+const whoami: ApiFunction = (_args, { userId }: ApiContext) => userId;
+export const llm: LlmOptions = { provider: "openai", model: "any" };
+const kernel = await Kernel.open({ plugins: ["words"], api: { whoami } });
+const plugin = definePlugin<{ text: string }>({ execute: (_capability, { text }) => ({ metrics: { words: text.length } }) });
+const walled = await sandboxed("words");
+const results: CallResult[] = [];
+for (const each of [kernel, walled, await direct(plugin, "words")]) results.push(await each.call("words.count", { text: "a b" }));
+console.log(results.map(({ metrics }) => metrics.words).join());
+await Promise.all([kernel.close(), walled.close()]);
+// @ts-expect-error: the types are real ones.
+export const wrong = () => kernel.call(1);
+`;
+
+describe.each(Object.keys(NODES).flatMap((node) => ["the tarball", "a git URL"].map((source) => [source, node])))(
+  "installed from %s on %s",
+  (source, node) => {
+    const project = folder({ "package.json": '{ "type": "module" }' });
+    const run = shell(NODES[node], { GLOVEBOX_DATA_DIR: join(folder(), "data") });
+    const glovebox = async (...args) => JSON.parse(await run(project, "npx", "--no", "glovebox", ...args, "--json"));
+    const count = (...flags) => glovebox("call", "words.count", "--input", '{"text":"a b"}', ...flags);
+
+    test("a plugin is made, called, checked, packed, installed and enabled, and the penguins are scored", async () => {
+      await run(project, "npm", ...INSTALL, sources[source], `@types/node@${versions["@types/node"]}`);
+      await glovebox("new", "words");
+      expect((await count("--plugin", "words")).metrics).toEqual({ words: 2 });
+      expect(await glovebox("check", "words")).toMatchObject({ ok: true, examples: [{ status: "passed" }] });
+      await glovebox("plugins", "install", (await glovebox("pack", "words")).file);
+      await glovebox("plugins", "enable", "words");
+      expect((await count()).metrics).toEqual({ words: 2 });
+      const report = await glovebox("run", "node_modules/glovebox/examples/penguins/contract.yaml");
+      expect(report).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.9884 } });
+    });
+
+    test("a strict project with only @types/node compiles against all three exports, and runs", async () => {
+      const compilerOptions = {
+        ...{ strict: true, exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true, skipLibCheck: false },
+        ...{ module: "nodenext", target: "es2022", lib: ["es2022"], types: ["node"] },
+      };
+      writeFiles(project, {
+        "use.ts": CONSUMER,
+        "tsconfig.json": JSON.stringify({ compilerOptions, files: ["use.ts"] }),
+      });
+      await run(project, join(ROOT, "node_modules/.bin/tsc"));
+      // The installed plugin has the folder's id.
+      await glovebox("plugins", "remove", "words");
+      expect(await run(project, "node", "use.js")).toBe("2,2,3\n");
+    });
+
+    test("after one npm install, the new plugin's tests and type check pass, with the same Glovebox", async () => {
+      const words = join(project, "words");
+      // As in the tutorial: before the install, npx finds the project's Glovebox from inside the plugin's folder.
+      await run(words, "npx", "--no", "glovebox", "types");
+      await run(words, "npm", ...INSTALL);
+      expect(realpathSync(join(words, "node_modules/glovebox"))).toBe(join(project, "node_modules/glovebox"));
+      expect(existsSync(join(words, "node_modules/glovebox/dist/schemas/manifest.json"))).toBe(true);
+      expect(await run(words, "npm", "test")).toMatch(/Tests +4 passed/);
+      await run(words, "npm", "run", "typecheck");
+    });
+
+    if (source !== "the tarball" || node !== "this Node") return;
+    jailTest("the other templates' tests pass too", async () => {
+      const words = join(project, "words");
+      for (const type of ["evaluator", "reasoner", "executor"]) await glovebox("new", `words/${type}`, "--type", type);
+      expect(await run(words, "npm", "test", "--", "evaluator", "reasoner", "executor")).toMatch(
+        /Test Files +3 passed/,
+      );
+    });
+  },
+);
