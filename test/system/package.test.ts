@@ -74,6 +74,8 @@ describe.each(Object.keys(NODES).flatMap((node) => ["the tarball", "a git URL"].
 
     test("a plugin is made, called, checked, packed, installed and enabled, and the penguins are scored", async () => {
       await run(project, "npm", ...INSTALL, sources[source], `@types/node@${versions["@types/node"]}`);
+      // npm skips isolated-vm on an older Node, so this also shows which Node ran it.
+      if (NODES[node] === walls.engine.node) expect(existsSync(join(project, "node_modules/isolated-vm"))).toBe(true);
       await glovebox("new", "words");
       expect((await count("--plugin", "words")).metrics).toEqual({ words: 2 });
       expect(await glovebox("check", "words")).toMatchObject({ ok: true, examples: [{ status: "passed" }] });
