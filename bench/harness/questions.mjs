@@ -33,9 +33,11 @@ const QUESTIONS = {
 };
 
 /** How many calls bring a job's code to its last compiler tier. A count, so that a slower start is no handicap. */
-export function warmUpCalls({ job, bytes, isQuick }) {
+export function warmUpCalls({ job, bytes, scopes = 1, isQuick }) {
   if (isQuick) return 1;
-  return { echo: 6_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 16, markdown: 60, lookups: 40 }[job];
+  // Each scope's isolate compiles for itself.
+  if (scopes > 1) return 3_000 * scopes;
+  return { echo: 40_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 16, markdown: 60, lookups: 40 }[job];
 }
 
 /** What the caller offers to the job `lookups`. */

@@ -105,11 +105,17 @@ export class Supervisor implements Overseer {
 
   #takeProcess(runtime: RuntimeName): PluginProcess {
     const spare = runtime === "isolate" ? this.#spare : undefined;
+    const process = spare && !spare.ending ? spare : new PluginProcess(this.#launch(runtime), this.#limits);
     if (runtime === "isolate") {
       this.#spare = undefined;
-      setTimeout(() => this.prepareSpare(), SPARE_AFTER_MS).unref();
+      this.#replaceSpare(process);
     }
-    return spare && !spare.ending ? spare : new PluginProcess(this.#launch(runtime), this.#limits);
+    return process;
+  }
+
+  #replaceSpare(taken: PluginProcess): void {
+    const wasStarting = taken.starting;
+    setTimeout(() => (wasStarting ? this.#replaceSpare(taken) : this.prepareSpare()), SPARE_AFTER_MS).unref();
   }
 
   /** Stops the process that has been idle longest, unless one is on its way out already. */

@@ -19,6 +19,19 @@ const noTranslations = {
   },
 };
 
+/** Importing one of Node's modules runs all its lazy getters, which load dozens more. Requiring it does not. */
+const requiredBuiltins = {
+  name: "required-builtins",
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "builtin" } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
 export async function buildCli(common) {
   const { dependencies } = JSON.parse(read("package.json"));
   const { metafile } = await esbuild.build({
@@ -33,7 +46,7 @@ export async function buildCli(common) {
     banner: {
       js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
     },
-    plugins: [noTranslations],
+    plugins: [noTranslations, requiredBuiltins],
     metafile: true,
   });
   const folders = Object.keys(metafile.inputs).flatMap(
