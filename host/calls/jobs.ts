@@ -39,7 +39,7 @@ export async function runJob(
   const loaded = placement?.executor ?? route.plugin;
   const executor = await loaded.prepare();
   const work = placement
-    ? placedWork(environment, { ...placement, route, plugin, inputs, artifacts })
+    ? placedWork(environment, { ...placement, route, plugin, scope, inputs, artifacts })
     : programWork(environment, plugin, scope, JSON.parse(inputs).job_spec, artifacts);
   const key = nameOf(durability?.key ?? randomUUID());
   const folder = await JobFolder.open(jobFolder(store.dataDir, scope, key), !!durability?.saved, store, limits);
@@ -81,7 +81,7 @@ export async function abandonJob(sandbox: Sandbox, executor: LoadedPlugin, scope
   const { store, limits } = sandbox.environment;
   const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
   const submission = new Submission(asker(sandbox, executor, scope, folder, {}), folder, saved);
-  await submission.cancel({ finds: true });
+  await submission.cancel();
   await submission.cleanup();
 }
 

@@ -32,7 +32,7 @@ export interface Execution {
 
 /** One of a plugin's methods other than `execute`. */
 export interface Invocation {
-  operation: Exclude<Operation, "execute"> | "job";
+  operation: Exclude<Operation, "execute">;
   capability?: string;
   inputs?: unknown;
   scope: Scope;

@@ -95,15 +95,19 @@ export class JobRun {
       if (work.needsLaunch && !launches) throw cannotLaunch(executor, submits);
       if (!submits) return this.#execute();
       await work.stageInputs(folder);
-      if (launches) await writeLauncher(folder, await work.commands(folder), work.job.timeoutSeconds, limits);
+      const folders = launches ? work.folders() : [];
+      if (launches) await writeLauncher(folder, await work.commands(folder, folders), work.job.timeoutSeconds, limits);
       signal.throwIfAborted();
-      const saved = { executor: executor.manifest.id, key, job: work.job };
+      const saved = { executor: executor.manifest.id, key, job: work.job, folders };
       save(saved);
       this.#submission = new Submission(ask, folder, saved);
     }
-    await this.#submission.submit(save);
-    await this.#submission.wait(signal);
-    const { said, usage } = await this.#submission.collect(signal);
+    const submission = this.#submission;
+    const check = () => submission.requireFolders(work.folders());
+    check();
+    await submission.submit(save, signal);
+    await submission.wait(signal, check);
+    const { said, usage } = await submission.collect(signal);
     return { ...readEnding(said, await readOutcome(folder), work.job, limits), usage };
   }
 

@@ -43,7 +43,7 @@ load probe
 
 load command
 SECONDS=0
-(cd ../files && exec "\${words[@]}") </dev/null 4<filter >stdout.txt 2>stderr.txt &
+(cd ../files && exec "\${words[@]}") <stdin 4<filter >stdout.txt 2>stderr.txt &
 job=$!
 # The kernel removes the command of a job that nobody will collect.
 (
@@ -78,6 +78,8 @@ export async function writeLauncher(
     writeFile(join(control, "probe"), listed(probe)),
     writeFile(join(control, "command"), listed(command)),
     writeFile(join(control, "filter"), filter),
+    // Not /dev/null: through that descriptor, a job of root's could change the mode of its node's own device.
+    writeFile(join(control, "stdin"), ""),
     writeFile(join(control, "launch"), script, { mode: 0o700 }),
   ]);
 }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { readUsage } from "../../src/formats/result.ts";
-import { describeValue } from "../../src/formats/wording.ts";
+import { describeValue, quote } from "../../src/formats/wording.ts";
 import type { Job, JobRequest } from "../../src/sdk/executor.ts";
 import { isObject, type Json } from "../../src/values/json.ts";
 import type { JobFolder } from "./folder.ts";
@@ -26,6 +26,8 @@ export interface Saved {
   /** Fit for a file's name or a scheduler's. */
   key: string;
   job: Job;
+  /** The granted folders that its launcher shows it. */
+  folders: string[];
   handle?: Json;
 }
 
@@ -41,19 +43,34 @@ export class Submission {
     this.#saved = saved;
   }
 
-  /** No signal cuts it short, since a job whose handle is lost could not be cancelled. */
-  async submit(save: (saved: Saved) => void): Promise<void> {
+  /** A launcher cannot be taken back once it is queued, so its job ends when a grant in it does. */
+  requireFolders(granted: string[]): void {
+    const { executor, folders } = this.#saved;
+    const revoked = folders.find((folder) => !granted.includes(folder));
+    if (revoked === undefined) return;
+    const problem = `The job was cancelled: ${executor} no longer has file_read for ${quote(revoked)}`;
+    throw new GloveboxError("PERMISSION_DENIED", `${problem}, which the job was given. Start a new job.`);
+  }
+
+  /** The signal only stops further tries: one that is cut short could lose the handle of a job that got through. */
+  async submit(save: (saved: Saved) => void, signal: AbortSignal): Promise<void> {
     if (this.#saved.handle !== undefined) return;
-    const { job, key } = this.#saved;
-    const handle = await this.#ask({ method: "submit", job: { ...job, launch: launchOf(this.#folder) }, key });
-    this.#saved = { ...this.#saved, handle: handle as Json };
+    await insist(() => this.#submitOnce(), signal);
     save(this.#saved);
   }
 
-  async wait(signal: AbortSignal): Promise<void> {
+  async #submitOnce(): Promise<void> {
+    const { job, key } = this.#saved;
+    const handle = await this.#ask({ method: "submit", job: { ...job, launch: launchOf(this.#folder) }, key });
+    this.#saved = { ...this.#saved, handle: handle as Json };
+  }
+
+  /** `check` comes before each poll, and may throw. */
+  async wait(signal: AbortSignal, check: () => void): Promise<void> {
     const began = performance.now();
     const least = launchOf(this.#folder) ? FIRST_LAUNCHED_POLL_MS : FIRST_POLL_MS;
     for (let recordedAt: number | undefined; ; ) {
+      check();
       const state = await this.#insist("poll", signal);
       if (state === "done") return;
       if (state !== "pending" && state !== "running") {
@@ -79,10 +96,10 @@ export class Submission {
   }
 
   /** A launched job stops even if its executor can no longer be called. */
-  async cancel({ finds = false } = {}): Promise<string | undefined> {
+  async cancel(): Promise<string | undefined> {
     const hadStarted = launchOf(this.#folder) && (await forbidLaunch(this.#folder));
     // Only `submit` can find a job whose handle was never stored.
-    if (finds) await this.submit(() => {}).catch(() => {});
+    if (this.#saved.handle === undefined) await this.#submitOnce().catch(() => {});
     const problem = await this.#tidy("cancel");
     if (hadStarted) await haltLaunch(this.#folder);
     return problem;
@@ -102,14 +119,18 @@ export class Submission {
     );
   }
 
-  async #insist(method: "poll" | "collectOutputs" | "collectUsage", signal: AbortSignal): Promise<unknown> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#ask({ method, handle: this.#saved.handle ?? null }, { signal });
-      } catch (error) {
-        if (tries === TRIES || !PASSING.includes(errorInfo(error).code)) throw error;
-        await sleep(FIRST_POLL_MS * 3 ** tries, undefined, { signal });
-      }
+  #insist(method: "poll" | "collectOutputs" | "collectUsage", signal: AbortSignal): Promise<unknown> {
+    return insist(() => this.#ask({ method, handle: this.#saved.handle ?? null }, { signal }), signal);
+  }
+}
+
+async function insist<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (tries === TRIES || !PASSING.includes(errorInfo(error).code)) throw error;
+      await sleep(FIRST_POLL_MS * 3 ** tries, undefined, { signal });
     }
   }
 }

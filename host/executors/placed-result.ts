@@ -13,11 +13,11 @@ import type { Harvest, Stage } from "./work.ts";
 /** At home these would say that the run's own store, budget or operator had stopped the step. */
 const HOME_CODES = ["STORE_FAILED", "BUDGET_EXCEEDED", "CANCELLED", "EVALUATION_FAILED"];
 
-/** What `glovebox call --json` prints. The fields that are a plugin's go through the plugin's own check. */
+/** The result that the node prints. The fields that are a plugin's go through the plugin's own check. */
 const PRINTED = z.object({
   metrics: z.unknown().optional(),
   observations: z.unknown().optional(),
-  resource_usage: z.unknown().optional(),
+  resourceUsage: z.unknown().optional(),
   artifacts: z
     .array(z.looseObject({ id: z.string(), sha256: z.string().regex(/^[0-9a-f]{64}$/), parents: z.array(z.string()) }))
     .default([]),
@@ -26,7 +26,7 @@ const PRINTED = z.object({
     .object({
       code: z.enum(ERROR_CODES),
       message: z.string(),
-      plugin_code: z.string().optional(),
+      pluginCode: z.string().optional(),
       stack: z.string().optional(),
     })
     .optional(),
@@ -40,16 +40,16 @@ export async function harvestCall(
 ): Promise<Harvest> {
   const invalid = (problem: string) => new GloveboxError("INVALID_RESULT", cut(problem, limits.errorBytes));
   if (ending.error) return { drafts: [], error: ending.error };
-  // Indentation and escapes make the text longer than the values that it holds.
+  // Escapes make the text longer than the values that it holds.
   const text = await folder.readText("control", "stdout.txt", 16 * (limits.valueBytes + limits.logBytes));
   const printed = PRINTED.safeParse(parse(text)).data;
   if (!printed) {
     const said = (await folder.readText("control", "stderr.txt", KiB))?.trim();
-    throw invalid(`glovebox call gave no result on its node, and exited with status ${ending.exitCode}. ${said ?? ""}`);
+    throw invalid(`The step gave no result on its node, and exited with status ${ending.exitCode}. ${said ?? ""}`);
   }
-  const { metrics, observations, resource_usage: resourceUsage, error } = printed;
+  const { metrics, observations, resourceUsage, error } = printed;
   const names = new Map(printed.artifacts.map(({ id, name }) => [id, name]));
-  const artifacts = printed.artifacts.map(({ name, type, kind, media_type: mediaType, metadata, parents }) => {
+  const artifacts = printed.artifacts.map(({ name, type, kind, mediaType, metadata, parents }) => {
     const parentNames = parents.flatMap((id) => (names.has(id) ? [names.get(id)] : []));
     return { name, type, kind, mediaType, metadata, parentNames };
   });
@@ -78,7 +78,7 @@ function parse(text = ""): unknown {
 }
 
 function errorOf(error: NonNullable<z.output<typeof PRINTED>["error"]>, maxBytes: number): ErrorInfo {
-  const { code, message, plugin_code: pluginCode, stack } = error;
+  const { code, message, pluginCode, stack } = error;
   return {
     code: HOME_CODES.includes(code) ? "CRASHED" : code,
     message: cut(message, maxBytes),

@@ -1,10 +1,12 @@
-// A job that is `glovebox call` on a packed plugin.
+// A job that is one call of a packed plugin, by a kernel on the node.
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Job } from "../../src/sdk/executor.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import type { Ready, Route } from "../registry/plugin.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/service.ts";
-import type { ContentRef } from "../store/index.ts";
+import { type ContentRef, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
 import { bubblewrapArguments } from "../walls/index.ts";
 import { engineMounts, INSIDE } from "../walls/jail.ts";
@@ -15,9 +17,22 @@ import type { Work } from "./work.ts";
 /** Beyond the plugin's own deadline: for starting a kernel, bundling, and copying artifacts. */
 const SPARE_SECONDS = 300;
 
+/** What `glovebox call` does. Its flags could not carry a step's settings, or its artifacts with all their fields. */
+const CALL = `import { readFileSync } from "node:fs";
+import { GloveboxError, Kernel } from ${JSON.stringify(pathToFileURL(join(PACKAGE_ROOT, "dist", "index.js")))};
+const { opening, capability, inputs, options } = JSON.parse(readFileSync("call.json", "utf8"));
+const result = await Kernel.open(opening).then(
+  (kernel) => kernel.call(capability, inputs, options).finally(() => kernel.close()),
+  (error) => (error instanceof GloveboxError ? { error: { code: error.code, message: error.message } } : Promise.reject(error)),
+);
+console.log(JSON.stringify(result));
+process.exitCode = result.success ? 0 : 1;
+`;
+
 export interface PlacedCall {
   route: Route;
   plugin: Ready;
+  scope: Scope;
   /** As JSON text. */
   inputs: string;
   artifacts: Resolved;
@@ -26,41 +41,31 @@ export interface PlacedCall {
   resources: Job["resources"];
 }
 
-export function placedWork({ limits, walls }: ServiceEnvironment, call: PlacedCall): Work {
-  const { route, plugin, inputs, packed, resources } = call;
-  const { timeoutMs, memoryMb } = plugin.settings;
-  const files = Object.entries(call.artifacts).map(([name, record], at) => ({
-    name,
-    record,
-    path: `inputs/${at}/${record.name}`,
-  }));
-  const command: Job["command"] = [
-    ...([process.execPath, join(PACKAGE_ROOT, "dist", "cli.js"), "call", route.capability.id] as const),
-    ...["--json", "--data-dir=data", "--plugin=plugin.zip", "--input=@inputs.json"],
-    ...files.map(({ name, path }) => `--artifact=${name}=${path}`),
-  ];
-  const timeoutSeconds = Math.ceil(timeoutMs / 1000) + SPARE_SECONDS;
+export function placedWork(environment: ServiceEnvironment, call: PlacedCall): Work {
+  const { limits, walls } = environment;
+  const { route, plugin, scope, inputs, packed, resources } = call;
+  const { settings } = plugin;
+  const command: Job["command"] = [process.execPath, "call.mjs"];
+  const timeoutSeconds = Math.ceil(settings.timeoutMs / 1000) * (1 + settings.retries) + SPARE_SECONDS;
 
   return {
-    job: { command, outputs: [], env: {}, inputs: files.map(({ path }) => path), timeoutSeconds, resources },
+    job: { command, outputs: [], env: {}, inputs: ["call.mjs", "call.json", "plugin.zip"], timeoutSeconds, resources },
     needsLaunch: true,
+    folders: () => [],
 
     async stageInputs(folder) {
-      const { packageBytes } = limits;
-      const there = {
-        ...{ ...limits, timeoutMs, maxTimeoutMs: timeoutMs },
-        ...{ isolateMemoryMb: memoryMb, workerMemoryMb: memoryMb, maxMemoryMb: memoryMb },
-        // The plugin has been accepted here, perhaps as a folder, to which a ZIP's limits do not apply.
-        ...{ zipBytes: 2 * packageBytes, zipUnpackedBytes: 2 * packageBytes, zipFiles: 65_535 },
+      // The plugin has been accepted here, perhaps as a folder, to which a ZIP's limits do not apply.
+      const zip = { zipBytes: 2 * limits.packageBytes, zipUnpackedBytes: 2 * limits.packageBytes, zipFiles: 65_535 };
+      const plugins = [{ path: "plugin.zip", config: settings }];
+      const opening = { dataDir: "data", limits: { ...limits, ...zip }, plugins };
+      const options = {
+        runId: scope.runId,
+        artifacts: await copyArtifacts(environment, call, join(folder.files, "data")),
       };
-      const written = Object.entries(there).map(([name, value]) => [
-        name.replace(/[A-Z]/g, "_$&").toLowerCase(),
-        value,
-      ]);
-      await folder.stage("data/config.yaml", JSON.stringify({ limits: Object.fromEntries(written) }));
-      await folder.stage("inputs.json", inputs);
+      const order = { opening, capability: route.capability.id, inputs: JSON.parse(inputs), options };
+      await folder.stage("call.mjs", CALL);
+      await folder.stage("call.json", JSON.stringify(order));
       await folder.stage("plugin.zip", packed);
-      for (const { path, record } of files) await folder.stage(path, record);
     },
 
     // That kernel jails the plugin itself. It would run an isolate with no jail too, so the probe rules that out.
@@ -76,4 +81,26 @@ export function placedWork({ limits, walls }: ServiceEnvironment, call: PlacedCa
 
     harvest: (folder, ending, stage) => harvestCall({ route, plugin, limits }, folder, ending, stage),
   };
+}
+
+/** Makes the node's data folder, with the step's artifacts and no others. Gives their ids there, by input name. */
+async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts, scope }: PlacedCall, dataDir: string) {
+  const there = Store.open(dataDir, limits);
+  try {
+    const ids = new Map<string, string | undefined>();
+    for (const record of Object.values(artifacts)) {
+      if (ids.has(record.id)) continue;
+      const { name, type, kind, mediaType, metadata, producer } = record;
+      const content = await there.content.stage(store.content.stream(record));
+      try {
+        const [copy] = there.artifacts.add([{ name, type, kind, mediaType, metadata, producer, content }], scope);
+        ids.set(record.id, copy?.id);
+      } finally {
+        await content.discard();
+      }
+    }
+    return Object.fromEntries(Object.entries(artifacts).map(([name, { id }]) => [name, ids.get(id)]));
+  } finally {
+    there.close();
+  }
 }

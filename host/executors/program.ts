@@ -30,13 +30,13 @@ export function programWork(
   return {
     job,
     needsLaunch: false,
+    folders: () => grantedFolders({ plugin, scope }, "file_read"),
 
     async stageInputs(folder) {
       for (const [name, artifact] of Object.entries(artifacts)) await folder.stage(name, artifact);
     },
 
-    async commands({ files, temporary }) {
-      const granted = grantedFolders({ plugin, scope }, "file_read");
+    async commands({ files, temporary }, granted) {
       const view = { workspace: files, temporary, granted, closed: await closedPlaces(store) };
       const jailed = ([program, ...args]: typeof job.command, env = {}) =>
         jailedCommand(walls().jail ?? { bwrap: "bwrap" }, { program, args, env, cwd: ".", isElsewhere: true }, view);
@@ -79,7 +79,8 @@ export function programWork(
           drafts.push({ name: basename(path), content: await stage(folder.read("files", path)), producer });
         } catch (cause) {
           const { code, message } = errorInfo(cause);
-          if (!NOT_A_FILE.includes(code)) throw cause;
+          if (code === "LIMIT_EXCEEDED") error ??= { code, message };
+          else if (!NOT_A_FILE.includes(code)) throw cause;
           error ??= failure(code === "NOT_FOUND" ? "OUTPUT_MISSING" : "OUTPUT_REFUSED", `The job's output ${message}`);
         }
       }

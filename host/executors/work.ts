@@ -18,8 +18,10 @@ export interface Work {
   job: Job;
   /** It can run only through the launcher. */
   needsLaunch: boolean;
+  /** The granted folders that its jail would show, as of now. */
+  folders(): string[];
   stageInputs(folder: JobFolder): Promise<void>;
-  commands(folder: JobFolder): Promise<Commands>;
+  commands(folder: JobFolder, granted: string[]): Promise<Commands>;
   /** `stage` hashes content into the store. Its caller frees whatever is not kept. */
   harvest(folder: JobFolder, ending: Ending, stage: Stage): Promise<Harvest>;
 }

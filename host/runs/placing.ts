@@ -8,23 +8,18 @@ import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Store } from "../store/index.ts";
 
 /** Reports why the step at that index cannot run on that executor, if it cannot. */
-export function checkPlacement({ source, steps }: Contract, index: number, route: Route, executor: Route): void {
-  const { manifest, spec } = route.plugin;
+export function checkPlacement({ source }: Contract, index: number, route: Route, executor: Route): void {
+  const { manifest } = route.plugin;
   const { id, generatesTargets } = route.capability;
   const refuse = (problem: string) => source.report(["steps", index, "executor"], problem);
-  const remove = "Remove this line.";
   if (executor.plugin.manifest.type !== "executor") {
     refuse(
       `is ${executor.capability.id}, whose plugin is not of type executor. Name one that is, such as executor.slurm.`,
     );
   } else if (route.isEvaluator || generatesTargets) {
-    refuse(`cannot be set: ${id} sees private data, and such steps always run at home. ${remove}`);
+    refuse(`cannot be set: ${id} sees private data, and such steps always run at home. Remove this line.`);
   } else if (manifest.type === "executor") {
     refuse(`cannot be set: ${id} is an executor itself. Make ${executor.capability.id} the step's capability.`);
-  } else if (Object.keys(spec.settings.custom).length > 0) {
-    refuse(`cannot be set: ${manifest.id} has custom settings, which would not reach the node. ${remove}`);
-  } else if (Object.keys(steps[index]?.artifacts ?? {}).some((name) => name.includes("="))) {
-    refuse(`cannot be set: glovebox call takes no artifact whose name holds "=". ${remove}`);
   }
 }
 

@@ -23,7 +23,10 @@ export default defineExecutor<Handle>({
   async submit(job, key, ctx) {
     const handle: Handle = { name: `glovebox-${key}`, id: null, env: job.launch?.env ?? {} };
     // This comes first also because it is refused, with the mend, where there is no `launch`.
-    const known = await find(ctx, handle);
+    const known = await find(ctx, handle).catch((error) => {
+      // A job that has begun needs only its name, so an outage must not cost it its work.
+      if (!job.launch?.hasStarted || !isOutOfReach(error)) throw error;
+    });
     if (!job.launch) throw new Error("The executor was unjailed only after the job began. Try again.");
     if (known || job.launch.hasStarted) return { ...handle, id: known?.id ?? null };
     const args = [...optionsFor(job, ctx.config.sbatch), `--job-name=${handle.name}`, job.launch.script];

@@ -24,7 +24,9 @@ export async function slurm(ctx: Context, env: Handle["env"], program: string, a
 
 /** Nothing if Slurm does not know the job: it forgets one some minutes after its end. */
 export async function find(ctx: Context, { name, env }: Handle): Promise<{ id: number; state: string } | undefined> {
-  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i %T"];
-  const [, id, state] = /^(\d+) (\w+)/.exec(await slurm(ctx, env, "squeue", args)) ?? [];
+  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i %T %N"];
+  const lines = (await slurm(ctx, env, "squeue", args)).split("\n");
+  // Slurm lists a submission that it refused too, as a job that failed on no node.
+  const [, id, state] = /^(\d+) (\w+)/.exec(lines.find((line) => !/^\d+ FAILED\s*$/.test(line)) ?? "") ?? [];
   return state === undefined ? undefined : { id: Number(id), state };
 }

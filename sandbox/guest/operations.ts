@@ -15,7 +15,7 @@ interface Steps {
 const asJson: Steps["encode"] = (call, value) => encodeValue(value, call.limits);
 
 /** All that the kernel can ask of a plugin. */
-export const OPERATIONS: Record<Operation | "job", Steps> = {
+export const OPERATIONS: Record<Operation, Steps> = {
   start: { run: () => null, encode: asJson },
   execute: { run: (plugin, capability, inputs, ctx) => plugin.execute(capability, inputs, ctx), encode: encodeResult },
   estimateCost: {

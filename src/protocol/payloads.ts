@@ -12,7 +12,7 @@ export interface Setup {
 }
 
 /** `start` only makes sure that the instance has loaded and started. */
-export type Operation = "start" | "execute" | "estimateCost" | "next";
+export type Operation = "start" | "execute" | "estimateCost" | "next" | "job";
 
 /** What the kernel attaches to a call. Fields at their defaults are left out. */
 export interface CallFacts extends Partial<CallerContext> {

@@ -132,3 +132,29 @@ test("a contract is refused before its first step for a wrong job spec or a step
     message: expect.stringContaining("plugins unjail glovebox.slurm"),
   });
 });
+
+/** Its scheduler takes the job, but the first few answers to `submit` are lost. */
+async function losing(answers) {
+  const calls = [];
+  const path = executor(
+    `{
+      async submit(job, key, ctx) {
+        if ((await ctx.api("tell", "submit")) <= ${answers}) throw new Error("Socket timed out");
+        return key;
+      },
+      poll: () => "done",
+      cancel: async (key, ctx) => void (await ctx.api("tell", "cancel")),
+      collectOutputs: () => ({ exitCode: 0 }),
+    }`,
+    { permissions: ["user_data_access"], api: ["tell"] },
+  );
+  const api = { tell: (method) => calls.push(method) };
+  const kernel = await open({ plugins: [{ path, grants: ["user_data_access"] }], api });
+  return { calls, result: await kernel.call("queue", sh("true")) };
+}
+
+test("a job whose submit lost its answer is found again, and is cancelled if the call gives up", async () => {
+  const [once, often] = await Promise.all([losing(1), losing(4)]);
+  expect([once.result.error, once.calls]).toEqual([undefined, ["submit", "submit"]]);
+  expect([often.result.error.code, often.calls.at(-1)]).toEqual(["PLUGIN_THREW", "cancel"]);
+});

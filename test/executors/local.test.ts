@@ -200,3 +200,12 @@ jailTest("the Python example is accepted, and glovebox call runs a job too", asy
   ]);
   expect(call.json).toMatchObject({ success: true, observations: { exit_code: 0 } });
 });
+
+jailTest("an output that is too large costs a job neither its other files nor its exit status", async () => {
+  const kernel = await open({ plugins: [LOCAL], limits: { artifactBytes: 1000 } });
+  const job = sh("echo said; head -c 2000 /dev/zero >big; echo kept >small", { outputs: ["big", "small"] });
+  const result = await kernel.call("executor.local", job);
+  expect(result.error).toMatchObject({ code: "LIMIT_EXCEEDED", message: expect.stringContaining("artifactBytes") });
+  expect(result.observations).toEqual({ exit_code: 0 });
+  expect(await textsOf(kernel, result)).toEqual({ "stdout.txt": "said\n", "stderr.txt": "", small: "kept\n" });
+});

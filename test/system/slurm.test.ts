@@ -118,8 +118,8 @@ describe("a cluster", () => {
     expect(jobFolders(kernel.dataDir)).toEqual([]);
   });
 
-  test("a resume that cannot reach Slurm waits, and loses no job", async () => {
-    const { kernel, runId, release, submissions } = await killedInMidJob({ beforeStoring: false });
+  test.each(["stored", "lost"])("a resume that cannot reach Slurm waits for a job whose id was %s", async (id) => {
+    const { kernel, runId, release, submissions } = await killedInMidJob({ beforeStoring: id === "lost" });
     const squeue = join(cluster.env.PATH.split(":")[0], "squeue");
     const working = readFileSync(squeue);
     onTestFinished(() => writeFileSync(squeue, working));
@@ -182,9 +182,21 @@ describe("a cluster", () => {
     expect(await cluster.stateOf(lastJob())).toBe("RUNNING");
     if (how === "library") await kernel.runs.cancel(runId);
     else expect((await cli(["runs", "cancel", runId, "--data-dir", kernel.dataDir])).status).toBe(0);
-    await cluster.until(async () =>
-      (how === "library" ? /CANCELLED/ : /CANCELLED|FAILED/).test(await cluster.stateOf(lastJob())),
-    );
+    await cluster.until(async () => /CANCELLED|FAILED/.test(await cluster.stateOf(lastJob())));
+    expect(await cluster.stateOf(lastJob())).toBe("CANCELLED");
+  });
+
+  test("cancelling a paused run from the command line takes its job off the queue", async () => {
+    await cluster.run("scontrol", "update", "PartitionName=main", "State=DOWN");
+    onTestFinished(() => cluster.run("scontrol", "update", "PartitionName=main", "State=UP"));
+    const dataDir = join(folder(), "data");
+    const first = driver(["run", project(jobStep(GATED)), "--data-dir", dataDir, ...FLAGS]);
+    const runId = await first.runId();
+    await first.said(/Slurm job \d+/);
+    await first.kill("SIGINT");
+    expect(await cluster.stateOf(lastJob())).toBe("PENDING");
+    expect((await cli(["runs", "cancel", runId, "--data-dir", dataDir])).status).toBe(0);
+    expect(await cluster.stateOf(lastJob())).toBe("CANCELLED");
   });
 
   test.each([
@@ -322,7 +334,7 @@ describe("a cluster", () => {
   test.each([
     [
       "an undeclared metric",
-      (home) => edit(join(home, "control/stdout.txt"), '"metrics": {}', '"metrics": {"accuracy": 1}'),
+      (home) => edit(join(home, "control/stdout.txt"), '"metrics":{}', '"metrics":{"accuracy":1}'),
       /not declared/,
     ],
     [

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Kernel, ResumeOptions, RunReport } from "../../kernel/index.ts";
+import { findWalls } from "../../walls/index.ts";
 import { amounts, describeLog, describeReport } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
@@ -36,8 +37,9 @@ export function addRuns(program: Command, output: Output): void {
 
   for (const [name, description] of STOPS) {
     const stop = withExamples(runs.command(`${name} <id>`).description(description), `runs ${name} ID`);
-    stop.action((id: string) =>
-      withKernel(stop, output, { engine: false }, async (kernel) => {
+    stop.action(async (id: string) =>
+      // Only an executor can take a run's jobs off its queue. But no engine is set up just to end a run.
+      withKernel(stop, output, { engine: name === "cancel" && (await hasEngine()) }, async (kernel) => {
         const summary = await kernel.runs[name](id);
         output.result(summary, () => output.line(`Run ${id}: ${summary.status}`));
       }),
@@ -73,6 +75,13 @@ export function addRuns(program: Command, output: Output): void {
           output.line("\n", styled("yellow", `Private, from the attempt at ${evaluationId} (${time}):`), `\n${detail}`);
       }
     }),
+  );
+}
+
+function hasEngine(): Promise<boolean> {
+  return findWalls().then(
+    () => true,
+    () => false,
   );
 }
 
