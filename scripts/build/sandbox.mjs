@@ -1,17 +1,12 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { writeLicences } from "./licences.mjs";
 
 const common = { absWorkingDir: ROOT, bundle: true, target: "es2023", logLevel: "warning" };
 
-const WORKER_OUT = join(ROOT, "dist/sandbox/worker");
-
-function licenceOf(name) {
-  const read = (file) => readFileSync(join(ROOT, "node_modules", name, file), "utf8");
-  const { version, license } = JSON.parse(read("package.json"));
-  return `${name} ${version} (${license})\n\n${read("LICENSE").trim()}\n`;
-}
+const WORKER_OUT = "dist/sandbox/worker";
 
 /** piscina and comlink are bundled in, since the jail holds no node_modules. */
 async function buildWorker() {
@@ -32,10 +27,8 @@ async function buildWorker() {
     footer: { js: "//# sourceURL=glovebox:worker" },
     metafile: true,
   });
-  const packages = Object.keys(metafile.inputs).flatMap((file) => file.match(/(?<=node_modules\/)[^/]+/) ?? []);
-  const texts = ["This folder holds code from these packages.\n", ...[...new Set(packages)].sort().map(licenceOf)];
-  writeFileSync(join(WORKER_OUT, "THIRD_PARTY_LICENSES"), texts.join(`\n${"-".repeat(80)}\n\n`));
-  writeFileSync(join(WORKER_OUT, "package.json"), '{ "type": "commonjs" }\n');
+  writeLicences(WORKER_OUT, Object.keys(metafile.inputs));
+  writeFileSync(join(ROOT, WORKER_OUT, "package.json"), '{ "type": "commonjs" }\n');
 }
 
 export async function build() {

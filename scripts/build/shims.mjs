@@ -6,6 +6,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { writeLicences } from "./licences.mjs";
 
 const SOURCE = join(ROOT, "sandbox/shims");
 const OUT = join(ROOT, "dist/sandbox/shims");
@@ -29,20 +30,6 @@ const separateChunks = {
     });
   },
 };
-
-function licences(inputs) {
-  const folders = new Set(inputs.map((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0]).filter(Boolean));
-  const texts = [...folders].sort().map((folder) => {
-    const dir = join(ROOT, folder);
-    const { name, version, license } = JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
-    const file = readdirSync(dir).find((entry) => /^licen[cs]e/i.test(entry));
-    if (!file) throw new Error(`${name} is bundled into dist/, but has no licence text to ship with it.`);
-    return `${name} ${version} (${license})\n\n${readFileSync(join(dir, file), "utf8").trim()}\n`;
-  });
-  return ["dist/sandbox/ holds code from these packages. Its worker/ folder has a list of its own.\n", ...texts].join(
-    `\n${"-".repeat(80)}\n\n`,
-  );
-}
 
 /** What the plugin process's own program is made of. */
 async function processInputs() {
@@ -91,9 +78,10 @@ export async function build() {
     metafile: true,
     logLevel: "warning",
   });
-  writeFileSync(
-    join(ROOT, "dist/THIRD_PARTY_LICENSES"),
-    licences(Object.keys({ ...metafile.inputs, ...(await processInputs()) })),
+  writeLicences(
+    "dist",
+    Object.keys({ ...metafile.inputs, ...(await processInputs()) }),
+    "dist/sandbox/ holds code from these packages. Its worker/ folder has a list of its own.",
   );
   writeFileSync(STAMP, wanted);
 }
