@@ -26,7 +26,7 @@ export interface CallOptions extends Who {
   onProgress?(fraction: number, message: string): void;
 }
 
-export const HANDLES = ["memory", "cache", "router"] as const;
+const HANDLES = ["memory", "cache", "router"] as const;
 
 const isText = (value: unknown) => typeof value === "string";
 const isFunction = (value: unknown) => typeof value === "function";

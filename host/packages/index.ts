@@ -3,6 +3,6 @@ export { missingPackages } from "./dependencies.ts";
 export { discover } from "./discover.ts";
 export type { PackageOptions } from "./disk.ts";
 export { openPackage, type PluginPackage } from "./open.ts";
-export { pack, snapshot } from "./pack.ts";
+export { pack } from "./pack.ts";
 export type { PackageSource } from "./source.ts";
 export { mapStack } from "./stack.ts";

@@ -9,7 +9,7 @@ import { type ImportKind, Resolver, type SourceFile } from "./resolve.ts";
 import type { Tree } from "./tree.ts";
 
 export const FORMATS = ["js", "jsx", "ts", "tsx", "json", "wasm", "text", "bytes"] as const;
-export type Format = (typeof FORMATS)[number];
+type Format = (typeof FORMATS)[number];
 
 /** One file of a plugin's code, with all that decides how it is bundled. It holds no path of the host. */
 export interface Module {

@@ -27,18 +27,16 @@ export async function pack(dir: string, options: PackageOptions): Promise<Uint8A
   return zip;
 }
 
-/** What `pack` would hold, for the kernel's store and free of a ZIP's limits. `openPackage` opens the bytes. */
-export async function snapshot(source: PackageSource, options: PackageOptions): Promise<Uint8Array> {
-  return toSnapshot((await gather(source, options)).files);
-}
-
-/** A snapshot that lacks nothing, and what it is. It comes from one reading of the source, and writes no file. */
+/**
+ * What `pack` would hold, as a snapshot for the kernel's store, free of a ZIP's limits. `openPackage` opens the bytes.
+ * It comes from one reading of the source, and writes no file.
+ */
 export async function installable(
   source: PackageSource,
   options: PackageOptions,
 ): Promise<{ bytes: Uint8Array; manifest: Manifest; digest: string }> {
   const { files, manifest, digest } = complete(await gather(source, options));
-  return { bytes: toSnapshot(files), manifest, digest };
+  return { bytes: writeContainer("snapshot", [...files.keys()], [...files.values()]), manifest, digest };
 }
 
 interface Gathered {
@@ -46,10 +44,6 @@ interface Gathered {
   manifest: Manifest;
   digest: string;
   missing: string[];
-}
-
-function toSnapshot(files: Files): Uint8Array {
-  return writeContainer("snapshot", [...files.keys()], [...files.values()]);
 }
 
 function complete(gathered: Gathered): Gathered {

@@ -21,7 +21,7 @@ import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Runs } from "./runs.ts";
 
-export const SCHEMA_VERSION = 1;
+const SCHEMA_VERSION = 1;
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {

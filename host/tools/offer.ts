@@ -4,7 +4,7 @@ import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { toolName } from "./names.ts";
 
 /** These serve runs, and an attempt at an evaluation spends a budget. So a model gets them only on request. */
-export const WITHHELD_TYPES = ["evaluator", "executor", "reasoner"] as const;
+const WITHHELD_TYPES = ["evaluator", "executor", "reasoner"] as const;
 export type WithheldType = (typeof WITHHELD_TYPES)[number];
 
 /** Which tools a model is offered. */

@@ -20,7 +20,7 @@ export interface LaunchOptions {
 /** No file that a plugin process writes grows past this, its journal included. */
 export const FILE_BYTES = 8 * MiB;
 /** Unread sockets and pipes hold memory that does not count as resident. */
-export const OPEN_FILES = 256;
+const OPEN_FILES = 256;
 
 /** What the wrappers use, after the process's own 0 to 5. The plugin process gets none of them. */
 const INFO_FD = 6;

@@ -11,7 +11,7 @@ export interface Root {
   alone?: boolean;
 }
 
-export interface Usage {
+interface Usage {
   residentBytes: number;
   cpuMs: number;
   /** Threads. `ps` counts only processes. */

@@ -12,13 +12,12 @@ import {
   openPackage,
   pack,
   serializeBundle,
-  snapshot,
 } from "../../host/packages/index.ts";
 import { withEsbuild } from "../../host/packages/service.ts";
 import { readZip } from "../../host/packages/zip.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { folder, writeFiles } from "../support/files.ts";
-import { build, exportOf, failure, MANIFEST, npmPackage, options, plugin, run } from "./support.ts";
+import { build, exportOf, failure, MANIFEST, npmPackage, options, plugin, run, snapshot } from "./support.ts";
 
 vi.mock("../../host/packages/service.ts", { spy: true });
 vi.mock("../../host/packages/compile.ts", { spy: true });

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { runInThisContext } from "node:vm";
 import { openPackage } from "../../host/packages/index.ts";
+import { installable } from "../../host/packages/pack.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import { folder } from "../support/files.ts";
@@ -16,6 +17,9 @@ capabilities:
 `;
 
 export const options = (limits = {}) => ({ dataDir: folder(), limits: { ...DEFAULT_LIMITS, ...limits } });
+
+/** What installing stores. */
+export const snapshot = async (source, given) => (await installable(source, given)).bytes;
 
 /** A plugin's files, with `prefix` before each name. */
 export function plugin(code, more = {}, prefix = "") {
