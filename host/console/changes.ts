@@ -1,6 +1,5 @@
 // All that takes a POST: what changes something, runs a plugin, or is too costly to be a read.
 import * as z from "zod";
-import { GloveboxError } from "../../src/errors.ts";
 import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Kernel } from "../kernel/index.ts";
@@ -19,36 +18,25 @@ const record = <Value>() => z.custom<Record<string, Value>>(isObject);
 export function changes(kernel: Kernel, downloads: Downloads) {
   const { plugins, secrets, runs, inspect } = kernel;
 
-  /** A page may be old, and its "yes" was for the code that it showed. */
-  function stillShown(wanted: string, { id, version, digest }: { id: string; version: string; digest: string }) {
-    if (digest === wanted) return { version };
-    throw new GloveboxError("CONFLICT", `${id} has changed since this page showed it. Read what it asks for again.`);
-  }
-  const current = async (id: string, digest: string) => stillShown(digest, await inspect.authority(id));
-
   return {
-    enable: operation({ ...seen, keepAuthority: flag }, async ({ id, digest, keepAuthority }) => {
-      const plugin = await plugins.show(id);
-      stillShown(digest, plugin.pending ?? plugin);
-      return plugins.enable(id, { keepAuthority });
-    }),
+    enable: operation({ ...seen, keepAuthority: flag }, ({ id, ...options }) => plugins.enable(id, options)),
     disable: operation({ id }, ({ id }) => plugins.disable(id)),
-    rollback: operation({ id }, ({ id }) => plugins.rollback(id)),
+    rollback: operation(seen, ({ id, digest }) => plugins.rollback(id, { digest })),
     remove: operation({ id }, ({ id }) => plugins.remove(id)),
 
-    grant: operation({ ...seen, permission, targets: names, userId: optionalText }, async (args) => {
-      const { id, digest, permission, targets, userId } = args;
-      return plugins.grant(id, permission, targets, { userId, ...(await current(id, digest)) });
-    }),
+    grant: operation(
+      { ...seen, permission, targets: names, userId: optionalText },
+      ({ id, permission, targets, ...options }) => plugins.grant(id, permission, targets, options),
+    ),
     revoke: operation({ id, permission }, ({ id, permission }) => plugins.revoke(id, permission)),
-    allow: operation({ ...seen, decision: z.enum(["trust", "unjail"]) }, async ({ id, digest, decision }) =>
-      plugins[decision](id, await current(id, digest)),
+    allow: operation({ ...seen, decision: z.enum(["trust", "unjail"]) }, ({ id, digest, decision }) =>
+      plugins[decision](id, { digest }),
     ),
     withdraw: operation({ id, decision: z.enum(["trust", "unjail"]) }, ({ id, decision }) =>
       plugins[decision](id, { off: true }),
     ),
-    setSecret: operation({ ...seen, name: id, value: z.string() }, async ({ id, digest, name, value }) =>
-      secrets.set(id, name, value, await current(id, digest)),
+    setSecret: operation({ ...seen, name: id, value: z.string() }, ({ id, digest, name, value }) =>
+      secrets.set(id, name, value, { digest }),
     ),
     removeSecret: operation({ id, name: id }, ({ id, name }) => secrets.remove(id, name)),
 

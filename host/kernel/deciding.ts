@@ -12,9 +12,11 @@ import { isResource } from "../authority/inherit.ts";
 import { noteWithdrawal } from "../authority/withdrawals.ts";
 import type { Core } from "./core.ts";
 import {
+  type DigestOption,
   describeAuthority,
   holderOf,
   type PluginAuthority,
+  requireShown,
   subjectOf,
   type VersionOption,
   withdraw,
@@ -22,7 +24,7 @@ import {
 
 export type Grantee = Pick<Grant, "userId" | "sessionId">;
 
-export interface SwitchOptions extends VersionOption {
+export interface SwitchOptions extends VersionOption, DigestOption {
   /** Takes it back, from every version. */
   off?: boolean;
 }
@@ -31,8 +33,13 @@ export interface SwitchOptions extends VersionOption {
 export type ResourceSource = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 /** @internal */
-export async function grant(core: Core, id: string, given: Grant, version?: string): Promise<PluginAuthority> {
-  const subject = await subjectOf(core, id, version);
+export async function grant(
+  core: Core,
+  id: string,
+  given: Grant,
+  code: VersionOption & DigestOption,
+): Promise<PluginAuthority> {
+  const subject = requireShown(await subjectOf(core, id, code.version), code);
   core.store.decisions.grant(subject, readGrant(given, subject.manifest));
   return describeAuthority(subject);
 }
@@ -81,12 +88,12 @@ export async function decide(
   decision: "trusted" | "unjailed",
   options: SwitchOptions,
 ): Promise<PluginAuthority> {
-  refuseUnknownKeys(options, ["off", "version"], "The options");
+  refuseUnknownKeys(options, ["off", "version", "digest"], "The options");
   const { decisions } = core.store;
   const { off = false, version } = options;
   if (typeof off !== "boolean") throw new GloveboxError("INVALID_INPUT", "off is true or false.");
   const find = off ? holderOf : subjectOf;
-  const subject = await find(core, id, version);
+  const subject = requireShown(await find(core, id, version), options);
   const set = decision === "trusted" ? "setTrusted" : "setUnjailed";
   if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
     const problem = "does not ask for trust (access_role: trusted_evaluator), so it cannot be trusted";

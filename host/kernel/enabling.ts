@@ -8,6 +8,7 @@ import { namesOf } from "../registry/names.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
 import type { Core } from "./core.ts";
 import { describeVersion, requireCompatible, requireInstalled } from "./installing.ts";
+import { type DigestOption, requireShown } from "./subject.ts";
 
 export interface EnabledPlugin {
   id: string;
@@ -22,11 +23,16 @@ export interface EnabledPlugin {
 }
 
 /** @internal */
-export async function enable(core: Core, id: string, keepAuthority: boolean): Promise<EnabledPlugin> {
+export async function enable(
+  core: Core,
+  id: string,
+  keepAuthority: boolean,
+  shown: DigestOption,
+): Promise<EnabledPlugin> {
   const { store } = core;
   requireInstalled(core, id);
   const { pending, serving } = store.installs.get(id);
-  const next = store.installs.version(id, (pending ?? serving) as string);
+  const next = requireShown(store.installs.version(id, (pending ?? serving) as string), shown);
   if (keepAuthority && pending === null) refuseLateKeep(store, next);
   // Again, since a rollback may have changed what it replaces.
   requireCompatible(describeVersion(store, next));
@@ -46,11 +52,11 @@ function refuseLateKeep(store: Store, { id, version, storeKey }: InstalledVersio
 }
 
 /** @internal */
-export async function rollback(core: Core, id: string): Promise<EnabledPlugin> {
+export async function rollback(core: Core, id: string, shown: DigestOption): Promise<EnabledPlugin> {
   requireInstalled(core, id);
   const { previous, serving } = core.store.installs.get(id);
   if (previous === null) throw new GloveboxError("NOT_FOUND", `${id} has no earlier version to go back to.`);
-  return switchTo(core, core.store.installs.version(id, previous), serving, false);
+  return switchTo(core, requireShown(core.store.installs.version(id, previous), shown), serving, false);
 }
 
 /** Nothing changes until the new code has started. Then all of it changes, in one transaction. */

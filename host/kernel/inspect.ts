@@ -18,6 +18,10 @@ import { type Lineage, lineage } from "./lineage.ts";
 import { type PackageReview, review } from "./review.ts";
 import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption } from "./subject.ts";
 
+export type { Diagnosis, WallReport } from "../walls/index.ts";
+export type { Lineage } from "./lineage.ts";
+export type { PackageReview } from "./review.ts";
+
 export interface InspectedAttempt extends AttemptInfo {
   /** The evaluator's own error, observations and logs. It may quote the targets. */
   detail: string | null;

@@ -62,18 +62,21 @@ export function describeVersion(store: Store, stored: InstalledVersion): Install
   const manifest = manifestOf(stored);
   const requests = requestsOf(manifest);
   const needsEnable = !enabled || serving !== version;
-  const described = { id, version, digest, manifest, requests, needsEnable, update: null, failure };
-  if (serving === null || serving === version) return described;
+  return { id, version, digest, manifest, requests, needsEnable, update: describeUpdate(store, manifest), failure };
+}
 
-  const old = store.installs.version(id, serving);
+/** `null` if no other version serves. @internal */
+export function describeUpdate(store: Store, manifest: Manifest): PluginUpdate | null {
+  const serving = store.installs.find(manifest.id)?.serving;
+  if (!serving || serving === manifest.version) return null;
+  const old = store.installs.version(manifest.id, serving);
   const known = new Set(requestsOf(manifestOf(old)).map(({ text }) => text));
-  const update = {
+  return {
     from: serving,
     ...compareManifests(manifestOf(old), manifest),
-    newRequests: requests.filter(({ text }) => !known.has(text)),
+    newRequests: requestsOf(manifest).filter(({ text }) => !known.has(text)),
     withheld: inherit(store.decisions.get(old), manifestOf(old), manifest).withheld,
   };
-  return { ...described, update };
 }
 
 /** @internal */

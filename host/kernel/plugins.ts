@@ -10,7 +10,7 @@ import { loadHandle, type PluginHandle } from "./handle.ts";
 import { type InstalledPlugin, install, remove, requireInstalled } from "./installing.ts";
 import { list, type PluginFilter, type PluginSummary } from "./listing.ts";
 import { type PluginDetails, show } from "./showing.ts";
-import type { PluginAuthority, VersionOption } from "./subject.ts";
+import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
 export type { PluginRequest } from "../registry/requests.ts";
 export type { Grantee, ResourceSource, SwitchOptions } from "./deciding.ts";
@@ -18,7 +18,7 @@ export type { EnabledPlugin } from "./enabling.ts";
 export type { InstalledPlugin, PluginUpdate } from "./installing.ts";
 export type { PluginFilter, PluginSummary } from "./listing.ts";
 export type { PermissionTally, PluginDetails } from "./showing.ts";
-export type { PluginAuthority, VersionOption } from "./subject.ts";
+export type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
 /** A method for each `glovebox plugins` command. All but `load` and `pack` give plain JSON. */
 export class Plugins {
@@ -43,11 +43,11 @@ export class Plugins {
    * Starts the waiting version, and lets it serve if that works. New code has no grants, secrets, trust or stored
    * data, unless `keepAuthority` passes on those of the version that it replaces.
    */
-  async enable(id: string, options: { keepAuthority?: boolean } = {}): Promise<EnabledPlugin> {
-    refuseUnknownKeys(options, ["keepAuthority"], "The options of enable()");
+  async enable(id: string, options: { keepAuthority?: boolean } & DigestOption = {}): Promise<EnabledPlugin> {
+    refuseUnknownKeys(options, ["keepAuthority", "digest"], "The options of enable()");
     const { keepAuthority = false } = options;
     if (typeof keepAuthority !== "boolean") throw new GloveboxError("INVALID_INPUT", "keepAuthority is true or false.");
-    return enable(this.#core, id, keepAuthority);
+    return enable(this.#core, id, keepAuthority, options);
   }
 
   /** Calls in flight finish. Its decisions and data are kept. */
@@ -59,8 +59,9 @@ export class Plugins {
   }
 
   /** Enables the version that served before, with its own decisions and data. */
-  rollback(id: string): Promise<EnabledPlugin> {
-    return rollback(this.#core, id);
+  async rollback(id: string, options: DigestOption = {}): Promise<EnabledPlugin> {
+    refuseUnknownKeys(options, ["digest"], "The options of rollback()");
+    return rollback(this.#core, id, options);
   }
 
   /** Erases every version, with its decisions and stored data. */
@@ -82,12 +83,12 @@ export class Plugins {
     id: string,
     permission: PermissionType,
     targets?: string | string[],
-    options: Grantee & VersionOption = {},
+    options: Grantee & VersionOption & DigestOption = {},
   ): Promise<PluginAuthority> {
-    refuseUnknownKeys(options, ["userId", "sessionId", "version"], "The options of grant()");
-    const { version, ...grantee } = options;
+    refuseUnknownKeys(options, ["userId", "sessionId", "version", "digest"], "The options of grant()");
+    const { version, digest, ...grantee } = options;
     const listed = typeof targets === "string" ? [targets] : targets;
-    return grant(this.#core, id, { permission, targets: listed, ...grantee }, version);
+    return grant(this.#core, id, { permission, targets: listed, ...grantee }, { version, digest });
   }
 
   /** Ends the permission's grants for every version, or only those that were made to one user or session. */

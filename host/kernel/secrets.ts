@@ -3,7 +3,15 @@ import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { checkSecret, type Decisions } from "../authority/authority.ts";
 import type { Core } from "./core.ts";
-import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption, withdraw } from "./subject.ts";
+import {
+  type DigestOption,
+  describeAuthority,
+  type PluginAuthority,
+  requireShown,
+  subjectOf,
+  type VersionOption,
+  withdraw,
+} from "./subject.ts";
 
 /** Secrets go in, and no method gives one back. */
 export class Secrets {
@@ -15,9 +23,14 @@ export class Secrets {
   }
 
   /** Stores it for the plugin's code as it is now. */
-  async set(id: string, name: string, value: string, options: VersionOption = {}): Promise<PluginAuthority> {
-    refuseUnknownKeys(options, ["version"], "The options of set()");
-    const subject = await subjectOf(this.#core, id, options.version);
+  async set(
+    id: string,
+    name: string,
+    value: string,
+    options: VersionOption & DigestOption = {},
+  ): Promise<PluginAuthority> {
+    refuseUnknownKeys(options, ["version", "digest"], "The options of set()");
+    const subject = requireShown(await subjectOf(this.#core, id, options.version), options);
     checkSecret(subject.manifest, name, value);
     this.#core.store.decisions.setSecret(subject, name, value);
     // Otherwise a value given at opening would go on being used.

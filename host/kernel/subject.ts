@@ -15,6 +15,11 @@ export interface VersionOption {
   version?: string;
 }
 
+export interface DigestOption {
+  /** The code that the operator was shown. If the plugin has other code by now, nothing changes. */
+  digest?: string;
+}
+
 /** All that one package may do. It holds no secret's value. */
 export interface PluginAuthority {
   id: string;
@@ -48,6 +53,12 @@ export async function subjectOf({ store, registry }: Core, id: string, version?:
   const [manifest, { digest }] = [manifestOf(stored), stored];
   const authority = new Authority(manifest, digest, live?.spec.decisions ?? noDecisions(), store);
   return { id, digest, manifest, authority };
+}
+
+/** A yes is for the code that was shown, however long the operator took to give it. @internal */
+export function requireShown<Code extends Pin>(code: Code, { digest }: DigestOption): Code {
+  if (digest === undefined || digest === code.digest) return code;
+  throw new GloveboxError("CONFLICT", `${code.id} has changed since it was shown. Read what it asks for again.`);
 }
 
 /** As `subjectOf`, but also a plugin that only a run holds, which could resume with what it was given. @internal */

@@ -3,7 +3,7 @@ import { changes } from "../../host/console/changes.ts";
 import { serveConsole } from "../../host/console/index.ts";
 import { reads } from "../../host/console/reads.ts";
 import { uploads } from "../../host/console/uploads.ts";
-import { pluginFiles } from "../support/kernel.ts";
+import { EVALUATOR, pluginFiles } from "../support/kernel.ts";
 import { served, zipOf } from "./support.ts";
 
 const files = (more = {}) => pluginFiles("acme.notes", { "notes.add": "" }, { permissions: ["file_read"], ...more });
@@ -100,6 +100,41 @@ test("a yes is for the code that the page showed", async () => {
   expect((await change("enable", { id, digest })).json.error.code).toBe("CONFLICT");
   expect((await change("allow", { id, digest, decision: "unjail" })).json.error.code).toBe("CONFLICT");
   expect(await grants()).toEqual([]);
+});
+
+test("the kernel itself refuses a decision that was made for other code", async () => {
+  const { kernel } = await served();
+  const { plugins, secrets } = kernel;
+  const asking = { permissions: ["network_access"], network: ["api.example.com"] };
+  const key = { hosts: ["api.example.com"], header: "X-Key" };
+  const notes = await plugins.install({ files: files({ ...asking, secrets: { key } }) });
+  const judge = await plugins.install({ files: pluginFiles("acme.judge", { "judge.mark": "" }, EVALUATOR) });
+  const decisions = [
+    [notes, (options) => plugins.grant(notes.id, "network_access", undefined, options)],
+    [notes, (options) => secrets.set(notes.id, "key", "a made-up value", options)],
+    [notes, (options) => plugins.unjail(notes.id, options)],
+    [notes, (options) => plugins.enable(notes.id, options)],
+    [judge, (options) => plugins.trust(judge.id, options)],
+  ];
+  const logged = async () => (await kernel.inspect.events()).items.length;
+  for (const [{ digest }, decide] of decisions) {
+    const before = await logged();
+    await expect(decide({ digest: "0".repeat(64) })).rejects.toMatchObject({ code: "CONFLICT" });
+    expect(await logged()).toBe(before);
+    await decide({ digest });
+    expect(await logged()).toBeGreaterThan(before);
+  }
+});
+
+test("a rollback that two pages agree to happens once, and does not bring back the code that was left", async () => {
+  const { kernel, change } = await served();
+  const { id, digest } = await kernel.plugins.install({ files: files() });
+  await kernel.plugins.enable(id);
+  await kernel.plugins.install({ files: files({ version: "1.1.0" }) });
+  await kernel.plugins.enable(id);
+  expect((await change("rollback", { id, digest })).json.version).toBe("1.0.0");
+  expect((await change("rollback", { id, digest })).json.error.code).toBe("CONFLICT");
+  expect((await kernel.plugins.show(id)).version).toBe("1.0.0");
 });
 
 test("a review says what a package asks for and changes, and stores nothing", async () => {

@@ -1,6 +1,6 @@
 // The buttons that give and take authority. Each says what would change before it does it.
 import type { PermissionType } from "../../../../src/metadata/enums.ts";
-import type { PluginDetails } from "../../../kernel/index.ts";
+import type { PluginDetails, PluginRequest } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
 import { short } from "../format.ts";
 import { Decide } from "../parts/decide.tsx";
@@ -113,10 +113,16 @@ export function Secret({ plugin: { id, digest }, request: { name, text, isMet } 
   );
 }
 
-export function Resource({ plugin: { id }, request: { name, text } }: Asked) {
+interface Wanted {
+  plugin: { id: string };
+  request: Pick<PluginRequest, "name" | "text">;
+  subject?: string;
+}
+
+export function Resource({ plugin: { id }, request: { name, text }, subject = name }: Wanted) {
   const supply = (form: FormData) => upload("supply", { id, name }, form.get("file") as File);
   return (
-    <Decide verb="Supply" subject={name} title={`Supply ${name}?`} act={supply}>
+    <Decide verb="Supply" subject={subject} title={`Supply ${subject}?`} act={supply}>
       <p>It asks to {text}. Any other file is refused.</p>
       <Field label="File">{(control) => <input {...control} name="file" type="file" required />}</Field>
     </Decide>

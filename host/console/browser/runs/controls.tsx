@@ -8,7 +8,7 @@ export function Controls({ run }: { run: RunOverview }) {
   if (run.endedAt) return null;
   const actions = run.unfinished.filter(({ isAction }) => isAction).map((step) => step.id);
   const resume = (form: FormData) => {
-    const ruled = (ruling: string) => actions.filter((step) => form.get(step) === ruling);
+    const ruled = (ruling: string) => actions.filter((step) => form.get(`step ${step}`) === ruling);
     return change("resume", { id, rerun: ruled("rerun"), skip: ruled("skip") });
   };
   return (
@@ -26,7 +26,7 @@ export function Controls({ run }: { run: RunOverview }) {
           {actions.map((step) => (
             <Field key={step} label={step} hint="This step had begun, and may have changed the world. Check if it did.">
               {(control) => (
-                <select {...control} name={step}>
+                <select {...control} name={`step ${step}`}>
                   <option value="">Pick up its job, if it has one</option>
                   <option value="rerun">Run it again</option>
                   <option value="skip">Count it as done</option>
