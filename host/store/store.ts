@@ -6,7 +6,7 @@ import { scopeOf } from "../../src/values/scope.ts";
 import { Artifacts } from "./artifacts.ts";
 import { CallLog } from "./call-log.ts";
 import { ClosedFiles } from "./closed-files.ts";
-import { Content, syncFolder } from "./content.ts";
+import { Content } from "./content.ts";
 import { Database } from "./database.ts";
 import { Decisions } from "./decisions.ts";
 import { Evaluations } from "./evaluations.ts";
@@ -20,6 +20,7 @@ import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Runs } from "./runs.ts";
+import { syncFolder } from "./sync-folder.ts";
 
 const SCHEMA_VERSION = 1;
 
