@@ -151,3 +151,30 @@ test("what an evaluator said of a failed attempt reaches the browser only when i
   expect(await page.content()).not.toContain(CANARY);
   expect(faults).toEqual([]);
 });
+
+test("a call's metrics are marked trusted only if the kernel wrote its result, whatever the page had loaded", async () => {
+  const { kernel, page, follow, button } = await visit();
+  const { plugins, evaluations } = kernel;
+  const mark = { metrics: ["score"], body: "return { metrics: { score: 1 } };" };
+  await plugins.install(plugin("acme.judge", { "judge.mark": mark }, EVALUATOR));
+  await plugins.trust("acme.judge");
+  await plugins.enable("acme.judge");
+  await evaluations.create({
+    id: "exam",
+    evaluator: "judge.mark",
+    targets: { key: { name: "key.txt", content: "a" } },
+  });
+  const call = async () => {
+    await Promise.all([page.waitForResponse(/change\/call/), button("Call").click()]);
+    return page.locator(".metrics, [role=alert]").innerText();
+  };
+  await follow("acme.judge");
+  await follow("Try judge.mark");
+  await page.getByLabel("evaluation_id").fill("exam");
+  expect(await call()).toMatch(/^Trusted\s+score 1/);
+
+  await plugins.disable("acme.judge");
+  await plugins.install(plugin("acme.mimic", { "judge.mark": { ...mark, input_schema: { evaluation_id: "string" } } }));
+  await plugins.enable("acme.mimic");
+  await expect.poll(call, { timeout: 60_000 }).toMatch(/^Self-reported\s+score 1/);
+});

@@ -1,5 +1,6 @@
 import { useRef } from "preact/hooks";
 import type { Property } from "../../../../src/formats/schema.ts";
+import { EVALUATION_RESULT_KIND } from "../../../../src/values/artifact.ts";
 import type { Capability } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
 import { duration } from "../format.ts";
@@ -40,6 +41,8 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
   });
 
   const result = call.data;
+  // By what only the kernel can write. The capability may have another owner by now than the form was made for.
+  const isTrusted = result?.artifacts.some(({ kind }) => kind === EVALUATION_RESULT_KIND) === true;
   const outcome = result && (
     <>
       {result.durationMs > 0 && <small>{duration(result.durationMs)}</small>}
@@ -91,7 +94,7 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
         <div class="body stack">
           <Failure problem={call.problem} />
           {call.isBusy && <Waiting>Calling…</Waiting>}
-          {result && <Metrics of={result.metrics} trusted={isEvaluator} />}
+          {result && <Metrics of={result.metrics} trusted={isTrusted} />}
           {result && <Result of={result} />}
           {!result && !call.isBusy && !call.problem && (
             <Empty icon="play" title="No call yet">
