@@ -20,6 +20,8 @@ function missing(name: string, option = `ctx.${name}`): () => Promise<never> {
   return () => Promise.reject(new GloveboxError("UNAVAILABLE", message));
 }
 
+export const fetchFor = ({ ctx }: DirectOptions): Context["fetch"] => ctx?.fetch ?? missing("fetch");
+
 /** Has the stand-in's methods, and refuses every other. */
 function service<Service extends object>(name: string, standIn: Partial<Service> = {}): Service {
   return new Proxy(standIn, {
@@ -57,7 +59,7 @@ export function contextFor(
       return (await run(args as Json, { ...who, pluginId, digest: "", signal })) as Value;
     },
     llm: { complete: llm ? (request) => ask(llm, { maxTokens, ...request }) : missing("llm", "the option llm") },
-    fetch: ctx.fetch ?? missing("fetch"),
+    fetch: fetchFor(options),
     exec: ctx.exec ?? missing("exec"),
     files: service("files", ctx.files),
     db: service("db", ctx.db),

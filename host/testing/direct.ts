@@ -5,7 +5,7 @@ import type { Artifact, Context } from "../../src/sdk/context.ts";
 import type { Plugin, PluginResult } from "../../src/sdk/plugin.ts";
 import { failedResult } from "../../src/values/result.ts";
 import { artifactFaults, capabilityOf, checkResult, describeThrown, toJson } from "./checks.ts";
-import { contextFor, startContext } from "./context.ts";
+import { contextFor, fetchFor, startContext } from "./context.ts";
 import { withFetch } from "./fetch.ts";
 import { readManifest } from "./manifest.ts";
 import {
@@ -39,11 +39,12 @@ export async function direct(
   const path = pathOf(folder);
   const manifest = readManifest(path);
   const shelves = new Map<string, Shelf>();
-  const close = async () => void (await plugin.stop?.());
+  const close = async () => void (await withFetch(fetchFor(options), () => plugin.stop?.()));
   try {
-    await plugin.start?.(startContext(path, options));
+    await withFetch(fetchFor(options), () => plugin.start?.(startContext(path, options)));
   } catch (cause) {
-    await close();
+    // What stop() throws after a failed start would hide the cause.
+    await close().catch(() => {});
     throw new GloveboxError("LOAD_FAILED", `start() failed: ${messageOf(cause)}`, { cause });
   }
 

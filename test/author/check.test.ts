@@ -1,6 +1,7 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folder } from "../support/files.ts";
+import { folder, writeFiles } from "../support/files.ts";
 import { cli, pluginFiles } from "../support/kernel.ts";
 import { workplace } from "./support.ts";
 
@@ -80,4 +81,53 @@ test("a manifest with a BOM and CRLF checks as a clean one does, and so does its
   for (const path of [".", "p.zip"]) {
     expect((await glovebox("check", path, "--json")).json).toMatchObject({ ok: true, digest, problems: [] });
   }
+});
+
+test("check keeps the user's data folder, and a contract's targets, closed as a call does", async () => {
+  const reading = (name) => ({
+    example: {},
+    body: `return { observations: { text: await ctx.files.readText(${JSON.stringify(join(home, name))}) } };`,
+  });
+  const labels = "id,y\n1,CANARY\n";
+  const home = realpathSync(folder({ "open.txt": "CANARY", "labels.csv": labels, "guess.csv": "id,y\n1,a\n" }));
+  writeFiles(home, {
+    "data/config.yaml": "# CANARY\nlimits: {}\n",
+    "contract.json": JSON.stringify({
+      name: "c",
+      artifacts: { guess: "guess.csv" },
+      evaluations: { e: { evaluator: "eval.classification", targets: { labels: "labels.csv" } } },
+      steps: [
+        {
+          id: "s",
+          capability: "eval.classification",
+          inputs: { evaluation_id: "e" },
+          artifacts: { predictions: "guess" },
+        },
+      ],
+    }),
+  });
+  const capabilities = { open: reading("open.txt"), data: reading("data/config.yaml"), target: reading("labels.csv") };
+  const { glovebox } = workplace(pluginFiles("p", capabilities, { permissions: ["file_read"] }));
+  const dataDir = ["--data-dir", join(home, "data")];
+  expect((await glovebox("run", join(home, "contract.json"), ...dataDir)).status).toBe(0);
+  const { json } = await glovebox("check", "--json", "--grant", `p=file_read=${home}`, ...dataDir);
+  expect(json.examples.map(({ result }) => result.error?.code ?? result.observations.text)).toEqual([
+    ...["CANARY", "PERMISSION_DENIED", "PERMISSION_DENIED"],
+  ]);
+});
+
+test("check bundles nothing from a data folder that lies in the plugin's folder", async () => {
+  const top = 'import text from "./data/config.yaml" with { type: "text" };';
+  const files = pluginFiles("p", { a: { example: {}, body: "return { observations: { text } };" } }, { top });
+  const { glovebox } = workplace({ ...files, "data/config.yaml": "# CANARY\nlimits: {}\n" });
+  expect((await glovebox("check", "--json")).stdout).toContain("CANARY");
+  const { json, stdout } = await glovebox("check", "--json", "--data-dir", "data");
+  expect(json.problems).toMatchObject([{ stage: "bundle" }]);
+  expect(stdout).not.toContain("CANARY");
+});
+
+test("an --artifact that no capability takes is refused, with the nearest name", async () => {
+  const files = pluginFiles("p", { a: { example: {}, artifact_inputs: { table: {} }, body: "" } });
+  const { status, json } = await workplace(files).glovebox("check", "--json", "--artifact", "tabel=index.ts");
+  expect([status, json.error.message]).toEqual([2, expect.stringContaining('Did you mean "table"?')]);
 });

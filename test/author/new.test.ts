@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { ROOT } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
-import { CLI } from "../support/kernel.ts";
+import { CLI, cli } from "../support/kernel.ts";
 import { typeErrors, workplace } from "./support.ts";
 
 const TYPES = readdirSync(join(ROOT, "templates"));
@@ -61,4 +61,11 @@ test("any folder's name gives a sound id, and a wrong --id makes nothing", async
   for (const [dir, id] of Object.entries({ 2048: "plugin-2048", null: "null", Café: "cafe", 字: "plugin" })) {
     expect((await glovebox("new", dir, "--json")).json.id).toBe(id);
   }
+});
+
+test("under npx, the commands that new suggests begin with npx", async () => {
+  const { cwd, env } = workplace();
+  const npx = { npm_lifecycle_event: "npx", npm_lifecycle_script: "glovebox" };
+  const { stdout } = await cli(["new", "words"], { cwd, env: { ...env, ...npx } });
+  expect(stdout).toContain("\n  npx glovebox call words.count ");
 });

@@ -107,3 +107,17 @@ test("the sandbox grants nothing by itself, and leaves no file behind", async ()
   await tested.close();
   expect([readdirSync(temporary), existsSync(data)]).toEqual([[], false]);
 });
+
+test("a direct start() and stop() do not reach the real fetch either", async () => {
+  const outcomes = [];
+  const tryFetch = async () => void outcomes.push(await fetch("data:,reached").then(Boolean, ({ code }) => code));
+  await tryFetch();
+  await (await direct({ start: tryFetch, stop: tryFetch }, dir)).close();
+  expect(outcomes).toEqual([true, "UNAVAILABLE", "UNAVAILABLE"]);
+});
+
+test("a direct start() that fails is reported, even if stop() then fails too", async () => {
+  const failing = (message) => () => Promise.reject(new Error(message));
+  const opening = direct({ start: failing("no model"), stop: failing("nothing to close") }, dir);
+  await expect(opening).rejects.toMatchObject({ code: "LOAD_FAILED", message: expect.stringContaining("no model") });
+});

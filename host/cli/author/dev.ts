@@ -29,7 +29,7 @@ export async function develop(dir: string, options: TrialOptions, output: Output
   }
 
   async function reload(): Promise<void> {
-    const examined = await examine(dir, scratch).catch((error: unknown) => {
+    const examined = await examine(dir, scratch.packages).catch((error: unknown) => {
       if (isNews(errorInfo(error))) throw error;
     });
     if (!examined) return;

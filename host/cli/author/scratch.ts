@@ -1,24 +1,48 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseConfig } from "../../../src/formats/config.ts";
 import { resolveLimits } from "../../../src/formats/limits.ts";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../../src/limits.ts";
+import type { PackageOptions } from "../../packages/index.ts";
+import { jobsFolder } from "../../services/stores/places.ts";
 import { readDocument } from "../../store/documents.ts";
+import { Store } from "../../store/index.ts";
 import { defaultDataDir } from "../../store/layout.ts";
 
 export interface Scratch {
-  dataDir: string;
-  limits: Limits;
-  llm?: LlmOptions;
+  kernel: { dataDir: string; limits: Limits; llm?: LlmOptions };
+  /** For bundling. It names the user's own data folder, which the bundler then keeps out of. */
+  packages: PackageOptions;
+  /** The real paths that the user's own kernel would close to a plugin, as of now. */
+  closed(): string[];
 }
 
-/** A data folder that ends with the command. Of the user's own, only `config.yaml` is read. */
+/** A data folder that ends with the command. It has the user's `config.yaml`, and opens nothing that theirs closes. */
 export async function openScratch(usersDataDir = defaultDataDir()): Promise<Scratch> {
   const file = join(usersDataDir, "config.yaml");
   const config = existsSync(file) ? parseConfig(await readDocument(file, "INVALID_INPUT", DEFAULT_LIMITS), file) : {};
   const dataDir = mkdtempSync(join(tmpdir(), "glovebox-"));
   process.once("exit", () => rmSync(dataDir, { recursive: true, force: true }));
-  return { dataDir, limits: resolveLimits(config.limits), llm: config.llm };
+  const limits = resolveLimits(config.limits);
+  const hasOwn = existsSync(usersDataDir);
+  // One cache, so that the kernel does not bundle again what has just been examined.
+  if (hasOwn) symlinkSync(resolve(usersDataDir, "bundles"), join(dataDir, "bundles"));
+  return {
+    kernel: { dataDir, limits, llm: config.llm },
+    packages: { dataDir: hasOwn ? usersDataDir : dataDir, limits },
+    closed: () => closedBy(usersDataDir),
+  };
+}
+
+function closedBy(dataDir: string): string[] {
+  const folders = [dataDir, jobsFolder(dataDir)].map((path) => (existsSync(path) ? realpathSync(path) : resolve(path)));
+  if (!existsSync(join(dataDir, "store.db"))) return folders;
+  const store = Store.open(dataDir);
+  try {
+    return [...folders, ...store.closedFiles.list()];
+  } finally {
+    store.close();
+  }
 }

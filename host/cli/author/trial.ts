@@ -1,6 +1,7 @@
 import { basename } from "node:path";
-import { errorInfo } from "../../../src/errors.ts";
+import { errorInfo, GloveboxError } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
+import { suggest } from "../../../src/formats/wording.ts";
 import type { CallResult, LogLine } from "../../../src/values/result.ts";
 import { scopeOf } from "../../../src/values/scope.ts";
 import { Artifacts } from "../../kernel/artifacts.ts";
@@ -38,13 +39,15 @@ export class Trial {
   /** Gives the problem instead, if the plugin does not start. */
   static async start(examined: Examined, manifest: Manifest, options: TrialOptions): Promise<Trial | Problem> {
     const { scratch, entries, files, signal, onLog } = options;
-    const core = await Core.open({ ...scratch, plugins: [examined.path, ...entries] });
+    const core = await Core.open({ ...scratch.kernel, plugins: [examined.path, ...entries] });
     try {
+      core.store.closedFiles.add(scratch.closed());
       core.hooks.add("plugin.log", onLog, 0);
       // The application that would handle these is not here.
       for (const event of manifest.requiredHooks) core.hooks.add(event, () => {}, 0);
       const trial = new Trial(examined, manifest, core, options);
       for (const [name = "", file = ""] of files) {
+        refuseUnknownArtifact(name, manifest);
         const { id } = await new Artifacts(core).put({ name: basename(file), content: readUserFile(file) });
         trial.#artifacts.set(name, id);
       }
@@ -126,4 +129,13 @@ export class Trial {
     if (permission) return `it needs --grant ${id}=${permission}`;
     return secret && `it needs --secret ${id}=${secret}=ENV_VAR`;
   }
+}
+
+function refuseUnknownArtifact(name: string, { id, capabilities }: Manifest): void {
+  const known = [...new Set(capabilities.flatMap(({ artifactInputs }) => Object.keys(artifactInputs)))];
+  if (known.includes(name)) return;
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    `No capability of ${id} takes the artifact ${name}. ${suggest(name, known)}`,
+  );
 }

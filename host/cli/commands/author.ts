@@ -42,7 +42,10 @@ function addNew(program: Command, output: Output): void {
     output.result(made, () => {
       output.line(`Made the ${type} `, styled("bold", made.id), ` in ${dir}: ${made.files.join(", ")}`);
       if (made.kept.length > 0) output.line(`Left as they were: ${made.kept.join(", ")}`);
-      output.line("\nTry it now:", ...made.next.map((line) => `\n  ${line}`));
+      // Whoever came through npx has no glovebox on their PATH.
+      const { npm_lifecycle_event: event, npm_lifecycle_script: script } = process.env;
+      const launcher = event === "npx" && script?.includes("glovebox") ? "npx " : "";
+      output.line("\nTry it now:", ...made.next.map((line) => `\n  ${launcher}${line}`));
       const needs = made.kept.includes("package.json") ? ", once package.json has glovebox and vitest" : "";
       output.line(`\nRun its tests${needs}:\n  cd ${shellWord(dir)} && npm install && npm test`);
     });
@@ -79,7 +82,7 @@ function addCheck(program: Command, output: Output): void {
     const options = await trialOptions(command, flags, output);
     const { examine } = await import("../author/examine.ts");
     const { check, describeCheck } = await import("../author/check.ts");
-    const { report, trial } = await check(await examine(dir, options.scratch), options);
+    const { report, trial } = await check(await examine(dir, options.scratch.packages), options);
     await trial?.close();
     output.result(report, () => describeCheck(output, report));
     if (report.error) process.exitCode = ["INVALID_MANIFEST", "INVALID_PACKAGE"].includes(report.error.code) ? 2 : 1;

@@ -1,5 +1,5 @@
-// Where plugins' stores lie: stores/TENANT/STORE_KEY/{sql.db, vectors.db, workspaces/SCOPE/}. The tenant comes first,
-// so that erasing a user or a run is removing one folder. Jobs' workspaces lie in jobs/TENANT/KEY/.
+// Where workspaces lie: stores/TENANT/STORE_KEY/workspaces/SCOPE/, and a job's in jobs/TENANT/KEY/. The tenant comes
+// first, so that erasing a user's or a run's is removing one folder. For databases, see ../database/places.ts.
 import { createHash } from "node:crypto";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
