@@ -1,5 +1,5 @@
 // From what the operator wrote to plugins that can be registered.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
@@ -15,6 +15,7 @@ import {
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import type { InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
+import { hashOf } from "../store/part.ts";
 import { refuseReservedId, refuseSnapshot } from "./admission.ts";
 import { BUILT_IN } from "./built-in.ts";
 import { LoadedPlugin, type Origin, type PluginSpec, type Surroundings } from "./plugin.ts";
@@ -175,5 +176,5 @@ async function buildChecked(found: PluginPackage): ReturnType<PluginPackage["bui
 }
 
 function keyOf(...parts: string[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+  return hashOf(parts).slice(0, 32);
 }

@@ -1,9 +1,10 @@
 // Trying the engine and the jail takes two starts of Node, too long for every command. So a success is noted in the
 // cache folder. A failure never is: a stale note can make a start fail, but cannot take a wall away.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, readlinkSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cacheDir } from "../store/layout.ts";
+import { hashOf } from "../store/part.ts";
 import type { Engine } from "./engine.ts";
 import type { Jail } from "./jail.ts";
 
@@ -13,8 +14,7 @@ export interface Findings {
 }
 
 const notesDir = () => join(cacheDir(), "walls");
-const hash = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");
-const notePath = (candidates: string[]) => join(notesDir(), `${hash(candidates).slice(0, 16)}.json`);
+const notePath = (candidates: string[]) => join(notesDir(), `${hashOf(candidates).slice(0, 16)}.json`);
 
 function attempt<T>(action: () => T): T | undefined {
   try {
@@ -39,7 +39,7 @@ function seal(candidates: string[], findings: Findings): string {
     "self/attr/current",
   ].map((name) => attempt(() => readFileSync(`/proc/${name}`, "utf8")));
   const namespaces = ["user", "mnt"].map((name) => attempt(() => readlinkSync(`/proc/self/ns/${name}`)));
-  return hash([findings, files, settings, namespaces, process.getuid?.()]);
+  return hashOf([findings, files, settings, namespaces, process.getuid?.()]);
 }
 
 /** What was found among these very candidates, if nothing has changed since. */
