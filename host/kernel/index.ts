@@ -38,7 +38,7 @@ export type { KernelOptions } from "./core.ts";
 export type { Pruned } from "./erase.ts";
 export type * from "./evaluations.ts";
 export type { PluginHandle } from "./handle.ts";
-export type { Inspect, InspectedAttempt } from "./inspect.ts";
+export type * from "./inspect.ts";
 export { Kernel } from "./kernel.ts";
 export type * from "./plugins.ts";
 export type * from "./runs.ts";
