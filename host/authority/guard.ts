@@ -1,6 +1,7 @@
 // The checks that stand between a plugin and anything beyond its own call.
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { shellWord } from "../../src/formats/wording.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Walls } from "../walls/index.ts";
@@ -41,11 +42,6 @@ export function requireGrant(authority: Authority, scope: Scope, use: Use): Gran
   const command = `glovebox plugins grant ${id} ${permission}${needsTarget ? ` ${shellWord(target)}` : ""}`;
   const why = held.length > 0 ? "is granted, but not for that" : "is declared but not granted";
   throw denied(`${permission} ${why}.\nGrant it with: ${command}`);
-}
-
-// The operator may paste the command, and the plugin chose the target.
-function shellWord(text: string): string {
-  return /^[\w./:@][\w./:@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 export function requireTrust(authority: Authority, purpose: string): void {

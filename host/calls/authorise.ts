@@ -2,8 +2,9 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { requireWalls } from "../authority/guard.ts";
 import { unmetDependency } from "../registry/dependencies.ts";
-import type { Ready, Route } from "../registry/plugin.ts";
+import type { Ready } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
+import type { Route } from "../registry/route.ts";
 import type { Walls } from "../walls/index.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 

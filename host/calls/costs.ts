@@ -1,6 +1,6 @@
 // What a step costs. The kernel's own counts come first, and a plugin's word can only add to them.
 import { COUNTS_AS } from "../../src/formats/capability.ts";
-import type { Route } from "../registry/plugin.ts";
+import type { Route } from "../registry/route.ts";
 import type { Amounts, Claim, Ledger } from "./ledger.ts";
 
 /** No plugin's word counts for these. */

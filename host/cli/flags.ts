@@ -26,11 +26,6 @@ export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText("after", `\nExamples:\n${examples.map((line) => `  glovebox ${line}`).join("\n")}`);
 }
 
-/** A word of a command that the user may paste. */
-export function shellWord(text: string): string {
-  return /^[\w./:@][\w./:@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 /** Splits `a=b=c` into at least `least` parts. The last of `most` keeps any further `=`. */
 export function splitFlag(flag: string, form: string, value: string, least: number, most = least): string[] {
   const parts = value.split("=");

@@ -4,7 +4,8 @@ import { ERROR_CODES, type ErrorInfo, GloveboxError } from "../../src/errors.ts"
 import { KiB, type Limits } from "../../src/limits.ts";
 import { LOG_LEVELS } from "../../src/protocol/messages.ts";
 import { cut } from "../../src/values/text.ts";
-import type { Ready, Route } from "../registry/plugin.ts";
+import type { Ready } from "../registry/plugin.ts";
+import type { Route } from "../registry/route.ts";
 import type { NewArtifact } from "../store/index.ts";
 import type { Ending } from "./ending.ts";
 import type { JobFolder } from "./folder.ts";

@@ -1,6 +1,4 @@
-import type { Capability, Manifest } from "../../src/formats/manifest.ts";
-import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
-import { type Checked, compileInputs } from "../../src/formats/schema.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
 import type { Limits } from "../../src/limits.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import type { Producer } from "../../src/values/artifact.ts";
@@ -10,6 +8,7 @@ import type { Bundle } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
 import { Health } from "./health.ts";
+import { Route } from "./route.ts";
 import type { Settings } from "./settings.ts";
 
 /** `loaded` is code that comes and goes: it claims no names, and has no stored decisions. */
@@ -45,43 +44,6 @@ export interface Ready {
   settings: Settings;
   storeKey: string;
   pool: Pool;
-}
-
-/** One capability of one plugin, with its checks. */
-export class Route {
-  readonly plugin: LoadedPlugin;
-  readonly capability: Capability;
-  /** Calling it means making an attempt at an evaluation. */
-  readonly isEvaluator: boolean;
-  readonly takesArtifacts: boolean;
-  readonly #limits: Limits;
-  #checkInputs: ((inputs: unknown) => Checked) | undefined;
-  #checkResult: ((text: string) => CheckedResult) | undefined;
-
-  constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
-    this.plugin = plugin;
-    this.capability = capability;
-    this.isEvaluator = plugin.manifest.type === "evaluator" && !capability.generatesTargets;
-    this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
-    this.#limits = limits;
-  }
-
-  /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
-  checkInputs(inputs: unknown): Checked {
-    this.#checkInputs ??= compileInputs(
-      this.isEvaluator
-        ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
-        : this.capability.inputSchema,
-      "inputs",
-      this.#limits.valueBytes,
-    );
-    return this.#checkInputs(inputs);
-  }
-
-  checkResult(text: string): CheckedResult {
-    this.#checkResult ??= compileResult(this.capability, this.#limits);
-    return this.#checkResult(text);
-  }
 }
 
 /** A plugin that can be called. It is bundled on first need, and has no process before its first call. */

@@ -3,7 +3,8 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
 import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
-import type { LoadedPlugin, Route } from "./plugin.ts";
+import type { LoadedPlugin } from "./plugin.ts";
+import type { Route } from "./route.ts";
 
 /** Asking the store for changes takes longer than a whole call, so calls ask at most this often. */
 const FOLLOW_EVERY_MS = 25;

@@ -4,7 +4,8 @@ import type { Contract } from "../../src/formats/contract.ts";
 import type { Limits } from "../../src/limits.ts";
 import { readContainer } from "../packages/container.ts";
 import { installable } from "../packages/pack.ts";
-import type { LoadedPlugin, Route } from "../registry/plugin.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { Route } from "../registry/route.ts";
 import type { Store } from "../store/index.ts";
 
 /** Reports why the step at that index cannot run on that executor, if it cannot. */

@@ -9,8 +9,9 @@ import { BUDGET_NAMES } from "../calls/costs.ts";
 import { checkFixedInputs } from "../evaluations/define.ts";
 import { acceptingAll } from "../executors/inputs.ts";
 import { readJob } from "../executors/spec.ts";
-import type { LoadedPlugin, Route } from "../registry/plugin.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
+import type { Route } from "../registry/route.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 import { checkPlacement } from "./placing.ts";
 

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
 import { findJsonFault } from "../../src/values/json.ts";
-import type { Route } from "../registry/plugin.ts";
+import type { Route } from "../registry/route.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 
 /** An artifact argument once it has been looked up: its kind, or why it cannot be used. */

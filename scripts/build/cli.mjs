@@ -1,15 +1,14 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { writeLicences } from "./licences.mjs";
 
 /** What every command loads. As packages they are some 300 files, and finding those takes longer than the call. */
 const INLINED = [
   ...["@jridgewell/trace-mapping", "commander", "env-paths", "fastest-levenshtein", "mime", "msgpackr"],
   ...["picomatch", "semver", "yaml", "zod"],
 ];
-
-const read = (...path) => readFileSync(join(ROOT, ...path), "utf8");
 
 /** zod's `z` export holds every translation of its messages, and Glovebox shows none of them. */
 const noTranslations = {
@@ -33,7 +32,7 @@ const requiredBuiltins = {
 };
 
 export async function buildCli(common) {
-  const { dependencies } = JSON.parse(read("package.json"));
+  const { dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   const { metafile } = await esbuild.build({
     ...common,
     entryPoints: { cli: "host/cli/main.ts" },
@@ -49,18 +48,5 @@ export async function buildCli(common) {
     plugins: [noTranslations, requiredBuiltins],
     metafile: true,
   });
-  const folders = Object.keys(metafile.inputs).flatMap(
-    (file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
-  );
-  const texts = [...new Set(folders)].sort().map((folder) => {
-    const { name, version, license } = JSON.parse(read(folder, "package.json"));
-    const file = readdirSync(join(ROOT, folder)).find((entry) => /^licen[cs]e/i.test(entry));
-    if (!file) throw new Error(`${name} is bundled into the command line, but has no licence text to ship with it.`);
-    return `${name} ${version} (${license})\n\n${read(folder, file).trim()}\n`;
-  });
-  mkdirSync(join(ROOT, "dist/cli"), { recursive: true });
-  writeFileSync(
-    join(ROOT, "dist/cli/THIRD_PARTY_LICENSES"),
-    ["This folder and cli.js hold code from these packages.\n", ...texts].join(`\n${"-".repeat(80)}\n\n`),
-  );
+  writeLicences("dist/cli", Object.keys(metafile.inputs), "This folder and cli.js hold code from these packages.");
 }

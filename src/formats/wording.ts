@@ -49,3 +49,8 @@ export function suggest(name: unknown, known: readonly string[]): string {
   if (match !== undefined) return `Did you mean ${quote(match)}?`;
   return known.length === 0 ? "There are none, so remove it." : `Use one of ${listOf(known)}.`;
 }
+
+/** A word of a command that the operator may paste. A plugin may have chosen the text. */
+export function shellWord(text: string): string {
+  return /^[\w./:@][\w./:@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

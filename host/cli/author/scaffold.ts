@@ -3,10 +3,10 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import { MANIFEST_FILES, type Manifest, parseManifest } from "../../../src/formats/manifest.ts";
 import { ID_PATTERN } from "../../../src/formats/shape.ts";
+import { shellWord } from "../../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../../src/limits.ts";
 import { refuseReservedId } from "../../registry/admission.ts";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
-import { shellWord } from "../flags.ts";
 import { TYPES_FILE, typesOf } from "./types.ts";
 
 export interface Scaffolded {

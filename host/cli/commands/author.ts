@@ -1,17 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { suggest } from "../../../src/formats/wording.ts";
+import { shellWord, suggest } from "../../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../../src/limits.ts";
 import type { TrialOptions } from "../author/trial.ts";
 import { describeLog } from "../describe.ts";
-import {
-  type PluginFlags,
-  pluginEntries,
-  repeatable,
-  shellWord,
-  splitFlag,
-  withExamples,
-  withPluginFlags,
-} from "../flags.ts";
+import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
 import { ensureEngine, interruption } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 
