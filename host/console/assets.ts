@@ -1,10 +1,10 @@
 // The built pages. They hold no data, so they need no token.
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import type { Context } from "hono";
-import { PACKAGE_ROOT } from "../store/layout.ts";
 
-const DIR = join(PACKAGE_ROOT, "dist", "console");
+const DIR = join(dirname(createRequire(import.meta.url).resolve("glovebox/package.json")), "dist", "console");
 
 const TYPES = new Map([
   ["/console.js", "text/javascript; charset=utf-8"],
