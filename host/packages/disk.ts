@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { formatBytes, type Limits } from "../../src/limits.ts";
-import { PACKAGE_ROOT } from "../store/layout.ts";
+import { defaultDataDir, PACKAGE_ROOT } from "../store/layout.ts";
 import { invalidPackage, oversized, quoted } from "./refusal.ts";
 import { type Found, isWithin, type Tree } from "./tree.ts";
 
@@ -53,14 +53,16 @@ function attempt<T>(path: string, action: () => T): T {
 
 /** The disk around a plugin's folder, without the data folder and without Glovebox's own files. */
 export function diskTree(root: string, { dataDir, limits }: PackageOptions): Tree {
-  const data = findOnDisk(dataDir)?.path ?? resolve(dataDir);
-  if (isWithin(data, root)) {
+  // The user's own too, since a test's kernel has a data folder of its own.
+  const data = [dataDir, defaultDataDir()].map((folder) => findOnDisk(folder)?.path ?? resolve(folder));
+  const isData = (path: string) => data.some((folder) => isWithin(folder, path));
+  if (isData(root)) {
     throw invalidPackage(`${root} lies in the data folder, which no plugin may read. Move one of the two.`);
   }
   const own = fs.realpathSync.native(PACKAGE_ROOT);
   const openParts = [join(own, "node_modules"), ...(isWithin(own, root) ? [root] : [])];
   const isClosed = (path: string) =>
-    isWithin(data, path) || (isWithin(own, path) && !openParts.some((part) => isWithin(part, path)));
+    isData(path) || (isWithin(own, path) && !openParts.some((part) => isWithin(part, path)));
   return {
     root,
     find(path) {

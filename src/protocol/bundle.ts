@@ -4,7 +4,7 @@ export const LINK_NAME = "__glovebox";
 /** The file name under which a bundle is compiled, and so the name in its raw stacks. */
 export const BUNDLE_FILE = "glovebox:plugin";
 
-export interface BundleLink {
+interface BundleLink {
   /** Takes the entry point's default export. */
   register(plugin: unknown): void;
   /** One of Node's built-in modules, named without `node:`. A shim in the isolate, the real one in a worker. */

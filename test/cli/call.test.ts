@@ -83,3 +83,12 @@ test("terminal escapes in a plugin's text are shown, not obeyed", async () => {
     expect((stdout + stderr).replace(/[\n\t]/g, "")).not.toMatch(/\p{Cc}/u);
   }
 });
+
+test("pack overwrites no file but a ZIP", async () => {
+  const dir = shouter();
+  const manifest = join(dir, "plugin.yaml");
+  const before = readFileSync(manifest, "utf8");
+  const packed = await cli(["pack", dir, "-o", manifest, "--json", "--data-dir", join(folder(), "data")]);
+  expect(packed).toMatchObject({ status: 2, json: { error: { message: expect.stringContaining(".zip") } } });
+  expect(readFileSync(manifest, "utf8")).toBe(before);
+});

@@ -12,6 +12,10 @@ export function addPack(program: Command, output: Output): void {
     .option("-o, --output <file>", "the ZIP to write (default: ID-VERSION.zip)")
     .action((dir: string, flags: { output?: string }) =>
       withKernel(command, output, { engine: false }, async ({ plugins }) => {
+        // A slip such as `-o plugin.yaml` would overwrite a source.
+        if (flags.output !== undefined && !/\.zip$/i.test(flags.output)) {
+          throw new GloveboxError("INVALID_INPUT", `A package's name ends in .zip, and ${flags.output} does not.`);
+        }
         const zip = await plugins.pack(dir);
         // Opened as an operator's kernel would, so the digest is the one that they will see.
         const { manifest, digest } = await plugins.load(zip);

@@ -5,7 +5,7 @@ import { quote } from "../../../src/formats/wording.ts";
 import { bubblewrapArguments, type Jail } from "../../walls/index.ts";
 import { DEVICES, mountsFor, type View, WORKSPACE_INSIDE } from "./view.ts";
 
-export const FILTER_FD = 4;
+const FILTER_FD = 4;
 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
 

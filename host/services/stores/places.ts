@@ -32,7 +32,7 @@ export function jobFolder(dataDir: string, scope: Scope, key: string): string {
 }
 
 /** Holds what one plugin keeps for one user or run. */
-export function storeFolder(dataDir: string, storeKey: string, scope: Scope): string {
+function storeFolder(dataDir: string, storeKey: string, scope: Scope): string {
   return join(tenantFolder(dataDir, scope), nameOf(storeKey));
 }
 
