@@ -9,7 +9,7 @@ import type { Route } from "./route.ts";
 /** Asking the store for changes takes longer than a whole call, so calls ask at most this often. */
 const FOLLOW_EVERY_MS = 25;
 /** With no calls, it still asks this often, so that listeners hear of changes. */
-const IDLE_FOLLOW_MS = 250;
+const IDLE_FOLLOW_MS = 1_000;
 
 /** Where a call finds its capability. */
 export interface Catalogue {

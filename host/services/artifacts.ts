@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { READ_AHEAD } from "../../src/protocol/payloads.ts";
 import { artifactNotFound } from "../store/artifacts.ts";
 import { type ServiceEnvironment, type ServiceGroup, service } from "./service.ts";
 import type { Session } from "./session.ts";
@@ -22,7 +23,8 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
       open: service(z.object({ id, whole: z.boolean() }), (session, args) => {
         const record = find(session, args.id);
         if (args.whole) requireRoomInMemory(session, "The artifact", record.size, "Read it with stream().");
-        return { value: session.state(Streams).offer(store.content.stream(record), record.size) };
+        // A process that asks further ahead only garbles its own copy.
+        return { value: session.state(Streams).offer(store.content.stream(record, READ_AHEAD), record.size) };
       }),
       write: service(output, async (session, { index }, bytes) => {
         if (bytes) await session.state(Uploads).write(index, bytes);

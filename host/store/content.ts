@@ -86,17 +86,23 @@ export class Content implements Part {
     for (const { sha256 } of released) this.#doubt(sha256);
   }
 
-  /** Chunks of at most 1 MiB. The last is held back until the hash is right, so no reader gets damaged bytes whole. */
-  async *stream({ sha256, size }: ContentRef): AsyncGenerator<Uint8Array, void> {
+  /**
+   * Chunks of at most 1 MiB. The last is held back until the hash is right, so no reader gets damaged bytes whole.
+   * For a reader that keeps only so many chunks at a time, their memory is used again, which halves the cost.
+   */
+  async *stream({ sha256, size }: ContentRef, kept = Number.POSITIVE_INFINITY): AsyncGenerator<Uint8Array, void> {
     let file: FileHandle | undefined;
     try {
       file = await open(this.#path(sha256), "r");
       if ((await file.stat()).size !== size) throw corrupt(sha256, "has the wrong size");
       const hash = createHash("sha256");
       let left = size;
+      const rooms: Buffer[] = [];
       do {
-        const room = Buffer.allocUnsafeSlow(Math.min(left, CHUNK_BYTES));
-        const chunk = room.subarray(0, (await file.read(room)).bytesRead);
+        const length = Math.min(left, CHUNK_BYTES);
+        const room = (rooms.length === kept && rooms.shift()) || Buffer.allocUnsafeSlow(length);
+        if (Number.isFinite(kept)) rooms.push(room);
+        const chunk = room.subarray(0, (await file.read(room, 0, length)).bytesRead);
         if (chunk.length === 0 && left > 0) throw corrupt(sha256, "has the wrong size");
         hash.update(chunk);
         left -= chunk.length;
@@ -113,7 +119,7 @@ export class Content implements Part {
   async read(content: ContentRef): Promise<Buffer> {
     const whole = Buffer.alloc(content.size);
     let filled = 0;
-    for await (const chunk of this.stream(content)) {
+    for await (const chunk of this.stream(content, 1)) {
       whole.set(chunk, filled);
       filled += chunk.length;
     }
@@ -133,7 +139,7 @@ export class Content implements Part {
       );
     for (let content = after(""); content; content = after(content.sha256)) {
       try {
-        for await (const _ of this.stream(content));
+        for await (const _ of this.stream(content, 1));
       } catch (error) {
         // No owner means that another process has erased it meanwhile.
         const row = this.#db.get<{ owner: string }>(

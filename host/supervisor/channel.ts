@@ -1,9 +1,9 @@
 import { readSync, writeSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { KiB, type Limits, MiB } from "../../src/limits.ts";
-import { encodeFrame, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
+import { encodeFrame, encodeHead, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
 import { FENCE_BYTES, PAGE_BYTES, parseJournal } from "../../src/protocol/journal.ts";
-import { TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
+import { REPLY, TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
 import type { Confined } from "../walls/index.ts";
@@ -12,6 +12,7 @@ import type { Confined } from "../walls/index.ts";
 const BATCH_FRAMES = 24;
 /** After a batch this long there is other work to do, so the cost of being woken is hidden. */
 const PIPELINED_FRAMES = 8;
+const UNCOPIED_BYTES = 64 * KiB;
 /** A process that has left this much unread is sent nothing more that can wait. */
 const CONGESTED_BYTES = 4 * MiB;
 /** No honest process says this much in one breath. One that does waits, so that the application does not. */
@@ -66,10 +67,12 @@ export class Channel {
 
   /** Queues a message for the end of this turn of the event loop, or sends it at once. */
   send(message: ToProcess, isUrgent = false): void {
-    const frame = encodeFrame(message);
+    const large = message[0] === REPLY && message[4] && message[4].length > UNCOPIED_BYTES ? message[4] : undefined;
+    const frame = large ? encodeHead(message.slice(0, -1), large.length) : encodeFrame(message);
     this.#batchBytes += frame.length;
-    if (this.#batch.push(frame) >= BATCH_FRAMES || isUrgent) {
+    if (this.#batch.push(frame) >= BATCH_FRAMES || isUrgent || large) {
       this.flush();
+      if (large && this.#confined.input.writable) this.#confined.input.write(large);
     } else if (!this.#flushPlanned) {
       this.#flushPlanned = true;
       process.nextTick(this.#flushAsPlanned);

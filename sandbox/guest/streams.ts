@@ -1,5 +1,5 @@
-import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
-import type { GuestCall } from "./call.ts";
+import { CHUNK_BYTES, READ_AHEAD } from "../../src/protocol/payloads.ts";
+import type { Answer, GuestCall } from "./call.ts";
 
 /** Bytes that the kernel holds ready for this call. */
 export interface Download {
@@ -8,14 +8,27 @@ export interface Download {
   size?: number;
 }
 
-async function readChunk(call: GuestCall, { stream }: Download): Promise<Uint8Array | null> {
-  return (await call.request("stream.read", { stream })).bytes;
+/** Gives the next chunk each time, and then null. It asks ahead only for chunks that are sure to exist. */
+function readerOf(call: GuestCall, { stream, size = 0 }: Download): () => Promise<Uint8Array | null> {
+  const asked: Promise<Answer<unknown>>[] = [];
+  let sure = Math.ceil(size / CHUNK_BYTES);
+  return async () => {
+    while (asked.length === 0 || (asked.length < READ_AHEAD && sure > 0)) {
+      const answer = call.request("stream.read", { stream });
+      // It fails unread if the reader stops early.
+      answer.catch(() => {});
+      asked.push(answer);
+      sure--;
+    }
+    return (await (asked.shift() as Promise<Answer<unknown>>)).bytes;
+  };
 }
 
 export async function readAll(call: GuestCall, download: Download): Promise<Uint8Array> {
   let whole = new Uint8Array(download.size ?? 0);
   let filled = 0;
-  for (let chunk = await readChunk(call, download); chunk; chunk = await readChunk(call, download)) {
+  const next = readerOf(call, download);
+  for (let chunk = await next(); chunk; chunk = await next()) {
     if (filled + chunk.length > whole.length) {
       const larger = new Uint8Array(Math.max(filled + chunk.length, whole.length * 2));
       larger.set(whole);
@@ -30,11 +43,13 @@ export async function readAll(call: GuestCall, download: Download): Promise<Uint
 /** Asks for nothing until it is read. */
 export function readStream(call: GuestCall, open: () => Promise<Download>): ReadableStream<Uint8Array> {
   let opened: Promise<Download> | undefined;
+  let next: ReturnType<typeof readerOf> | undefined;
   return new ReadableStream<Uint8Array>(
     {
       async pull(controller) {
         opened ??= open();
-        const chunk = await readChunk(call, await opened);
+        next ??= readerOf(call, await opened);
+        const chunk = await next();
         if (chunk) controller.enqueue(chunk);
         else controller.close();
       },

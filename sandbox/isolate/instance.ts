@@ -1,11 +1,11 @@
 import type * as ivm from "isolated-vm";
 import { messageOf } from "../../src/errors.ts";
 import { FAILED, type FromGuest, LOG, LOG_LEVELS, NO_CALL, RETURNED } from "../../src/protocol/messages.ts";
-import type { Setup } from "../../src/protocol/payloads.ts";
+import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { cut } from "../../src/values/text.ts";
 import type { Reporter } from "../process/reporter.ts";
 import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossing.ts";
-import { BufferRise, type Engine } from "./engine.ts";
+import { BufferRise, type Engine, newIsolate } from "./engine.ts";
 import { NativeCalls } from "./native-calls.ts";
 import { bootSource, type Source, shimSource } from "./scripts.ts";
 
@@ -23,6 +23,15 @@ export interface Shared {
 
 const COPIED = { arguments: { copy: true } } as const;
 const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
+
+const fullChunk = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+
+/** A view would take its whole buffer into the isolate, and with it frames of other scopes. */
+function alone(bytes: Uint8Array): Uint8Array {
+  const copy = new Uint8Array(bytes.length === CHUNK_BYTES ? fullChunk.buffer : new ArrayBuffer(bytes.length));
+  copy.set(bytes);
+  return copy;
+}
 
 /** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
 export class Instance {
@@ -48,10 +57,10 @@ export class Instance {
   #current = NO_CALL;
   #onStopped: (() => void) | undefined;
 
-  constructor(shared: Shared) {
+  constructor(shared: Shared, isOneOfMany: boolean) {
     this.#shared = shared;
     // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
-    this.#isolate = new shared.engine.Isolate({ memoryLimit: shared.setup.memoryMb * 2 + 64 });
+    this.#isolate = newIsolate(shared.engine, shared.setup.memoryMb * 2 + 64, isOneOfMany);
     this.#context = this.#isolate.createContextSync();
     const outside = this.#outside();
     const functions = OUTSIDE.map((name) => new shared.engine.Callback(outside[name]));
@@ -70,8 +79,7 @@ export class Instance {
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
-    // A view would take its whole buffer along, and with it frames of other scopes.
-    this.#enter("reply", [call, request, text, bytes && new Uint8Array(bytes)], COPIED);
+    this.#enter("reply", [call, request, text, bytes && alone(bytes)], COPIED);
   }
 
   cancel(call: number, code: string): void {

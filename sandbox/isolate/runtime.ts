@@ -11,6 +11,7 @@ import { bootSource, Source } from "./scripts.ts";
 
 const MEMORY_CHECK_MS = 2;
 const BLANK_AFTER_MS = 1;
+const FEW_INSTANCES = 4;
 
 /** Does what can be done before the process knows its plugin. */
 export function prepareIsolates(): LoadPlugin {
@@ -72,7 +73,7 @@ class Isolates implements Runtime {
   }
 
   #newInstance(scope: number): Instance {
-    const instance = this.#blank ?? new Instance(this.#shared);
+    const instance = this.#blank ?? this.#newBlank();
     instance.scope = scope;
     this.#blank = undefined;
     // A plugin that has had only one scope may never have another.
@@ -81,7 +82,11 @@ class Isolates implements Runtime {
   }
 
   #prepareBlank(): void {
-    if (this.#byCall.size === 0) this.#blank ??= new Instance(this.#shared);
+    if (this.#byCall.size === 0) this.#blank ??= this.#newBlank();
+  }
+
+  #newBlank(): Instance {
+    return new Instance(this.#shared, this.#byScope.size >= FEW_INSTANCES);
   }
 
   #ended(call: number, instance: Instance): void {

@@ -6,7 +6,7 @@ import type { ErrorCode } from "../../src/errors.ts";
 import { GiB, KiB } from "../../src/limits.ts";
 import { FrameReader } from "../../src/protocol/frames.ts";
 import { CALL, CANCEL, HELLO, LOAD, REPLY, STOP, TO_PROCESS, type ToProcess } from "../../src/protocol/messages.ts";
-import type { Setup } from "../../src/protocol/payloads.ts";
+import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
 import { prepareIsolates } from "../isolate/runtime.ts";
 import type * as WorkerRuntime from "../worker/runtime.ts";
@@ -65,7 +65,10 @@ function exit(): void {
   process.exit(0);
 }
 
-const reader = new FrameReader<ToProcess>(TO_PROCESS, 2 * GiB, receive);
+// Fresh memory costs a page fault every 4 KiB, and `receive` keeps no view of a frame.
+const assembly = Buffer.allocUnsafe(CHUNK_BYTES + KiB);
+const roomFor = (length: number) => (length > assembly.length ? new Uint8Array(length) : assembly.subarray(0, length));
+const reader = new FrameReader<ToProcess>(TO_PROCESS, 2 * GiB, receive, roomFor);
 const buffer = Buffer.allocUnsafe(256 * KiB);
 const onread = {
   buffer,

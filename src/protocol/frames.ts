@@ -5,6 +5,7 @@ import type { Field, Shapes } from "./messages.ts";
 /** A frame is a 32-bit big-endian length, then one MessagePack array of that many bytes. */
 const PREFIX = 4;
 const RESERVE_PREFIX = 2048 | PREFIX; // msgpackr's RESERVE_START_SPACE, with the size in the low byte
+const BINARY_32 = 0xc6;
 const OPTIONS = { useRecords: false, structuredClone: false };
 const packr = new Packr(OPTIONS);
 const unpackr = new Unpackr(OPTIONS);
@@ -14,12 +15,26 @@ export class ProtocolError extends Error {}
 
 export function encodeFrame(message: unknown[]): Uint8Array {
   const frame = packr.pack(message, RESERVE_PREFIX);
-  const length = frame.length - PREFIX;
-  frame[0] = length >>> 24;
-  frame[1] = length >>> 16;
-  frame[2] = length >>> 8;
-  frame[3] = length;
+  putLength(frame, 0, frame.length - PREFIX);
   return frame;
+}
+
+/** The start of a frame whose last field is `byteLength` bytes. Those follow it as they are, with no copy made. */
+export function encodeHead(fields: unknown[], byteLength: number): Uint8Array {
+  const withNil = packr.pack([...fields, null], RESERVE_PREFIX);
+  const head = new Uint8Array(withNil.length + 4);
+  head.set(withNil);
+  head[withNil.length - 1] = BINARY_32;
+  putLength(head, withNil.length, byteLength);
+  putLength(head, 0, head.length - PREFIX + byteLength);
+  return head;
+}
+
+function putLength(bytes: Uint8Array, at: number, length: number): void {
+  bytes[at] = length >>> 24;
+  bytes[at + 1] = length >>> 16;
+  bytes[at + 2] = length >>> 8;
+  bytes[at + 3] = length;
 }
 
 /** Cuts a byte stream into messages. Whatever the bytes, it gives well-shaped messages or throws `ProtocolError`. */
@@ -30,9 +45,17 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
   readonly #prefix = new Uint8Array(PREFIX);
   /** The prefix or the body that the last chunk left unfinished. */
   #partial: Uint8Array | undefined;
+  readonly #roomFor: (length: number) => Uint8Array;
   #filled = 0;
 
-  constructor(shapes: Shapes<Message>, maxBytes: number, receive: (message: Message) => void) {
+  /** `roomFor` gives the memory in which a frame that came in pieces is put together. */
+  constructor(
+    shapes: Shapes<Message>,
+    maxBytes: number,
+    receive: (message: Message) => void,
+    roomFor = (length: number): Uint8Array => new Uint8Array(length),
+  ) {
+    this.#roomFor = roomFor;
     this.#shapes = shapes;
     this.#maxBytes = maxBytes;
     this.#receive = receive;
@@ -50,7 +73,7 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
         const start = at + PREFIX;
         const end = start + this.#lengthAt(chunk, at);
         if (end <= length) this.#decode(chunk, start, end);
-        else this.#expect(new Uint8Array(end - start));
+        else this.#expect(this.#roomFor(end - start));
         at = end <= length ? end : start;
       }
     }
@@ -67,7 +90,7 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
     this.#filled += end - at;
     if (this.#filled < partial.length) return end;
     if (partial === this.#prefix) {
-      this.#expect(new Uint8Array(this.#lengthAt(partial, 0)));
+      this.#expect(this.#roomFor(this.#lengthAt(partial, 0)));
     } else {
       this.#expect(undefined);
       this.#decode(partial, 0, partial.length);

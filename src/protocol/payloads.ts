@@ -49,6 +49,8 @@ export interface Failure {
 
 /** The most bytes that one request or reply carries. */
 export const CHUNK_BYTES = MiB;
+/** A reader asks for this many chunks at once, so that the kernel reads and hashes one while it takes another. */
+export const READ_AHEAD = 3;
 
 /** A cancelled call has this long to settle before its process ends it. */
 export const CANCEL_GRACE_MS = 100;

@@ -109,3 +109,21 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
     expect(progress).toEqual([[0.5, "half"]]);
   });
 });
+
+describe.each(["isolate", "worker"])("%s", (runtime) => {
+  testIn(runtime)("a large artifact arrives whole, read at once, streamed slowly, or left halfway", async () => {
+    const body = `const { file } = ctx.resolvedArtifacts;
+      for await (const _ of file.stream()) break;
+      async function* slowly() { for await (const chunk of file.stream()) { await new Promise((r) => setTimeout(r, 3)); yield chunk; } }
+      return { artifacts: [{ name: "whole", content: await file.bytes() }, { name: "streamed", content: slowly() }] };`;
+    const kernel = await open({
+      plugins: [plugin("copier", { copy: { body, artifact_inputs: { file: {} } } }, { runtime })],
+    });
+    // Every chunk differs from every other.
+    const content = new Uint8Array(new Uint32Array(2_400_001).map((_, at) => at).buffer);
+    const { id, sha256 } = await kernel.artifacts.put({ name: "large", content });
+    const { artifacts, logs } = await kernel.call("copy", {}, { artifacts: { file: id } });
+    expect(artifacts.map((each) => each.sha256)).toEqual([sha256, sha256]);
+    expect(logs).toEqual([]);
+  });
+});

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { encodeFrame, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
+import { encodeFrame, encodeHead, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
 import { FRAMES_AT, LENGTH_AT, OFFSET_AT, PAGE_BYTES, parseJournal } from "../../src/protocol/journal.ts";
 import * as Message from "../../src/protocol/messages.ts";
 import { ROOT } from "../support/files.ts";
@@ -117,4 +117,11 @@ test("docs/protocol.md gives every message with its number and as many fields as
     expect(Message).toHaveProperty(name, Number(number));
     expect(fields.match(/(?<=: )\w+/g) ?? []).toEqual(shapes[number]);
   }
+});
+
+test("a head and its bytes are the same frame as the whole message", () => {
+  const bytes = new Uint8Array(70_000).map((_, at) => at);
+  const fields = [2, 300, 1, '{"é":1}'];
+  const joined = Buffer.concat([encodeHead(fields, bytes.length), bytes]);
+  expect(joined.equals(encodeFrame([...fields, bytes]))).toBe(true);
 });
