@@ -37,7 +37,7 @@ export function warmUpCalls({ job, bytes, scopes = 1, isQuick }) {
   if (isQuick) return 1;
   // Each scope's isolate compiles for itself.
   if (scopes > 1) return 3_000 * scopes;
-  return { echo: 40_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 16, markdown: 60, lookups: 40 }[job];
+  return { echo: 40_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 120, markdown: 60, lookups: 40 }[job];
 }
 
 /** What the caller offers to the job `lookups`. */

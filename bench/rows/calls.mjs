@@ -17,7 +17,7 @@ const row = (name, title, task, entrants, goals = []) => ({
   ...{ name, title, entrants, goals },
   unit: task.lanes ? "calls/s" : "ms",
   task: { trial: "calls.warm", job: "echo", ...task },
-  length: task.lanes ? 1.5 : 1,
+  length: task.lanes || task.job === "primes" ? 4 : 1,
 });
 const time = (must, aim) => ({ title: "time", against: "piscina", must, aim });
 const rate = (must, aim) => ({ title: "rate", against: "piscina", isFloor: true, must, aim });
@@ -51,16 +51,13 @@ export const CALLS = [
     WITH_PLAIN,
     eachRuntime({ title: "time", against: "plain Node", must: 1.1 }),
   ),
-  {
-    ...row(
-      "compute-flight",
-      "CPU-bound, two calls in flight a core",
-      { job: "primes", lanes: BUSY_LANES },
-      { ...OURS, piscina },
-      eachRuntime(rate(0.9)),
-    ),
-    length: 4,
-  },
+  row(
+    "compute-flight",
+    "CPU-bound, two calls in flight a core",
+    { job: "primes", lanes: BUSY_LANES },
+    { ...OURS, piscina },
+    eachRuntime(rate(0.9)),
+  ),
   row("package", "An npm package: marked renders 7 KiB", { job: "markdown" }, WITH_PLAIN),
   row("ctx", "100 ctx calls back to the caller", { job: "lookups" }, { ...OURS, ...IN_PROCESS }),
 ];

@@ -5,7 +5,7 @@ import { asker, warmUpCalls } from "../harness/questions.mjs";
 import { inFlight, inTurn } from "../harness/timing.mjs";
 
 const AUDITION_MS = 60;
-const IDLE_MS = 1_000;
+const IDLE_MS = 3_000;
 
 /** `lanes` calls in flight, spread over `scopes`; or with no `lanes`, one call at a time, `gapMs` apart. */
 export async function warm(task) {
