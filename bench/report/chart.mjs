@@ -65,5 +65,6 @@ export function drawChart(report) {
   chart.setOption({ animation: false, backgroundColor: "#ffffff", ...Object.fromEntries(parts) });
   const svg = chart.renderToSVGString();
   chart.dispose();
-  return svg;
+  // A title for screen readers. The style sheet holds only hover rules, of no use in a picture.
+  return svg.replace(">", "><title>The benchmark's medians</title>").replace(/<style.*<\/style>\n/s, "");
 }
