@@ -1,3 +1,5 @@
+import { performance } from "node:perf_hooks";
+
 export interface LoggedCall {
   /** When it ended. */
   time: number;
@@ -12,41 +14,62 @@ export interface LoggedCall {
 
 /** Many calls in one row. Texts are listed once, and users apart from the rest, so that one can be blanked. */
 export interface PackedCalls {
+  /** The time that the entries count from. */
+  since: number;
+  /** A JSON array of `Kind`s. */
   names: string;
   users: string;
   entries: Uint8Array;
 }
 
-// Little-endian: time (f64), duration (f32), then plugin, capability, user and error as indexes (u16).
-const ENTRY_BYTES = 20;
-/** Few enough for three new names in every call to fit an index. */
+type Kind = [pluginId: string, capability: string, errorCode: string];
+
+// Little-endian: the duration (f32), milliseconds from `since` (u16), then the kind and the user as indexes (u16).
+const ENTRY_BYTES = 10;
+const MAX_OFFSET_MS = 0xffff;
 export const BATCH_CALLS = 8192;
 
-/** Calls that wait to be written. Adding one allocates nothing, unless it brings a new name. */
+/** Calls that wait to be written. Adding one allocates nothing if it is of the last one's kind. */
 export class CallBatch {
-  readonly startedAt = Date.now();
+  readonly #since = Date.now();
+  /** The same moment, by `performance.now()`. */
+  readonly #origin = performance.now();
   readonly #view = new DataView(new ArrayBuffer(BATCH_CALLS * ENTRY_BYTES));
-  readonly #names = new Map<string, number>();
+  /** By their JSON text. */
+  readonly #kinds = new Map<string, number>();
   readonly #users = new Map<string, number>();
+  #last: { pluginId: string; capability: string; errorCode: string; index: number } | undefined;
   count = 0;
 
-  add(pluginId: string, capability: string, userId: string, durationMs: number, errorCode: string): void {
+  hasRoom(now: number): boolean {
+    return this.count < BATCH_CALLS && now - this.#origin < MAX_OFFSET_MS;
+  }
+
+  add(pluginId: string, capability: string, userId: string, durationMs: number, errorCode: string, now: number): void {
     const view = this.#view;
     const at = this.count++ * ENTRY_BYTES;
-    view.setFloat64(at, Date.now(), true);
-    view.setFloat32(at + 8, durationMs, true);
-    view.setUint16(at + 12, indexIn(this.#names, pluginId), true);
-    view.setUint16(at + 14, indexIn(this.#names, capability), true);
-    view.setUint16(at + 16, indexIn(this.#users, userId), true);
-    view.setUint16(at + 18, indexIn(this.#names, errorCode), true);
+    view.setFloat32(at, durationMs, true);
+    view.setUint16(at + 4, Math.max(0, now - this.#origin), true);
+    view.setUint16(at + 6, this.#kindOf(pluginId, capability, errorCode), true);
+    view.setUint16(at + 8, indexIn(this.#users, userId), true);
   }
 
   pack(): PackedCalls {
     return {
-      names: JSON.stringify([...this.#names.keys()]),
+      since: this.#since,
+      names: `[${[...this.#kinds.keys()].join()}]`,
       users: JSON.stringify([...this.#users.keys()]),
       entries: new Uint8Array(this.#view.buffer, 0, this.count * ENTRY_BYTES),
     };
+  }
+
+  #kindOf(pluginId: string, capability: string, errorCode: string): number {
+    const last = this.#last;
+    if (last?.pluginId === pluginId && last.capability === capability && last.errorCode === errorCode)
+      return last.index;
+    const index = indexIn(this.#kinds, JSON.stringify([pluginId, capability, errorCode] satisfies Kind));
+    this.#last = { pluginId, capability, errorCode, index };
+    return index;
   }
 }
 
@@ -59,18 +82,18 @@ function indexIn(texts: Map<string, number>, text: string): number {
 
 /** Newest first. */
 export function* unpack(packed: PackedCalls): Generator<LoggedCall> {
-  const names: string[] = JSON.parse(packed.names);
+  const kinds: Kind[] = JSON.parse(packed.names);
   const users: string[] = JSON.parse(packed.users);
   const view = new DataView(packed.entries.buffer, packed.entries.byteOffset, packed.entries.byteLength);
-  const text = (texts: string[], at: number) => texts[view.getUint16(at, true)] ?? "";
   for (let at = view.byteLength - ENTRY_BYTES; at >= 0; at -= ENTRY_BYTES) {
+    const [pluginId = "", capability = "", errorCode = ""] = kinds[view.getUint16(at + 6, true)] ?? [];
     yield {
-      time: view.getFloat64(at, true),
-      pluginId: text(names, at + 12),
-      capability: text(names, at + 14),
-      userId: text(users, at + 16),
-      durationMs: view.getFloat32(at + 8, true),
-      errorCode: text(names, at + 18),
+      time: packed.since + view.getUint16(at + 4, true),
+      pluginId,
+      capability,
+      userId: users[view.getUint16(at + 8, true)] ?? "",
+      durationMs: view.getFloat32(at, true),
+      errorCode,
     };
   }
 }

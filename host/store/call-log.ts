@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import type { Limits } from "../../src/limits.ts";
 import { BATCH_CALLS, CallBatch, type LoggedCall, NEWEST_ENTRIES, type PackedCalls, unpack } from "./call-batch.ts";
 import type { Database } from "./database.ts";
@@ -7,7 +8,8 @@ import type { Part } from "./part.ts";
 // A batch's `seq` is the running number of its last call, which makes the bound one range of keys.
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS call_batches (
-    seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, names TEXT NOT NULL, users TEXT NOT NULL, entries BLOB NOT NULL
+    seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, since INTEGER NOT NULL,
+    names TEXT NOT NULL, users TEXT NOT NULL, entries BLOB NOT NULL
   ) STRICT;
   CREATE TABLE IF NOT EXISTS last_forgetting (one INTEGER PRIMARY KEY CHECK (one = 1), time INTEGER NOT NULL) STRICT;`;
 
@@ -39,10 +41,17 @@ export class CallLog implements Part {
   }
 
   /** Touches only memory, and never throws. `userId` is empty for the operator. */
-  record(pluginId: string, capability: string, userId: string, durationMs: number, errorCode = ""): void {
+  record(
+    pluginId: string,
+    capability: string,
+    userId: string,
+    durationMs: number,
+    errorCode = "",
+    now = performance.now(),
+  ): void {
     let batch = this.#waiting[this.#waiting.length - 1];
-    if (!batch || batch.count === BATCH_CALLS) batch = this.#startBatch();
-    batch.add(pluginId, capability, userId, durationMs, errorCode);
+    if (!batch?.hasRoom(now)) batch = this.#startBatch();
+    batch.add(pluginId, capability, userId, durationMs, errorCode, now);
   }
 
   /** Writes what waits. It never throws: on `false` the calls stay in memory for the next try. */
@@ -143,11 +152,11 @@ export class CallLog implements Part {
     const forgotAt = db.get<{ time: number }>("SELECT time FROM last_forgetting")?.time ?? 0;
     let seq = db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM call_batches")?.seq ?? 0;
     for (const batch of this.#waiting) {
-      const { names, users, entries } = batch.pack();
+      const { since, names, users, entries } = batch.pack();
       seq += batch.count;
       // Someone was forgotten while this batch waited. Nothing says who, so it goes in with no users at all.
-      const kept = batch.startedAt <= forgotAt ? "[]" : users;
-      db.run("INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)", seq, Date.now(), names, kept, entries);
+      const kept = since <= forgotAt ? "[]" : users;
+      db.run("INSERT INTO call_batches VALUES (?, ?, ?, ?, ?, ?)", seq, Date.now(), since, names, kept, entries);
     }
     const dropped = seq - this.#limits.callLogEntries;
     if (dropped <= 0) return;
