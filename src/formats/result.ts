@@ -32,8 +32,9 @@ function invalid(problem: string): never {
 }
 
 function refuseUnknown(given: object, known: string[], path: string): void {
-  for (const key of Object.keys(given)) {
-    if (!known.includes(key)) invalid(`${path} has the unknown field ${quote(key)}. ${suggest(key, known)}`);
+  for (const key in given) {
+    if (known.includes(key) || !Object.hasOwn(given, key)) continue;
+    invalid(`${path} has the unknown field ${quote(key)}. ${suggest(key, known)}`);
   }
 }
 

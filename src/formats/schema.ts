@@ -134,24 +134,29 @@ function compileItems(schema: ValueSchema): Check {
 }
 
 function compileProperties(properties: readonly Property[]): Check {
-  const checks = new Map(properties.map((property) => [property.name, compile(property)]));
-  const needed = properties
-    .filter((property) => property.required || property.default !== undefined)
-    .map((property) => ({ ...property, json: JSON.stringify(property.default) }));
+  const isNeeded = (property: Property) => property.required || property.default !== undefined;
+  const fields = new Map(properties.map((each) => [each.name, { check: compile(each), isNeeded: isNeeded(each) }]));
+  const needed = properties.filter(isNeeded).map((each) => ({ ...each, json: JSON.stringify(each.default) }));
   return (value, walk) => {
-    const given = value as Record<string, unknown>;
-    const checked: Record<string, unknown> = {};
-    for (const name of Object.keys(given)) {
+    const checked: Record<string, unknown> = { ...(value as object) };
+    let missing = needed.length;
+    for (const name in checked) {
       if (isFull(walk)) return checked;
-      const item = given[name];
-      if (item === undefined) continue;
-      const check = checks.get(name);
-      if (check) {
+      // biome-ignore lint/suspicious/noPrototypeBuiltins: in `for…in` V8 folds this form away, but not Object.hasOwn
+      if (!Object.prototype.hasOwnProperty.call(checked, name)) continue;
+      const item = checked[name];
+      const field = fields.get(name);
+      if (item === undefined) {
+        delete checked[name];
+      } else if (field) {
+        if (field.isNeeded) missing--;
         walk.path.push(name);
-        setOwn(checked, name, check(item, walk));
+        const sent = field.check(item, walk);
         walk.path.pop();
-      } else fail(walk, `is not declared. ${suggest(name, [...checks.keys()])}`, name);
+        if (sent !== item) setOwn(checked, name, sent);
+      } else fail(walk, `is not declared. ${suggest(name, [...fields.keys()])}`, name);
     }
+    if (missing === 0) return checked;
     for (const { name, type, default: fallback, json } of needed) {
       if (Object.hasOwn(checked, name) || isFull(walk)) continue;
       if (fallback === undefined) fail(walk, `is missing. Give ${TYPES[type].noun}.`, name);
