@@ -9,6 +9,7 @@ const MAX_LIVE = 4096;
 /** How long a process takes to begin one call after another. */
 export class Pace {
   msPerCall = 1;
+  #lastMeasured = Number.POSITIVE_INFINITY;
   #since = 0;
   #lastBegun = 0;
 
@@ -25,7 +26,10 @@ export class Pace {
   observe({ lastBegun }: Ledger): void {
     if (lastBegun === this.#lastBegun) return;
     const now = performance.now();
-    this.msPerCall += ((now - this.#since) / (lastBegun - this.#lastBegun) - this.msPerCall) / 4;
+    const measured = (now - this.#since) / (lastBegun - this.#lastBegun);
+    // One slow reading is as likely a pause of the kernel's own, so it takes two in a row.
+    this.msPerCall += (Math.min(measured, this.#lastMeasured) - this.msPerCall) / 4;
+    this.#lastMeasured = measured;
     this.#since = now;
     this.#lastBegun = lastBegun;
   }
