@@ -15,7 +15,9 @@ export async function runRow(row, { rounds, roundMs, isQuick, only }) {
   try {
     await Promise.all(entrants.map((entrant) => entrant.ask("open", entrant.task)));
     for (const entrant of entrants) entrant.setting = await entrant.ask("choose");
-    if (!row.isCold) for (const entrant of entrants) await entrant.ask("round", forMs);
+    for (let round = row.isCold ? 0 : isQuick ? 1 : (row.warmRounds ?? 1); round > 0; round--) {
+      for (const entrant of entrants) await entrant.ask("round", forMs);
+    }
     for (let round = 0; round < Math.min(rounds, row.rounds ?? rounds); round++) {
       // Each round starts with another entrant, so that no one always has the same place.
       for (const at of entrants.keys()) await entrants[(at + round) % entrants.length].play(forMs);

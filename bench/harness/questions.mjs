@@ -1,4 +1,6 @@
 // What each job is asked, and the right answer. Each call carries a new number, so an old answer never passes.
+import { performance } from "node:perf_hooks";
+
 const TEXT = "Hello, world";
 
 function table(bytes) {

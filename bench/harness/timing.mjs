@@ -1,4 +1,5 @@
 // A round gives `value` (its figure), `calls`, and where it has them, `samples` (each call's time in ms).
+import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Bench } from "tinybench";
 
