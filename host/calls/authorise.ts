@@ -37,13 +37,14 @@ export function authorise(
   hooks: Hooks,
   walls: Walls,
   isContractStep: boolean,
+  now: number,
 ): void {
   requireAvailable(plugin, catalogue, hooks, walls);
   if (route.capability.generatesTargets && !isContractStep) {
     const problem = "makes hidden answers, so only a contract's own steps can call it";
     throw new GloveboxError("PERMISSION_DENIED", `${route.capability.id} ${problem}.`);
   }
-  const waitMs = route.plugin.health.admit(scope.tenant, performance.now());
+  const waitMs = route.plugin.health.admit(scope.tenant, now);
   if (waitMs === 0) return;
   const rest = `It gets a trial call in ${Math.ceil(waitMs / 1000)} s.`;
   throw new GloveboxError("UNAVAILABLE", `${plugin.manifest.id} has failed most of this user's calls. ${rest}`);

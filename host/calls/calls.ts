@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { performance } from "node:perf_hooks";
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import type { JsonObject } from "../../src/values/json.ts";
@@ -10,10 +11,11 @@ import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { Services } from "../services/services.ts";
+import type { Execution } from "./attempt.ts";
 import { approve, authorise } from "./authorise.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
-import { type Execution, Sandbox } from "./sandbox.ts";
+import { Sandbox } from "./sandbox.ts";
 import type { StepCall } from "./step-call.ts";
 
 /** The one way from a caller to a plugin. */
@@ -55,17 +57,17 @@ export class Calls {
       scope = readScope(options);
 
       // Resolve the capability.
-      route = catalogue.resolve(name);
+      route = catalogue.resolve(name, startedAt);
       route.plugin.hold();
 
       // Check the inputs. From here on they are text, which nobody can change.
       inputs = this.#checkInputs(route, given);
       const text = this.#serialise(inputs);
-      const facts = factsOf(options, limits);
+      let facts = factsOf(options, scope, limits);
 
       // Authorise.
       const plugin = route.plugin.ready ?? (await route.plugin.prepare());
-      authorise(route, plugin, scope, catalogue, this.#hooks, walls(), step?.isWritten === true);
+      authorise(route, plugin, scope, catalogue, this.#hooks, walls(), step?.isWritten === true, startedAt);
       if (this.#hooks.has("call.before")) {
         await approve(this.#hooks, eventOf(route, scope, JSON.parse(text)), options.signal, this.#closing.signal);
       }
@@ -81,25 +83,29 @@ export class Calls {
         const isJob = plugin.manifest.type === "executor";
         if (options.artifacts || route.takesArtifacts) {
           const takes = isJob ? acceptingAll(route.capability, Object.keys(options.artifacts ?? {})) : route.capability;
-          facts.artifacts = resolveArtifacts(store.artifacts, takes, options.artifacts, scope);
+          facts = { ...facts, artifacts: resolveArtifacts(store.artifacts, takes, options.artifacts, scope) };
         }
         // Check the budget.
         if (step) await step.admit(inputs);
 
         // Run in the sandbox, check the result, and store its artifacts.
-        const execution = { route, plugin, scope, inputs: text, facts, options, timeoutMs, step };
-        if (!step) result = await (isJob ? this.#runJob(execution) : this.sandbox.execute(execution));
-        else if (route.capability.generatesTargets)
-          result = await this.#evaluator.generate({ ...execution, step, signal: options.signal });
-        else result = await step.perform(execution);
+        const execution = { route, plugin, scope, inputs: text, facts, options, timeoutMs, startedAt, step };
+        if (step || isJob) {
+          result = await this.#delegate(execution);
+        } else {
+          const attempt = this.sandbox.attempt(execution);
+          const concluded = attempt.conclude(await attempt.outcome);
+          result = concluded instanceof Promise ? await concluded : concluded;
+        }
       }
     } catch (error) {
       result = failedResult(errorInfo(error));
     }
 
     // Answer.
-    result.durationMs = performance.now() - startedAt;
-    if (route && scope) this.#report(route, scope, inputs ?? {}, result);
+    const now = performance.now();
+    result.durationMs = now - startedAt;
+    if (route && scope) this.#report(route, scope, inputs ?? {}, result, now);
     route?.plugin.release();
     if (--this.#active === 0) this.#onQuiet?.();
     return result;
@@ -115,7 +121,13 @@ export class Calls {
     });
   }
 
-  async #runJob(execution: Execution): Promise<CallResult> {
+  /** A run's step and a job each have more to do around the sandbox. */
+  async #delegate(execution: Execution): Promise<CallResult> {
+    const { route, options, step } = execution;
+    if (step && route.capability.generatesTargets) {
+      return this.#evaluator.generate({ ...execution, step, signal: options.signal });
+    }
+    if (step) return step.perform(execution);
     return (await import("./jobs.ts")).runJob(this.sandbox, { ...execution, closing: this.#closing.signal });
   }
 
@@ -133,10 +145,10 @@ export class Calls {
     throw limitExceeded("The inputs are too large. Pass large data as an artifact", limits, "valueBytes");
   }
 
-  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult): void {
+  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult, now: number): void {
     const { error, durationMs } = result;
     const { callLog } = this.#services.environment.store;
-    callLog.record(route.plugin.manifest.id, route.capability.id, scope.userId, durationMs, error?.code);
+    callLog.record(route.plugin.manifest.id, route.capability.id, scope.userId, durationMs, error?.code, now);
     if (!this.#hooks.has(error ? "plugin.failed" : "plugin.executed")) return;
     // A copy, so that no observer can change what the caller gets.
     const event = { ...eventOf(route, scope, inputs), result: structuredClone(result) };

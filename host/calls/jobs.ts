@@ -16,7 +16,8 @@ import type { Session } from "../services/session.ts";
 import { jobFolder, nameOf } from "../services/stores/places.ts";
 import { JobPlace } from "../services/stores/workspace.ts";
 import type { ContentRef } from "../store/index.ts";
-import type { Execution, Invocation, Sandbox } from "./sandbox.ts";
+import type { Execution } from "./attempt.ts";
+import type { Invocation, Sandbox } from "./sandbox.ts";
 
 /** Where a contract has placed an ordinary plugin's step. */
 export interface Placement {

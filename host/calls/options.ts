@@ -49,17 +49,28 @@ const RULES = new Map<string, Rule>([
 
 const KEYS = ["userId", "sessionId", "runId", ...RULES.keys()];
 
+/** Calls often come in a row from one scope. Its key, and what it tells the plugin, are then made only once. */
+let last: { scope: Scope; facts: Readonly<CallFacts> } = { scope: scopeOf(), facts: {} };
+
 /** Checks a call's options, and gives its scope. A misspelt `userId` would put a user in the operator's scope. */
 export function readScope(options: CallOptions): Scope {
-  refuseUnknownKeys(options, KEYS, "The options object");
+  if (!isObject(options as unknown)) refuseUnknownKeys(options, KEYS, "The options object");
   for (const key in options) {
+    if (key === "userId" || key === "sessionId" || key === "runId") continue;
     const rule = RULES.get(key);
     const value = options[key as keyof CallOptions];
-    if (rule && value !== undefined && !rule[0](value)) {
+    if (!rule) refuseUnknownKeys(options, KEYS, "The options object");
+    else if (value !== undefined && !rule[0](value)) {
       throw new GloveboxError("INVALID_INPUT", `The option ${key} must be ${rule[1]}.`);
     }
   }
-  return scopeOf(options);
+  const { userId, sessionId, runId } = options;
+  const who = last.facts;
+  if (userId !== who.userId || sessionId !== who.sessionId || runId !== who.runId) {
+    const facts = { userId, sessionId, runId };
+    last = { scope: scopeOf(facts), facts };
+  }
+  return last.scope;
 }
 
 export function requireJson(value: unknown, root: string, limits: Limits): void {
@@ -80,10 +91,11 @@ export function handlesOf(options: CallOptions): Caller["handles"] {
 }
 
 /** What the plugin is told about its caller. */
-export function factsOf(options: CallOptions, limits: Limits): CallFacts {
+export function factsOf(options: CallOptions, scope: Scope, limits: Limits): Readonly<CallFacts> {
   const { userId, sessionId, runId, query, traceId, maxTokens, metadata } = options;
-  requireJson(metadata, "metadata", limits);
   const given = handlesOf(options);
+  if (scope === last.scope && (query ?? traceId ?? maxTokens ?? metadata ?? given) === undefined) return last.facts;
+  requireJson(metadata, "metadata", limits);
   const handles = given && Object.fromEntries(Object.entries(given).map(([name, own]) => [name, [...own.keys()]]));
   return { userId, sessionId, runId, query, traceId, maxTokens, metadata: metadata as JsonObject | undefined, handles };
 }

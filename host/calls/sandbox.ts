@@ -1,35 +1,16 @@
-import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
-import { type CheckedResult, parseReturned } from "../../src/formats/result.ts";
-import type { CallFacts, Operation } from "../../src/protocol/payloads.ts";
-import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { parseReturned } from "../../src/formats/result.ts";
+import { type CallFacts, headOf, type Operation } from "../../src/protocol/payloads.ts";
+import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import { requireTrust, requireWalls } from "../authority/guard.ts";
-import { mapStack } from "../packages/index.ts";
+import { requireWalls } from "../authority/guard.ts";
 import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
-import type { Route } from "../registry/route.ts";
 import type { Services } from "../services/services.ts";
 import { type Caller, Session } from "../services/session.ts";
-import { Uploads } from "../services/uploads.ts";
-import type { Failed } from "../supervisor/index.ts";
+import { Attempt, type Execution, explain, notePhase } from "./attempt.ts";
 import { type Hooks, observe } from "./hooks.ts";
 import { type Meter, MeteredSession, NO_SPENDING } from "./meter.ts";
 import { type CallOptions, handlesOf } from "./options.ts";
-import type { StepCall } from "./step-call.ts";
-
-/** A call that has passed every check before its plugin's code. */
-export interface Execution {
-  route: Route;
-  plugin: Ready;
-  scope: Scope;
-  /** As JSON text. */
-  inputs: string;
-  facts: CallFacts;
-  options: CallOptions;
-  timeoutMs: number;
-  step?: StepCall | undefined;
-  /** Aborts when the kernel closes. */
-  closing?: AbortSignal;
-}
 
 /** One of a plugin's methods other than `execute`. */
 export interface Invocation {
@@ -66,48 +47,14 @@ export class Sandbox {
     return this.#services.environment;
   }
 
-  async execute(execution: Execution, retriesLeft = execution.plugin.settings.retries): Promise<CallResult> {
-    const { route, plugin, scope, inputs, facts, options, timeoutMs } = execution;
-    const session = this.#session(plugin, scope, options, execution.step?.meter);
-    // Ids hold only letters, digits and `_.:-`, so they need no escaping.
-    const payload = `["execute","${route.capability.id}",${inputs},${JSON.stringify(facts)}]`;
-    if (route.plugin.phase === "idle") route.plugin.phase = "initializing";
-    const outcome = await plugin.pool.run({ scope, payload, timeoutMs, signal: options.signal, handler: session });
+  async execute(execution: Execution): Promise<CallResult> {
+    const attempt = this.attempt(execution);
+    return attempt.conclude(await attempt.outcome);
+  }
 
-    let result: CallResult;
-    try {
-      if (typeof outcome === "string") {
-        const checked = route.checkResult(outcome);
-        const { metrics, observations, resourceUsage, error } = checked;
-        result = {
-          success: !error,
-          metrics,
-          observations,
-          artifacts: [],
-          resourceUsage,
-          logs: session.logs,
-          durationMs: 0,
-        };
-        if (error) result.error = error;
-        if (checked.artifacts.length > 0) await this.#store(session, checked, execution, result);
-      } else {
-        result = failedResult(explain(outcome, plugin), session.logs);
-      }
-    } catch (error) {
-      result = failedResult(errorInfo(error), session.logs);
-    }
-    const ending = session.end();
-    if (ending) await ending;
-    // Where the kernel has counted for itself, the plugin's word does not matter.
-    if (session.usage) result.resourceUsage = { ...result.resourceUsage, ...session.usage };
-
-    const code = result.error?.code;
-    notePhase(route.plugin, outcome);
-    if (typeof outcome === "string" || !outcome.blameless) {
-      route.plugin.health.record(scope.tenant, code, performance.now());
-    }
-    if (retriesLeft === 0 || (code !== "CRASHED" && code !== "TIMEOUT")) return result;
-    return withEarlierTry(await this.execute(execution, retriesLeft - 1), result);
+  /** `execute` in two halves, for a caller that would rather not wait for one promise more. */
+  attempt(execution: Execution): Attempt {
+    return new Attempt(execution, this.#sessionOf, execution.plugin.settings.retries);
   }
 
   /** Gives the JSON value that the method returned, or throws. */
@@ -120,9 +67,15 @@ export class Sandbox {
     invocation.before?.(session);
     const { userId, sessionId, runId } = scope;
     const { facts = { userId, sessionId, runId, maxTokens }, timeoutMs = plugin.settings.timeoutMs } = invocation;
-    const payload = JSON.stringify([operation, capability, inputs, facts]);
+    const task = {
+      scope,
+      head: headOf(operation, capability, facts),
+      inputs: JSON.stringify(inputs),
+      timeoutMs,
+      signal,
+    };
     if (loaded.phase === "idle") loaded.phase = "initializing";
-    const outcome = await plugin.pool.run({ scope, payload, timeoutMs, signal, handler: session });
+    const outcome = await plugin.pool.run({ ...task, handler: session });
     await session.end();
     invocation.after?.(session);
     notePhase(loaded, outcome);
@@ -144,28 +97,8 @@ export class Sandbox {
     }
   }
 
-  /** Stores a result's artifacts, and adds their records to it. */
-  async #store(
-    session: Session,
-    checked: CheckedResult,
-    { facts, step }: Execution,
-    result: CallResult,
-  ): Promise<void> {
-    if (checked.artifacts.some(({ visibility }) => visibility !== "research")) {
-      requireTrust(session.plugin.authority, "mark an artifact as private");
-    }
-    const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
-    const drafts = await session.state(Uploads).drafts(checked.artifacts);
-    const { store } = this.#services.environment;
-    store.transaction(() => {
-      const stored = store.artifacts.add(
-        drafts.map((draft) => ({ ...draft, parents })),
-        session.scope,
-      );
-      result.artifacts = stored.filter(({ visibility }) => visibility === "research");
-      step?.keep({ ...result, resourceUsage: { ...result.resourceUsage, ...session.usage } });
-    });
-  }
+  readonly #sessionOf = ({ plugin, scope, options, step }: Execution): Session =>
+    this.#session(plugin, scope, options, step?.meter);
 
   #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined): Session {
     const caller = this.#callerOf(options);
@@ -188,21 +121,4 @@ export class Sandbox {
       },
     };
   }
-}
-
-function explain({ code, message, pluginCode, stack }: Failed, { bundle }: Ready): ErrorInfo {
-  const mapped = stack && mapStack(bundle, stack);
-  return { code, message, ...(pluginCode !== undefined && { pluginCode }), ...(mapped && { stack: mapped }) };
-}
-
-function notePhase(plugin: LoadedPlugin, outcome: string | Failed): void {
-  if (plugin.phase === "started") return;
-  if (typeof outcome === "string" || outcome.code === "PLUGIN_THREW") plugin.phase = "started";
-  else plugin.phase = outcome.code === "LOAD_FAILED" ? "failed" : "idle";
-}
-
-function withEarlierTry(result: CallResult, earlier: CallResult): CallResult {
-  const usage = new Map(Object.entries(result.resourceUsage));
-  for (const [name, amount] of Object.entries(earlier.resourceUsage)) usage.set(name, (usage.get(name) ?? 0) + amount);
-  return { ...result, resourceUsage: Object.fromEntries(usage), logs: [...earlier.logs, ...result.logs] };
 }

@@ -1,7 +1,7 @@
 import type { CallResult } from "../../src/values/result.ts";
 import type { SealedStep } from "../evaluations/step.ts";
+import type { Execution } from "./attempt.ts";
 import type { Meter } from "./meter.ts";
-import type { Execution } from "./sandbox.ts";
 
 /** What only a run may add to a call. */
 export interface StepCall extends SealedStep {

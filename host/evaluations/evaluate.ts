@@ -4,7 +4,7 @@ import type { Capability } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { limitExceeded } from "../../src/limits.ts";
-import type { Payload } from "../../src/protocol/payloads.ts";
+import { headOf } from "../../src/protocol/payloads.ts";
 import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult, LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -137,15 +137,10 @@ export class Evaluator {
   async #run(session: Session, sealed: Sealed, { scope, timeoutMs, signal }: AttemptRequest): Promise<Private> {
     const { evaluation, capability, artifacts, targets } = sealed;
     const failed = (error: ErrorInfo): Private => ({ metrics: {}, observations: {}, outputs: [], error });
-    const inputs = { ...evaluation.inputs, evaluation_id: evaluation.id };
-    const payload: Payload = [
-      "execute",
-      capability.id,
-      inputs,
-      { artifacts, evaluation: { id: evaluation.id, targets } },
-    ];
+    const inputs = JSON.stringify({ ...evaluation.inputs, evaluation_id: evaluation.id });
+    const head = headOf("execute", capability.id, { artifacts, evaluation: { id: evaluation.id, targets } });
     try {
-      const task = { scope, payload: JSON.stringify(payload), timeoutMs, signal, handler: session };
+      const task = { scope, head, inputs, timeoutMs, signal, handler: session };
       const outcome = await session.plugin.pool.run(task);
       if (typeof outcome !== "string") return failed(outcome);
       const result = compileResult(capability, this.#services.environment.limits)(outcome);

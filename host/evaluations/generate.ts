@@ -1,6 +1,6 @@
 // A `generates_targets` call. It is sealed as an evaluation is, and only its `research` artifacts leave.
 import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
-import type { CallFacts } from "../../src/protocol/payloads.ts";
+import { type CallFacts, headOf } from "../../src/protocol/payloads.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -73,9 +73,9 @@ export async function generate(services: Services, supervisor: Supervisor, call:
 
 async function run(session: Session, { route, inputs, facts, scope, timeoutMs, signal }: Generation): Promise<Said> {
   const failed = (error: ErrorInfo): Said => ({ drafts: [], observations: {}, error });
-  const payload = `["execute","${route.capability.id}",${inputs},${JSON.stringify({ artifacts: facts.artifacts })}]`;
+  const head = headOf("execute", route.capability.id, { artifacts: facts.artifacts });
   try {
-    const outcome = await session.plugin.pool.run({ scope, payload, timeoutMs, signal, handler: session });
+    const outcome = await session.plugin.pool.run({ scope, head, inputs, timeoutMs, signal, handler: session });
     if (typeof outcome !== "string") return failed(outcome);
     const { error, observations, artifacts } = route.checkResult(outcome);
     if (error) return failed(error);

@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
@@ -13,7 +14,8 @@ const IDLE_FOLLOW_MS = 1_000;
 
 /** Where a call finds its capability. */
 export interface Catalogue {
-  resolve(name: string): Route;
+  /** `now` saves reading the clock again. */
+  resolve(name: string, now?: number): Route;
   plugin(id: string): LoadedPlugin | undefined;
 }
 
@@ -68,8 +70,7 @@ export class Registry implements Catalogue {
     return this.#names.plugin(id);
   }
 
-  resolve(name: string): Route {
-    const now = performance.now();
+  resolve(name: string, now = performance.now()): Route {
     if (now >= this.#followAt) {
       this.#followAt = now + FOLLOW_EVERY_MS;
       this.follow();

@@ -1,7 +1,8 @@
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import { type Checked, compileInputs } from "../../src/formats/schema.ts";
-import type { Limits } from "../../src/limits.ts";
+import { KiB, type Limits } from "../../src/limits.ts";
+import { type CallFacts, headOf } from "../../src/protocol/payloads.ts";
 import type { LoadedPlugin } from "./plugin.ts";
 
 /** One capability of one plugin, with its checks. */
@@ -14,6 +15,7 @@ export class Route {
   readonly #limits: Limits;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
   #checkResult: ((text: string) => CheckedResult) | undefined;
+  #last: { facts: CallFacts; head: string } | undefined;
 
   constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
     this.plugin = plugin;
@@ -33,6 +35,14 @@ export class Route {
       this.#limits.valueBytes,
     );
     return this.#checkInputs(inputs);
+  }
+
+  /** All of a call to it but the inputs, as text. Calls in a row often have the very same facts. */
+  head(facts: CallFacts): string {
+    if (this.#last?.facts === facts) return this.#last.head;
+    const head = headOf("execute", this.capability.id, facts);
+    this.#last = head.length <= KiB ? { facts, head } : undefined;
+    return head;
   }
 
   checkResult(text: string): CheckedResult {

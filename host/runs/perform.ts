@@ -1,8 +1,9 @@
 // How one step is performed, once it has passed every check and has its share of the budget.
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Execution } from "../calls/attempt.ts";
 import type { Placement } from "../calls/jobs.ts";
-import type { Execution, Sandbox } from "../calls/sandbox.ts";
+import type { Sandbox } from "../calls/sandbox.ts";
 import type { Durability } from "../executors/job.ts";
 import type { Saved } from "../executors/lifecycle.ts";
 import type { Catalogue } from "../registry/registry.ts";

@@ -1,6 +1,8 @@
+import { performance } from "node:perf_hooks";
 import type { ErrorCode, ErrorInfo } from "../../src/errors.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { onAbort } from "./signals.ts";
 
 /** A service's answer to a request. */
 export interface Served {
@@ -18,7 +20,9 @@ export interface CallHandler {
 
 export interface Task {
   scope: Scope;
-  payload: string;
+  /** Each is JSON text on one line. */
+  head: string;
+  inputs: string;
   timeoutMs: number;
   signal: AbortSignal | undefined;
   handler: CallHandler;
@@ -49,16 +53,14 @@ export class Call {
   sentAs = 0;
   abortedWith: Failed | undefined;
   #resolve: ((outcome: Outcome) => void) | undefined;
-  readonly #onSignal: (() => void) | undefined;
+  readonly #stopListening: (() => void) | undefined;
 
   constructor(task: Task, resolve: (outcome: Outcome) => void) {
     this.task = task;
     this.tenant = task.scope.tenant;
     this.deadline = this.madeAt + task.timeoutMs;
     this.#resolve = resolve;
-    if (!task.signal) return;
-    this.#onSignal = () => this.abort(CANCELLED);
-    task.signal.addEventListener("abort", this.#onSignal);
+    this.#stopListening = task.signal && abortOn(task.signal, this);
   }
 
   get answered(): boolean {
@@ -82,13 +84,17 @@ export class Call {
     const resolve = this.#resolve;
     if (!resolve) return;
     this.#resolve = undefined;
-    if (this.#onSignal) this.task.signal?.removeEventListener("abort", this.#onSignal);
+    this.#stopListening?.();
     resolve(this.abortedWith ?? outcome);
   }
 
   fail(code: ErrorCode, message: string): void {
     this.answer({ code, message });
   }
+}
+
+function abortOn(signal: AbortSignal, call: Call): () => void {
+  return onAbort(signal, () => call.abort(CANCELLED));
 }
 
 export const CANCELLED: ErrorInfo = { code: "CANCELLED", message: "The call was cancelled." };

@@ -16,6 +16,7 @@ export class Ledger {
   #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, Tenancy>();
   readonly #scopesByNumber = new Map<number, Tenancy>();
+  #lastTenancy: Tenancy | undefined;
   #lastScope = 0;
   #lastSent = 0;
   #lastBegun = 0;
@@ -60,7 +61,8 @@ export class Ledger {
   }
 
   tenancyOf(key: string): Tenancy | undefined {
-    return this.#scopes.get(key);
+    if (this.#lastTenancy?.key !== key) this.#lastTenancy = this.#scopes.get(key);
+    return this.#lastTenancy;
   }
 
   hasBegun(sent: SentCall): boolean {
@@ -69,7 +71,7 @@ export class Ledger {
 
   add(call: Call, now: number): SentCall {
     const { key } = call.task.scope;
-    let tenancy = this.#scopes.get(key);
+    let tenancy = this.tenancyOf(key);
     if (!tenancy) {
       this.firstScope ??= call.task.scope;
       tenancy = { number: ++this.#lastScope, key, calls: 0 };
@@ -114,6 +116,7 @@ export class Ledger {
   dropScope(number: number): void {
     const tenancy = this.#scopesByNumber.get(number);
     if (!tenancy || tenancy.calls > 0) return;
+    this.#lastTenancy = undefined;
     this.#scopes.delete(tenancy.key);
     this.#scopesByNumber.delete(number);
   }

@@ -1,7 +1,7 @@
 import type { ErrorCode } from "../../src/errors.ts";
 import type { BundleFunction } from "../../src/protocol/bundle.ts";
 import { FAILED, type FromGuest, LOG, LOG_LEVELS, RETURNED } from "../../src/protocol/messages.ts";
-import type { Payload, Setup } from "../../src/protocol/payloads.ts";
+import type { Head, Setup } from "../../src/protocol/payloads.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { Plugin } from "../../src/sdk/plugin.ts";
 import { cut } from "../../src/values/text.ts";
@@ -36,6 +36,7 @@ export class Guest {
   #loaded: Plugin | undefined;
   #starting: Promise<Plugin> | undefined;
   #started: Plugin | undefined;
+  #lastHead: { text: string; head: Head } | undefined;
 
   constructor(platform: Platform, setup: Setup) {
     this.#platform = platform;
@@ -43,15 +44,16 @@ export class Guest {
   }
 
   /** Runs a call to its answer. It never rejects. */
-  async begin(id: number, payload: string): Promise<void> {
+  async begin(id: number, head: string, inputs: string): Promise<void> {
     const call = new GuestCall(id, this.#setup.limits, this.#platform.send);
     this.#calls.set(id, call);
     let answer: FromGuest;
     try {
-      const [operation, capability, inputs, facts]: Payload = JSON.parse(payload);
+      const { 0: operation, 1: capability, 2: facts } = this.#parseHead(head);
       const plugin = this.#started ?? (await this.#awaitStart(call));
       const { run, encode } = OPERATIONS[operation];
-      const text = encode(call, await run(plugin, capability, inputs, contextFor(call, facts, this.#setup.config)));
+      const ctx = contextFor(call, facts, this.#setup.config);
+      const text = encode(call, await run(plugin, capability, JSON.parse(inputs), ctx));
       answer = [RETURNED, id, typeof text === "string" ? text : await text];
     } catch (thrown) {
       const failure = { ...describeThrown(thrown, call.limits), refused: call.refusedRequest(thrown) };
@@ -93,6 +95,14 @@ export class Guest {
 
   async fetch(request: Request): Promise<Response> {
     return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), request);
+  }
+
+  #parseHead(text: string): Head {
+    if (this.#lastHead?.text === text) return this.#lastHead.head;
+    const head: Head = JSON.parse(text);
+    // An object among the facts is the call's own to change.
+    if (Object.values(head[2]).every((fact) => typeof fact !== "object")) this.#lastHead = { text, head };
+    return head;
   }
 
   // Code with no ctx at hand acts for the current call, or failing that for another: all are of one scope.

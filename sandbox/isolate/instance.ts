@@ -8,6 +8,9 @@ import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossi
 import { BufferRise, type Engine, newIsolate } from "./engine.ts";
 import { NativeCalls } from "./native-calls.ts";
 import { bootSource, type Source, shimSource } from "./scripts.ts";
+import { SeriesKeeper } from "./series.ts";
+import type { Slates } from "./slates.ts";
+import { Timers } from "./timers.ts";
 
 /** What all instances in a process have in common. */
 export interface Shared {
@@ -15,11 +18,15 @@ export interface Shared {
   setup: Setup;
   bundle: Source;
   reporter: Reporter;
+  slates: Slates;
+  began(call: number, instance: Instance): void;
   /** A call has had its answer. */
   ended(call: number, instance: Instance): void;
   /** Plugin code has run, so memory may have grown. */
   ran(instance: Instance): void;
 }
+
+type ForCall = Exclude<keyof Inside, "takeSlate" | "hold" | "collectGarbage">;
 
 const COPIED = { arguments: { copy: true } } as const;
 const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
@@ -33,7 +40,7 @@ function alone(bytes: Uint8Array): Uint8Array {
   return copy;
 }
 
-/** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
+/** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#run`. */
 export class Instance {
   /** Set once, before its first call. Until then it has run no plugin code. */
   scope = 0;
@@ -48,17 +55,20 @@ export class Instance {
   readonly #context: ivm.Context;
   readonly #inside: ivm.Reference;
   readonly #entries: Partial<Record<keyof Inside, ivm.Reference>> = {};
-  readonly #timers = new Map<number, () => void>();
+  readonly #timers = new Timers();
+  readonly #series: SeriesKeeper;
   readonly #natives = new NativeCalls();
   /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
   #answers: FromGuest[] = [];
   /** Natives that finished while no call was live. */
   #unsettled: [ticket: number, outcome: NativeOutcome][] = [];
   #current = NO_CALL;
+  #declined = false;
   #onStopped: (() => void) | undefined;
 
   constructor(shared: Shared, isOneOfMany: boolean) {
     this.#shared = shared;
+    this.#series = new SeriesKeeper(shared.reporter, shared.slates, (buffers) => this.#handOver(buffers));
     // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
     this.#isolate = newIsolate(shared.engine, shared.setup.memoryMb * 2 + 64, isOneOfMany);
     this.#context = this.#isolate.createContextSync();
@@ -70,12 +80,20 @@ export class Instance {
     }) as ivm.Reference;
   }
 
-  begin(call: number, payload: string): void {
-    this.calls.add(call);
+  begin(call: number, head: string, inputs: string): void {
+    this.#admit(call);
     if (this.#unsettled.length > 0) {
       for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#enter("settle", [call, ticket, outcome], COPIED);
     }
-    this.#enter("begin", [call, payload]);
+    this.#enter("begin", [call, head, inputs]);
+    this.#series.countCall();
+  }
+
+  /** Runs calls from the first on in one entry. Gives how many it took, or 0 if this instance is not fit for that. */
+  beginSeries(first: number, head: string, inputs: string[]): number {
+    if (this.spoiled || this.#unsettled.length > 0 || !this.#series.open(first, inputs.length)) return 0;
+    this.#run("beginSeries", [first, inputs.length, head, inputs.join("\n")]);
+    return this.#current - first + 1;
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
@@ -105,8 +123,9 @@ export class Instance {
       const stopped = () => {
         clearTimeout(deadline);
         this.#onStopped = undefined;
-        this.#clearTimers();
+        this.#timers.clearAll();
         if (!this.#isolate.isDisposed) this.#isolate.dispose();
+        this.#series.release();
         resolve();
       };
       const deadline = setTimeout(stopped, this.#shared.setup.limits.stopTimeoutMs);
@@ -121,26 +140,60 @@ export class Instance {
     return this.#entries[name];
   }
 
-  #enter<Name extends Exclude<keyof Inside, "hold" | "collectGarbage">>(
-    name: Name,
-    args: Parameters<Inside[Name]>,
-    options?: ivm.ReferenceApplyOptions,
-  ): void {
+  #admit(call: number): void {
+    this.calls.add(call);
+    this.#shared.began(call, this);
+  }
+
+  #handOver(buffers: ArrayBuffer[]): void {
+    const moved = buffers
+      .map((buffer) => new this.#shared.engine.ExternalCopy(buffer, { transferOut: true }))
+      .map((copy) => copy.copyInto({ transferIn: true, release: true }));
+    this.#entry("takeSlate").applySync(undefined, moved);
+  }
+
+  /** A series lasts until the instance has something else to say, or yields. Its last call is then like any other. */
+  #endSeries(): void {
+    const last = this.#series.close();
+    if (last === undefined) return;
+    this.#current = last;
+    this.#admit(last);
+  }
+
+  /** The current call does more than answer. */
+  #unplain(): void {
+    this.#endSeries();
+    this.#series.startCountAgain();
+  }
+
+  #enter<Name extends ForCall>(name: Name, args: Parameters<Inside[Name]>, options?: ivm.ReferenceApplyOptions): void {
+    this.#shared.reporter.enter(args[0]);
+    this.#run(name, args, options);
+  }
+
+  #run<Name extends ForCall>(name: Name, args: Parameters<Inside[Name]>, options?: ivm.ReferenceApplyOptions): void {
     const { reporter, setup } = this.#shared;
-    const call = args[0];
-    this.#current = call;
-    reporter.enter(call);
+    this.#current = args[0];
     try {
       // The kernel keeps the deadlines of calls. `stop()` has no call, so it gets the engine's slower timeout.
-      const bounded = call === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
+      const bounded = args[0] === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
       this.#entry(name).applySync(undefined, args, bounded);
+      this.#endSeries();
     } catch (thrown) {
+      this.#unplain();
+      const call = this.#current;
       const text =
         thrown instanceof Error ? (thrown.stack ?? thrown.message).split("\n    at (<isolated-vm")[0] : thrown;
       reporter.send([LOG, call, ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes)]);
       if (this.#isolate.isDisposed) this.#outOfMemory(call);
     }
+    if (this.#declined) {
+      this.#declined = false;
+      reporter.decline(this.#current);
+      this.#end(this.#current);
+    }
     if (this.#answers.length > 0) this.#sendAnswers();
+    if (this.calls.size > 0) this.#series.startCountAgain();
     if (this.#onStopped && !this.calls.has(NO_CALL)) this.#onStopped();
     this.#shared.ran(this);
   }
@@ -167,13 +220,8 @@ export class Instance {
 
   #end(call: number): void {
     if (!this.calls.delete(call)) return;
-    if (this.calls.size === 0 && this.#timers.size > 0) this.#clearTimers();
+    if (this.calls.size === 0) this.#timers.clearAll();
     this.#shared.ended(call, this);
-  }
-
-  #clearTimers(): void {
-    for (const clear of this.#timers.values()) clear();
-    this.#timers.clear();
   }
 
   /** That call if it is still live, else any other. */
@@ -183,14 +231,12 @@ export class Instance {
   }
 
   #setTimer(timer: number, delayMs: number, owner: number): void {
-    const fire = () => {
-      this.#timers.delete(timer);
+    this.#unplain();
+    this.#timers.set(timer, delayMs, () => {
       const call = this.#liveCall(owner);
       if (call !== undefined) this.#enter("fire", [call, timer]);
       this.#shared.reporter.flush();
-    };
-    if (delayMs > 0) this.#timers.set(timer, clearTimeout.bind(null, setTimeout(fire, delayMs)));
-    else this.#timers.set(timer, clearImmediate.bind(null, setImmediate(fire)));
+    });
   }
 
   #evaluate(chunk: string | undefined): string | undefined {
@@ -210,13 +256,17 @@ export class Instance {
   #outside(): Outside {
     return {
       send: (...message) => {
+        const isAnswer = message[0] === RETURNED || message[0] === FAILED;
+        if (isAnswer) this.#endSeries();
+        else this.#unplain();
         if (!this.calls.has(message[1])) return;
-        if (message[0] === RETURNED || message[0] === FAILED) this.#answers.push(message);
+        if (isAnswer) this.#answers.push(message);
         else this.#shared.reporter.send(message);
       },
       evaluate: (chunk) => this.#evaluate(chunk),
       native: (name, args) => this.#natives.run(name, args),
       nativeAsync: (ticket, name, args) => {
+        this.#unplain();
         const owner = this.#current;
         void this.#natives.runAsync(name, args).then((outcome) => {
           const call = this.#liveCall(owner);
@@ -226,9 +276,10 @@ export class Instance {
         });
       },
       setTimer: (timer, delayMs, call) => this.#setTimer(timer, delayMs, call),
-      clearTimer: (timer) => {
-        this.#timers.get(timer)?.();
-        this.#timers.delete(timer);
+      clearTimer: (timer) => this.#timers.clear(timer),
+      decline: () => {
+        this.#endSeries();
+        this.#declined = true;
       },
       broken: () => {
         this.spoiled = true;

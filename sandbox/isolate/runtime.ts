@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import type { ErrorCode } from "../../src/errors.ts";
 import { MiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
@@ -8,6 +9,7 @@ import type { LoadPlugin, Runtime } from "../process/runtime.ts";
 import { collectOwnGarbage, type Engine, loadEngine, ownBuffers } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
 import { bootSource, Source } from "./scripts.ts";
+import { Slates } from "./slates.ts";
 
 const MEMORY_CHECK_MS = 2;
 const BLANK_AFTER_MS = 1;
@@ -38,12 +40,14 @@ class Isolates implements Runtime {
       setup,
       reporter,
       bundle: new Source(code, BUNDLE_FILE),
+      slates: new Slates(process.argv[4]),
+      began: (call, instance) => this.#byCall.set(call, instance),
       ended: (call, instance) => this.#ended(call, instance),
       ran: (instance) => this.#checkMemory(instance),
     };
   }
 
-  begin(call: number, scope: number, payload: string): void {
+  begin(call: number, scope: number, head: string, inputs: string): void {
     let cached = this.#byScope.get(scope);
     if (!cached || cached.instance.spoiled) {
       if (this.#byScope.size >= MAX_INSTANCES) this.#dropIdlest();
@@ -51,8 +55,14 @@ class Isolates implements Runtime {
       this.#byScope.set(scope, cached);
     }
     cached.usedAt = call;
-    this.#byCall.set(call, cached.instance);
-    cached.instance.begin(call, payload);
+    cached.instance.begin(call, head, inputs);
+  }
+
+  beginSeries(first: number, scope: number, head: string, inputs: string[]): number {
+    const cached = this.#byScope.get(scope);
+    if (!cached) return 0;
+    cached.usedAt = first;
+    return cached.instance.beginSeries(first, head, inputs);
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {

@@ -1,4 +1,4 @@
-// The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH`.
+// The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH [KOFFI_PATH]`.
 import { createRequire } from "node:module";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { availableParallelism } from "node:os";
@@ -15,14 +15,12 @@ import { Reporter } from "./reporter.ts";
 import type { LoadPlugin, Runtime } from "./runtime.ts";
 
 const INPUT_FD = 3;
-
-/** A runtime with `admit` says when it has room for a call. One without begins each at once. */
-type Paced = Runtime & { admit?(begin: () => void): void };
+const PIPELINED_CALLS = 8;
 
 const loadPlugin = process.argv[2] === "worker" ? prepareWorkers() : prepareIsolates();
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
 const outbox = new Outbox(() => poller?.expect());
-let runtime: Paced | undefined;
+let runtime: Runtime | undefined;
 let reporter: Reporter | undefined;
 
 // A file of its own, which an isolate's process never reads.
@@ -31,8 +29,22 @@ function prepareWorkers(): LoadPlugin {
   return (setup, code, reporter) => new Workers(setup, code, reporter);
 }
 
-function begin(call: number, scope: number, payload: string): void {
-  if (reporter?.begin(call)) runtime?.begin(call, scope, payload);
+function beginOne(call: number, scope: number, head: string, inputs: string): 1 {
+  const begin = () => {
+    if (reporter?.begin(call)) runtime?.begin(call, scope, head, inputs);
+  };
+  if (runtime?.admit) runtime.admit(begin);
+  else begin();
+  return 1;
+}
+
+function beginAll(first: number, scope: number, head: string, inputs: string[]): void {
+  for (let at = 0; at < inputs.length; ) {
+    const inSeries = at + 1 < inputs.length && runtime?.beginSeries?.(first + at, scope, head, inputs.slice(at));
+    at += inSeries || beginOne(first + at, scope, head, inputs[at] as string);
+  }
+  // The kernel can work on these answers while the next frame runs here.
+  if (inputs.length >= PIPELINED_CALLS) reporter?.flush();
 }
 
 function receive(message: ToProcess): void {
@@ -44,8 +56,7 @@ function receive(message: ToProcess): void {
       break;
     }
     case CALL:
-      if (runtime?.admit) runtime.admit(() => begin(message[1], message[2], message[3]));
-      else begin(message[1], message[2], message[3]);
+      beginAll(message[1], message[2], message[3], message[4].split("\n"));
       break;
     case REPLY:
       runtime?.reply(message[1], message[2], message[3], message[4]);

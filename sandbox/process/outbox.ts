@@ -5,6 +5,7 @@ import {
   checksum,
   FENCE_BYTES,
   FRAMES_AT,
+  JOURNAL_FD,
   LENGTH_AT,
   OFFSET_AT,
   PAGE_BYTES,
@@ -12,7 +13,6 @@ import {
 import type { ToKernel } from "../../src/protocol/messages.ts";
 
 const OUTPUT_FD = 4;
-const JOURNAL_FD = 5;
 
 /**
  * The way to the kernel. Messages are batched; before plugin code runs, and perhaps never returns, the batch is
@@ -56,7 +56,7 @@ export class Outbox {
   /** The highest id among the calls that the kernel has taken back. */
   readFence(): number {
     readSync(JOURNAL_FD, this.#page, 0, FENCE_BYTES, 0);
-    return this.#view.getFloat64(0);
+    return this.#view.getUint32(0, true);
   }
 
   flush(): void {

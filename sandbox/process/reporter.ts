@@ -1,5 +1,7 @@
+import { performance } from "node:perf_hooks";
 import type { Limits } from "../../src/limits.ts";
 import {
+  ANSWERS,
   DECLINED,
   DROPPED,
   ENTER,
@@ -9,6 +11,8 @@ import {
   NO_CALL,
   PROGRESS,
   REQUEST,
+  RETURNED,
+  SERIES,
 } from "../../src/protocol/messages.ts";
 import { type Failure, LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
 import type { Outbox } from "./outbox.ts";
@@ -56,21 +60,39 @@ export class Reporter {
       this.#open(call);
       return true;
     }
-    this.#outbox.add([DECLINED, call]);
+    this.decline(call);
     return false;
+  }
+
+  /** The call was behind the fence, and has not run. */
+  decline(call: number): void {
+    this.#live.delete(call);
+    this.#outbox.add([DECLINED, call]);
+  }
+
+  /** From here until `endSeries`, the instance keeps the marks and reads the fence, and nothing else may be said. */
+  beginSeries(first: number, count: number, slate: number): void {
+    this.#pace();
+    this.#outbox.add([SERIES, first, count, slate]);
+    this.#outbox.save();
+  }
+
+  /** Passes on a slate's answers. `next`, the call after them, has begun, and goes on like any other. */
+  endSeries(answers: string[], next: number): void {
+    this.#outbox.add([ANSWERS, [...answers, ""].join("\n")]);
+    this.#entered = next;
+    this.#open(next);
   }
 
   /** Plugin code is about to run for this call, which gets the blame if the process then has to be killed. */
   enter(call: number): void {
-    const now = performance.now();
-    if (this.#batchSince > 0 && now - this.#batchSince > BATCH_MS) this.flush();
-    this.#batchSince ||= now;
+    this.#pace();
     if (call !== this.#entered) this.#outbox.add([ENTER, call]);
     this.#entered = call;
     this.#outbox.save();
   }
 
-  /** Passes on what an instance says. Anything about a call that has ended is dropped. */
+  /** Passes on what an instance says. Anything of another kind, or about a call that has ended, is dropped. */
   send(message: FromGuest): void {
     const allowance = this.#live.get(message[1]);
     if (!allowance) return;
@@ -90,7 +112,8 @@ export class Reporter {
       case REQUEST:
         this.#outbox.add(message);
         return;
-      default:
+      case RETURNED:
+      case FAILED:
         this.#live.delete(message[1]);
         this.#outbox.add(message);
     }
@@ -108,6 +131,12 @@ export class Reporter {
   flush(): void {
     this.#batchSince = 0;
     this.#outbox.flush();
+  }
+
+  #pace(): void {
+    const now = performance.now();
+    if (this.#batchSince > 0 && now - this.#batchSince > BATCH_MS) this.flush();
+    this.#batchSince ||= now;
   }
 
   #open(call: number): void {

@@ -4,7 +4,11 @@ import type { Reporter } from "./reporter.ts";
 
 /** Runs one plugin's calls in this process. It gives each exactly one answer, through the reporter. */
 export interface Runtime {
-  begin(call: number, scope: number, payload: string): void;
+  begin(call: number, scope: number, head: string, inputs: string): void;
+  /** Takes some of these calls, from the first on, as a series. Gives how many, which may be 0. */
+  beginSeries?(first: number, scope: number, head: string, inputs: string[]): number;
+  /** Says when there is room for a call. A runtime without it begins each at once. */
+  admit?(begin: () => void): void;
   /** `bytes` are only valid until this returns. The call may have ended meanwhile. */
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
   /** Signals the call, and ends it if it has not settled after `CANCEL_GRACE_MS`. */

@@ -26,7 +26,7 @@ export interface Assignment {
   port: MessagePort;
 }
 
-export type Offer = [ticket: number, call: number, payload: string];
+export type Offer = [ticket: number, call: number, head: string, inputs: string];
 
 /** `broken`: the plugin failed to start. */
 export type Phase = "new" | "started" | "broken";

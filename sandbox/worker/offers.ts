@@ -3,7 +3,8 @@ import { CELL } from "./crossing.ts";
 /** A call that no thread has begun. */
 export interface Waiting {
   call: number;
-  payload: string;
+  head: string;
+  inputs: string;
 }
 
 const MAX_AHEAD = 32;

@@ -63,8 +63,8 @@ export class Workers implements Runtime {
     this.#dispatch();
   }
 
-  begin(call: number, _scope: number, payload: string): void {
-    this.#queue.push({ call, payload });
+  begin(call: number, _scope: number, head: string, inputs: string): void {
+    this.#queue.push({ call, head, inputs });
     // Beginning a call moves the blame to it.
     if (this.#holderOf(this.#suspect)) this.#shared.reporter.enter(this.#suspect);
   }

@@ -98,7 +98,7 @@ export class Thread {
 
   offer(waiting: Waiting): void {
     this.#calls.set(waiting.call, undefined);
-    this.#port.postMessage([this.offers.add(waiting), waiting.call, waiting.payload] satisfies Offer);
+    this.#port.postMessage([this.offers.add(waiting), waiting.call, waiting.head, waiting.inputs] satisfies Offer);
   }
 
   /** Puts back every call that has not begun here. */

@@ -1,6 +1,6 @@
-// The journal is one page of a file that the kernel and a plugin process share.
+// The journal is the first page of a file that the kernel and a plugin process share.
 //
-//   0  fence     f64  by the kernel: no call up to this id may begin
+//   0  fence     u32  by the kernel, little-endian: no call up to this id may begin
 //   8  offset    f64  by the process: where in its output stream these bytes belong
 //  16  length    u32
 //  20  checksum  u32  so that the kernel can tell a half-written page
@@ -8,8 +8,9 @@
 //
 // The kernel reads it when the process is stuck or dead. It is as hostile as the pipe.
 
+export const JOURNAL_FD = 5;
 export const PAGE_BYTES = 4096;
-export const FENCE_BYTES = 8;
+export const FENCE_BYTES = 4;
 export const OFFSET_AT = 8;
 export const LENGTH_AT = 16;
 export const CHECKSUM_AT = 20;

@@ -8,7 +8,7 @@ export const STOP = 4;
 
 export type ToProcess =
   | [kind: typeof LOAD, setup: string, code: string]
-  | [kind: typeof CALL, call: number, scope: number, payload: string]
+  | [kind: typeof CALL, call: number, scope: number, head: string, inputs: string]
   | [kind: typeof REPLY, call: number, request: number, reply: string, bytes: Uint8Array | null]
   | [kind: typeof CANCEL, call: number, code: string]
   | [kind: typeof STOP];
@@ -22,6 +22,8 @@ export const REQUEST = 15;
 export const LOG = 16;
 export const PROGRESS = 17;
 export const DROPPED = 18;
+export const SERIES = 19;
+export const ANSWERS = 20;
 
 /** What an instance says about one of its calls. */
 export type FromGuest =
@@ -31,12 +33,16 @@ export type FromGuest =
   | [kind: typeof LOG, call: number, level: number, text: string]
   | [kind: typeof PROGRESS, call: number, millionths: number, text: string];
 
-export type ToKernel =
+/** All but the two messages that stand for several calls'. */
+export type PerCall =
   | FromGuest
   | [kind: typeof HELLO]
   | [kind: typeof ENTER, call: number]
   | [kind: typeof DECLINED, call: number]
   | [kind: typeof DROPPED, scope: number];
+
+export type ToKernel =
+  PerCall | [kind: typeof SERIES, first: number, calls: number, slate: number] | [kind: typeof ANSWERS, lines: string];
 
 /** A line logged outside any call, by `stop()`, carries this in place of a call's id. */
 export const NO_CALL = 0;
@@ -49,7 +55,7 @@ export type Shapes<Message extends [number, ...unknown[]]> = Record<Message[0], 
 
 export const TO_PROCESS: Shapes<ToProcess> = {
   [LOAD]: ["text", "text"],
-  [CALL]: ["count", "count", "text"],
+  [CALL]: ["count", "count", "text", "text"],
   [REPLY]: ["count", "count", "text", "bytes"],
   [CANCEL]: ["count", "text"],
   [STOP]: [],
@@ -65,4 +71,6 @@ export const TO_KERNEL: Shapes<ToKernel> = {
   [LOG]: ["count", "count", "text"],
   [PROGRESS]: ["count", "count", "text"],
   [DROPPED]: ["count"],
+  [SERIES]: ["count", "count", "count"],
+  [ANSWERS]: ["text"],
 };

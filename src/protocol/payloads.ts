@@ -24,7 +24,12 @@ export interface CallFacts extends Partial<CallerContext> {
 
 export const DEFAULT_MAX_TOKENS = 2048;
 
-export type Payload = [operation: Operation, capability: string, inputs: JsonObject, facts: CallFacts];
+/** All of a call but its inputs. */
+export type Head = [operation: Operation, capability: string, facts: CallFacts];
+
+export function headOf(...head: Head): string {
+  return JSON.stringify(head);
+}
 
 export type Reply = { value?: Json } | { error: { code: ErrorCode; message: string } };
 

@@ -1,6 +1,7 @@
+import { getEventListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Core } from "../../host/kernel/core.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
@@ -137,3 +138,16 @@ for (const [name, leave] of Object.entries(LEFT_BEHIND)) {
     await instanceOf(call("ping"));
   });
 }
+
+test("one signal cancels any number of calls, with one listener that goes when they end", async () => {
+  const { call } = await subject("isolate");
+  const controller = new AbortController();
+  const { signal } = controller;
+  await call("ping", { signal });
+  expect(getEventListeners(signal, "abort")).toEqual([]);
+  const pending = Array.from({ length: 30 }, () => call("wait", { signal }));
+  expect(getEventListeners(signal, "abort")).toHaveLength(1);
+  controller.abort();
+  expect(await Promise.all(pending)).toMatchObject(Array(30).fill(failure("CANCELLED")));
+  expect(getEventListeners(signal, "abort")).toEqual([]);
+});

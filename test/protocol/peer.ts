@@ -9,6 +9,7 @@ import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { FrameReader } from "../../src/protocol/frames.ts";
 import { checksum, FRAMES_AT, OFFSET_AT } from "../../src/protocol/journal.ts";
 import { CALL, DECLINED, ENTER, HELLO, RETURNED, STOP, TO_PROCESS } from "../../src/protocol/messages.ts";
+import { CELL, slateAt, TEXT_AT } from "../../src/protocol/slate.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
 
@@ -32,22 +33,33 @@ export class Peer {
   killed = false;
   heard = [];
   written = 0;
+  /** Every call that it has been sent. */
+  calls = [];
 
-  /** An honest one answers each call with its payload. */
+  /** An honest one answers each call with its inputs. */
   constructor(honest: boolean) {
     const reader = new FrameReader(TO_PROCESS, 2 ** 30, (message) => {
       this.heard.push(message);
       if (message[0] === STOP) this.kill();
-      if (honest && message[0] === CALL) queueMicrotask(() => this.#echo(message));
+      if (message[0] !== CALL) return;
+      for (const [index, inputs] of message[4].split("\n").entries()) {
+        const call = message[1] + index;
+        this.calls.push({ call, inputs });
+        if (honest) queueMicrotask(() => this.#echo(call, inputs));
+      }
     });
     this.input.on("data", (chunk) => reader.push(chunk));
     this.say([HELLO]);
   }
 
-  #echo([, call, , payload]) {
-    const fence = Buffer.alloc(8);
-    if (!this.killed) readSync(this.journalFd, fence, 0, 8, 0);
-    this.say([ENTER, call], call > fence.readDoubleBE() ? [RETURNED, call, payload] : [DECLINED, call]);
+  #echo(call: number, inputs: string) {
+    this.say([ENTER, call], call > this.fence ? [RETURNED, call, inputs] : [DECLINED, call]);
+  }
+
+  get fence() {
+    const bytes = Buffer.alloc(4);
+    if (!this.killed) readSync(this.journalFd, bytes, 0, 4, 0);
+    return bytes.readUInt32LE();
   }
 
   write(bytes: Uint8Array) {
@@ -67,6 +79,14 @@ export class Peer {
     header.writeUInt32BE(sum ?? checksum(offset, bytes, 0, bytes.length), 12);
     if (!this.killed)
       writeSync(this.journalFd, Buffer.concat([header, bytes]), 0, header.length + bytes.length, OFFSET_AT);
+  }
+
+  /** Writes a series' answers on a slate. `length` may be a lie. */
+  chalk(slate: number, first: number, text: string, length = text.length) {
+    const bytes = Buffer.concat([Buffer.alloc(TEXT_AT), Buffer.from(text, "utf16le")]);
+    bytes.writeUInt32LE(first, CELL.first * 4);
+    bytes.writeUInt32LE(length, CELL.length * 4);
+    if (!this.killed) writeSync(this.journalFd, bytes, 0, bytes.length, slateAt(slate));
   }
 
   kill() {
@@ -93,7 +113,7 @@ export function stage(limits = {}) {
     supervisor.open({ id, runtime: "isolate", code: "", config: {}, memoryMb: 64, priority: 1, log() {} });
   const pool = poolOf("hostile");
 
-  function run(userId: string, { to = pool, timeoutMs = 20_000, request = () => ({}) } = {}) {
+  function run(userId: string, { to = pool, timeoutMs = 20_000, request = () => ({}), inputs = `for ${userId}` } = {}) {
     const controller = new AbortController();
     const seen = { logs: [], progress: [], requests: 0 };
     const handler = {
@@ -106,7 +126,8 @@ export function stage(limits = {}) {
     };
     const task = {
       scope: scopeOf({ userId }),
-      payload: `for ${userId}`,
+      head: "[]",
+      inputs,
       timeoutMs,
       signal: controller.signal,
       handler,
@@ -116,7 +137,7 @@ export function stage(limits = {}) {
 
   /** Waits until the peer has been sent that many calls. */
   async function sent(count: number) {
-    while (peer.heard.filter(([kind]) => kind === CALL).length < count) await turn();
+    while (peer.calls.length < count) await turn();
   }
 
   return { peer, supervisor, poolOf, run, sent };

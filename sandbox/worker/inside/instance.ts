@@ -4,7 +4,7 @@ import { type MessagePort, threadId } from "node:worker_threads";
 import type { Remote } from "comlink";
 import { BUNDLE_FILE } from "../../../src/protocol/bundle.ts";
 import { FAILED, type FromGuest, NO_CALL, REQUEST, RETURNED } from "../../../src/protocol/messages.ts";
-import type { Payload } from "../../../src/protocol/payloads.ts";
+import { headOf } from "../../../src/protocol/payloads.ts";
 import { Guest, type Platform } from "../../guest/guest.ts";
 import type { Assignment, Inside, Offer, Outside, Phase, Report } from "../crossing.ts";
 import { CELL, connect } from "../crossing.ts";
@@ -17,7 +17,6 @@ const { setImmediate, setTimeout } = globalThis;
 
 /** A call of no one's, which only waits for `start()`. */
 const PROBE = -1;
-const PROBE_PAYLOAD = JSON.stringify(["start", "", {}, {}] satisfies Payload);
 
 /** The plugin's instance in this thread, and its link to the main thread. */
 export class Instance {
@@ -60,19 +59,19 @@ export class Instance {
     return this.#context.getStore() ?? this.#entered;
   }
 
-  #consider([ticket, call, payload]: Offer): void {
+  #consider([ticket, call, head, inputs]: Offer): void {
     const isOurs = Atomics.compareExchange(this.#cells, CELL.claimed, ticket - 1, ticket) === ticket - 1;
     Atomics.store(this.#cells, CELL.seen, ticket);
     this.#enter(isOurs ? call : NO_CALL);
     this.#hasNews = true;
     if (!isOurs) return;
     this.#calls.set(call, new Quota(this.#logBytes));
-    void this.#context.run(call, () => this.guest.begin(call, payload));
+    void this.#context.run(call, () => this.guest.begin(call, head, inputs));
     if (this.#phase === "new") this.#awaitStart();
   }
 
   #awaitStart(): void {
-    void this.guest.begin(PROBE, PROBE_PAYLOAD).then(() => {
+    void this.guest.begin(PROBE, headOf("start", "", {}), "{}").then(() => {
       if (this.#phase === "new") this.#phase = "started";
       this.#hasNews = true;
       this.#planYield();

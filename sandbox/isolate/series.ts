@@ -1,0 +1,64 @@
+import type { Reporter } from "../process/reporter.ts";
+import type { Slate, Slates } from "./slates.ts";
+
+/** An instance runs series once this many calls in a row have each answered at once, and done nothing else. */
+const PLAIN_CALLS = 500;
+
+/** The process's side of one instance's series: whether it may run one, and what the kernel is told of it. */
+export class SeriesKeeper {
+  readonly #reporter: Reporter;
+  readonly #slates: Slates;
+  readonly #handOver: (buffers: ArrayBuffer[]) => void;
+  #plainCalls = 0;
+  #slate: Slate | undefined;
+  #open: { first: number; count: number; slate: Slate } | undefined;
+
+  /** `handOver` moves the slate and the fence into the isolate. */
+  constructor(reporter: Reporter, slates: Slates, handOver: (buffers: ArrayBuffer[]) => void) {
+    this.#reporter = reporter;
+    this.#slates = slates;
+    this.#handOver = handOver;
+  }
+
+  countCall(): void {
+    this.#plainCalls++;
+  }
+
+  /** A call has done more than answer at once. */
+  startCountAgain(): void {
+    this.#plainCalls = 0;
+  }
+
+  /** False if these calls must go in one at a time. */
+  open(first: number, count: number): boolean {
+    if (this.#plainCalls < PLAIN_CALLS) return false;
+    const slate = this.#slate ?? this.#borrow();
+    if (!slate) return false;
+    this.#reporter.beginSeries(first, count, slate.number);
+    slate.open(first);
+    this.#open = { first, count, slate };
+    return true;
+  }
+
+  /** Passes on the answers of the open series, if there is one, and gives the call after them, which has begun. */
+  close(): number | undefined {
+    if (!this.#open) return undefined;
+    const { first, count, slate } = this.#open;
+    this.#open = undefined;
+    const answers = slate.close(first, count);
+    this.#reporter.endSeries(answers, first + answers.length);
+    return first + answers.length;
+  }
+
+  /** Only once the isolate is gone. */
+  release(): void {
+    if (this.#slate) this.#slates.takeBack(this.#slate);
+    this.#slate = undefined;
+  }
+
+  #borrow(): Slate | undefined {
+    this.#slate = this.#slates.lend();
+    if (this.#slate) this.#handOver(this.#slate.buffers());
+    return this.#slate;
+  }
+}
