@@ -7,7 +7,7 @@ import type { Part } from "./part.ts";
 
 // A batch's `seq` is the running number of its last call, which makes the bound one range of keys.
 const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS call_batches (
+  CREATE TABLE IF NOT EXISTS call_log (
     seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, since INTEGER NOT NULL,
     names TEXT NOT NULL, users TEXT NOT NULL, entries BLOB NOT NULL
   ) STRICT;
@@ -90,16 +90,16 @@ export class CallLog implements Part {
 
   /** The user's calls still count for their plugins, but under no name. */
   forget(userId: string): void {
-    const sql = "SELECT seq, users FROM call_batches WHERE instr(users, ?)";
+    const sql = "SELECT seq, users FROM call_log WHERE instr(users, ?)";
     for (const { seq, users } of this.#db.all<{ seq: number; users: string }>(sql, JSON.stringify(userId))) {
       const blanked = (JSON.parse(users) as string[]).map((user) => (user === userId ? "" : user));
-      this.#db.run("UPDATE call_batches SET users = ? WHERE seq = ?", JSON.stringify(blanked), seq);
+      this.#db.run("UPDATE call_log SET users = ? WHERE seq = ?", JSON.stringify(blanked), seq);
     }
     this.#db.run("REPLACE INTO last_forgetting VALUES (1, ?)", Date.now());
   }
 
   prune(before: number): void {
-    this.#db.run("DELETE FROM call_batches WHERE time < ?", before);
+    this.#db.run("DELETE FROM call_log WHERE time < ?", before);
   }
 
   *#calls(pluginId: string | undefined): Generator<LoggedCall> {
@@ -108,7 +108,7 @@ export class CallLog implements Part {
     const batches = everyItem(({ cursor }) =>
       readPage(
         this.#db,
-        "call_batches",
+        "call_log",
         filters,
         { cursor, limit: 16, newestFirst: true },
         (row: PackedCalls & { seq: number }) => row,
@@ -150,18 +150,18 @@ export class CallLog implements Part {
   #insertWaiting(): void {
     const db = this.#db;
     const forgotAt = db.get<{ time: number }>("SELECT time FROM last_forgetting")?.time ?? 0;
-    let seq = db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM call_batches")?.seq ?? 0;
+    let seq = db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM call_log")?.seq ?? 0;
     for (const batch of this.#waiting) {
       const { since, names, users, entries } = batch.pack();
       seq += batch.count;
       // Someone was forgotten while this batch waited. Nothing says who, so it goes in with no users at all.
       const kept = since <= forgotAt ? "[]" : users;
-      db.run("INSERT INTO call_batches VALUES (?, ?, ?, ?, ?, ?)", seq, Date.now(), since, names, kept, entries);
+      db.run("INSERT INTO call_log VALUES (?, ?, ?, ?, ?, ?)", seq, Date.now(), since, names, kept, entries);
     }
     const dropped = seq - this.#limits.callLogEntries;
     if (dropped <= 0) return;
-    db.run("DELETE FROM call_batches WHERE seq <= ?", dropped);
-    const oldest = db.get<{ seq: number | null }>("SELECT min(seq) AS seq FROM call_batches")?.seq;
-    if (oldest) db.run(`UPDATE call_batches SET entries = ${NEWEST_ENTRIES} WHERE seq = ?`, oldest - dropped, oldest);
+    db.run("DELETE FROM call_log WHERE seq <= ?", dropped);
+    const oldest = db.get<{ seq: number | null }>("SELECT min(seq) AS seq FROM call_log")?.seq;
+    if (oldest) db.run(`UPDATE call_log SET entries = ${NEWEST_ENTRIES} WHERE seq = ?`, oldest - dropped, oldest);
   }
 }

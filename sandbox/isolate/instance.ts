@@ -63,7 +63,8 @@ export class Instance {
   /** Natives that finished while no call was live. */
   #unsettled: [ticket: number, outcome: NativeOutcome][] = [];
   #current = NO_CALL;
-  #declined = false;
+  /** The call at which a series met the fence. Like an answered one, it ends here when the code has yielded. */
+  #declined: number | undefined;
   #onStopped: (() => void) | undefined;
 
   constructor(shared: Shared, isOneOfMany: boolean) {
@@ -89,11 +90,11 @@ export class Instance {
     this.#series.countCall();
   }
 
-  /** Runs calls from the first on in one entry. Gives how many it took, or 0 if this instance is not fit for that. */
-  beginSeries(first: number, head: string, inputs: string[]): number {
-    if (this.spoiled || this.#unsettled.length > 0 || !this.#series.open(first, inputs.length)) return 0;
+  /** Runs calls from the first on in one entry. False if this instance is not fit for that. */
+  beginSeries(first: number, head: string, inputs: string[]): boolean {
+    if (this.spoiled || this.#unsettled.length > 0 || !this.#series.open(first, inputs.length)) return false;
     this.#run("beginSeries", [first, inputs.length, head, inputs.join("\n")]);
-    return this.#current - first + 1;
+    return true;
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
@@ -187,11 +188,9 @@ export class Instance {
       reporter.send([LOG, call, ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes)]);
       if (this.#isolate.isDisposed) this.#outOfMemory(call);
     }
-    if (this.#declined) {
-      this.#declined = false;
-      reporter.decline(this.#current);
-      this.#end(this.#current);
-    }
+    const declined = this.#declined;
+    this.#declined = undefined;
+    if (declined !== undefined) this.#end(declined);
     if (this.#answers.length > 0) this.#sendAnswers();
     if (this.calls.size > 0) this.#series.startCountAgain();
     if (this.#onStopped && !this.calls.has(NO_CALL)) this.#onStopped();
@@ -279,7 +278,8 @@ export class Instance {
       clearTimer: (timer) => this.#timers.clear(timer),
       decline: () => {
         this.#endSeries();
-        this.#declined = true;
+        this.#declined = this.#current;
+        this.#shared.reporter.decline(this.#current);
       },
       broken: () => {
         this.spoiled = true;

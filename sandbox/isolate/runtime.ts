@@ -58,9 +58,9 @@ class Isolates implements Runtime {
     cached.instance.begin(call, head, inputs);
   }
 
-  beginSeries(first: number, scope: number, head: string, inputs: string[]): number {
+  beginSeries(first: number, scope: number, head: string, inputs: string[]): boolean {
     const cached = this.#byScope.get(scope);
-    if (!cached) return 0;
+    if (!cached) return false;
     cached.usedAt = first;
     return cached.instance.beginSeries(first, head, inputs);
   }

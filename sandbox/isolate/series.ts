@@ -45,9 +45,7 @@ export class SeriesKeeper {
     if (!this.#open) return undefined;
     const { first, count, slate } = this.#open;
     this.#open = undefined;
-    const answers = slate.close(first, count);
-    this.#reporter.endSeries(answers, first + answers.length);
-    return first + answers.length;
+    return this.#reporter.endSeries(slate.close(first, count));
   }
 
   /** Only once the isolate is gone. */

@@ -29,19 +29,22 @@ function prepareWorkers(): LoadPlugin {
   return (setup, code, reporter) => new Workers(setup, code, reporter);
 }
 
-function beginOne(call: number, scope: number, head: string, inputs: string): 1 {
+function beginOne(call: number, scope: number, head: string, inputs: string): void {
   const begin = () => {
     if (reporter?.begin(call)) runtime?.begin(call, scope, head, inputs);
   };
   if (runtime?.admit) runtime.admit(begin);
   else begin();
-  return 1;
 }
 
 function beginAll(first: number, scope: number, head: string, inputs: string[]): void {
   for (let at = 0; at < inputs.length; ) {
-    const inSeries = at + 1 < inputs.length && runtime?.beginSeries?.(first + at, scope, head, inputs.slice(at));
-    at += inSeries || beginOne(first + at, scope, head, inputs[at] as string);
+    const call = first + at;
+    if (reporter && at + 1 < inputs.length && runtime?.beginSeries?.(call, scope, head, inputs.slice(at))) {
+      at = reporter.lastBegun + 1 - first;
+    } else {
+      beginOne(call, scope, head, inputs[at++] as string);
+    }
   }
   // The kernel can work on these answers while the next frame runs here.
   if (inputs.length >= PIPELINED_CALLS) reporter?.flush();

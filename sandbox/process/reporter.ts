@@ -42,6 +42,7 @@ export class Reporter {
   readonly #limits: Limits;
   readonly #live = new Map<number, Allowance>();
   #entered = NO_CALL;
+  #lastBegun = NO_CALL;
   #batchSince = 0;
 
   constructor(outbox: Outbox, limits: Limits) {
@@ -50,11 +51,17 @@ export class Reporter {
     this.#open(NO_CALL);
   }
 
+  /** The last call that has begun, or was declined. */
+  get lastBegun(): number {
+    return this.#lastBegun;
+  }
+
   /**
    * Whether a call may begin. The mark is saved before the fence is read, and the kernel writes the fence before
    * it reads the marks, so a call never runs both here and in another process.
    */
   begin(call: number): boolean {
+    this.#advanceTo(call);
     this.enter(call);
     if (call > this.#outbox.readFence()) {
       this.#open(call);
@@ -72,16 +79,19 @@ export class Reporter {
 
   /** From here until `endSeries`, the instance keeps the marks and reads the fence, and nothing else may be said. */
   beginSeries(first: number, count: number, slate: number): void {
+    this.#advanceTo(first);
     this.#pace();
     this.#outbox.add([SERIES, first, count, slate]);
     this.#outbox.save();
   }
 
-  /** Passes on a slate's answers. `next`, the call after them, has begun, and goes on like any other. */
-  endSeries(answers: string[], next: number): void {
+  /** Passes on a slate's answers, and gives the call after them. That has begun, and goes on like any other. */
+  endSeries(answers: string[]): number {
     this.#outbox.add([ANSWERS, [...answers, ""].join("\n")]);
-    this.#entered = next;
-    this.#open(next);
+    this.#lastBegun += answers.length;
+    this.#entered = this.#lastBegun;
+    this.#open(this.#lastBegun);
+    return this.#lastBegun;
   }
 
   /** Plugin code is about to run for this call, which gets the blame if the process then has to be killed. */
@@ -131,6 +141,11 @@ export class Reporter {
   flush(): void {
     this.#batchSince = 0;
     this.#outbox.flush();
+  }
+
+  /** A call that began again could be another scope's, so that ends the process. */
+  #advanceTo(call: number): void {
+    if (call !== ++this.#lastBegun) throw new Error(`Call ${call} began out of turn.`);
   }
 
   #pace(): void {

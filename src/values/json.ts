@@ -80,10 +80,10 @@ function walk(value: unknown, depthLeft: number): JsonFault | undefined {
   if (typeof record.toJSON === "function") return walk(record.toJSON(), depthLeft - 1);
   // With `for…in`, V8 reads the fields with no list of keys and no look-up.
   for (const key in record) {
-    const item = record[key];
-    if (item === undefined || typeof item === "string" || Number.isFinite(item)) continue;
     // biome-ignore lint/suspicious/noPrototypeBuiltins: in `for…in` V8 folds this form away, but not Object.hasOwn
     if (!Object.prototype.hasOwnProperty.call(record, key)) continue;
+    const item = record[key];
+    if (item === undefined || typeof item === "string" || Number.isFinite(item)) continue;
     const fault = walk(item, depthLeft - 1);
     if (fault) return within(key, fault);
   }

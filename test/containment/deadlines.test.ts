@@ -1,4 +1,4 @@
-import { getEventListeners } from "node:events";
+import { EventEmitter, getEventListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
@@ -150,4 +150,15 @@ test("one signal cancels any number of calls, with one listener that goes when t
   controller.abort();
   expect(await Promise.all(pending)).toMatchObject(Array(30).fill(failure("CANCELLED")));
   expect(getEventListeners(signal, "abort")).toEqual([]);
+});
+
+test("a library's own kind of signal cancels too", async () => {
+  const { call } = await subject("isolate");
+  const events = new EventEmitter();
+  const signal = {
+    aborted: false,
+    addEventListener: events.on.bind(events),
+    removeEventListener: events.off.bind(events),
+  };
+  expect(await call("wait", { signal, onProgress: () => events.emit("abort") })).toMatchObject(failure("CANCELLED"));
 });

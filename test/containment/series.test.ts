@@ -1,21 +1,44 @@
 // An instance whose calls keep answering at once runs them in series. Every promise must hold there too.
 import { beforeEach, expect, test, vi } from "vitest";
+import { Pace } from "../../host/supervisor/pace.ts";
+import { PluginProcess } from "../../host/supervisor/process.ts";
 import { SeriesReader } from "../../host/supervisor/series.ts";
 import { findMapper } from "../../host/walls/mapper.ts";
-import { SERIES } from "../../src/protocol/messages.ts";
+import { ANSWERS, ENTER, SERIES } from "../../src/protocol/messages.ts";
 import { failure, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
 
 vi.mock("../../host/walls/mapper.ts", { spy: true });
 
+// As on a quiet machine, a burst always goes whole to the first process that has room.
+vi.spyOn(Pace.prototype, "observe").mockImplementation(function () {
+  this.msPerCall = 0.001;
+});
+
 let series = [];
+/** The `act` of each call that began within a series. */
+let acted = [];
+let isInSeries = false;
+// These only observe.
 const { push } = SeriesReader.prototype;
-// Only observes.
 SeriesReader.prototype.push = function (message) {
-  if (message[0] === SERIES) series.push({ first: message[1], count: message[2], slate: message[3] });
+  if (message[0] === SERIES) series.push({ count: message[2], slate: message[3] });
+  isInSeries = message[0] === SERIES || message[0] === ANSWERS;
   push.call(this, message);
+};
+const { pushSlate } = SeriesReader.prototype;
+SeriesReader.prototype.pushSlate = function (bytes) {
+  isInSeries = true;
+  pushSlate.call(this, bytes);
+};
+const { receive } = PluginProcess.prototype;
+PluginProcess.prototype.receive = function (message) {
+  const sent = isInSeries && message[0] === ENTER && this.ledger.find(message[1]);
+  if (sent) acted.push(JSON.parse(sent.call.task.inputs).act);
+  receive.call(this, message);
 };
 beforeEach(() => {
   series = [];
+  acted = [];
 });
 
 const range = (length: number) => Array.from({ length }, (_, n) => n);
@@ -30,12 +53,12 @@ async function eager(acts = {}, more = {}) {
   const burst = (length: number, acts = {}, options = {}) =>
     range(length).map((n) => made.call("go", options, { n, act: acts[n] }));
 
-  /** Calls until a whole burst goes in series. */
+  /** Calls until the instance runs series, and gives its slate. */
   async function warm(options = {}) {
     for (let bursts = 0; bursts < 500; bursts++) {
       series = [];
       await Promise.all(burst(24, {}, options));
-      if (series[0]?.count !== 23) continue;
+      if (!series[0]) continue;
       const [{ slate }] = series.splice(0);
       return slate;
     }
@@ -84,7 +107,7 @@ test("a call that does more than answer gets all that is its own, and those arou
   for (const [name, [, expected]] of Object.entries(ODD_CALLS)) {
     await warm();
     const results = await Promise.all(burst(24, { 10: name }));
-    expect(series.length, name).toBeGreaterThan(0);
+    expect(acted).toContain(name);
     expect(results.splice(10, 1)[0], name).toMatchObject(expected);
     expect(numbers(results), name).toEqual(range(24).filter((n) => n !== 10));
     expect(
@@ -94,7 +117,7 @@ test("a call that does more than answer gets all that is its own, and those arou
   }
 });
 
-test("a call that spins in a series times out, and traps neither the answers before it nor the calls after", async () => {
+test("a call that spins in a series traps neither the answers before it nor the calls after", async () => {
   const { burst, warm } = await eager({ block: "for (;;);" });
   await warm();
   const controller = new AbortController();
@@ -104,7 +127,7 @@ test("a call that spins in a series times out, and traps neither the answers bef
   expect(numbers(others)).toEqual(range(24).filter((n) => n !== 10));
   expect(others[9].observations.instance).toBe(others[0].observations.instance);
   expect(others[10].observations.instance).not.toBe(others[0].observations.instance);
-  expect(series.length).toBeGreaterThan(0);
+  expect(acted).toContain("block");
   controller.abort();
   expect(await blocked).toMatchObject(failure("CANCELLED"));
 });
@@ -116,7 +139,7 @@ test("a loop that is left behind in a series costs one call of that scope, and n
   const lost = answers.indexOf("TIMEOUT");
   expect(lost).toBeGreaterThanOrEqual(10);
   expect(answers).toEqual(withAt(24, { [lost]: "TIMEOUT" }));
-  expect(series.length).toBeGreaterThan(0);
+  expect(acted).toContain("leave");
 });
 
 test("a bomb in a series gets MEMORY_LIMIT, and no other call fails", async () => {
@@ -124,7 +147,7 @@ test("a bomb in a series gets MEMORY_LIMIT, and no other call fails", async () =
   const { burst, warm } = await eager({ bomb }, { limits: { memory_mb: 64 } });
   await warm();
   expect(numbers(await Promise.all(burst(24, { 10: "bomb" })))).toEqual(withAt(24, { 10: "MEMORY_LIMIT" }));
-  expect(series.length).toBeGreaterThan(0);
+  expect(acted).toContain("bomb");
 });
 
 test("a kill from outside costs a series only the call that was running", async () => {
@@ -136,25 +159,60 @@ test("a kill from outside costs a series only the call that was running", async 
   await expect.poll(() => doomed.some(({ stall }) => stall), PATIENTLY).toBe(true);
   await killFromOutside(doomed.find(({ stall }) => stall));
   expect(numbers(await Promise.all(pending))).toEqual(withAt(24, { 10: "CRASHED" }));
-  expect(series.length).toBeGreaterThan(0);
+  expect(acted).toContain("block");
 });
 
-test("calls that were taken back from a series do not run there as well", async () => {
-  const { burst, warm, call } = await eager({ slow: "spin(1500);" });
-  await warm();
-  const results = await Promise.all(burst(24, { 10: "slow" }));
-  expect(numbers(results)).toEqual(range(24));
-  const { instance, nth } = results[10].observations;
-  expect(results[11].observations.instance).not.toBe(instance);
-  const next = async () => (await call("go", {}, { n: 0 })).observations;
-  let later = await next();
-  while (later.instance !== instance) later = await next();
-  expect(later.nth).toBe(nth + 1);
+/** Stalls while the answer is copied to the slate, so that the fence rises in the very middle of the series. */
+const DAWDLE = `const real = String.prototype.charCodeAt;
+  String.prototype.charCodeAt = function (at) { String.prototype.charCodeAt = real; spin(1500); return real.call(this, at); };`;
+
+const STALLS = {
+  "a slow call": "spin(1500);",
+  "a slow answer": DAWDLE,
+  "a slow answer and an unhandled rejection": `globalThis.kept = Promise.reject(new Error("stray")); ${DAWDLE}`,
+};
+
+for (const [name, stall] of Object.entries(STALLS)) {
+  test(`calls that were taken back behind ${name} do not run in that series as well`, async () => {
+    const { burst, warm, call } = await eager({ stall });
+    await warm();
+    const [stalled] = processesOf("p");
+    // The clock can end a series before the copy, and the call then does not stall.
+    let results = [];
+    do results = await Promise.all(burst(8, { 2: "stall" }));
+    while (results[2].durationMs < 1_000);
+    expect(numbers(results)).toEqual(range(8));
+    const { instance, nth } = results[2].observations;
+    expect(results[3].observations.instance).not.toBe(instance);
+
+    await expect.poll(() => stalled.idle, PATIENTLY).toBe(true);
+    await Promise.all(
+      processesOf("p")
+        .filter((each) => each !== stalled)
+        .map(killFromOutside),
+    );
+    expect((await call("go", {}, { n: 0 })).observations).toMatchObject({ instance, nth: nth + 1 });
+  });
+}
+
+test("an isolate that runs out of memory in a series takes over no other scope's call", async () => {
+  // Untouched buffers are not resident, so it is the engine that ends the isolate, and the process lives on.
+  const exhaust = `const kept = [];
+    try { for (;;) kept.push(new ArrayBuffer(2 ** 20)); } catch {}
+    for (;;) kept.push({ length: [kept.length] });`;
+  const { burst, warm, begin } = await eager({ exhaust }, { limits: { memory_mb: 64 } });
+  const bob = await begin("wait", { userId: "bob" });
+  await warm({ userId: "ann" });
+  const results = await Promise.all(burst(8, { 3: "exhaust" }, { userId: "ann" }));
+  expect(acted).toContain("exhaust");
+  expect(results[3]).toMatchObject(failure("MEMORY_LIMIT", /instance ran out/));
+  expect(numbers(results)).toEqual(withAt(8, { 3: "MEMORY_LIMIT" }));
+  bob.cancel();
+  expect(await bob.result).toMatchObject(failure("CANCELLED"));
 });
 
 test("a call that is cancelled while it waits in a series never runs", async () => {
   const { warm, call } = await eager({
-    slow: "spin(30);",
     mark: "globalThis.marked = true;",
     look: "if (globalThis.marked) throw new Error('it ran');",
   });
@@ -170,7 +228,7 @@ test("a call that is cancelled while it waits in a series never runs", async () 
   expect(await pending[5]).toMatchObject(failure("CANCELLED"));
   process.kill(pid, "SIGCONT");
   expect(numbers(await Promise.all(pending))).toEqual(withAt(8, { 5: "CANCELLED" }));
-  await expect.poll(() => series.length, PATIENTLY).toBeGreaterThan(0);
+  await expect.poll(() => acted, PATIENTLY).toContain("mark");
   expect(await call("go", {}, { n: 0, act: "look" })).toMatchObject({ success: true });
 });
 
@@ -218,7 +276,7 @@ test("an answer with a line break in it cannot stand for the next call's", async
   const { warm, burst } = await eager({ forge });
   await warm();
   expect(numbers(await Promise.all(burst(24, { 10: "forge" })))).toEqual(withAt(24, { 10: "INVALID_RESULT" }));
-  expect(series.length).toBeGreaterThan(0);
+  expect(acted).toContain("forge");
 });
 
 test("the slate of an instance that is gone serves the next scope", async () => {

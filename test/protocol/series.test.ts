@@ -66,6 +66,33 @@ test("answers that were read from the slate are not taken again when the series 
   expect(peer.killed).toBe(false);
 });
 
+test("a page and a slate of two different moments are not believed together", async () => {
+  const { peer, first, calls, outcomes } = await holding();
+  const earlier = frame([SERIES, first, 4, 0]);
+  const later = [
+    [ANSWERS, "a\n"],
+    [RETURNED, first + 1, "b"],
+    [SERIES, first + 2, 2, 0],
+  ].map(frame);
+  peer.save(earlier);
+  // The kernel writes the fence and reads the page. Before it reads the slate, the process moves on.
+  const { journalFd } = peer;
+  let uses = 0;
+  const moveOn = () => {
+    peer.save(Buffer.concat([earlier, ...later]));
+    peer.chalk(0, first + 2, "");
+    setImmediate(() => peer.kill());
+  };
+  Object.defineProperty(peer, "journalFd", {
+    get() {
+      if (++uses === 3) moveOn();
+      return journalFd;
+    },
+  });
+  calls[3].cancel();
+  expect(await outcomes()).toMatchObject(["a", "b", CRASHED, { code: "CANCELLED" }]);
+});
+
 const SLATE_LIES = {
   "an earlier series' answers": [-1, "old\nold\n", undefined, [CRASHED, "input 1", "input 2", "input 3"]],
   "half an answer": [0, "a\nb\n", 3, ["a", CRASHED, "input 2", "input 3"]],
