@@ -120,3 +120,16 @@ test("loaded code claims no names, so many may share an id", async () => {
   expect((await first.call("solve")).error.code).toBe("UNAVAILABLE");
   expect((await second.call("solve")).success).toBe(true);
 });
+
+test("an input's inherited fields are neither read nor sent", async () => {
+  const echo = { input_schema: { row: "object" }, body: "return { observations: inputs };" };
+  const kernel = await open({ plugins: [plugin("echo", { echo })] });
+  const model = {
+    save() {},
+    get lazy() {
+      throw new Error("Not loaded.");
+    },
+  };
+  const row = Object.assign(Object.create(model), { own: 1 });
+  expect((await kernel.call("echo", { row })).observations).toEqual({ row: { own: 1 } });
+});

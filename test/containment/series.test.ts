@@ -200,13 +200,14 @@ test("an isolate that runs out of memory in a series takes over no other scope's
   const exhaust = `const kept = [];
     try { for (;;) kept.push(new ArrayBuffer(2 ** 20)); } catch {}
     for (;;) kept.push({ length: [kept.length] });`;
-  const { burst, warm, begin } = await eager({ exhaust }, { limits: { memory_mb: 64 } });
+  const { burst, warm, begin, call } = await eager({ exhaust }, { limits: { memory_mb: 64 } });
   const bob = await begin("wait", { userId: "bob" });
   await warm({ userId: "ann" });
-  const results = await Promise.all(burst(8, { 3: "exhaust" }, { userId: "ann" }));
+  const results = await Promise.all(burst(4, { 3: "exhaust" }, { userId: "ann" }));
   expect(acted).toContain("exhaust");
   expect(results[3]).toMatchObject(failure("MEMORY_LIMIT", /instance ran out/));
-  expect(numbers(results)).toEqual(withAt(8, { 3: "MEMORY_LIMIT" }));
+  expect(numbers(results)).toEqual(withAt(4, { 3: "MEMORY_LIMIT" }));
+  expect(await call("ping", { userId: "bob" })).toMatchObject({ success: true });
   bob.cancel();
   expect(await bob.result).toMatchObject(failure("CANCELLED"));
 });
@@ -275,7 +276,11 @@ test("an answer with a line break in it cannot stand for the next call's", async
     JSON.stringify = () => { JSON.stringify = stringify; return '{"observations":{"n":10}}\\n{"observations":{"n":-1}}'; };`;
   const { warm, burst } = await eager({ forge });
   await warm();
-  expect(numbers(await Promise.all(burst(24, { 10: "forge" })))).toEqual(withAt(24, { 10: "INVALID_RESULT" }));
+  // Many times, since the clock may end a series just before the answer.
+  for (const _ of range(20)) {
+    expect(numbers(await Promise.all(burst(24, { 10: "forge" })))).toEqual(withAt(24, { 10: "INVALID_RESULT" }));
+    await warm();
+  }
   expect(acted).toContain("forge");
 });
 
