@@ -57,13 +57,14 @@ export class GuestCall {
       throw limitExceeded(`The arguments of ${name} are too large`, this.limits, "valueBytes");
     }
 
-    const message: RequestMessage = [REQUEST, this.id, ++this.#lastRequest, name, text, bytes];
+    const message: RequestMessage = [REQUEST, this.id, this.#lastRequest + 1, name, text, bytes];
     const answer = new Promise<Answer<unknown>>((resolve, reject) => {
       this.#pending ??= new Map();
       this.#held ??= [];
-      this.#pending.set(this.#lastRequest, { resolve, reject });
-      if (this.#pending.size > this.limits.openRequests) this.#held.push(message);
+      if (this.#pending.size >= this.limits.openRequests) this.#held.push(message);
       else this.#send(message);
+      // Only now, since sending may overflow the stack, and the kernel allows no gap in the numbers.
+      this.#pending.set(++this.#lastRequest, { resolve, reject });
     });
     return answer as Promise<Answer<Value>>;
   }

@@ -84,7 +84,11 @@ export class Instance {
   begin(call: number, head: string, inputs: string): void {
     this.#admit(call);
     if (this.#unsettled.length > 0) {
-      for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#enter("settle", [call, ticket, outcome], COPIED);
+      for (const [ticket, outcome] of this.#unsettled.splice(0)) {
+        this.#enter("settle", [call, ticket, outcome], COPIED);
+        // What waited for it may have used up the memory, and so ended the call.
+        if (!this.calls.has(call)) return;
+      }
     }
     this.#enter("begin", [call, head, inputs]);
     this.#series.countCall();
@@ -146,11 +150,17 @@ export class Instance {
     this.#shared.began(call, this);
   }
 
-  #handOver(buffers: ArrayBuffer[]): void {
-    const moved = buffers
-      .map((buffer) => new this.#shared.engine.ExternalCopy(buffer, { transferOut: true }))
-      .map((copy) => copy.copyInto({ transferIn: true, release: true }));
-    this.#entry("takeSlate").applySync(undefined, moved);
+  #handOver(buffers: ArrayBuffer[]): boolean {
+    try {
+      const moved = buffers
+        .map((buffer) => new this.#shared.engine.ExternalCopy(buffer, { transferOut: true }))
+        .map((copy) => copy.copyInto({ transferIn: true, release: true }));
+      this.#entry("takeSlate").applySync(undefined, moved);
+      return true;
+    } catch {
+      // The isolate is at its limit, which its next call will find too.
+      return false;
+    }
   }
 
   /** A series lasts until the instance has something else to say, or yields. Its last call is then like any other. */
@@ -163,6 +173,7 @@ export class Instance {
 
   /** The current call does more than answer. */
   #unplain(): void {
+    this.#series.requireStack();
     this.#endSeries();
     this.#series.startCountAgain();
   }

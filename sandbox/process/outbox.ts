@@ -37,6 +37,7 @@ export class Outbox {
     if (this.#end + frame.length > PAGE_BYTES) this.flush();
     if (FRAMES_AT + frame.length > PAGE_BYTES) {
       this.#write(frame, 0, frame.length);
+      this.#onSent();
     } else {
       this.#page.set(frame, this.#end);
       this.#end += frame.length;
@@ -63,6 +64,8 @@ export class Outbox {
     if (this.#end === FRAMES_AT) return;
     this.#write(this.#page, FRAMES_AT, this.#end);
     this.#end = this.#savedEnd = FRAMES_AT;
+    // Last, since it may overflow a plugin's stack, and the batch would then be sent again.
+    this.#onSent();
   }
 
   // Blocking: once this returns, the kernel gets these bytes whatever the plugin does next.
@@ -70,6 +73,5 @@ export class Outbox {
     for (let at = from; at < to; ) at += writeSync(OUTPUT_FD, bytes, at, to - at);
     this.#sent += to - from;
     this.#sum = this.#sent;
-    this.#onSent();
   }
 }

@@ -43,6 +43,7 @@ export class Reporter {
   readonly #live = new Map<number, Allowance>();
   #entered = NO_CALL;
   #lastBegun = NO_CALL;
+  #isInSeries = false;
   #batchSince = 0;
 
   constructor(outbox: Outbox, limits: Limits) {
@@ -80,6 +81,7 @@ export class Reporter {
   /** From here until `endSeries`, the instance keeps the marks and reads the fence, and nothing else may be said. */
   beginSeries(first: number, count: number, slate: number): void {
     this.#advanceTo(first);
+    this.#isInSeries = true;
     this.#pace();
     this.#outbox.add([SERIES, first, count, slate]);
     this.#outbox.save();
@@ -91,6 +93,7 @@ export class Reporter {
     this.#lastBegun += answers.length;
     this.#entered = this.#lastBegun;
     this.#open(this.#lastBegun);
+    this.#isInSeries = false;
     return this.#lastBegun;
   }
 
@@ -145,7 +148,7 @@ export class Reporter {
 
   /** A call that began again could be another scope's, so that ends the process. */
   #advanceTo(call: number): void {
-    if (call !== ++this.#lastBegun) throw new Error(`Call ${call} began out of turn.`);
+    if (this.#isInSeries || call !== ++this.#lastBegun) throw new Error(`Call ${call} began out of turn.`);
   }
 
   #pace(): void {

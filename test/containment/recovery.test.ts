@@ -1,7 +1,16 @@
 import { expect, test } from "vitest";
 import { jailTest } from "../support/jail.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
-import { failure, inBothRuntimes, instanceOf, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
+import {
+  EXHAUST,
+  failure,
+  inBothRuntimes,
+  instanceOf,
+  killFromOutside,
+  PATIENTLY,
+  processesOf,
+  subject,
+} from "./support.ts";
 
 const counted = {
   input_schema: { n: "integer" },
@@ -51,6 +60,17 @@ test("a call that spins does not trap the answers of those before it", async () 
   await instanceOf(call("ping"));
   const [first] = await Promise.all([call("ping"), call("block", { timeoutMs: 1_000 })]);
   expect(first.error).toBeUndefined();
+});
+
+test("what a call left waiting can use up its isolate, and harms no other scope", async () => {
+  const leave = `crypto.subtle.digest("SHA-256", new Uint8Array(1)).then(() => { ${EXHAUST} }); return {};`;
+  const { call, begin } = await subject("isolate", { leave }, { limits: { memory_mb: 64 } });
+  const bob = await begin("wait", { userId: "bob" });
+  await call("leave");
+  await expect.poll(async () => (await call("ping")).error?.code, { ...PATIENTLY, interval: 200 }).toBe("MEMORY_LIMIT");
+  await instanceOf(call("ping"));
+  bob.cancel();
+  expect(await bob.result).toMatchObject(failure("CANCELLED"));
 });
 
 inBothRuntimes("with retries on, a crashed call runs again", async (runtime) => {

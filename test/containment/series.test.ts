@@ -5,7 +5,7 @@ import { PluginProcess } from "../../host/supervisor/process.ts";
 import { SeriesReader } from "../../host/supervisor/series.ts";
 import { findMapper } from "../../host/walls/mapper.ts";
 import { ANSWERS, ENTER, SERIES } from "../../src/protocol/messages.ts";
-import { failure, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
+import { EXHAUST, failure, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
 
 vi.mock("../../host/walls/mapper.ts", { spy: true });
 
@@ -81,11 +81,21 @@ test("each call of a series runs once, in order, and gets its own answer", async
   expect(series.length).toBeGreaterThan(0);
 });
 
+const atStackEnd = (code: string) => `(function dive() { try { dive(); } catch (error) { ${code} } })();`;
+
 const ODD_CALLS = {
   logs: ['console.log("line", inputs.n);', { success: true, logs: [{ message: "line 10" }] }],
   sleeps: ["await sleep(5);", { observations: { n: 10 } }],
   "asks the kernel": ["return { observations: { seen: await ctx.artifactGraph() } };", { observations: { seen: [] } }],
   hashes: ['await crypto.subtle.digest("SHA-256", new Uint8Array(1));', { observations: { n: 10 } }],
+  "logs at the end of its stack": [atStackEnd('console.error("deep");'), { logs: [{ message: "deep" }] }],
+  "sets a timer there": [atStackEnd("setTimeout(() => {});"), { observations: { n: 10 } }],
+  "asks there, and again": [
+    `const asked = []; let left = 3; ${atStackEnd("asked.push(ctx.artifactGraph()); if (--left > 0) throw error;")}
+    await Promise.allSettled(asked);
+    return { observations: { seen: await ctx.artifactGraph() } };`,
+    { observations: { seen: [] } },
+  ],
   "takes a while": ["spin(3);", { observations: { n: 10 } }],
   throws: ['throw new Error("no");', failure("PLUGIN_THREW", /no/)],
   "breaks a rule": ["return { metrics: { made_up: 1 } };", failure("INVALID_RESULT", /made_up/)],
@@ -196,11 +206,7 @@ for (const [name, stall] of Object.entries(STALLS)) {
 }
 
 test("an isolate that runs out of memory in a series takes over no other scope's call", async () => {
-  // Untouched buffers are not resident, so it is the engine that ends the isolate, and the process lives on.
-  const exhaust = `const kept = [];
-    try { for (;;) kept.push(new ArrayBuffer(2 ** 20)); } catch {}
-    for (;;) kept.push({ length: [kept.length] });`;
-  const { burst, warm, begin, call } = await eager({ exhaust }, { limits: { memory_mb: 64 } });
+  const { burst, warm, begin, call } = await eager({ exhaust: EXHAUST }, { limits: { memory_mb: 64 } });
   const bob = await begin("wait", { userId: "bob" });
   await warm({ userId: "ann" });
   const results = await Promise.all(burst(4, { 3: "exhaust" }, { userId: "ann" }));

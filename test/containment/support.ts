@@ -52,6 +52,11 @@ const COMMON = {
   spin: 'ctx.progress(1, "begun"); await sleep(0); for (;;);',
 };
 
+/** Untouched buffers are not resident, so it is the engine that ends this isolate, and its process lives on. */
+export const EXHAUST = `const kept = [];
+  try { for (;;) kept.push(new ArrayBuffer(2 ** 20)); } catch {}
+  for (;;) kept.push({ length: [kept.length] });`;
+
 /** A plugin with those capabilities and the common ones, each named `ID.NAME`. */
 export function subjectFolder(id: string, handlers = {}, { top = "", ...more } = {}) {
   const named = Object.entries({ ...COMMON, ...handlers }).map(([name, body]) => [`${id}.${name}`, body]);
