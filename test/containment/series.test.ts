@@ -209,10 +209,10 @@ test("an isolate that runs out of memory in a series takes over no other scope's
   const { burst, warm, begin, call } = await eager({ exhaust: EXHAUST }, { limits: { memory_mb: 64 } });
   const bob = await begin("wait", { userId: "bob" });
   await warm({ userId: "ann" });
-  const results = await Promise.all(burst(4, { 3: "exhaust" }, { userId: "ann" }));
+  const results = await Promise.all(burst(8, { 3: "exhaust" }, { userId: "ann" }));
   expect(acted).toContain("exhaust");
   expect(results[3]).toMatchObject(failure("MEMORY_LIMIT", /instance ran out/));
-  expect(numbers(results)).toEqual(withAt(4, { 3: "MEMORY_LIMIT" }));
+  expect(numbers(results)).toEqual(withAt(8, { 3: "MEMORY_LIMIT" }));
   expect(await call("ping", { userId: "bob" })).toMatchObject({ success: true });
   bob.cancel();
   expect(await bob.result).toMatchObject(failure("CANCELLED"));
