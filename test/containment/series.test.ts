@@ -172,9 +172,14 @@ test("a kill from outside costs a series only the call that was running", async 
   expect(acted).toContain("block");
 });
 
-/** Stalls while the answer is copied to the slate, so that the fence rises in the very middle of the series. */
-const DAWDLE = `const real = String.prototype.charCodeAt;
-  String.prototype.charCodeAt = function (at) { String.prototype.charCodeAt = real; spin(1500); return real.call(this, at); };`;
+/** Stalls while an answer is copied to the slate, so that the fence rises in the very middle of the series. */
+const DAWDLER = `let dawdleAt;
+  const { charCodeAt } = String.prototype;
+  String.prototype.charCodeAt = function (at) {
+    if (dawdleAt !== undefined && dawdleAt === globalThis.ran) { dawdleAt = undefined; spin(1500); }
+    return charCodeAt.call(this, at);
+  };`;
+const DAWDLE = "dawdleAt = globalThis.ran + 1;";
 
 const STALLS = {
   "a slow call": "spin(1500);",
@@ -184,13 +189,14 @@ const STALLS = {
 
 for (const [name, stall] of Object.entries(STALLS)) {
   test(`calls that were taken back behind ${name} do not run in that series as well`, async () => {
-    const { burst, warm, call } = await eager({ stall });
-    await warm();
-    const [stalled] = processesOf("p");
+    const { burst, warm, call } = await eager({ stall }, { top: DAWDLER });
     // The clock can end a series before the copy, and the call then does not stall.
     let results = [];
-    do results = await Promise.all(burst(8, { 2: "stall" }));
-    while (results[2].durationMs < 1_000);
+    for (let tries = 0; tries < 50 && !(results[2]?.durationMs > 1_000); tries++) {
+      await warm();
+      results = await Promise.all(burst(8, { 2: "stall" }));
+    }
+    const [stalled] = processesOf("p");
     expect(numbers(results)).toEqual(range(8));
     const { instance, nth } = results[2].observations;
     expect(results[3].observations.instance).not.toBe(instance);
