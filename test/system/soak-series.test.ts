@@ -62,7 +62,7 @@ test(
 
     async function killer() {
       while (made < CALLS) {
-        await sleep(Math.random() * 500);
+        await sleep(Math.random() * (outcomes["processes killed"] ? 500 : 50));
         const target = processesOf("p").find(
           ({ ending, ledger }) => !ending && ledger.size > 0 && ledger.lastBegun > 5_000,
         );
