@@ -1,8 +1,8 @@
-import { existsSync, realpathSync } from "node:fs";
-import { createRequire } from "node:module";
+import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { messageOf } from "../../src/errors.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
+import { packageFolders } from "./package-folders.ts";
 import { onPath, run } from "./programs.ts";
 
 export const NODE_MAJOR = 24;
@@ -47,11 +47,7 @@ export function nodeCandidates(): NodeCandidate[] {
 }
 
 export function isolatedVmCandidates(): string[] {
-  const beside = createRequire(join(PACKAGE_ROOT, "package.json")).resolve.paths("isolated-vm") ?? [];
-  return [...beside, join(privatePart("isolated-vm"), "node_modules")]
-    .map((dir) => join(dir, "isolated-vm"))
-    .filter((dir) => existsSync(join(dir, "package.json")))
-    .map((dir) => realpathSync(dir));
+  return packageFolders("isolated-vm", PACKAGE_ROOT, [join(privatePart("isolated-vm"), "node_modules")]);
 }
 
 const TRIAL = `

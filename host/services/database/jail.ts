@@ -1,12 +1,12 @@
 // A database process runs a plugin's SQL in native code. In the jail, a fault in SQLite reaches that plugin's
 // databases and nothing else: no other plugin's, no secret, no label and no network.
 import { randomBytes } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
-import { createRequire } from "node:module";
+import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
 import { bubblewrapArguments, type Engine, type Mount, type Walls } from "../../walls/index.ts";
 import { engineMounts, INSIDE } from "../../walls/jail.ts";
+import { packageFolders } from "../../walls/package-folders.ts";
 import { seccompFilter } from "../../walls/seccomp.ts";
 
 const PROGRAM = join(PACKAGE_ROOT, "dist", "database.js");
@@ -52,9 +52,7 @@ function threadsLibrary({ libraries }: Engine): Mount[] {
 function packageMounts(): Mount[] {
   const mounts: Mount[] = [];
   const add = (name: string, importer: string | undefined) => {
-    const places = importer ? createRequire(join(importer, "package.json")).resolve.paths(name) : undefined;
-    const found = places?.map((dir) => join(dir, name)).find((dir) => existsSync(dir));
-    const from = found && realpathSync(found);
+    const from = importer && packageFolders(name, importer)[0];
     if (from) mounts.push({ from, to: join(HOME, "node_modules", name) });
     return from;
   };
