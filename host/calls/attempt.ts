@@ -55,14 +55,7 @@ export class Attempt {
   /** Gives a promise only if there is something to wait for: artifacts, a service that must end, or another try. */
   conclude(outcome: Outcome): CallResult | Promise<CallResult> {
     const result = this.#believe(outcome);
-    if (result instanceof Promise)
-      return this.#finishAfter(
-        result.then(() => this.#session.end()),
-        outcome,
-        result,
-      );
-    const ending = this.#session.end();
-    return ending ? this.#finishAfter(ending, outcome, result) : this.#finish(outcome, result);
+    return result instanceof Promise ? result.then((stored) => this.#end(outcome, stored)) : this.#end(outcome, result);
   }
 
   #believe(outcome: Outcome): CallResult | Promise<CallResult> {
@@ -112,13 +105,9 @@ export class Attempt {
     }
   }
 
-  async #finishAfter(
-    ending: Promise<unknown>,
-    outcome: Outcome,
-    result: CallResult | Promise<CallResult>,
-  ): Promise<CallResult> {
-    await ending;
-    return this.#finish(outcome, await result);
+  #end(outcome: Outcome, result: CallResult): CallResult | Promise<CallResult> {
+    const ending = this.#session.end();
+    return ending ? ending.then(() => this.#finish(outcome, result)) : this.#finish(outcome, result);
   }
 
   #finish(outcome: Outcome, result: CallResult): CallResult | Promise<CallResult> {

@@ -73,9 +73,10 @@ export class Sandbox {
       inputs: JSON.stringify(inputs),
       timeoutMs,
       signal,
+      handler: session,
     };
     if (loaded.phase === "idle") loaded.phase = "initializing";
-    const outcome = await plugin.pool.run({ ...task, handler: session });
+    const outcome = await plugin.pool.run(task);
     await session.end();
     invocation.after?.(session);
     notePhase(loaded, outcome);
