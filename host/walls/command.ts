@@ -7,7 +7,6 @@ import { bubblewrapArguments } from "./bubblewrap.ts";
 import type { Engine } from "./engine.ts";
 import type { Walls } from "./find.ts";
 import { engineMounts, INSIDE } from "./jail.ts";
-import { findMapper } from "./mapper.ts";
 import { onPath } from "./programs.ts";
 
 export interface LaunchOptions {
@@ -41,26 +40,23 @@ export function commandFor(walls: Walls, options: LaunchOptions): string[] {
 
 function jailedCommand({ engine, jail, jailProblem }: Walls, options: LaunchOptions): string[] {
   if (!jail) throw new GloveboxError("JAIL_MISSING", `There is no jail to run the plugin in. ${jailProblem}`);
-  const mapper = options.runtime === "isolate" ? findMapper() : [];
-  const mounts = [...engineMounts(engine), ...mapper, { from: SANDBOX_DIR, to: INSIDE.sandbox }];
+  const mounts = [...engineMounts(engine), { from: SANDBOX_DIR, to: INSIDE.sandbox }];
   let program = join(INSIDE.sandbox, "process.cjs");
   if (options.script) {
     program = join("/script", basename(options.script));
     mounts.push({ from: options.script, to: program });
   }
-  const paths = { ...INSIDE, mapper: mapper.map(({ to }) => to) };
   const preload = "/engine/preload.cjs";
   const setUp = ["--info-fd", `${INFO_FD}`, "--file", `${PRELOAD_FD}`, preload, "--seccomp", `${SECCOMP_FD}`];
   return [
     ...["-c", `${CAPS}; exec "$@"`, "sh", jail.bwrap, ...bubblewrapArguments({ mounts, setUp })],
-    ...[INSIDE.node, `--allow-fs-read=${preload}`, "--require", preload, ...nodeArguments(paths, program, options)],
+    ...[INSIDE.node, `--allow-fs-read=${preload}`, "--require", preload, ...nodeArguments(INSIDE, program, options)],
   ];
 }
 
 function unjailedCommand(engine: Engine, options: LaunchOptions): string[] {
   const program = options.script ? realpathSync(options.script) : join(SANDBOX_DIR, "process.cjs");
-  const mapper = options.runtime === "isolate" ? findMapper().map(({ from }) => from) : [];
-  const node = [engine.node, ...nodeArguments({ ...engine, sandbox: SANDBOX_DIR, mapper }, program, options)];
+  const node = [engine.node, ...nodeArguments({ ...engine, sandbox: SANDBOX_DIR }, program, options)];
   // The shell exports variables of its own, which env drops.
   const start = `exec /usr/bin/env -i "$@" ${LIFELINE_FD}<&-`;
   const setpriv = onPath("setpriv");
@@ -73,15 +69,13 @@ function unjailedCommand(engine: Engine, options: LaunchOptions): string[] {
   return ["-c", `${CAPS}; ${guard} ${start}`, "sh", ...node];
 }
 
-type Paths = typeof INSIDE & { mapper: string[] };
-
-function nodeArguments(paths: Paths, program: string, { runtime, nodeFlags = [] }: LaunchOptions): string[] {
+function nodeArguments(paths: typeof INSIDE, program: string, { runtime, nodeFlags = [] }: LaunchOptions): string[] {
   // isolated-vm's loader asks whether the last of these exists.
-  const readable = [paths.sandbox, paths.isolatedVm, paths.addonLoader, ...paths.mapper, "/etc/alpine-release"];
+  const readable = [paths.sandbox, paths.isolatedVm, paths.addonLoader, "/etc/alpine-release"];
   return [
     ...["--no-node-snapshot", "--disable-sigusr1", "--disable-warning=SecurityWarning"],
     ...["--permission", "--allow-addons", ...(runtime === "worker" ? ["--allow-worker"] : [])],
     ...[...readable, program].map((path) => `--allow-fs-read=${path}`),
-    ...[...nodeFlags, program, runtime, paths.isolatedVm, ...paths.mapper.slice(0, 1)],
+    ...[...nodeFlags, program, runtime, paths.isolatedVm],
   ];
 }

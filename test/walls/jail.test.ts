@@ -136,14 +136,7 @@ jailTest("a jail has nothing to write to, no capability, no other process and a 
     session: "1",
     program: "EPERM",
     hostname: "glovebox",
-    paths: [
-      "/engine/bin/node",
-      "/script/script.cjs",
-      "isolate",
-      "/engine/node_modules/isolated-vm",
-      "/engine/node_modules/koffi",
-      "/",
-    ],
+    paths: ["/engine/bin/node", "/script/script.cjs", "isolate", "/engine/node_modules/isolated-vm", "/"],
     absent: true,
   });
 });
