@@ -29,8 +29,7 @@ export async function open(task) {
   return {
     call(inputs, scope = 0) {
       scopes[scope] ??= { userId: `user-${scope}`, sessionId: "session", ...extra };
-      const options = task.isTraced ? { ...scopes[scope], traceId: `trace-${inputs.n}` } : scopes[scope];
-      return kernel.call("bench", inputs, options).then(observationsOf);
+      return kernel.call("bench", inputs, scopes[scope]).then(observationsOf);
     },
     /** Waits for the last of the call log, and gives the CPU time that this cost the kernel. */
     async drain() {

@@ -25,8 +25,6 @@ const time = (must, aim) => ({ title: "time", against: "piscina", must, aim });
 const rate = (must, aim) => ({ title: "rate", against: "piscina", isFloor: true, must, aim });
 const eachRuntime = (goal) => Object.keys(OURS).map((of) => ({ ...goal, of }));
 
-/** Calls that differ in more than their inputs cannot run in series. */
-const TRACED = { ...OURS.glovebox, isTraced: true };
 const FLIGHT = { lanes: 64, drains: true };
 const BUSY_LANES = 2 * availableParallelism();
 
@@ -34,7 +32,7 @@ export const CALLS = [
   row("echo", "Warm echo, back to back", {}, WITH_DEFAULTS, [time(0.6, 0.3)]),
   row("echo-spaced", "Echo, calls 2 ms apart", { gapMs: 2 }, ALL, [time(1.5, 1)]),
   row("echo-pinned", "Echo, pinned to one core", { isPinned: true }, ALL, [time(2, 1)]),
-  row("flight", "Echo, 64 in flight, one scope", FLIGHT, { ...WITH_DEFAULTS, "glovebox, no series": TRACED }, [
+  row("flight", "Echo, 64 in flight, one scope", FLIGHT, WITH_DEFAULTS, [
     rate(3, 5),
     { title: "CPU time", field: "cpu_ms", against: "piscina", must: 1.5, aim: 0.5 },
   ]),

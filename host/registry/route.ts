@@ -1,7 +1,7 @@
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import { type Checked, compileInputs } from "../../src/formats/schema.ts";
-import { KiB, type Limits } from "../../src/limits.ts";
+import type { Limits } from "../../src/limits.ts";
 import { type CallFacts, headOf } from "../../src/protocol/payloads.ts";
 import type { LoadedPlugin } from "./plugin.ts";
 
@@ -15,7 +15,6 @@ export class Route {
   readonly #limits: Limits;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
   #checkResult: ((text: string) => CheckedResult) | undefined;
-  #last: { facts: CallFacts; head: string } | undefined;
 
   constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
     this.plugin = plugin;
@@ -37,12 +36,9 @@ export class Route {
     return this.#checkInputs(inputs);
   }
 
-  /** All of a call to it but the inputs, as text. Calls in a row often have the very same facts. */
+  /** All of a call to it but the inputs, as text. */
   head(facts: CallFacts): string {
-    if (this.#last?.facts === facts) return this.#last.head;
-    const head = headOf("execute", this.capability.id, facts);
-    this.#last = head.length <= KiB ? { facts, head } : undefined;
-    return head;
+    return headOf("execute", this.capability.id, facts);
   }
 
   checkResult(text: string): CheckedResult {

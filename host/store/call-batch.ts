@@ -29,7 +29,7 @@ const ENTRY_BYTES = 10;
 const MAX_OFFSET_MS = 0xffff;
 export const BATCH_CALLS = 8192;
 
-/** Calls that wait to be written. Adding one allocates nothing if it is of the last one's kind. */
+/** Calls that wait to be written. */
 export class CallBatch {
   readonly #since = Date.now();
   /** The same moment, by `performance.now()`. */
@@ -38,7 +38,6 @@ export class CallBatch {
   /** By their JSON text. */
   readonly #kinds = new Map<string, number>();
   readonly #users = new Map<string, number>();
-  #last: { pluginId: string; capability: string; errorCode: string; index: number } | undefined;
   count = 0;
 
   hasRoom(now: number): boolean {
@@ -50,7 +49,11 @@ export class CallBatch {
     const at = this.count++ * ENTRY_BYTES;
     view.setFloat32(at, durationMs, true);
     view.setUint16(at + 4, Math.max(0, now - this.#origin), true);
-    view.setUint16(at + 6, this.#kindOf(pluginId, capability, errorCode), true);
+    view.setUint16(
+      at + 6,
+      indexIn(this.#kinds, JSON.stringify([pluginId, capability, errorCode] satisfies Kind)),
+      true,
+    );
     view.setUint16(at + 8, indexIn(this.#users, userId), true);
   }
 
@@ -61,15 +64,6 @@ export class CallBatch {
       users: JSON.stringify([...this.#users.keys()]),
       entries: new Uint8Array(this.#view.buffer, 0, this.count * ENTRY_BYTES),
     };
-  }
-
-  #kindOf(pluginId: string, capability: string, errorCode: string): number {
-    const last = this.#last;
-    if (last?.pluginId === pluginId && last.capability === capability && last.errorCode === errorCode)
-      return last.index;
-    const index = indexIn(this.#kinds, JSON.stringify([pluginId, capability, errorCode] satisfies Kind));
-    this.#last = { pluginId, capability, errorCode, index };
-    return index;
   }
 }
 

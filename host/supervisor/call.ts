@@ -20,7 +20,7 @@ export interface CallHandler {
 
 export interface Task {
   scope: Scope;
-  /** Each is JSON text on one line. */
+  /** Each is JSON text. */
   head: string;
   inputs: string;
   timeoutMs: number;

@@ -16,7 +16,6 @@ export class Ledger {
   #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, Tenancy>();
   readonly #scopesByNumber = new Map<number, Tenancy>();
-  #lastTenancy: Tenancy | undefined;
   #lastScope = 0;
   #lastSent = 0;
   #lastBegun = 0;
@@ -61,8 +60,7 @@ export class Ledger {
   }
 
   tenancyOf(key: string): Tenancy | undefined {
-    if (this.#lastTenancy?.key !== key) this.#lastTenancy = this.#scopes.get(key);
-    return this.#lastTenancy;
+    return this.#scopes.get(key);
   }
 
   hasBegun(sent: SentCall): boolean {
@@ -116,7 +114,6 @@ export class Ledger {
   dropScope(number: number): void {
     const tenancy = this.#scopesByNumber.get(number);
     if (!tenancy || tenancy.calls > 0) return;
-    this.#lastTenancy = undefined;
     this.#scopes.delete(tenancy.key);
     this.#scopesByNumber.delete(number);
   }

@@ -109,7 +109,7 @@ export class PluginProcess implements Holder, Listener {
     // A single call never waits for a batch.
     const isAlone = this.ledger.size === 1;
     if (isAlone) this.confined.setBusy(true);
-    this.#channel.sendCall(sent.id, sent.tenancy.number, call.task, isAlone);
+    this.#channel.send([Message.CALL, sent.id, sent.tenancy.number, call.task.head, call.task.inputs], isAlone);
   }
 
   abort(call: Call): void {
@@ -165,7 +165,7 @@ export class PluginProcess implements Holder, Listener {
     this.confined.kill();
   }
 
-  receive(message: Message.PerCall): void {
+  receive(message: Message.ToKernel): void {
     if (this.#greeted === (message[0] === Message.HELLO)) throw new ProtocolError("a missing or repeated hello");
     switch (message[0]) {
       case Message.ENTER:

@@ -36,7 +36,6 @@ export class Guest {
   #loaded: Plugin | undefined;
   #starting: Promise<Plugin> | undefined;
   #started: Plugin | undefined;
-  #lastHead: { text: string; head: Head } | undefined;
 
   constructor(platform: Platform, setup: Setup) {
     this.#platform = platform;
@@ -49,7 +48,7 @@ export class Guest {
     this.#calls.set(id, call);
     let answer: FromGuest;
     try {
-      const { 0: operation, 1: capability, 2: facts } = this.#parseHead(head);
+      const [operation, capability, facts]: Head = JSON.parse(head);
       const plugin = this.#started ?? (await this.#awaitStart(call));
       const { run, encode } = OPERATIONS[operation];
       const ctx = contextFor(call, facts, this.#setup.config);
@@ -95,14 +94,6 @@ export class Guest {
 
   async fetch(request: Request): Promise<Response> {
     return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), request);
-  }
-
-  #parseHead(text: string): Head {
-    if (this.#lastHead?.text === text) return this.#lastHead.head;
-    const head: Head = JSON.parse(text);
-    // An object among the facts is the call's own to change.
-    if (Object.values(head[2]).every((fact) => typeof fact !== "object")) this.#lastHead = { text, head };
-    return head;
   }
 
   // Code with no ctx at hand acts for the current call, or failing that for another: all are of one scope.

@@ -1,4 +1,4 @@
-// What crosses between a process and one of its isolates. Every value is copied, but for the slate and the fence.
+// What crosses between a process and one of its isolates. Every value is copied.
 import type { FromGuest } from "../../src/protocol/messages.ts";
 import type { Copied } from "../../src/protocol/shims.ts";
 
@@ -14,8 +14,6 @@ export interface Outside {
   nativeAsync(ticket: number, name: string, args: Copied[]): void;
   setTimer(timer: number, delayMs: number, call: number): void;
   clearTimer(timer: number): void;
-  /** The next call of a series is behind the fence. */
-  decline(): void;
   broken(): void;
   stopped(): void;
 }
@@ -27,7 +25,6 @@ export const OUTSIDE = [
   "nativeAsync",
   "setTimer",
   "clearTimer",
-  "decline",
   "broken",
   "stopped",
 ] as const satisfies (keyof Outside)[];
@@ -35,15 +32,12 @@ export const OUTSIDE = [
 /** The isolate's side. Each takes first the call on whose behalf it runs. */
 export interface Inside {
   begin(call: number, head: string, inputs: string): void;
-  /** `lines` are the calls' inputs. It needs a slate. */
-  beginSeries(first: number, count: number, head: string, lines: string): void;
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
   cancel(call: number, code: string): void;
   forget(call: number): void;
   fire(call: number, timer: number): void;
   settle(call: number, ticket: number, outcome: NativeOutcome): void;
   stop(call: number): void;
-  takeSlate(slate: ArrayBuffer, fence: ArrayBuffer): void;
   hold(value: unknown): void;
   collectGarbage(): void;
 }

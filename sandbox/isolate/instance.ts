@@ -8,8 +8,6 @@ import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossi
 import { BufferRise, type Engine, newIsolate } from "./engine.ts";
 import { NativeCalls } from "./native-calls.ts";
 import { bootSource, type Source, shimSource } from "./scripts.ts";
-import { SeriesKeeper } from "./series.ts";
-import type { Slates } from "./slates.ts";
 import { Timers } from "./timers.ts";
 
 /** What all instances in a process have in common. */
@@ -18,15 +16,13 @@ export interface Shared {
   setup: Setup;
   bundle: Source;
   reporter: Reporter;
-  slates: Slates;
-  began(call: number, instance: Instance): void;
   /** A call has had its answer. */
   ended(call: number, instance: Instance): void;
   /** Plugin code has run, so memory may have grown. */
   ran(instance: Instance): void;
 }
 
-type ForCall = Exclude<keyof Inside, "takeSlate" | "hold" | "collectGarbage">;
+type ForCall = Exclude<keyof Inside, "hold" | "collectGarbage">;
 
 const COPIED = { arguments: { copy: true } } as const;
 const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
@@ -40,7 +36,7 @@ function alone(bytes: Uint8Array): Uint8Array {
   return copy;
 }
 
-/** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#run`. */
+/** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
 export class Instance {
   /** Set once, before its first call. Until then it has run no plugin code. */
   scope = 0;
@@ -56,20 +52,16 @@ export class Instance {
   readonly #inside: ivm.Reference;
   readonly #entries: Partial<Record<keyof Inside, ivm.Reference>> = {};
   readonly #timers = new Timers();
-  readonly #series: SeriesKeeper;
   readonly #natives = new NativeCalls();
   /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
   #answers: FromGuest[] = [];
   /** Natives that finished while no call was live. */
   #unsettled: [ticket: number, outcome: NativeOutcome][] = [];
   #current = NO_CALL;
-  /** The call at which a series met the fence. Like an answered one, it ends here when the code has yielded. */
-  #declined: number | undefined;
   #onStopped: (() => void) | undefined;
 
   constructor(shared: Shared, isOneOfMany: boolean) {
     this.#shared = shared;
-    this.#series = new SeriesKeeper(shared.reporter, shared.slates, (buffers) => this.#handOver(buffers));
     // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
     this.#isolate = newIsolate(shared.engine, shared.setup.memoryMb * 2 + 64, isOneOfMany);
     this.#context = this.#isolate.createContextSync();
@@ -82,23 +74,13 @@ export class Instance {
   }
 
   begin(call: number, head: string, inputs: string): void {
-    this.#admit(call);
-    if (this.#unsettled.length > 0) {
-      for (const [ticket, outcome] of this.#unsettled.splice(0)) {
-        this.#enter("settle", [call, ticket, outcome], COPIED);
-        // What waited for it may have used up the memory, and so ended the call.
-        if (!this.calls.has(call)) return;
-      }
+    this.calls.add(call);
+    for (const [ticket, outcome] of this.#unsettled.splice(0)) {
+      this.#enter("settle", [call, ticket, outcome], COPIED);
+      // What waited for it may have used up the memory, and so ended the call.
+      if (!this.calls.has(call)) return;
     }
     this.#enter("begin", [call, head, inputs]);
-    this.#series.countCall();
-  }
-
-  /** Runs calls from the first on in one entry. False if this instance is not fit for that. */
-  beginSeries(first: number, head: string, inputs: string[]): boolean {
-    if (this.spoiled || this.#unsettled.length > 0 || !this.#series.open(first, inputs.length)) return false;
-    this.#run("beginSeries", [first, inputs.length, head, inputs.join("\n")]);
-    return true;
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
@@ -130,7 +112,6 @@ export class Instance {
         this.#onStopped = undefined;
         this.#timers.clearAll();
         if (!this.#isolate.isDisposed) this.#isolate.dispose();
-        this.#series.release();
         resolve();
       };
       const deadline = setTimeout(stopped, this.#shared.setup.limits.stopTimeoutMs);
@@ -145,76 +126,27 @@ export class Instance {
     return this.#entries[name];
   }
 
-  #admit(call: number): void {
-    this.calls.add(call);
-    this.#shared.began(call, this);
-  }
-
-  #handOver(buffers: ArrayBuffer[]): boolean {
-    try {
-      const moved = buffers
-        .map((buffer) => new this.#shared.engine.ExternalCopy(buffer, { transferOut: true }))
-        .map((copy) => copy.copyInto({ transferIn: true, release: true }));
-      this.#entry("takeSlate").applySync(undefined, moved);
-      return true;
-    } catch {
-      // The isolate is at its limit, which its next call will find too.
-      return false;
-    }
-  }
-
-  /** A series lasts until the instance has something else to say, or yields. Its last call is then like any other. */
-  #endSeries(): void {
-    const last = this.#series.close();
-    if (last === undefined) return;
-    this.#current = last;
-    this.#admit(last);
-  }
-
-  /** The current call does more than answer. */
-  #unplain(): void {
-    this.#series.requireStack();
-    this.#endSeries();
-    this.#series.startCountAgain();
-  }
-
   #enter<Name extends ForCall>(name: Name, args: Parameters<Inside[Name]>, options?: ivm.ReferenceApplyOptions): void {
-    this.#shared.reporter.enter(args[0]);
-    this.#run(name, args, options);
-  }
-
-  #run<Name extends ForCall>(name: Name, args: Parameters<Inside[Name]>, options?: ivm.ReferenceApplyOptions): void {
     const { reporter, setup } = this.#shared;
-    this.#current = args[0];
+    const [call] = args;
+    reporter.enter(call);
+    this.#current = call;
     try {
       // The kernel keeps the deadlines of calls. `stop()` has no call, so it gets the engine's slower timeout.
-      const bounded = args[0] === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
+      const bounded = call === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
       this.#entry(name).applySync(undefined, args, bounded);
-      this.#endSeries();
     } catch (thrown) {
-      this.#unplain();
-      const call = this.#current;
       const text =
         thrown instanceof Error ? (thrown.stack ?? thrown.message).split("\n    at (<isolated-vm")[0] : thrown;
       reporter.send([LOG, call, ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes)]);
       if (this.#isolate.isDisposed) this.#outOfMemory(call);
     }
-    const declined = this.#declined;
-    this.#declined = undefined;
-    if (declined !== undefined) this.#end(declined);
-    if (this.#answers.length > 0) this.#sendAnswers();
-    if (this.calls.size > 0) this.#series.startCountAgain();
-    if (this.#onStopped && !this.calls.has(NO_CALL)) this.#onStopped();
-    this.#shared.ran(this);
-  }
-
-  #sendAnswers(): void {
-    const answers = this.#answers;
-    this.#answers = [];
-    for (const answer of answers) {
-      this.#shared.reporter.send(answer);
+    for (const answer of this.#answers.splice(0)) {
+      reporter.send(answer);
       this.#end(answer[1]);
     }
+    if (this.#onStopped && !this.calls.has(NO_CALL)) this.#onStopped();
+    this.#shared.ran(this);
   }
 
   #outOfMemory(atFault: number): void {
@@ -241,7 +173,6 @@ export class Instance {
   }
 
   #setTimer(timer: number, delayMs: number, owner: number): void {
-    this.#unplain();
     this.#timers.set(timer, delayMs, () => {
       const call = this.#liveCall(owner);
       if (call !== undefined) this.#enter("fire", [call, timer]);
@@ -266,17 +197,13 @@ export class Instance {
   #outside(): Outside {
     return {
       send: (...message) => {
-        const isAnswer = message[0] === RETURNED || message[0] === FAILED;
-        if (isAnswer) this.#endSeries();
-        else this.#unplain();
         if (!this.calls.has(message[1])) return;
-        if (isAnswer) this.#answers.push(message);
+        if (message[0] === RETURNED || message[0] === FAILED) this.#answers.push(message);
         else this.#shared.reporter.send(message);
       },
       evaluate: (chunk) => this.#evaluate(chunk),
       native: (name, args) => this.#natives.run(name, args),
       nativeAsync: (ticket, name, args) => {
-        this.#unplain();
         const owner = this.#current;
         void this.#natives.runAsync(name, args).then((outcome) => {
           const call = this.#liveCall(owner);
@@ -287,11 +214,6 @@ export class Instance {
       },
       setTimer: (timer, delayMs, call) => this.#setTimer(timer, delayMs, call),
       clearTimer: (timer) => this.#timers.clear(timer),
-      decline: () => {
-        this.#endSeries();
-        this.#declined = this.#current;
-        this.#shared.reporter.decline(this.#current);
-      },
       broken: () => {
         this.spoiled = true;
       },

@@ -9,7 +9,6 @@ import type { LoadPlugin, Runtime } from "../process/runtime.ts";
 import { collectOwnGarbage, type Engine, loadEngine, ownBuffers } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
 import { bootSource, Source } from "./scripts.ts";
-import { Slates } from "./slates.ts";
 
 const MEMORY_CHECK_MS = 2;
 const BLANK_AFTER_MS = 1;
@@ -40,8 +39,6 @@ class Isolates implements Runtime {
       setup,
       reporter,
       bundle: new Source(code, BUNDLE_FILE),
-      slates: new Slates(process.argv[4]),
-      began: (call, instance) => this.#byCall.set(call, instance),
       ended: (call, instance) => this.#ended(call, instance),
       ran: (instance) => this.#checkMemory(instance),
     };
@@ -55,14 +52,8 @@ class Isolates implements Runtime {
       this.#byScope.set(scope, cached);
     }
     cached.usedAt = call;
+    this.#byCall.set(call, cached.instance);
     cached.instance.begin(call, head, inputs);
-  }
-
-  beginSeries(first: number, scope: number, head: string, inputs: string[]): boolean {
-    const cached = this.#byScope.get(scope);
-    if (!cached) return false;
-    cached.usedAt = first;
-    return cached.instance.beginSeries(first, head, inputs);
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {

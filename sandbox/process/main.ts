@@ -1,4 +1,4 @@
-// The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH [KOFFI_PATH]`.
+// The program of a plugin process: `node process.cjs RUNTIME ISOLATED_VM_PATH`.
 import { createRequire } from "node:module";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { availableParallelism } from "node:os";
@@ -15,7 +15,6 @@ import { Reporter } from "./reporter.ts";
 import type { LoadPlugin, Runtime } from "./runtime.ts";
 
 const INPUT_FD = 3;
-const PIPELINED_CALLS = 8;
 
 const loadPlugin = process.argv[2] === "worker" ? prepareWorkers() : prepareIsolates();
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
@@ -29,25 +28,12 @@ function prepareWorkers(): LoadPlugin {
   return (setup, code, reporter) => new Workers(setup, code, reporter);
 }
 
-function beginOne(call: number, scope: number, head: string, inputs: string): void {
+function beginCall(call: number, scope: number, head: string, inputs: string): void {
   const begin = () => {
     if (reporter?.begin(call)) runtime?.begin(call, scope, head, inputs);
   };
   if (runtime?.admit) runtime.admit(begin);
   else begin();
-}
-
-function beginAll(first: number, scope: number, head: string, inputs: string[]): void {
-  for (let at = 0; at < inputs.length; ) {
-    const call = first + at;
-    if (reporter && at + 1 < inputs.length && runtime?.beginSeries?.(call, scope, head, inputs.slice(at))) {
-      at = reporter.lastBegun + 1 - first;
-    } else {
-      beginOne(call, scope, head, inputs[at++] as string);
-    }
-  }
-  // The kernel can work on these answers while the next frame runs here.
-  if (inputs.length >= PIPELINED_CALLS) reporter?.flush();
 }
 
 function receive(message: ToProcess): void {
@@ -59,7 +45,7 @@ function receive(message: ToProcess): void {
       break;
     }
     case CALL:
-      beginAll(message[1], message[2], message[3], message[4].split("\n"));
+      beginCall(message[1], message[2], message[3], message[4]);
       break;
     case REPLY:
       runtime?.reply(message[1], message[2], message[3], message[4]);

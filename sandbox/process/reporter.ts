@@ -1,7 +1,6 @@
 import { performance } from "node:perf_hooks";
 import type { Limits } from "../../src/limits.ts";
 import {
-  ANSWERS,
   DECLINED,
   DROPPED,
   ENTER,
@@ -12,7 +11,6 @@ import {
   PROGRESS,
   REQUEST,
   RETURNED,
-  SERIES,
 } from "../../src/protocol/messages.ts";
 import { type Failure, LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
 import type { Outbox } from "./outbox.ts";
@@ -42,8 +40,6 @@ export class Reporter {
   readonly #limits: Limits;
   readonly #live = new Map<number, Allowance>();
   #entered = NO_CALL;
-  #lastBegun = NO_CALL;
-  #isInSeries = false;
   #batchSince = 0;
 
   constructor(outbox: Outbox, limits: Limits) {
@@ -52,54 +48,25 @@ export class Reporter {
     this.#open(NO_CALL);
   }
 
-  /** The last call that has begun, or was declined. */
-  get lastBegun(): number {
-    return this.#lastBegun;
-  }
-
   /**
    * Whether a call may begin. The mark is saved before the fence is read, and the kernel writes the fence before
    * it reads the marks, so a call never runs both here and in another process.
    */
   begin(call: number): boolean {
-    this.#advanceTo(call);
     this.enter(call);
     if (call > this.#outbox.readFence()) {
       this.#open(call);
       return true;
     }
-    this.decline(call);
-    return false;
-  }
-
-  /** The call was behind the fence, and has not run. */
-  decline(call: number): void {
-    this.#live.delete(call);
     this.#outbox.add([DECLINED, call]);
-  }
-
-  /** From here until `endSeries`, the instance keeps the marks and reads the fence, and nothing else may be said. */
-  beginSeries(first: number, count: number, slate: number): void {
-    this.#advanceTo(first);
-    this.#isInSeries = true;
-    this.#pace();
-    this.#outbox.add([SERIES, first, count, slate]);
-    this.#outbox.save();
-  }
-
-  /** Passes on a slate's answers, and gives the call after them. That has begun, and goes on like any other. */
-  endSeries(answers: string[]): number {
-    this.#outbox.add([ANSWERS, [...answers, ""].join("\n")]);
-    this.#lastBegun += answers.length;
-    this.#entered = this.#lastBegun;
-    this.#open(this.#lastBegun);
-    this.#isInSeries = false;
-    return this.#lastBegun;
+    return false;
   }
 
   /** Plugin code is about to run for this call, which gets the blame if the process then has to be killed. */
   enter(call: number): void {
-    this.#pace();
+    const now = performance.now();
+    if (this.#batchSince > 0 && now - this.#batchSince > BATCH_MS) this.flush();
+    this.#batchSince ||= now;
     if (call !== this.#entered) this.#outbox.add([ENTER, call]);
     this.#entered = call;
     this.#outbox.save();
@@ -144,17 +111,6 @@ export class Reporter {
   flush(): void {
     this.#batchSince = 0;
     this.#outbox.flush();
-  }
-
-  /** A call that began again could be another scope's, so that ends the process. */
-  #advanceTo(call: number): void {
-    if (this.#isInSeries || call !== ++this.#lastBegun) throw new Error(`Call ${call} began out of turn.`);
-  }
-
-  #pace(): void {
-    const now = performance.now();
-    if (this.#batchSince > 0 && now - this.#batchSince > BATCH_MS) this.flush();
-    this.#batchSince ||= now;
   }
 
   #open(call: number): void {

@@ -5,8 +5,6 @@ import type { Reporter } from "./reporter.ts";
 /** Runs one plugin's calls in this process. It gives each exactly one answer, through the reporter. */
 export interface Runtime {
   begin(call: number, scope: number, head: string, inputs: string): void;
-  /** Takes some of these calls, from the first on, as a series, or gives false. The reporter knows how many. */
-  beginSeries?(first: number, scope: number, head: string, inputs: string[]): boolean;
   /** Says when there is room for a call. A runtime without it begins each at once. */
   admit?(begin: () => void): void;
   /** `bytes` are only valid until this returns. The call may have ended meanwhile. */

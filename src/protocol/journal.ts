@@ -1,4 +1,4 @@
-// The journal is the first page of a file that the kernel and a plugin process share.
+// The journal is one page of a file that the kernel and a plugin process share.
 //
 //   0  fence     u32  by the kernel, little-endian: no call up to this id may begin
 //   8  offset    f64  by the process: where in its output stream these bytes belong

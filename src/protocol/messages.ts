@@ -22,8 +22,6 @@ export const REQUEST = 15;
 export const LOG = 16;
 export const PROGRESS = 17;
 export const DROPPED = 18;
-export const SERIES = 19;
-export const ANSWERS = 20;
 
 /** What an instance says about one of its calls. */
 export type FromGuest =
@@ -33,16 +31,12 @@ export type FromGuest =
   | [kind: typeof LOG, call: number, level: number, text: string]
   | [kind: typeof PROGRESS, call: number, millionths: number, text: string];
 
-/** All but the two messages that stand for several calls'. */
-export type PerCall =
+export type ToKernel =
   | FromGuest
   | [kind: typeof HELLO]
   | [kind: typeof ENTER, call: number]
   | [kind: typeof DECLINED, call: number]
   | [kind: typeof DROPPED, scope: number];
-
-export type ToKernel =
-  PerCall | [kind: typeof SERIES, first: number, calls: number, slate: number] | [kind: typeof ANSWERS, lines: string];
 
 /** A line logged outside any call, by `stop()`, carries this in place of a call's id. */
 export const NO_CALL = 0;
@@ -71,6 +65,4 @@ export const TO_KERNEL: Shapes<ToKernel> = {
   [LOG]: ["count", "count", "text"],
   [PROGRESS]: ["count", "count", "text"],
   [DROPPED]: ["count"],
-  [SERIES]: ["count", "count", "count"],
-  [ANSWERS]: ["text"],
 };

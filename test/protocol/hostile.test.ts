@@ -3,7 +3,6 @@ import { setImmediate as turn } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
 import {
-  ANSWERS,
   DECLINED,
   DROPPED,
   ENTER,
@@ -14,10 +13,8 @@ import {
   REPLY,
   REQUEST,
   RETURNED,
-  SERIES,
   STOP,
 } from "../../src/protocol/messages.ts";
-import { SLATES } from "../../src/protocol/slate.ts";
 import { frame, framed, stage } from "./peer.ts";
 
 /** A stage on which the peer has begun ann's call, whose id is 1. */
@@ -55,11 +52,6 @@ const VIOLATIONS = {
   "a replayed request": frames(request(1), request(1)),
   "more requests at once than it may have": frames(...Array.from({ length: 65 }, (_, n) => request(n + 1))),
   "declining a call that was not taken back": frame([DECLINED, 1]),
-  "answers outside a series": frame([ANSWERS, "{}\n"]),
-  "a series from a call that it was not sent": frames([SERIES, 2, 2, 0], [ANSWERS, ""]),
-  "a series on no known slate": frames([SERIES, 1, 2, SLATES], [ANSWERS, ""]),
-  "a series of a million calls": frames([SERIES, 1, 1e6, 0], [ANSWERS, ""]),
-  "a message in the middle of a series": frame([SERIES, 1, 2, 0]),
   "a failure that is not JSON": frame([FAILED, 1, "\x1b[2J{"]),
   "a failure with a code of the kernel's": failed({ code: "PERMISSION_DENIED", message: "Ask me." }),
   "a failure of 1 MiB": failed({ code: "PLUGIN_THREW", message: "x".repeat(MiB) }),

@@ -1,20 +1,8 @@
 import { setImmediate as turn } from "node:timers/promises";
 import fc from "fast-check";
 import { expect } from "vitest";
-import {
-  ANSWERS,
-  DECLINED,
-  DROPPED,
-  ENTER,
-  FAILED,
-  LOG,
-  PROGRESS,
-  REQUEST,
-  RETURNED,
-  SERIES,
-} from "../../src/protocol/messages.ts";
+import { DECLINED, DROPPED, ENTER, FAILED, LOG, PROGRESS, REQUEST, RETURNED } from "../../src/protocol/messages.ts";
 import { GUEST_CODES } from "../../src/protocol/payloads.ts";
-import { SLATE_BYTES, SLATES } from "../../src/protocol/slate.ts";
 import { frame, stage } from "./peer.ts";
 import { propertyTest } from "./property.ts";
 
@@ -39,23 +27,11 @@ const message = fc.oneof(
   fc.tuple(fc.constantFrom(LOG, PROGRESS), id, fc.nat(4)).map(([kind, call, n]) => [kind, call, n, `said of ${call}`]),
 );
 const lie = fc.record({ offset: fc.oneof(fc.nat(60), fc.double()), length: fc.nat(5_000) }, { requiredKeys: [] });
-const series = fc.record(
-  {
-    ahead: fc.constantFrom(1, 1, 1, 0, 2),
-    count: fc.oneof(id, id, fc.nat(2 ** 32 - 1)),
-    slate: fc.constantFrom(0, 1, SLATES - 1, SLATES),
-    chalked: id,
-    length: fc.oneof(fc.nat(50), fc.nat(2 ** 32 - 1)),
-    ended: id,
-  },
-  { requiredKeys: ["ahead", "count", "slate", "chalked"] },
-);
 const move = fc.oneof(
   { arbitrary: fc.constant(["call"]), weight: 4 },
   { arbitrary: fc.constant(["begin"]), weight: 4 },
   { arbitrary: fc.tuple(fc.constant("say"), message), weight: 6 },
   { arbitrary: fc.constant(["turn"]), weight: 3 },
-  { arbitrary: fc.tuple(fc.constant("series"), series), weight: 3 },
   fc.tuple(fc.constant("cancel"), fc.nat()),
   fc.tuple(fc.constant("save"), fc.array(message, { maxLength: 3 }), lie),
   fc.tuple(fc.constant("write"), fc.uint8Array({ maxLength: 8 })),
@@ -70,7 +46,6 @@ propertyTest(
     await sent(1);
     const bystander = run("bystander", { to: poolOf("honest") });
     let begun = 0;
-    let isInSeries = false;
     const actions = {
       call: () => calls.push(run(`u${calls.length}`)),
       begin: () => begun < peer.calls.length && peer.say([ENTER, ++begun]),
@@ -79,17 +54,6 @@ propertyTest(
       cancel: (index) => calls[index % calls.length].cancel(),
       save: (messages, untruth) => peer.save(Buffer.concat(messages.map(frame)), untruth),
       write: (bytes) => peer.write(bytes),
-      series({ ahead, count, slate, chalked, length, ended }) {
-        // The last series must be over, or its calls would take these lines for their own.
-        if (isInSeries) peer.say([ANSWERS, ""]);
-        const first = Math.max(0, begun + ahead);
-        const lines = (many) => Array.from({ length: many }, (_, n) => `said of ${first + n}\n`).join("");
-        peer.chalk(slate, first, lines(chalked).padEnd(SLATE_BYTES / 4), length);
-        peer.say([SERIES, first, count, slate]);
-        isInSeries = ended === undefined;
-        if (!isInSeries) peer.say([ANSWERS, lines(ended)]);
-        begun = first + (ended ?? 0);
-      },
     };
     try {
       for (const [name, ...args] of moves) await actions[name](...args);

@@ -9,7 +9,6 @@ import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { FrameReader } from "../../src/protocol/frames.ts";
 import { checksum, FRAMES_AT, OFFSET_AT } from "../../src/protocol/journal.ts";
 import { CALL, DECLINED, ENTER, HELLO, RETURNED, STOP, TO_PROCESS } from "../../src/protocol/messages.ts";
-import { CELL, slateAt, TEXT_AT } from "../../src/protocol/slate.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
 
@@ -42,11 +41,9 @@ export class Peer {
       this.heard.push(message);
       if (message[0] === STOP) this.kill();
       if (message[0] !== CALL) return;
-      for (const [index, inputs] of message[4].split("\n").entries()) {
-        const call = message[1] + index;
-        this.calls.push({ call, inputs });
-        if (honest) queueMicrotask(() => this.#echo(call, inputs));
-      }
+      const [, call, , , inputs] = message;
+      this.calls.push({ call, inputs });
+      if (honest) queueMicrotask(() => this.#echo(call, inputs));
     });
     this.input.on("data", (chunk) => reader.push(chunk));
     this.say([HELLO]);
@@ -79,14 +76,6 @@ export class Peer {
     header.writeUInt32BE(sum ?? checksum(offset, bytes, 0, bytes.length), 12);
     if (!this.killed)
       writeSync(this.journalFd, Buffer.concat([header, bytes]), 0, header.length + bytes.length, OFFSET_AT);
-  }
-
-  /** Writes a series' answers on a slate. `length` may be a lie. */
-  chalk(slate: number, first: number, text: string, length = text.length) {
-    const bytes = Buffer.concat([Buffer.alloc(TEXT_AT), Buffer.from(text, "utf16le")]);
-    bytes.writeUInt32LE(first, CELL.first * 4);
-    bytes.writeUInt32LE(length, CELL.length * 4);
-    if (!this.killed) writeSync(this.journalFd, bytes, 0, bytes.length, slateAt(slate));
   }
 
   kill() {

@@ -5,7 +5,6 @@ import { FAILED, NO_CALL, RETURNED } from "../../../src/protocol/messages.ts";
 import { Guest } from "../../guest/guest.ts";
 import { installShims } from "../../shims/index.ts";
 import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "../crossing.ts";
-import { Series } from "./series.ts";
 
 const ERRORS: Record<string, ErrorConstructor> = { Error, TypeError, RangeError, SyntaxError };
 
@@ -31,14 +30,6 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
   let current = NO_CALL;
   let liveCalls = 0;
   let held: unknown;
-  let series: Series | undefined;
-
-  function begin(call: number, head: string, inputs: string): void {
-    // The process has ended the timers of earlier calls; their callbacks go here.
-    if (liveCalls++ === 0 && timers.size > 0) timers.clear();
-    current = call;
-    void guest.begin(call, head, inputs);
-  }
 
   function evaluate(chunk?: string): unknown {
     const problem = outside.evaluate(chunk);
@@ -56,8 +47,7 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
     {
       send(message) {
         if (message[0] === RETURNED || message[0] === FAILED) liveCalls--;
-        if (message[0] === RETURNED && series?.keep(message[1], message[2])) series.next();
-        else outside.send(...message);
+        outside.send(...message);
       },
       bundle: () => evaluate() as BundleFunction,
       require: (name) => shims.require(name),
@@ -85,9 +75,11 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
   });
 
   return {
-    begin,
-    beginSeries(first, count, head, lines) {
-      series?.start(first, count, head, lines);
+    begin(call, head, inputs) {
+      // The process has ended the timers of earlier calls; their callbacks go here.
+      if (liveCalls++ === 0) timers.clear();
+      current = call;
+      void guest.begin(call, head, inputs);
     },
     reply(call, request, text, bytes) {
       current = call;
@@ -114,9 +106,6 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
     stop(call) {
       current = call;
       void guest.stop().then(() => outside.stopped());
-    },
-    takeSlate(slate, fence) {
-      series = new Series(slate, fence, { begin, decline: outside.decline });
     },
     hold(value) {
       held = value;
