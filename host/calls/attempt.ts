@@ -120,7 +120,7 @@ export class Attempt {
     notePhase(route.plugin, outcome);
     if (typeof outcome === "string" || !outcome.blameless) {
       // Only a failure starts a rest, so only that needs the exact time.
-      route.plugin.health.record(scope.tenant, code, code ? performance.now() : startedAt);
+      route.plugin.health.record(scope.fairnessKey, code, code ? performance.now() : startedAt);
     }
     return this.#retriesLeft > 0 && (code === "CRASHED" || code === "TIMEOUT") ? this.#retry(result) : result;
   }

@@ -44,7 +44,7 @@ export function authorise(
     const problem = "makes hidden answers, so only a contract's own steps can call it";
     throw new GloveboxError("PERMISSION_DENIED", `${route.capability.id} ${problem}.`);
   }
-  const waitMs = route.plugin.health.admit(scope.tenant, now);
+  const waitMs = route.plugin.health.admit(scope.fairnessKey, now);
   if (waitMs === 0) return;
   const rest = `It gets a trial call in ${Math.ceil(waitMs / 1000)} s.`;
   throw new GloveboxError("UNAVAILABLE", `${plugin.manifest.id} has failed most of this user's calls. ${rest}`);

@@ -97,7 +97,7 @@ export class Tools {
     }
     const tiers = COST_TIERS.slice(0, COST_TIERS.indexOf(maxCost) + 1);
     const offer = readOffer(options);
-    const { tenant } = scopeOf({ userId, sessionId });
+    const { fairnessKey } = scopeOf({ userId, sessionId });
     const isNamed = userId !== undefined || sessionId !== undefined;
 
     this.#search ??= import("../tools/search.ts").then(({ ToolSearch }) => new ToolSearch());
@@ -105,7 +105,7 @@ export class Tools {
     const now = performance.now();
     // A named caller goes by their own record, so that another's failures hide nothing from them.
     const works = ({ health, phase, ready }: LoadedPlugin) =>
-      !health.isResting(tenant, now) &&
+      !health.isResting(fairnessKey, now) &&
       (isNamed
         ? phase !== "failed" || ready !== undefined
         : phase !== "failed" && now >= (health.firstTrialAt(now) ?? 0));

@@ -45,7 +45,7 @@ export interface Holder {
 /** A task on its way through the supervisor. It is answered exactly once. */
 export class Call {
   readonly task: Task;
-  readonly tenant: string;
+  readonly fairnessKey: string;
   readonly madeAt = performance.now();
   readonly deadline: number;
   holder: Holder | undefined;
@@ -57,7 +57,7 @@ export class Call {
 
   constructor(task: Task, resolve: (outcome: Outcome) => void) {
     this.task = task;
-    this.tenant = task.scope.tenant;
+    this.fairnessKey = task.scope.fairnessKey;
     this.deadline = this.madeAt + task.timeoutMs;
     this.#resolve = resolve;
     this.#stopListening = task.signal && abortOn(task.signal, this);

@@ -36,9 +36,9 @@ function isBlocked({ stall, confined }: PluginProcess): boolean {
   return (confined.cpuMs() ?? 0) - stall.cpuMs >= BLOCKED_CPU_MS || performance.now() - stall.at > BLOCKED_MS;
 }
 
-function blockedBy(processes: PluginProcess[], tenant: string): number {
+function blockedBy(processes: PluginProcess[], fairnessKey: string): number {
   let count = 0;
-  for (const { stall } of processes) if (stall?.tenant === tenant) count++;
+  for (const { stall } of processes) if (stall?.fairnessKey === fairnessKey) count++;
   return count;
 }
 
@@ -49,7 +49,7 @@ function hasRoomFor(process: PluginProcess, key: string): boolean {
 /** Isolates keep scopes apart, so any process may take any scope's call. */
 export const SHARED: Placement = {
   choose(processes, call) {
-    if (processes.length > BUSY_PROCESSES && blockedBy(processes, call.tenant) >= BUSY_PROCESSES) return undefined;
+    if (processes.length > BUSY_PROCESSES && blockedBy(processes, call.fairnessKey) >= BUSY_PROCESSES) return undefined;
     const { key } = call.task.scope;
     let best: PluginProcess | undefined;
     let bestMs = Number.POSITIVE_INFINITY;
@@ -73,7 +73,7 @@ export const SHARED: Placement = {
     if (queue.size === 0 || !working.every((process) => process.stall)) return false;
     if (working.length < BUSY_PROCESSES) return true;
     if (!working.every(isBlocked)) return false;
-    for (const head of queue.heads()) if (blockedBy(working, head.tenant) === 0) return true;
+    for (const head of queue.heads()) if (blockedBy(working, head.fairnessKey) === 0) return true;
     return false;
   },
 };
@@ -90,23 +90,24 @@ function isUnclaimed(process: PluginProcess): boolean {
 export function exclusive(limits: Limits): Placement {
   // However many sessions a user opens, half of the processes stay for the others.
   const share = Math.ceil(limits.processesPerPlugin / 2);
-  const hasFullShare = (processes: PluginProcess[], tenant: string) =>
+  const hasFullShare = (processes: PluginProcess[], fairnessKey: string) =>
     processes.length > share &&
-    processes.filter(({ ledger }) => ledger.size > 0 && ledger.firstScope?.tenant === tenant).length >= share;
+    processes.filter(({ ledger }) => ledger.size > 0 && ledger.firstScope?.fairnessKey === fairnessKey).length >= share;
 
   return {
     choose(processes, call) {
       const { key } = call.task.scope;
       const process = processes.find((each) => owns(each, key)) ?? processes.find(isUnclaimed);
-      if (!process || (process.idle && hasFullShare(processes, call.tenant))) return undefined;
+      if (!process || (process.idle && hasFullShare(processes, call.fairnessKey))) return undefined;
       return hasRoomFor(process, key) ? process : undefined;
     },
 
     wantsMore(processes, queue) {
       let unclaimed = processes.filter(isUnclaimed).length;
       if (unclaimed >= BUSY_PROCESSES) return false;
-      for (const { task, tenant } of queue.heads()) {
-        if (processes.some((process) => owns(process, task.scope.key)) || hasFullShare(processes, tenant)) continue;
+      for (const { task, fairnessKey } of queue.heads()) {
+        if (processes.some((process) => owns(process, task.scope.key)) || hasFullShare(processes, fairnessKey))
+          continue;
         if (unclaimed-- === 0) return true;
       }
       return false;

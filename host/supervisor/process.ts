@@ -43,7 +43,7 @@ export class PluginProcess implements Holder, Listener {
   /** Settles when the process is gone and every call that it held is answered or taken back. */
   readonly gone: Promise<void>;
   /** Set while one call's code keeps others from beginning: whose call that is, if known, and since when. */
-  stall: { tenant: string | undefined; at: number; cpuMs: number } | undefined;
+  stall: { fairnessKey: string | undefined; at: number; cpuMs: number } | undefined;
   /** Its place is needed, so it gets no more calls and stops when it has none. */
   draining = false;
   lastUsedAt = performance.now();
@@ -258,10 +258,10 @@ export class PluginProcess implements Holder, Listener {
     if (this.stall && this.#recalledUpTo === this.ledger.lastSent) return;
     this.#fence = this.ledger.lastSent;
     this.#channel.fence(this.#fence);
-    this.stall ??= { tenant: undefined, at: performance.now(), cpuMs: this.confined.cpuMs() ?? 0 };
+    this.stall ??= { fairnessKey: undefined, at: performance.now(), cpuMs: this.confined.cpuMs() ?? 0 };
     if (!this.#channel.readJournal()) return;
     this.#recalledUpTo = this.#fence;
-    this.stall.tenant = this.ledger.running?.call.tenant;
+    this.stall.fairnessKey = this.ledger.running?.call.fairnessKey;
     // Newest first, since each goes to the front of its queue.
     for (const sent of [...this.ledger.all()].reverse()) {
       if (this.ledger.hasBegun(sent) || sent.recalled) continue;

@@ -17,7 +17,7 @@ function endUnbegun(call: Call): void {
 export class Queue implements Holder {
   readonly #limits: Limits;
   readonly #lanes = new Map<string, Lane>();
-  readonly #byTenant = new Map<string, number>();
+  readonly #waitingBy = new Map<string, number>();
   #size = 0;
   #nextDeadline = Number.POSITIVE_INFINITY;
 
@@ -32,7 +32,7 @@ export class Queue implements Holder {
   /** Adds a new call, or refuses it. */
   add(call: Call, pluginId: string): void {
     const isFull = this.#size >= this.#limits.queuedCalls;
-    if (isFull || (this.#byTenant.get(call.tenant) ?? 0) >= this.#limits.queuedCallsPerUser) {
+    if (isFull || (this.#waitingBy.get(call.fairnessKey) ?? 0) >= this.#limits.queuedCallsPerUser) {
       const limit = isFull ? "queuedCalls" : "queuedCallsPerUser";
       call.fail(
         "LIMIT_EXCEEDED",
@@ -98,7 +98,7 @@ export class Queue implements Holder {
   #hold(call: Call): Lane {
     call.holder = this;
     this.#size++;
-    this.#byTenant.set(call.tenant, (this.#byTenant.get(call.tenant) ?? 0) + 1);
+    this.#waitingBy.set(call.fairnessKey, (this.#waitingBy.get(call.fairnessKey) ?? 0) + 1);
     this.#nextDeadline = Math.min(this.#nextDeadline, call.deadline);
     const { key } = call.task.scope;
     const lane = this.#lanes.get(key) ?? { calls: [], next: 0 };
@@ -107,9 +107,9 @@ export class Queue implements Holder {
   }
 
   #release(call: Call): void {
-    const left = (this.#byTenant.get(call.tenant) ?? 1) - 1;
-    if (left > 0) this.#byTenant.set(call.tenant, left);
-    else this.#byTenant.delete(call.tenant);
+    const left = (this.#waitingBy.get(call.fairnessKey) ?? 1) - 1;
+    if (left > 0) this.#waitingBy.set(call.fairnessKey, left);
+    else this.#waitingBy.delete(call.fairnessKey);
     if (--this.#size === 0) this.#lanes.clear();
   }
 }

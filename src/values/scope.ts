@@ -12,7 +12,7 @@ export interface Scope {
   /** Equal for two scopes exactly when all three ids are. */
   readonly key: string;
   /** Whose calls share a fate, in fairness and in counting failures: a user, or else the scope. */
-  readonly tenant: string;
+  readonly fairnessKey: string;
   readonly userId: string;
   readonly sessionId: string;
   readonly runId: string;
@@ -29,7 +29,7 @@ export function scopeOf(who: Who = {}): Scope {
   }
   // The length keeps ("a:b", "c") apart from ("a", "b:c").
   const key = runId ? `run:${runId}` : `${userId.length}:${userId}:${sessionId}`;
-  return { key, tenant: userId ? `user:${userId}` : key, userId, sessionId, runId };
+  return { key, fairnessKey: userId ? `user:${userId}` : key, userId, sessionId, runId };
 }
 
 // Half a surrogate pair or a NUL would not survive storage, and two ids could then become one.

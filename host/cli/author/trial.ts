@@ -78,7 +78,7 @@ export class Trial {
     const options = { artifacts: Object.fromEntries(given), signal: this.#options.signal };
     const result = await calls.call(registry, name, inputs ?? capability?.example, options);
     // As if a success had followed. A tripped plugin would hide the faults of the calls that come after.
-    route?.plugin.health.record(scopeOf().tenant, undefined, performance.now());
+    route?.plugin.health.record(scopeOf().fairnessKey, undefined, performance.now());
     return result;
   }
 

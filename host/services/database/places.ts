@@ -14,8 +14,8 @@ export function databaseFolder(dataDir: string, storeKey: string): string {
 }
 
 /** How the names of one user's or run's files begin. */
-export function tenantName({ tenant }: Scope): string {
-  return hashOf(tenant).slice(0, 32);
+export function tenantName({ fairnessKey }: Scope): string {
+  return hashOf(fairnessKey).slice(0, 32);
 }
 
 /** Gives the bytes freed. */

@@ -15,7 +15,7 @@ export function nameOf(id: string): string {
 }
 
 function tenantName(scope: Scope): string {
-  return `${scope.runId ? RUN : ""}${nameOf(scope.tenant)}`;
+  return `${scope.runId ? RUN : ""}${nameOf(scope.fairnessKey)}`;
 }
 
 function tenantFolder(dataDir: string, scope: Scope): string {

@@ -21,7 +21,7 @@ export class Shares {
       for (const release of held.splice(0)) release();
     };
     try {
-      held.push(await this.#ofTenant.take(`${plugin.storeKey} ${scope.tenant}`, signal));
+      held.push(await this.#ofTenant.take(`${plugin.storeKey} ${scope.fairnessKey}`, signal));
       held.push(await this.#ofPlugin.take(plugin.storeKey, signal));
       held.push(await this.#ofKernel.take("", signal));
       return free;
