@@ -1,4 +1,5 @@
 // An agent whose tools are sandboxed plugins. It reads ANTHROPIC_API_KEY, and ANTHROPIC_BASE_URL if that is set.
+// It needs Anthropic's client: npm install @anthropic-ai/sdk
 //   node examples/agent/agent.mjs MODEL "What is the mean of 3, 4 and 11?" examples/stats
 import { randomUUID } from "node:crypto";
 import Anthropic from "@anthropic-ai/sdk";

@@ -5,6 +5,8 @@ import { delimiter, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { folder, ROOT, writeFiles } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
+import { plugin } from "../support/kernel.ts";
+import { modelServer } from "../support/model-server.ts";
 
 const { devDependencies: versions } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 /** Where the tests themselves run on Node 24 or later, the two are the same. */
@@ -44,6 +46,38 @@ test("publint and arethetypeswrong find nothing wrong for ESM", async () => {
   const run = shell(process.execPath);
   await run(ROOT, "npx", "publint", "--strict", sources["the tarball"]);
   await run(ROOT, "npx", "attw", sources["the tarball"], "--profile", "esm-only");
+});
+
+describe("a plain install", () => {
+  const project = folder({ "package.json": '{ "type": "module" }' });
+  const run = shell(process.execPath);
+  beforeAll(() => run(project, "npm", ...INSTALL, sources["the tarball"]), 600_000);
+
+  // npm installs isolated-vm only on the engine's Node. On an older one it goes into the cache folder.
+  test("takes at most 80 MB, apart from the engine", async () => {
+    const size = await run(project, "du", "-sm", "--exclude=isolated-vm", "node_modules");
+    expect(Number.parseInt(size, 10)).toBeLessThanOrEqual(80);
+  });
+
+  test.each([
+    ["openai", "openai"],
+    ["anthropic", "@anthropic-ai/sdk"],
+  ])("asks a model through %s's bundled client, whose licence it ships", async (provider, client) => {
+    const { llm } = await modelServer(["Hello."]);
+    const ask = 'return { observations: await ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] }) };';
+    const plugins = [{ path: plugin("acme.ask", { ask }, { permissions: ["llm_call"] }), grants: ["llm_call"] }];
+    const program = `import { Kernel } from "glovebox";
+      const kernel = await Kernel.open(${JSON.stringify({ dataDir: folder(), llm: llm(provider), plugins })});
+      console.log((await kernel.call("ask")).observations.text);
+      await kernel.close();`;
+    writeFiles(project, { "ask.js": program });
+    expect(await run(project, "node", "ask.js")).toBe("Hello.\n");
+    expect(existsSync(join(project, "node_modules", client))).toBe(false);
+    for (const part of ["chunks", "cli"]) {
+      const licences = readFileSync(join(project, "node_modules/glovebox/dist", part, "THIRD_PARTY_LICENSES"), "utf8");
+      expect(licences).toContain(`\n${client} `);
+    }
+  });
 });
 
 const CONSUMER = `
