@@ -23,6 +23,14 @@ export interface Use {
   obstacle?: string;
 }
 
+/** The kinds of call that have no permissions. An `evaluation` is any call that holds private bytes. */
+export type Unprivileged = "evaluation" | "candidate";
+
+export function noPermissions(kind: Unprivileged): GloveboxError {
+  const subject = kind === "evaluation" ? "An evaluation" : "A candidate";
+  return new GloveboxError("PERMISSION_DENIED", `${subject} has no permissions.`);
+}
+
 /** The grants that allow this use in this scope. Each is judged whole, so no two add up to more than either. */
 export function requireGrant(authority: Authority, scope: Scope, use: Use): Grant[] {
   const { id, permissions } = authority.manifest;

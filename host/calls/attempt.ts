@@ -8,7 +8,7 @@ import { requireTrust } from "../authority/guard.ts";
 import { mapStack } from "../packages/index.ts";
 import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
-import type { Session } from "../services/session.ts";
+import type { CallContext } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { Failed, Outcome } from "../supervisor/index.ts";
 import type { CallOptions } from "./options.ts";
@@ -36,11 +36,11 @@ export class Attempt {
   /** Never rejects. Give it to `conclude`. */
   readonly outcome: Promise<Outcome>;
   readonly #execution: Execution;
-  readonly #sessionOf: (execution: Execution) => Session;
-  readonly #session: Session;
+  readonly #sessionOf: (execution: Execution) => CallContext;
+  readonly #session: CallContext;
   readonly #retriesLeft: number;
 
-  constructor(execution: Execution, sessionOf: (execution: Execution) => Session, retriesLeft: number) {
+  constructor(execution: Execution, sessionOf: (execution: Execution) => CallContext, retriesLeft: number) {
     const { route, plugin, scope, inputs, facts, options, timeoutMs } = execution;
     const handler = sessionOf(execution);
     this.#execution = execution;
@@ -84,7 +84,7 @@ export class Attempt {
   async #withArtifacts(checked: CheckedResult, result: CallResult): Promise<CallResult> {
     const session = this.#session;
     const { facts, step } = this.#execution;
-    const { store } = session.services.environment;
+    const { store } = session.environment;
     try {
       if (checked.artifacts.some(({ visibility }) => visibility !== "research")) {
         requireTrust(session.plugin.authority, "mark an artifact as private");

@@ -12,7 +12,7 @@ import { type Ask, type Saved, Submission } from "../executors/lifecycle.ts";
 import { placedWork } from "../executors/placed.ts";
 import { programWork } from "../executors/program.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
-import type { Session } from "../services/session.ts";
+import type { CallContext } from "../services/context.ts";
 import { jobFolder, nameOf } from "../services/stores/places.ts";
 import { JobPlace } from "../services/stores/workspace.ts";
 import type { ContentRef } from "../store/index.ts";
@@ -48,7 +48,7 @@ export async function runJob(
   const logs: CallResult["logs"] = [];
   const counted: CallResult["resourceUsage"] = {};
   let logRoom = limits.logBytes;
-  const after = (session: Session) => {
+  const after = (session: CallContext) => {
     // One job may have any number of calls, and has the room of one for its logs.
     for (const line of session.logs) {
       logRoom -= line.message.length + LOG_LINE_BYTES;
@@ -93,7 +93,7 @@ function asker(
   folder: JobFolder,
   context: Partial<Invocation>,
 ): Ask {
-  const before = (session: Session) => {
+  const before = (session: CallContext) => {
     Object.assign(session.state(JobPlace), { home: folder.home, isLaunched: launchOf(folder) !== undefined });
   };
   return (inputs, limits) =>

@@ -5,7 +5,7 @@ import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { type Scope, scopeOf, type Who } from "../../src/values/scope.ts";
-import type { Caller } from "../services/session.ts";
+import type { Caller } from "../services/context.ts";
 
 export interface CallOptions extends Who {
   query?: string;

@@ -5,11 +5,11 @@ import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { requireWalls } from "../authority/guard.ts";
 import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
+import { CallContext, type Caller, fixedArtifacts } from "../services/context.ts";
 import type { Services } from "../services/services.ts";
-import { type Caller, Session } from "../services/session.ts";
 import { Attempt, type Execution, explain, notePhase } from "./attempt.ts";
 import { type Hooks, observe } from "./hooks.ts";
-import { type Meter, MeteredSession, NO_SPENDING } from "./meter.ts";
+import { type Meter, NO_SPENDING } from "./meter.ts";
 import { type CallOptions, handlesOf } from "./options.ts";
 
 /** One of a plugin's methods other than `execute`. */
@@ -27,8 +27,8 @@ export interface Invocation {
   /** Those of the call that this is a part of. */
   options?: CallOptions;
   facts?: CallFacts;
-  before?(session: Session): void;
-  after?(session: Session): void;
+  before?(session: CallContext): void;
+  after?(session: CallContext): void;
 }
 
 const NOBODY: Caller = {};
@@ -98,14 +98,22 @@ export class Sandbox {
     }
   }
 
-  readonly #sessionOf = ({ plugin, scope, options, step }: Execution): Session =>
+  readonly #sessionOf = ({ plugin, scope, options, step }: Execution): CallContext =>
     this.#session(plugin, scope, options, step?.meter);
 
-  #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined): Session {
+  #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined): CallContext {
     const caller = this.#callerOf(options);
-    return meter
-      ? new MeteredSession(this.#services, plugin, scope, caller, meter)
-      : new Session(this.#services, plugin, scope, caller);
+    const candidate = meter?.candidate;
+    const { artifacts } = this.environment.store;
+    return new CallContext(this.#services, {
+      plugin,
+      scope,
+      caller,
+      budget: meter,
+      artifacts: candidate && fixedArtifacts(candidate.inputs.map((id) => artifacts.get(id, scope))),
+      unprivileged: candidate && "candidate",
+      outputShare: candidate?.share,
+    });
   }
 
   #callerOf(options: CallOptions): Caller {

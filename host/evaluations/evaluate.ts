@@ -14,8 +14,8 @@ import { type Bundle, deserializeBundle } from "../packages/index.ts";
 import type { Ready } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import { type Resolved, resolveArtifacts } from "../services/artifact-inputs.ts";
+import { CallContext, fixedArtifacts } from "../services/context.ts";
 import type { Services } from "../services/services.ts";
-import { Session } from "../services/session.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { Attempt, Evaluation, NewArtifact } from "../store/index.ts";
 import type { Supervisor } from "../supervisor/index.ts";
@@ -86,7 +86,12 @@ export class Evaluator {
       pool,
     };
     const records = [...Object.values(artifacts), ...Object.values(targets)];
-    const session = new Session(this.#services, plugin, request.scope, {}, records);
+    const session = new CallContext(this.#services, {
+      plugin,
+      scope: request.scope,
+      artifacts: fixedArtifacts(records),
+      unprivileged: "evaluation",
+    });
     try {
       const said = await this.#run(session, sealed, request);
       return await this.#record(attempt, sealed, said, session.logs, request);
@@ -134,7 +139,7 @@ export class Evaluator {
     return { evaluation, bundle, authority, capability, artifacts, targets };
   }
 
-  async #run(session: Session, sealed: Sealed, { scope, timeoutMs, signal }: AttemptRequest): Promise<Private> {
+  async #run(session: CallContext, sealed: Sealed, { scope, timeoutMs, signal }: AttemptRequest): Promise<Private> {
     const { evaluation, capability, artifacts, targets } = sealed;
     const failed = (error: ErrorInfo): Private => ({ metrics: {}, observations: {}, outputs: [], error });
     const inputs = JSON.stringify({ ...evaluation.inputs, evaluation_id: evaluation.id });

@@ -7,8 +7,8 @@ import type { Scope } from "../../src/values/scope.ts";
 import { requireTrust } from "../authority/guard.ts";
 import type { Ready } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
+import { CallContext, fixedArtifacts } from "../services/context.ts";
 import type { Services } from "../services/services.ts";
-import { Session } from "../services/session.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { NewArtifact } from "../store/index.ts";
 import type { Supervisor } from "../supervisor/index.ts";
@@ -41,7 +41,12 @@ export async function generate(services: Services, supervisor: Supervisor, call:
   const { custom: config, memoryMb, priority } = plugin.settings;
   const pool = supervisor.open({ id, runtime, code: plugin.bundle.code, config, memoryMb, priority, log() {} });
   const given = Object.values(facts.artifacts ?? {});
-  const session = new Session(services, { ...plugin, pool }, scope, {}, given);
+  const session = new CallContext(services, {
+    plugin: { ...plugin, pool },
+    scope,
+    artifacts: fixedArtifacts(given),
+    unprivileged: "evaluation",
+  });
   try {
     const said = await run(session, call);
     const detail = describeForOperator(said, session.logs, plugin.bundle);
@@ -71,7 +76,10 @@ export async function generate(services: Services, supervisor: Supervisor, call:
   }
 }
 
-async function run(session: Session, { route, inputs, facts, scope, timeoutMs, signal }: Generation): Promise<Said> {
+async function run(
+  session: CallContext,
+  { route, inputs, facts, scope, timeoutMs, signal }: Generation,
+): Promise<Said> {
   const failed = (error: ErrorInfo): Said => ({ drafts: [], observations: {}, error });
   const head = headOf("execute", route.capability.id, { artifacts: facts.artifacts });
   try {

@@ -6,7 +6,7 @@ import { isObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Ready } from "../registry/plugin.ts";
-import type { ServiceEnvironment } from "../services/service.ts";
+import type { ServiceEnvironment } from "../services/context.ts";
 import { Shares } from "../services/stores/shares.ts";
 import type { StagedContent } from "../store/index.ts";
 import { type Ending, readEnding } from "./ending.ts";

@@ -6,7 +6,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Ready } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
-import type { ServiceEnvironment } from "../services/service.ts";
+import type { ServiceEnvironment } from "../services/context.ts";
 import { type ContentRef, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
 import { bubblewrapArguments } from "../walls/index.ts";

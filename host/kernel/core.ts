@@ -13,7 +13,7 @@ import { Evaluator } from "../evaluations/evaluate.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
-import type { ApiFunction } from "../services/api.ts";
+import type { ApiFunction } from "../services/context.ts";
 import { Services } from "../services/services.ts";
 import { readDocument } from "../store/documents.ts";
 import { Store } from "../store/index.ts";

@@ -18,7 +18,7 @@ export type { LoadOptions, PluginEntry, PluginOptions } from "../registry/entrie
 export type { PluginConfig } from "../registry/settings.ts";
 export type { RunReport, RunSummary, StepReport, Verdict } from "../runs/report.ts";
 export type { RunOptions } from "../runs/runner.ts";
-export type { ApiContext, ApiFunction } from "../services/api.ts";
+export type { ApiContext, ApiFunction } from "../services/context.ts";
 export type {
   ArtifactQuery,
   EventQuery,

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { type Contract, parseContract } from "../../src/formats/contract.ts";
 import type { PluginEntry } from "../registry/entries.ts";
-import type { ServiceEnvironment } from "../services/service.ts";
+import type { ServiceEnvironment } from "../services/context.ts";
 import { readDocument } from "../store/documents.ts";
 import type { Cast } from "./cast.ts";
 import { checkExposure, checkSeeds } from "./exposure.ts";

@@ -2,7 +2,7 @@
 import type { Contract } from "../../src/formats/contract.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { serializeBundle } from "../packages/index.ts";
-import type { ServiceEnvironment } from "../services/service.ts";
+import type { ServiceEnvironment } from "../services/context.ts";
 import type { ContentRef, StagedContent, Store } from "../store/index.ts";
 import type { Cast } from "./cast.ts";
 import type { RunInputs } from "./inputs.ts";

@@ -1,36 +1,30 @@
 import * as z from "zod";
 import { READ_AHEAD } from "../../src/protocol/payloads.ts";
-import { artifactNotFound } from "../store/artifacts.ts";
-import { type ServiceEnvironment, type ServiceGroup, service } from "./service.ts";
-import type { Session } from "./session.ts";
+import type { ServiceEnvironment } from "./context.ts";
+import { type ServiceGroup, service } from "./service.ts";
 import { requireRoomInMemory, Streams } from "./streams.ts";
 import { Uploads } from "./uploads.ts";
 
-/** A call sees its scope's research artifacts. An evaluation sees its own inputs and targets, and nothing else. */
+/** `ctx.readArtifact`, `ctx.artifactGraph` and a result's artifacts. */
 export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
-  const find = ({ sealed, scope }: Session, id: unknown) => {
-    const record = sealed ? sealed.find((each) => each.id === id) : store.artifacts.get(id as string, scope);
-    if (!record) throw artifactNotFound();
-    return record;
-  };
   const id = z.unknown().optional();
   const output = z.object({ index: z.int().min(0).lt(limits.artifactsPerResult) });
 
   return {
     requests: {
-      get: service(z.object({ id }), (session, args) => ({ value: find(session, args.id) })),
-      list: ({ sealed, scope }) => ({ value: sealed ?? store.artifacts.list(scope) }),
-      open: service(z.object({ id, whole: z.boolean() }), (session, args) => {
-        const record = find(session, args.id);
-        if (args.whole) requireRoomInMemory(session, "The artifact", record.size, "Read it with stream().");
+      get: service(z.object({ id }), (call, args) => ({ value: call.artifacts.get(args.id as string) })),
+      list: (call) => ({ value: call.artifacts.list() }),
+      open: service(z.object({ id, whole: z.boolean() }), (call, args) => {
+        const record = call.artifacts.get(args.id as string);
+        if (args.whole) requireRoomInMemory(call, "The artifact", record.size, "Read it with stream().");
         // A process that asks further ahead only garbles its own copy.
-        return { value: session.state(Streams).offer(store.content.stream(record, READ_AHEAD), record.size) };
+        return { value: call.state(Streams).offer(store.content.stream(record, READ_AHEAD), record.size) };
       }),
-      write: service(output, async (session, { index }, bytes) => {
-        if (bytes) await session.state(Uploads).write(index, bytes);
+      write: service(output, async (call, { index }, bytes) => {
+        if (bytes) await call.state(Uploads).write(index, bytes);
         return {};
       }),
-      finish: service(output, async (session, { index }) => ({ value: await session.state(Uploads).finish(index) })),
+      finish: service(output, async (call, { index }) => ({ value: await call.state(Uploads).finish(index) })),
     },
   };
 }

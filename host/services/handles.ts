@@ -8,10 +8,10 @@ const CALL = z.object({ handle: z.enum(["memory", "cache", "router"]), name: z.s
 
 /** The caller's `memory`, `cache` and `router`. Passing one is the grant, for that call alone. */
 export function create(): ServiceGroup {
-  const call = service(CALL, (session, { handle, name, args }) => {
-    const run = session.caller.handles?.[handle]?.get(name);
+  const call = service(CALL, (call, { handle, name, args }) => {
+    const run = call.caller.handles?.[handle]?.get(name);
     if (!run) throw new GloveboxError("NOT_FOUND", `The caller passed no ${handle} with a function ${quote(name)}.`);
-    return runForPlugin(session, `The caller's ${handle}.${name}`, () => run(...args));
+    return runForPlugin(call, `The caller's ${handle}.${name}`, () => run(...args));
   });
   return { requests: { call } };
 }

@@ -1,9 +1,9 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { describeFault, findJsonFault } from "../../src/values/json.ts";
 import type { Served } from "../supervisor/index.ts";
+import type { CallContext, ServiceEnvironment } from "./context.ts";
 import { eraseDatabases } from "./database/places.ts";
-import type { ServiceEnvironment, ServiceGroup } from "./service.ts";
-import type { Session } from "./session.ts";
+import type { ServiceGroup } from "./service.ts";
 import { eraseStores, type Whose } from "./stores/places.ts";
 
 type GroupModule = { create(environment: ServiceEnvironment): ServiceGroup };
@@ -32,14 +32,14 @@ export class Services {
     this.environment = environment;
   }
 
-  async serve(session: Session, name: string, text: string, bytes: Uint8Array | null): Promise<Served> {
+  async serve(call: CallContext, name: string, text: string, bytes: Uint8Array | null): Promise<Served> {
     const [, groupName = "", request = ""] = /^([a-z]{1,16})\.([a-zA-Z]{1,16})$/.exec(name) ?? [];
     const group = await this.#group(groupName);
     if (!group || !Object.hasOwn(group.requests, request)) {
       throw new GloveboxError("NOT_FOUND", "The kernel has no such service.");
     }
-    session.signal.throwIfAborted();
-    return group.requests[request]?.(session, this.#parse(text), bytes) ?? {};
+    call.signal.throwIfAborted();
+    return group.requests[request]?.(call, this.#parse(text), bytes) ?? {};
   }
 
   /** Erases workspaces, databases and vectors. Gives the bytes freed. */

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { formatBytes, MiB } from "../../src/limits.ts";
 import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
+import type { CallContext } from "./context.ts";
 import { type ServiceGroup, service } from "./service.ts";
-import type { Session } from "./session.ts";
 
 const MAX_OPEN = 128;
 
@@ -26,7 +26,7 @@ export class Streams {
   readonly #open = new Map<number, AsyncGenerator<Uint8Array, void>>();
   #last = 0;
 
-  /** `source` is not touched before the first read. One that can wait for ever must end on `session.signal`. */
+  /** `source` is not touched before the first read. One that can wait for ever must end on `call.signal`. */
   offer(source: ByteSource, size?: number): Download {
     if (this.#open.size >= MAX_OPEN) {
       throw new GloveboxError(
@@ -64,19 +64,19 @@ export class Streams {
 }
 
 /** Refuses to send, as one piece, what the plugin's process could not hold. */
-export function requireRoomInMemory({ plugin }: Session, what: string, size: number, mend: string): void {
+export function requireRoomInMemory({ plugin }: CallContext, what: string, size: number, fix: string): void {
   const { memoryMb } = plugin.settings;
   if (size <= memoryMb * MiB) return;
   const problem = `${what} has ${formatBytes(size)}, more than the plugin's memory limit of ${memoryMb} MiB`;
-  throw new GloveboxError("MEMORY_LIMIT", `${problem} (limits.memory_mb). ${mend}`);
+  throw new GloveboxError("MEMORY_LIMIT", `${problem} (limits.memory_mb). ${fix}`);
 }
 
 export function create(): ServiceGroup {
   const args = z.object({ stream: z.int() });
   return {
     requests: {
-      read: service(args, async (session, { stream }) => ({ bytes: await session.state(Streams).read(stream) })),
-      close: service(args, (session, { stream }) => ({ value: session.state(Streams).close(stream) })),
+      read: service(args, async (call, { stream }) => ({ bytes: await call.state(Streams).read(stream) })),
+      close: service(args, (call, { stream }) => ({ value: call.state(Streams).close(stream) })),
     },
   };
 }

@@ -1,8 +1,8 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { DescribedArtifact } from "../../src/formats/result.ts";
-import { limitExceeded } from "../../src/limits.ts";
+import { formatBytes, limitExceeded } from "../../src/limits.ts";
 import type { ContentWriter, NewArtifact, StagedContent, Store } from "../store/index.ts";
-import type { Session } from "./session.ts";
+import type { CallContext } from "./context.ts";
 
 const MAX_OPEN = 16;
 
@@ -11,26 +11,27 @@ const UNSTORED = new WeakMap<Store, Map<string, number>>();
 
 /** The contents of one call's output artifacts, by their position in its result. The kernel hashes them itself. */
 export class Uploads {
-  readonly #session: Session;
+  readonly #call: CallContext;
   readonly #writers = new Map<number, ContentWriter>();
   readonly #finished = new Map<number, Promise<StagedContent>>();
   readonly #unstored: Map<string, number>;
   #open = 0;
   #bytes = 0;
 
-  constructor(session: Session) {
-    this.#session = session;
-    const { store } = session.services.environment;
+  constructor(call: CallContext) {
+    this.#call = call;
+    const { store } = call.environment;
     if (!UNSTORED.has(store)) UNSTORED.set(store, new Map());
     // What an evaluation writes is private, and so has no effect on any quota.
-    this.#unstored = (!session.sealed && UNSTORED.get(store)) || new Map();
+    this.#unstored = (call.unprivileged !== "evaluation" && UNSTORED.get(store)) || new Map();
   }
 
   write(index: number, bytes: Uint8Array): Promise<void> {
-    const { services, scope, sealed } = this.#session;
-    const { store, limits } = services.environment;
+    const { environment, scope, unprivileged } = this.#call;
+    const { store, limits } = environment;
+    this.#requireShare(bytes.length, 0);
     const writer = this.#writer(index);
-    const room = sealed ? limits.scopeBytes : store.artifacts.room(scope).bytes;
+    const room = unprivileged === "evaluation" ? limits.scopeBytes : store.artifacts.room(scope).bytes;
     if ((this.#unstored.get(scope.key) ?? 0) + bytes.length > room) {
       throw limitExceeded("This scope's artifacts would take too much space", limits, "scopeBytes");
     }
@@ -39,6 +40,7 @@ export class Uploads {
   }
 
   async finish(index: number): Promise<void> {
+    this.#requireShare(0, 1);
     const staged = this.#writer(index).finish();
     this.#writers.delete(index);
     this.#finished.set(index, staged);
@@ -52,7 +54,7 @@ export class Uploads {
     for (const [index, { parents, ...fields }] of described.entries()) {
       const content = await this.#finished.get(index);
       if (!content) throw new GloveboxError("INVALID_RESULT", `result.artifacts[${index}] has no content.`);
-      drafts.push({ ...fields, content, siblingParents: parents, producer: this.#session.plugin.producer });
+      drafts.push({ ...fields, content, siblingParents: parents, producer: this.#call.plugin.producer });
     }
     return drafts;
   }
@@ -65,8 +67,16 @@ export class Uploads {
     ]);
   }
 
+  #requireShare(bytes: number, artifacts: number): void {
+    const share = this.#call.outputShare;
+    if (!share || (this.#bytes + bytes <= share.bytes && this.#finished.size + artifacts <= share.artifacts)) return;
+    const problem = `This candidate's share of the run's quota is ${formatBytes(share.bytes)} in ${share.artifacts} artifacts`;
+    const fix = "Return less, lower reasoner.max_steps, or raise limits.scopeBytes and limits.scopeArtifacts.";
+    throw new GloveboxError("LIMIT_EXCEEDED", `${problem}. ${fix}`);
+  }
+
   #count(bytes: number): void {
-    const { key } = this.#session.scope;
+    const { key } = this.#call.scope;
     const total = (this.#unstored.get(key) ?? 0) + bytes;
     this.#bytes += bytes;
     if (total > 0) this.#unstored.set(key, total);
@@ -80,7 +90,7 @@ export class Uploads {
     if (this.#open >= MAX_OPEN)
       throw new GloveboxError("LIMIT_EXCEEDED", `Only ${MAX_OPEN} artifacts can be written at once.`);
     this.#open++;
-    writer = this.#session.services.environment.store.content.begin();
+    writer = this.#call.environment.store.content.begin();
     this.#writers.set(index, writer);
     return writer;
   }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { Circle } from "../../host/services/network/circle.ts";
+import { SharedTransfers } from "../../host/services/network/shared.ts";
 import { RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
 import { serve } from "../support/server.ts";
 import { fetcher } from "./network-support.ts";
@@ -68,13 +68,13 @@ describe.each(RUNTIMES)("the global fetch in calls that share a %s instance", (r
 
 test("a shared request is out of reach of another scope, another plugin, an evaluation and a later call", () => {
   const [one, two] = [{}, {}];
-  const session = (plugin, key, sealed) => ({ plugin, scope: { key }, sealed });
-  const [opener, peer] = [session(one, "ada"), session(one, "ada")];
-  const strangers = [session(one, "bo"), session(two, "ada"), session(one, "ada", [])];
-  for (const each of [peer, ...strangers]) Circle.join(each);
+  const call = (plugin, key, unprivileged) => ({ plugin, scope: { key }, unprivileged });
+  const [opener, peer] = [call(one, "ada"), call(one, "ada")];
+  const strangers = [call(one, "bo"), call(two, "ada"), call(one, "ada", "evaluation")];
+  for (const each of [peer, ...strangers]) SharedTransfers.join(each);
   const transfer = {};
-  const [shared, own] = [true, false].map((isShared) => Circle.join(opener).add(transfer, opener, isShared));
-  const find = (id, asker) => Circle.join(asker).find(id, asker);
+  const [shared, own] = [true, false].map((isShared) => SharedTransfers.join(opener).add(transfer, opener, isShared));
+  const find = (id, asker) => SharedTransfers.join(asker).find(id, asker);
   expect([find(shared, peer), find(own, peer)]).toEqual([transfer, undefined]);
-  for (const each of [...strangers, session(one, "ada")]) expect(find(shared, each)).toBeUndefined();
+  for (const each of [...strangers, call(one, "ada")]) expect(find(shared, each)).toBeUndefined();
 });

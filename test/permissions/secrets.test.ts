@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { Blanker } from "../../host/services/blanker.ts";
 import { secretsFor } from "../../host/services/network/secrets.ts";
+import { SecretRedactor } from "../../host/services/redactor.ts";
 import { Channel } from "../../host/supervisor/channel.ts";
 import { folder, writeFiles } from "../support/files.ts";
 import { cli, open, plugin } from "../support/kernel.ts";
@@ -118,7 +118,7 @@ test("over HTTPS, a secret goes only to a server with a valid certificate", asyn
 
 async function blanked(secrets, parts) {
   const pieces = [];
-  for await (const piece of new Blanker(secrets).stream(parts.map((part) => Buffer.from(part))))
+  for await (const piece of new SecretRedactor(secrets).stream(parts.map((part) => Buffer.from(part))))
     pieces.push(`${piece}`);
   return pieces;
 }

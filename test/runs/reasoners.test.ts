@@ -86,6 +86,20 @@ test("a candidate has no authority even with safeMode off, and is stored as the 
   expect(again.digest).toBe(artifacts[0].producer.digest);
 });
 
+test("a candidate's refusals are logged like any plugin's", async () => {
+  const twice = 'await ctx.api("ping").catch(() => {}); await ctx.api("ping");';
+  const actions = [candidate(twice, { permissions: ["user_data_access"], api: ["ping"] })];
+  const { kernel, report } = await run({ candidates: true }, [scripted(actions)]);
+  expect(report.steps[0].error.message).toContain("A candidate has no permissions.");
+  const { items } = await kernel.inspect.events({ type: "permission.refused" });
+  expect(items.reduce((sum, { data }) => sum + data.count, 0)).toBe(2);
+  expect(items[0]).toMatchObject({
+    pluginId: "guesser",
+    runId: report.runId,
+    data: { permission: "user_data_access", target: "ping" },
+  });
+});
+
 test("a candidate cannot affect a later one", async () => {
   const look = "return { observations: { mark: globalThis.mark ?? null } };";
   const actions = [

@@ -2,7 +2,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
 import type { Use } from "../../authority/guard.ts";
 import type { Served } from "../../supervisor/index.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { Streams } from "../streams.ts";
 import type { Outcome, Packed, Work } from "./messages.ts";
 import { tenantName } from "./places.ts";
@@ -13,27 +13,27 @@ const NO_ROWS: Packed = { bytes: Buffer.from("[]"), textBytes: 2 };
 
 /** One call's way to its user's database and vectors. Its requests run in order, and its transaction ends with it. */
 export class Connection {
-  readonly #session: Session;
+  readonly #call: CallContext;
   #turn: Promise<unknown> = Promise.resolve();
   #loan: Loan | undefined;
   #inTransaction = false;
   /** An error undid the transaction. The statements that were meant to be part of it must not run without it. */
   #isUndone = false;
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(call: CallContext) {
+    this.#call = call;
   }
 
   /** The guard is asked when the request's turn comes, so one that has waited still meets a revocation. */
   async serve(use: Use, work: Work, blobs: Uint8Array | null = null): Promise<Served> {
     const done = this.#turn.then(() => {
-      this.#session.authorise(use);
+      this.#call.authorise(use);
       return this.#perform(work, blobs);
     });
     this.#turn = done.catch(() => {});
     const { bytes, textBytes } = await done;
     if (bytes.length <= CHUNK_BYTES) return { value: { textBytes }, bytes };
-    return { value: { textBytes, download: this.#session.state(Streams).offer([bytes], bytes.length) } };
+    return { value: { textBytes, download: this.#call.state(Streams).offer([bytes], bytes.length) } };
   }
 
   async end(): Promise<void> {
@@ -50,9 +50,9 @@ export class Connection {
       this.#isUndone = false;
       return NO_ROWS;
     }
-    const { services, scope, signal } = this.#session;
-    const { limits } = services.environment;
-    this.#loan ??= await Pool.of(services.environment).borrow(this.#session);
+    const { environment, scope, signal } = this.#call;
+    const { limits } = environment;
+    this.#loan ??= await Pool.of(environment).borrow(this.#call);
     let outcome: Outcome | undefined;
     try {
       outcome = await this.#loan.process.perform({ work, tenant: tenantName(scope), limits }, blobs, signal);

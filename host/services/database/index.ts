@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { MiB } from "../../../src/limits.ts";
 import type { Use } from "../../authority/guard.ts";
-import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
+import type { ServiceEnvironment } from "../context.ts";
+import { type ServiceGroup, service } from "../service.ts";
 import { Connection } from "./connection.ts";
 import { Pool } from "./pool.ts";
 
@@ -35,7 +36,7 @@ const STATEMENT = z.object({
 /** `ctx.db`. */
 export function create(environment: ServiceEnvironment): ServiceGroup {
   const statement = (kind: "query" | "run" | "exec") =>
-    service(STATEMENT, (session, args, blobs) => session.state(Connection).serve(USE, { kind, ...args }, blobs));
+    service(STATEMENT, (call, args, blobs) => call.state(Connection).serve(USE, { kind, ...args }, blobs));
   return {
     requests: { query: statement("query"), run: statement("run"), exec: statement("exec") },
     close: () => Pool.of(environment).close(),

@@ -1,7 +1,6 @@
 import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
-import type { ServiceEnvironment } from "../service.ts";
-import type { Session } from "../session.ts";
+import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { Shares } from "../stores/shares.ts";
 import { databaseCommand } from "./jail.ts";
 import { databaseFolder } from "./places.ts";
@@ -36,12 +35,12 @@ export class Pool {
     this.#shares = new Shares(limits);
   }
 
-  async borrow(session: Session): Promise<Loan> {
-    const { storeKey, settings } = session.plugin;
+  async borrow(call: CallContext): Promise<Loan> {
+    const { storeKey, settings } = call.plugin;
     const owner = `${storeKey} ${settings.memoryMb}`;
-    const free = await this.#shares.take(session, session.signal);
+    const free = await this.#shares.take(call, call.signal);
     try {
-      const [process = this.#start(session)] = [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
+      const [process = this.#start(call)] = [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
       this.#wake(process);
       const giveBack = () => {
         this.#rest(process, owner);
@@ -59,8 +58,8 @@ export class Pool {
     await Promise.all([...this.#all].map(({ exited }) => exited));
   }
 
-  #start({ services, plugin }: Session): DatabaseProcess {
-    const { store, walls } = services.environment;
+  #start({ environment, plugin }: CallContext): DatabaseProcess {
+    const { store, walls } = environment;
     const folder = databaseFolder(store.dataDir, plugin.storeKey);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const process = new DatabaseProcess(databaseCommand(walls(), folder), this.#limits, plugin.settings.memoryMb);

@@ -3,10 +3,10 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { KiB, limitExceeded } from "../../../src/limits.ts";
 import type { Jail } from "../../walls/index.ts";
+import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { PATH } from "../files/index.ts";
 import { authorisePath, grantedFolders } from "../files/locate.ts";
-import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
-import type { Session } from "../session.ts";
+import { type ServiceGroup, service } from "../service.ts";
 import { Shares } from "../stores/shares.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { Streams } from "../streams.ts";
@@ -36,10 +36,10 @@ const RUN = z.object({
 
 /** One call's programs, by the plugin's numbers. Each counts until its output has been taken. */
 class Programs extends Map<number, Program> {
-  constructor(session: Session) {
+  constructor(call: CallContext) {
     super();
-    session.signal.addEventListener("abort", () => {
-      for (const program of this.values()) program.stop(session.signal.reason);
+    call.signal.addEventListener("abort", () => {
+      for (const program of this.values()) program.stop(call.signal.reason);
     });
   }
 
@@ -48,44 +48,44 @@ class Programs extends Map<number, Program> {
   }
 }
 
-function authoriseProgram(session: Session, program: string): void {
+function authoriseProgram(call: CallContext, program: string): void {
   const names = (list: string[]) => list.includes(program) || list.includes(ANY);
-  session.authorise({
+  call.authorise({
     permission: "system_call",
     action: `run ${quote(program)}`,
     target: program,
-    isDeclared: names(session.plugin.manifest.programs),
+    isDeclared: names(call.plugin.manifest.programs),
     covers: (targets) => !targets || names(targets),
   });
 }
 
-function unjailing({ plugin }: Session): string {
+function unjailing({ plugin }: CallContext): string {
   const { id } = plugin.manifest;
   return `To give it your whole account: glovebox plugins unjail ${id} (or --unjailed ${id} for one command)`;
 }
 
-function requireUnjailed(session: Session, action: string): void {
-  if (session.plugin.authority.unjailed) return;
-  const problem = `${session.plugin.manifest.id} may not ${action}: the operator has not unjailed it.`;
-  throw new GloveboxError("PERMISSION_DENIED", `${problem}\n${unjailing(session)}`);
+function requireUnjailed(call: CallContext, action: string): void {
+  if (call.plugin.authority.unjailed) return;
+  const problem = `${call.plugin.manifest.id} may not ${action}: the operator has not unjailed it.`;
+  throw new GloveboxError("PERMISSION_DENIED", `${problem}\n${unjailing(call)}`);
 }
 
-function jailFor(session: Session, asksForNone: boolean): Jail | undefined {
-  if (asksForNone) return void requireUnjailed(session, "run a program outside the jail");
-  const { jail, jailProblem } = session.services.environment.walls();
-  if (jail || session.plugin.authority.unjailed) return jail;
-  const problem = `${session.plugin.manifest.id} runs programs, and this machine has no jail for them.`;
-  throw new GloveboxError("JAIL_MISSING", `${problem} ${jailProblem}\n${unjailing(session)}`);
+function jailFor(call: CallContext, asksForNone: boolean): Jail | undefined {
+  if (asksForNone) return void requireUnjailed(call, "run a program outside the jail");
+  const { jail, jailProblem } = call.environment.walls();
+  if (jail || call.plugin.authority.unjailed) return jail;
+  const problem = `${call.plugin.manifest.id} runs programs, and this machine has no jail for them.`;
+  throw new GloveboxError("JAIL_MISSING", `${problem} ${jailProblem}\n${unjailing(call)}`);
 }
 
 /** `ctx.exec`. */
 export function create({ limits }: ServiceEnvironment): ServiceGroup {
   const shares = new Shares(limits);
 
-  const run = service(RUN, async (session, { id, program, args, options }, stdin) => {
-    authoriseProgram(session, program);
-    const jail = jailFor(session, options.unjailed);
-    const ceiling = session.plugin.settings.memoryMb;
+  const run = service(RUN, async (call, { id, program, args, options }, stdin) => {
+    authoriseProgram(call, program);
+    const jail = jailFor(call, options.unjailed);
+    const ceiling = call.plugin.settings.memoryMb;
     const { memoryMb = ceiling } = options;
     if (memoryMb > ceiling) {
       const problem = `A program cannot have ${memoryMb} MiB: the plugin's own limit is ${ceiling} MiB`;
@@ -97,13 +97,13 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
         "A program's arguments and variables pass 127 KiB. Use stdin or a file.",
       );
     }
-    const programs = session.state(Programs);
+    const programs = call.state(Programs);
     if (programs.has(id) || programs.size >= limits.programsAtOnce) {
       throw limitExceeded("The call runs too many programs at once", limits, "programsAtOnce");
     }
-    const granted = grantedFolders(session, "file_read");
-    for (const folder of granted) authorisePath(session, "list", folder);
-    const started = new Program(session, { ...options, program, args, stdin, jail, granted, memoryMb }, shares);
+    const granted = grantedFolders(call, "file_read");
+    for (const folder of granted) authorisePath(call, "list", folder);
+    const started = new Program(call, { ...options, program, args, stdin, jail, granted, memoryMb }, shares);
     programs.set(id, started);
     return { value: await started.ended };
   });
@@ -111,25 +111,24 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
   return {
     requests: {
       run,
-      cancel: service(ID, (session, { id }) => {
-        session.state(Programs).get(id)?.stop(new GloveboxError("CANCELLED", "The program was cancelled."));
+      cancel: service(ID, (call, { id }) => {
+        call.state(Programs).get(id)?.stop(new GloveboxError("CANCELLED", "The program was cancelled."));
         return {};
       }),
-      output: service(ID, async (session, { id }) => {
-        const programs = session.state(Programs);
+      output: service(ID, async (call, { id }) => {
+        const programs = call.state(Programs);
         const program = programs.get(id);
         await program?.ended.catch(() => {});
         if (!program || programs.get(id) !== program) return { value: [] };
         programs.delete(id);
-        const offer = (chunks: Buffer[]) =>
-          chunks.length ? session.state(Streams).offer([Buffer.concat(chunks)]) : null;
+        const offer = (chunks: Buffer[]) => (chunks.length ? call.state(Streams).offer([Buffer.concat(chunks)]) : null);
         return { value: program.output.chunks.map(offer) };
       }),
-      workspace: async (session) => {
+      workspace: async (call) => {
         const action = "learn where its workspace is";
-        session.authorise({ permission: "system_call", action });
-        requireUnjailed(session, action);
-        return { value: await session.state(Workspace).root() };
+        call.authorise({ permission: "system_call", action });
+        requireUnjailed(call, action);
+        return { value: await call.state(Workspace).root() };
       },
     },
   };

@@ -8,10 +8,10 @@ import { limitExceeded, MiB } from "../../../src/limits.ts";
 import type { Jail } from "../../walls/index.ts";
 import { programFilter } from "../../walls/seccomp.ts";
 import { MAX_TASKS } from "../../walls/watch.ts";
+import type { CallContext } from "../context.ts";
 import { inWorkspace } from "../files/locate.ts";
 import { tidy } from "../files/place.ts";
 import { Draft } from "../files/write.ts";
-import type { Session } from "../session.ts";
 import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
 import type { Shares } from "../stores/shares.ts";
@@ -41,14 +41,14 @@ export class Program {
   readonly output: Output;
   /** Its exit status. Rejects if it was stopped, and only once nothing of it is left. */
   readonly ended: Promise<number>;
-  readonly #session: Session;
+  readonly #session: CallContext;
   readonly #order: Order;
   readonly #workspace: Workspace;
   readonly #stopper = new AbortController();
   readonly #files: (FileHandle | Draft)[] = [];
 
-  constructor(session: Session, order: Order, shares: Shares) {
-    const { limits } = session.services.environment;
+  constructor(session: CallContext, order: Order, shares: Shares) {
+    const { limits } = session.environment;
     this.#session = session;
     this.#order = order;
     this.#workspace = session.state(Workspace);
@@ -83,7 +83,7 @@ export class Program {
   }
 
   async #start(folder: string): Promise<Tethered> {
-    const { store, limits } = this.#session.services.environment;
+    const { store, limits } = this.#session.environment;
     const order = this.#order;
     const cwd = await inWorkspace(this.#session, order.cwd);
     await cwd.explained(async () => (await cwd.openFolder()).close());

@@ -1,5 +1,5 @@
 import { GloveboxError } from "../../../src/errors.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { authorisePath, locate } from "./locate.ts";
 import { Draft } from "./write.ts";
 
@@ -7,20 +7,20 @@ const MAX_OPEN = 64;
 
 /** The files that one call is writing a piece at a time. */
 export class Drafts {
-  readonly #session: Session;
+  readonly #call: CallContext;
   /** Only those at rest: one that a request is working on belongs to that request. */
   readonly #resting = new Map<number, { draft: Draft; path: string }>();
   readonly #working = new Set<Promise<unknown>>();
   #last = 0;
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(call: CallContext) {
+    this.#call = call;
   }
 
   /** Writes a file's first piece. Gives the number under which more may follow. */
   begin(written: string, executable: boolean, bytes: Uint8Array | null, isLast: boolean): Promise<number> {
     return this.#work(async () => {
-      const { place, path } = await locate(this.#session, "write", written);
+      const { place, path } = await locate(this.#call, "write", written);
       if (this.#resting.size >= MAX_OPEN) {
         throw new GloveboxError("LIMIT_EXCEEDED", `A call can stream to ${MAX_OPEN} files at once. Finish some first.`);
       }
@@ -51,7 +51,7 @@ export class Drafts {
 
   async #write(id: number, draft: Draft, path: string, bytes: Uint8Array | null, isLast: boolean): Promise<number> {
     try {
-      authorisePath(this.#session, "write", path);
+      authorisePath(this.#call, "write", path);
       if (bytes) await draft.append(bytes);
       if (isLast) await draft.commit();
     } catch (error) {

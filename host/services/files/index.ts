@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
+import type { ServiceEnvironment } from "../context.ts";
+import { type ServiceGroup, service } from "../service.ts";
 import { requireRoomInMemory, Streams } from "../streams.ts";
 import { Drafts } from "./drafts.ts";
 import { authorisePath, locate } from "./locate.ts";
@@ -15,28 +16,28 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
 
   return {
     requests: {
-      open: service(z.object({ path: PATH, whole: flag }), async (session, args) => {
-        const { place, path } = await locate(session, "read", args.path);
+      open: service(z.object({ path: PATH, whole: flag }), async (call, args) => {
+        const { place, path } = await locate(call, "read", args.path);
         const admit = (size: number) => {
-          if (args.whole) requireRoomInMemory(session, place.shown, size, "Read it with files.stream().");
+          if (args.whole) requireRoomInMemory(call, place.shown, size, "Read it with files.stream().");
         };
-        const content = readFile(place, admit, () => authorisePath(session, "read", path));
-        return { value: session.state(Streams).offer(content) };
+        const content = readFile(place, admit, () => authorisePath(call, "read", path));
+        return { value: call.state(Streams).offer(content) };
       }),
-      list: service(z.object({ path: PATH }), async (session, { path }) => ({
-        value: await listFolder((await locate(session, "list", path)).place, limits, session.signal),
+      list: service(z.object({ path: PATH }), async (call, { path }) => ({
+        value: await listFolder((await locate(call, "list", path)).place, limits, call.signal),
       })),
-      write: service(z.strictObject({ path: PATH, executable: flag, last: flag }), async (session, args, bytes) => ({
-        value: await session.state(Drafts).begin(args.path, args.executable, bytes, args.last),
+      write: service(z.strictObject({ path: PATH, executable: flag, last: flag }), async (call, args, bytes) => ({
+        value: await call.state(Drafts).begin(args.path, args.executable, bytes, args.last),
       })),
-      append: service(z.object({ draft, last: flag }), async (session, args, bytes) => ({
-        value: await session.state(Drafts).append(args.draft, bytes, args.last),
+      append: service(z.object({ draft, last: flag }), async (call, args, bytes) => ({
+        value: await call.state(Drafts).append(args.draft, bytes, args.last),
       })),
-      abandon: service(z.object({ draft }), async (session, args) => ({
-        value: await session.state(Drafts).abandon(args.draft),
+      abandon: service(z.object({ draft }), async (call, args) => ({
+        value: await call.state(Drafts).abandon(args.draft),
       })),
-      remove: service(z.strictObject({ path: PATH, recursive: flag }), async (session, { path, recursive }) => ({
-        value: await remove((await locate(session, "remove", path)).place, recursive),
+      remove: service(z.strictObject({ path: PATH, recursive: flag }), async (call, { path, recursive }) => ({
+        value: await remove((await locate(call, "remove", path)).place, recursive),
       })),
     },
   };

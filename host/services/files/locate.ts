@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { quote } from "../../../src/formats/wording.ts";
 import { appliesTo } from "../../authority/grants.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { closedPlaces, holds } from "../stores/closed.ts";
 import { Quota } from "../stores/quota.ts";
 import { JobPlace, Workspace } from "../stores/workspace.ts";
@@ -15,15 +15,15 @@ type FilePermission = "file_read" | "file_write";
 class Written {
   readonly quota: Quota;
 
-  constructor({ services }: Session) {
-    this.quota = new Quota("The call would write", services.environment.limits);
+  constructor({ environment }: CallContext) {
+    this.quota = new Quota("The call would write", environment.limits);
   }
 
   end(): void {}
 }
 
 export function grantedFolders(
-  { plugin, scope }: Pick<Session, "plugin" | "scope">,
+  { plugin, scope }: Pick<CallContext, "plugin" | "scope">,
   permission: FilePermission,
 ): string[] {
   const held = plugin.authority.grants.filter((grant) => grant.permission === permission && appliesTo(grant, scope));
@@ -31,29 +31,29 @@ export function grantedFolders(
 }
 
 /** Asks the guard for a tidy path. A grant with no targets opens the workspace alone. */
-export function authorisePath(session: Session, verb: Verb, path: string): string | undefined {
+export function authorisePath(call: CallContext, verb: Verb, path: string): string | undefined {
   const permission = permissionTo(verb);
   const action = `${verb} ${quote(path)}`;
   // A job's workspace holds nothing but what its executor was given, and ends with the job.
-  if (!isAbsolute(path)) return void (session.state(JobPlace).home || session.authorise({ permission, action }));
+  if (!isAbsolute(path)) return void (call.state(JobPlace).home || call.authorise({ permission, action }));
   const covering = (targets: string[] = []) => targets.find((folder) => holds(folder, path));
   const target = verb === "list" ? path : dirname(path);
-  const [grant] = session.authorise({ permission, action, target, covers: (targets) => !!covering(targets) });
+  const [grant] = call.authorise({ permission, action, target, covers: (targets) => !!covering(targets) });
   return covering(grant?.targets);
 }
 
 /** The only way from a plugin's path to a place on the disk. `path` is what the guard was asked about. */
-export async function locate(session: Session, verb: Verb, written: string): Promise<{ place: Place; path: string }> {
-  const path = await respelt(tidy(written), grantedFolders(session, permissionTo(verb)));
-  const root = authorisePath(session, verb, path);
-  if (root === undefined) return { place: await inWorkspace(session, written), path };
-  const { quota } = session.state(Written);
-  const closed = await closedPlaces(session.services.environment.store);
+export async function locate(call: CallContext, verb: Verb, written: string): Promise<{ place: Place; path: string }> {
+  const path = await respelt(tidy(written), grantedFolders(call, permissionTo(verb)));
+  const root = authorisePath(call, verb, path);
+  if (root === undefined) return { place: await inWorkspace(call, written), path };
+  const { quota } = call.state(Written);
+  const closed = await closedPlaces(call.environment.store);
   return { place: new Place({ root, isWorkspace: false, closed, quota }, relative(root, path), written), path };
 }
 
-export async function inWorkspace(session: Session, path: string): Promise<Place> {
-  const workspace = session.state(Workspace);
+export async function inWorkspace(call: CallContext, path: string): Promise<Place> {
+  const workspace = call.state(Workspace);
   return new Place({ root: await workspace.root(), isWorkspace: true, closed: [], quota: workspace.quota }, path);
 }
 

@@ -5,12 +5,12 @@ import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_MAX_TOKENS } from "../../../src/protocol/payloads.ts";
 import type { LlmAnswer } from "../../../src/sdk/outside.ts";
 import type { Use } from "../../authority/guard.ts";
-import { Blanker } from "../blanker.ts";
-import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
-import type { Session } from "../session.ts";
+import type { CallContext, ServiceEnvironment } from "../context.ts";
+import { SecretRedactor } from "../redactor.ts";
+import { type ServiceGroup, service } from "../service.ts";
 import { refusalFor, retryAfterMs } from "./failure.ts";
-import { Meter } from "./meter.ts";
 import type { Completion, Model, Provider, Question } from "./model.ts";
+import { requireBudget, TokenReservations } from "./tokens.ts";
 
 const PROVIDERS: Record<LlmOptions["provider"], { keyName: string; load(): Promise<Provider> }> = {
   openai: { keyName: "OPENAI_API_KEY", load: () => import("./openai.ts") },
@@ -28,13 +28,13 @@ const USE: Use = { permission: "llm_call", action: "ask the model" };
 
 interface Connection {
   model: Model;
-  blanker: Blanker;
+  redactor: SecretRedactor;
 }
 
 async function connect(options: LlmOptions | undefined): Promise<Connection> {
   if (!options) {
-    const mend = "Add llm: { provider, model } to config.yaml in the data folder, or to the options of Kernel.open().";
-    throw new GloveboxError("UNAVAILABLE", `No model is set up. ${mend}`);
+    const fix = "Add llm: { provider, model } to config.yaml in the data folder, or to the options of Kernel.open().";
+    throw new GloveboxError("UNAVAILABLE", `No model is set up. ${fix}`);
   }
   const provider = PROVIDERS[options.provider];
   // The provider's usual key is never sent to another address unasked.
@@ -46,24 +46,27 @@ async function connect(options: LlmOptions | undefined): Promise<Connection> {
     throw new GloveboxError("UNAVAILABLE", `The model has no key. The operator must set ${where}.`);
   }
   // A local server needs no key, but the clients insist on one.
-  return { model: (await provider.load()).connect(options, key ?? "none"), blanker: new Blanker(key ? [key] : []) };
+  return {
+    model: (await provider.load()).connect(options, key ?? "none"),
+    redactor: new SecretRedactor(key ? [key] : []),
+  };
 }
 
-async function ask(session: Session, { model, blanker }: Connection, question: Question): Promise<Completion> {
-  const { signal } = session;
+async function ask(call: CallContext, { model, redactor }: Connection, question: Question): Promise<Completion> {
+  const { signal } = call;
   for (let tries = 1; ; tries++) {
     try {
       const completion = await model(question, signal);
-      return { ...completion, text: blanker.text(z.string().parse(completion.text)) };
+      return { ...completion, text: redactor.text(z.string().parse(completion.text)) };
     } catch (error) {
       signal.throwIfAborted();
       const waitMs = retryAfterMs(error, tries);
       if (waitMs === undefined) {
-        session.warn("A request to the model failed", blanker.text(messageOf(error)));
+        call.warn("A request to the model failed", redactor.text(messageOf(error)));
         throw refusalFor(error);
       }
       await sleep(waitMs, undefined, { signal });
-      session.check(USE);
+      call.check(USE);
     }
   }
 }
@@ -71,20 +74,24 @@ async function ask(session: Session, { model, blanker }: Connection, question: Q
 /** `llm_call`: the operator's model. The plugin chooses neither the model nor the address, and never sees the key. */
 export function create({ llm }: ServiceEnvironment): ServiceGroup {
   let connection: Connection | undefined;
-  const complete = service(REQUEST, async (session, request) => {
-    session.authorise(USE);
+  const answer = async (call: CallContext, request: z.infer<typeof REQUEST>) => {
+    call.authorise(USE);
+    requireBudget(call);
     connection ??= await connect(llm);
-    const ceiling = session.caller.maxTokens ?? DEFAULT_MAX_TOKENS;
+    const ceiling = call.caller.maxTokens ?? DEFAULT_MAX_TOKENS;
     const question = { ...request, maxTokens: Math.min(request.maxTokens ?? ceiling, ceiling) };
-    const meter = session.state(Meter);
-    const estimate = meter.reserve(question);
+    const tokens = call.state(TokenReservations);
+    const estimate = tokens.reserve(question);
     try {
-      const completion = await ask(session, connection, question);
+      const completion = await ask(call, connection, question);
       const { text, finishReason } = completion;
-      return { value: { text, usage: meter.settle(estimate, completion), finishReason } satisfies LlmAnswer };
+      return { value: { text, usage: tokens.settle(estimate, completion), finishReason } satisfies LlmAnswer };
     } finally {
-      meter.release(estimate);
+      tokens.release(estimate);
     }
-  });
+  };
+  const complete = service(REQUEST, (call, request) =>
+    call.state(TokenReservations).inTurn(() => answer(call, request)),
+  );
   return { requests: { complete } };
 }

@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { ResponseHead } from "../../../src/protocol/network.ts";
-import type { Blanker } from "../blanker.ts";
+import type { SecretRedactor } from "../redactor.ts";
 import { decode } from "./decode.ts";
 
 export interface Outgoing {
@@ -9,7 +9,7 @@ export interface Outgoing {
   method: string;
   headers: Map<string, string>;
   hasBody: boolean;
-  blanker: Blanker;
+  redactor: SecretRedactor;
   dispatcher: Dispatcher;
 }
 
@@ -20,14 +20,14 @@ export class Exchange {
   readonly #upload: PassThrough | undefined;
   #chunks: AsyncGenerator<Uint8Array, void> | undefined;
 
-  constructor({ url, method, headers, hasBody, blanker, dispatcher }: Outgoing) {
+  constructor({ url, method, headers, hasBody, redactor, dispatcher }: Outgoing) {
     // A failure reaches the plugin through the response.
     this.#upload = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
     const { signal } = this.#controller;
     const path = url.pathname + url.search;
     this.head = dispatcher
       .request({ path, method, headers: [...headers].flat(), body: this.#upload, signal })
-      .then((response) => this.#receive(response, blanker));
+      .then((response) => this.#receive(response, redactor));
     this.head.catch(() => this.#upload?.destroy());
   }
 
@@ -59,19 +59,19 @@ export class Exchange {
     this.#chunks?.return().catch(() => {});
   }
 
-  #receive({ statusCode, statusText, headers, body }: Dispatcher.ResponseData, blanker: Blanker): ResponseHead {
+  #receive({ statusCode, statusText, headers, body }: Dispatcher.ResponseData, redactor: SecretRedactor): ResponseHead {
     body.on("error", () => {});
     async function* plain(): AsyncGenerator<Uint8Array, void> {
       const decoded = decode(body, String(headers["content-encoding"] ?? ""));
-      if (!decoded && !blanker.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
+      if (!decoded && !redactor.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
       yield* decoded ?? body;
     }
-    this.#chunks = blanker.stream(plain());
+    this.#chunks = redactor.stream(plain());
     return {
       status: statusCode,
-      statusText: blanker.text(statusText).replace(/[^\t -~]/g, ""),
+      statusText: redactor.text(statusText).replace(/[^\t -~]/g, ""),
       headers: Object.entries(headers).flatMap(([name, values = []]) =>
-        [values].flat().map((value): [string, string] => [blanker.text(name), blanker.text(value)]),
+        [values].flat().map((value): [string, string] => [redactor.text(name), redactor.text(value)]),
       ),
     };
   }

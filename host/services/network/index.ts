@@ -30,9 +30,9 @@ function step<Args>(
   shape: z.ZodType<Args>,
   serve: (transfers: Transfers, args: Args, bytes: Uint8Array | null) => Promise<Served>,
 ): Service {
-  return service(shape, async (session, args, bytes) => {
+  return service(shape, async (call, args, bytes) => {
     try {
-      return await serve(session.state(Transfers), args, bytes);
+      return await serve(call.state(Transfers), args, bytes);
     } catch (error) {
       if (error instanceof GloveboxError) throw error;
       return { value: failureOf(error) };

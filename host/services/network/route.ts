@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
 import type { Use } from "../../authority/guard.ts";
 import { hostOf, listsHost } from "../../authority/hosts.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { fixedAddresses, mayReach } from "./addresses.ts";
 import { secretsFor } from "./secrets.ts";
 
@@ -16,8 +16,8 @@ export interface Route {
 }
 
 /** Every decision about where a request may go. */
-export async function findRoute(session: Session, url: URL, via: URL[]): Promise<Route> {
-  const { manifest } = session.plugin;
+export async function findRoute(call: CallContext, url: URL, via: URL[]): Promise<Route> {
+  const { manifest } = call.plugin;
   const to = hostOf(url);
   const fixed = fixedAddresses(to.host);
   const target = `${to.host}:${to.port}`;
@@ -32,24 +32,24 @@ export async function findRoute(session: Session, url: URL, via: URL[]): Promise
     covers: fixed ? reaching(fixed) : (targets) => !targets || listsHost(targets, to),
   };
   // Before the look-up, since a name can carry data to whoever serves it.
-  session.check(named);
+  call.check(named);
   const found = fixed ?? (await lookup(to.host, { all: true })).map(({ address }) => address);
 
-  const grants = session.check(named);
+  const grants = call.check(named);
   const addresses = found.filter((address) => grants.some(({ targets }) => mayReach(targets, to, address)));
   if (addresses.length === 0) {
     // The address is left out, so that a plugin cannot map the operator's network.
     const obstacle =
       "that name has a private address. If that is intended, list the address under network in the manifest too.\n" +
       `Then grant both with: glovebox plugins grant ${manifest.id} network_access NAME ADDRESS`;
-    session.check({ ...named, obstacle });
+    call.check({ ...named, obstacle });
   }
   return { url, via, addresses, use: { ...named, covers: reaching(addresses) } };
 }
 
 /** The guard's last word, at the moment of sending. Gives the headers that carry the request's secrets. */
-export function admit(session: Session, { url, via, addresses, use }: Route): [string, string][] {
-  const { credentials, obstacle } = secretsFor(session.plugin.authority, url, via, addresses);
-  session.authorise({ ...use, obstacle });
+export function admit(call: CallContext, { url, via, addresses, use }: Route): [string, string][] {
+  const { credentials, obstacle } = secretsFor(call.plugin.authority, url, via, addresses);
+  call.authorise({ ...use, obstacle });
   return credentials;
 }

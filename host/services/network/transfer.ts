@@ -1,12 +1,12 @@
 import type { ResponseHead } from "../../../src/protocol/network.ts";
 import type { Use } from "../../authority/guard.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { Exchange, type Outgoing } from "./exchange.ts";
 
 /** The call that opened a transfer, and pays for it. */
 export interface Opener {
   /** Asks the guard, and gives what is to be sent. */
-  prepare(asker: Session): Outgoing;
+  prepare(asker: CallContext): Outgoing;
   spend(bytes: number): void;
   release(): void;
 }
@@ -35,7 +35,7 @@ export class Transfer {
   }
 
   /** Call it before each step. The first time, it sends the request. */
-  proceed(asker: Session): void {
+  proceed(asker: CallContext): void {
     if (this.#exchange) asker.check(this.#use);
     else this.#exchange = new Exchange(this.#opener.prepare(asker));
   }

@@ -3,22 +3,22 @@ import type { Pool } from "undici";
 import { GloveboxError } from "../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../src/limits.ts";
 import type { RequestHead } from "../../../src/protocol/network.ts";
-import { Blanker } from "../blanker.ts";
-import type { Session } from "../session.ts";
-import { Circle } from "./circle.ts";
+import type { CallContext } from "../context.ts";
+import { SecretRedactor } from "../redactor.ts";
 import { connectTo } from "./connect.ts";
 import { readHeaders, readUrl } from "./headers.ts";
 import { admit, findRoute } from "./route.ts";
 import { secretValues } from "./secrets.ts";
+import { SharedTransfers } from "./shared.ts";
 import { Transfer } from "./transfer.ts";
 
 const MAX_UNDER_WAY = 128;
 
 /** The requests that one call opens, with their connections and quotas. No connection serves another's. */
 export class Transfers {
-  readonly #session: Session;
+  readonly #call: CallContext;
   readonly #limits: Limits;
-  readonly #circle: Circle;
+  readonly #shared: SharedTransfers;
   readonly #pools = new Map<string, Pool>();
   readonly #connecting = new AbortController();
   #count = 0;
@@ -26,42 +26,42 @@ export class Transfers {
   /** The call itself, and each of its requests that is open. */
   #users = 1;
 
-  constructor(session: Session) {
-    this.#session = session;
-    this.#limits = session.services.environment.limits;
-    this.#circle = Circle.join(session);
+  constructor(call: CallContext) {
+    this.#call = call;
+    this.#limits = call.environment.limits;
+    this.#shared = SharedTransfers.join(call);
     setMaxListeners(0, this.#connecting.signal);
   }
 
   /** Nothing is sent before the first step, so a plugin that never hears the id can safely open it again. */
   async open(head: RequestHead, isShared: boolean): Promise<number> {
-    const session = this.#session;
+    const call = this.#call;
     if (++this.#count > this.#limits.fetchesPerCall) {
       throw limitExceeded("The call made too many fetches", this.#limits, "fetchesPerCall");
     }
     const url = readUrl(head.url);
     const { headers, size } = readHeaders(head);
-    const route = await findRoute(session, url, head.via.map(readUrl));
-    session.signal.throwIfAborted();
+    const route = await findRoute(call, url, head.via.map(readUrl));
+    call.signal.throwIfAborted();
     this.#spend(url.href.length + size);
     this.#users++;
     const transfer = new Transfer(route.use, {
       prepare: (asker) => {
         for (const [name, value] of admit(asker, route)) headers.set(name, value);
-        const blanker = new Blanker(secretValues(asker.plugin.authority));
-        return { ...head, url, headers, blanker, dispatcher: this.#pool(url, route.addresses) };
+        const redactor = new SecretRedactor(secretValues(asker.plugin.authority));
+        return { ...head, url, headers, redactor, dispatcher: this.#pool(url, route.addresses) };
       },
       spend: (bytes) => this.#spend(bytes),
       release: () => void this.#release(),
     });
-    return this.#circle.add(transfer, session, isShared);
+    return this.#shared.add(transfer, call, isShared);
   }
 
   /** One step of a transfer. The guard is asked each time, so revoking stops a body halfway. A failure closes it. */
   async step<Value>(id: number, act: (transfer: Transfer) => Promise<Value>): Promise<Value> {
-    const transfer = this.#circle.get(id, this.#session);
+    const transfer = this.#shared.get(id, this.#call);
     try {
-      transfer.proceed(this.#session);
+      transfer.proceed(this.#call);
       return await act(transfer);
     } catch (error) {
       this.close(id);
@@ -71,16 +71,16 @@ export class Transfers {
 
   async write(id: number, turn: number, bytes: Uint8Array | null): Promise<boolean> {
     // A failure of another step may have closed it, and that is the one to report.
-    if (!this.#circle.find(id, this.#session)) return false;
+    if (!this.#shared.find(id, this.#call)) return false;
     return this.step(id, (transfer) => transfer.write(turn, bytes));
   }
 
   close(id: number): void {
-    this.#circle.close(id, this.#session);
+    this.#shared.close(id, this.#call);
   }
 
   end(): Promise<void> {
-    this.#circle.leave(this.#session);
+    this.#shared.leave(this.#call);
     return this.#release();
   }
 
@@ -98,8 +98,8 @@ export class Transfers {
 
   #pool({ origin }: URL, addresses: string[]): Pool {
     if ([...this.#pools.values()].reduce((sum, { stats }) => sum + stats.size, 0) >= MAX_UNDER_WAY) {
-      const mend = "Read or cancel the bodies of earlier responses first.";
-      throw new GloveboxError("LIMIT_EXCEEDED", `A call can have ${MAX_UNDER_WAY} fetches under way. ${mend}`);
+      const fix = "Read or cancel the bodies of earlier responses first.";
+      throw new GloveboxError("LIMIT_EXCEEDED", `A call can have ${MAX_UNDER_WAY} fetches under way. ${fix}`);
     }
     const key = `${origin} ${addresses.toSorted()}`;
     const pool = this.#pools.get(key) ?? connectTo(origin, addresses, this.#connecting.signal);

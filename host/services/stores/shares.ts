@@ -1,5 +1,5 @@
 import type { Limits } from "../../../src/limits.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { Slots } from "./slots.ts";
 
 /** Shares processes out, so that neither one user nor one plugin can take them all. */
@@ -15,7 +15,7 @@ export class Shares {
   }
 
   /** Waits until the call may have one more process. Gives the function that hands it back. */
-  async take({ plugin, scope }: Pick<Session, "plugin" | "scope">, signal: AbortSignal): Promise<() => void> {
+  async take({ plugin, scope }: Pick<CallContext, "plugin" | "scope">, signal: AbortSignal): Promise<() => void> {
     const held: (() => void)[] = [];
     const free = () => {
       for (const release of held.splice(0)) release();

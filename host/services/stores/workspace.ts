@@ -1,6 +1,6 @@
 import { mkdir, realpath, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import { workspaceFolder } from "./places.ts";
 import { Quota } from "./quota.ts";
 
@@ -24,10 +24,10 @@ export class Workspace {
   readonly #home: string;
   #root: Promise<string> | undefined;
 
-  constructor(session: Session) {
-    const { services, plugin, scope } = session;
-    const { store, limits } = services.environment;
-    this.#home = session.state(JobPlace).home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
+  constructor(call: CallContext) {
+    const { environment, plugin, scope } = call;
+    const { store, limits } = environment;
+    this.#home = call.state(JobPlace).home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
     const shared = IN_USE.get(this.#home) ?? {
       quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch]),

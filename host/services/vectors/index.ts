@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { isObject, type JsonObject } from "../../../src/values/json.ts";
 import type { Use } from "../../authority/guard.ts";
+import type { ServiceEnvironment } from "../context.ts";
 import { Connection } from "../database/connection.ts";
 import { Pool } from "../database/pool.ts";
-import { type ServiceEnvironment, type ServiceGroup, service } from "../service.ts";
+import { type ServiceGroup, service } from "../service.ts";
 
 const USE: Use = { permission: "vector_store", action: "use its vectors" };
 
@@ -31,9 +32,9 @@ const QUERY = z.strictObject({
 export function create(environment: ServiceEnvironment): ServiceGroup {
   return {
     requests: {
-      upsert: service(UPSERT, (session, args) => session.state(Connection).serve(USE, { kind: "upsert", ...args })),
-      query: service(QUERY, (session, args) => session.state(Connection).serve(USE, { kind: "nearest", ...args })),
-      remove: service(REMOVE, (session, args) => session.state(Connection).serve(USE, { kind: "remove", ...args })),
+      upsert: service(UPSERT, (call, args) => call.state(Connection).serve(USE, { kind: "upsert", ...args })),
+      query: service(QUERY, (call, args) => call.state(Connection).serve(USE, { kind: "nearest", ...args })),
+      remove: service(REMOVE, (call, args) => call.state(Connection).serve(USE, { kind: "remove", ...args })),
     },
     close: () => Pool.of(environment).close(),
   };

@@ -65,7 +65,7 @@ function useLog(db: DatabaseSyncInstance, limits: Limits): void {
 }
 
 export function explain(error: unknown, limits: Limits): { code: ErrorCode; message: string } {
-  const said = (code: ErrorCode, mend = "") => ({ code, message: `SQLite: ${messageOf(error)}.${mend}` });
+  const said = (code: ErrorCode, fix = "") => ({ code, message: `SQLite: ${messageOf(error)}.${fix}` });
   const plain = ({ code, message }: GloveboxError) => ({ code, message });
   if (error instanceof GloveboxError) return plain(error);
   switch (codeOf(error)) {

@@ -1,9 +1,11 @@
+import { GloveboxError } from "../../../src/errors.ts";
 import { limitExceeded } from "../../../src/limits.ts";
 import type { LlmAnswer } from "../../../src/sdk/outside.ts";
-import type { Session } from "../session.ts";
+import type { CallContext } from "../context.ts";
 import type { Completion, Question } from "./model.ts";
 
 const BYTES_PER_TOKEN = 4;
+const COSTS = ["llm_tokens", "cost_usd"];
 
 /** What a request is taken to cost until the provider says. */
 export interface Estimate {
@@ -15,19 +17,38 @@ const tokensIn = (text: string): number => Math.ceil(Buffer.byteLength(text) / B
 const counted = (tokens: number | undefined) =>
   Number.isSafeInteger(tokens) && Number(tokens) >= 0 ? tokens : undefined;
 
+/** A run's model requests stop when its budget is spent, whatever the plugin estimated. */
+export function requireBudget({ budget, environment: { llm } }: CallContext): void {
+  for (const cost of COSTS) budget?.requireLeft(cost);
+  if (llm && budget?.limits("cost_usd") && (llm.inputUsdPerMillion ?? llm.outputUsdPerMillion) === undefined) {
+    const problem = "The run has a budget for cost_usd, and the model has no prices to count it by";
+    const fix = "Set llm.input_usd_per_million and llm.output_usd_per_million in config.yaml, to 0 if it is free.";
+    throw new GloveboxError("UNAVAILABLE", `${problem}. ${fix}`);
+  }
+}
+
 /** One call's use of the model. Requests in flight count in full, so many at once cannot pass the limit. */
-export class Meter {
-  readonly #session: Session;
+export class TokenReservations {
+  readonly #call: CallContext;
   readonly #inFlight = new Set<Estimate>();
   #requests = 0;
   #tokens = 0;
+  #last: Promise<unknown> = Promise.resolve();
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(call: CallContext) {
+    this.#call = call;
+  }
+
+  /** Under a budget, requests take turns. Many sent at once would all start before any was charged. */
+  inTurn<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+    if (!COSTS.some((cost) => this.#call.budget?.limits(cost))) return ask();
+    const answer = this.#last.then(ask);
+    this.#last = answer.catch(() => {});
+    return answer;
   }
 
   reserve({ messages, maxTokens }: Question): Estimate {
-    const { limits } = this.#session.services.environment;
+    const { limits } = this.#call.environment;
     if (++this.#requests > limits.llmRequestsPerCall) {
       throw limitExceeded("The call asked the model too often", limits, "llmRequestsPerCall");
     }
@@ -60,9 +81,9 @@ export class Meter {
 
   #charge({ inputTokens, outputTokens }: Estimate): void {
     this.#tokens += inputTokens + outputTokens;
-    this.#session.charge("llm_tokens", inputTokens + outputTokens);
-    const { inputUsdPerMillion: input, outputUsdPerMillion: output } = this.#session.services.environment.llm ?? {};
+    this.#call.charge("llm_tokens", inputTokens + outputTokens);
+    const { inputUsdPerMillion: input, outputUsdPerMillion: output } = this.#call.environment.llm ?? {};
     if (input === undefined && output === undefined) return;
-    this.#session.charge("cost_usd", (inputTokens * (input ?? 0) + outputTokens * (output ?? 0)) / 1e6);
+    this.#call.charge("cost_usd", (inputTokens * (input ?? 0) + outputTokens * (output ?? 0)) / 1e6);
   }
 }

@@ -1,19 +1,49 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import type { LlmOptions } from "../../src/formats/llm.ts";
+import type { Limits } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
+import type { Json } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
+import { Audit } from "../authority/audit.ts";
 import type { Grant } from "../authority/grants.ts";
-import { requireGrant, type Use } from "../authority/guard.ts";
+import { noPermissions, requireGrant, type Unprivileged, type Use } from "../authority/guard.ts";
 import { mapStack } from "../packages/index.ts";
 import type { Ready } from "../registry/plugin.ts";
+import { artifactNotFound, type Room } from "../store/artifacts.ts";
+import type { Store } from "../store/index.ts";
 import type { CallHandler, Served } from "../supervisor/index.ts";
-import { Audit } from "./audit.ts";
-import type { Services } from "./services.ts";
+import type { Walls } from "../walls/index.ts";
+
+/** Who is asking. All of it is the kernel's word, and none the plugin's. */
+export interface ApiContext {
+  /** An id that does not apply is empty: in the operator's own scope all are, and in a run the first two. */
+  userId: string;
+  sessionId: string;
+  runId: string;
+  /** The id that the manifest claims. Loaded code may claim any, so tell such plugins apart by `digest`. */
+  pluginId: string;
+  digest: string;
+  /** Aborts when the call ends. */
+  signal: AbortSignal;
+}
+
+/** `args` is whatever JSON the plugin sent, so check it. */
+export type ApiFunction = (args: Json | undefined, context: ApiContext) => unknown;
+
+/** What services are made from. */
+export interface ServiceEnvironment {
+  store: Store;
+  limits: Limits;
+  walls(): Walls;
+  llm: LlmOptions | undefined;
+  api: ReadonlyMap<string, ApiFunction>;
+}
 
 /** What the caller adds to a call. An evaluation gets none of it. */
 export interface Caller {
@@ -24,19 +54,67 @@ export interface Caller {
   onProgress?(fraction: number, message: string): void;
 }
 
+/** The artifacts that exist for one call. */
+export interface ArtifactView {
+  /** Throws `NOT_FOUND` for any other, whether or not it is stored. */
+  get(id: string): ArtifactRecord;
+  list(): readonly ArtifactRecord[];
+}
+
+export function fixedArtifacts(records: readonly ArtifactRecord[]): ArtifactView {
+  return {
+    list: () => records,
+    get(id) {
+      const record = records.find((each) => each.id === id);
+      if (!record) throw artifactNotFound();
+      return record;
+    },
+  };
+}
+
+/** A run's budget. It is charged for what the kernel counts during a call, as that happens. */
+export interface Budget {
+  charge(name: string, amount: number): void;
+  limits(name: string): boolean;
+  /** Throws `BUDGET_EXCEEDED` if nothing of that name is left. */
+  requireLeft(name: string): void;
+}
+
+/** All that sets one call apart from another. None of it changes while the call runs. */
+export interface CallSetup {
+  plugin: Ready;
+  scope: Scope;
+  caller?: Caller;
+  /** Default: the scope's research artifacts. */
+  artifacts?: ArtifactView;
+  /** Set for a call that has no permissions, whatever its plugin was granted. */
+  unprivileged?: Unprivileged;
+  budget?: Budget;
+  /** A candidate's share of its run's artifact quota. */
+  outputShare?: Room;
+}
+
+interface RequestServer {
+  environment: ServiceEnvironment;
+  serve(call: CallContext, name: string, args: string, bytes: Uint8Array | null): Promise<Served>;
+}
+
 /** Makes a service's state for one call. `end` frees it. */
-export type SessionState<State> = new (session: Session) => State & { end(): void | Promise<void> };
+type CallState<State> = new (call: CallContext) => State & { end(): void | Promise<void> };
 
 const STACK_FRAMES = /(?:\n +at .*)+/g;
 
 /** The kernel's side of one call: whose it is, what it may reach, and what must be freed when it ends. */
-export class Session implements CallHandler {
-  readonly services: Services;
+export class CallContext implements CallHandler {
+  readonly environment: ServiceEnvironment;
   readonly plugin: Ready;
   readonly scope: Scope;
   readonly caller: Caller;
-  /** In an evaluation: the only artifacts that exist for it. It then has no permission either. */
-  readonly sealed: readonly ArtifactRecord[] | undefined;
+  readonly artifacts: ArtifactView;
+  readonly unprivileged: Unprivileged | undefined;
+  readonly budget: Budget | undefined;
+  readonly outputShare: Room | undefined;
+  readonly #server: RequestServer;
   readonly logs: LogLine[] = [];
   /** What the kernel has counted for itself, such as a model's tokens. */
   usage: Record<string, number> | undefined;
@@ -47,12 +125,18 @@ export class Session implements CallHandler {
   #warned = false;
   #ended = false;
 
-  constructor(services: Services, plugin: Ready, scope: Scope, caller: Caller, sealed?: readonly ArtifactRecord[]) {
-    this.services = services;
+  constructor(server: RequestServer, setup: CallSetup) {
+    const { plugin, scope, caller = {}, artifacts } = setup;
+    const stored = server.environment.store.artifacts;
+    this.#server = server;
+    this.environment = server.environment;
     this.plugin = plugin;
     this.scope = scope;
     this.caller = caller;
-    this.sealed = sealed;
+    this.artifacts = artifacts ?? { get: (id) => stored.get(id, scope), list: () => stored.list(scope) };
+    this.unprivileged = setup.unprivileged;
+    this.budget = setup.budget;
+    this.outputShare = setup.outputShare;
   }
 
   /** Aborts when the call ends. Every service stops its work on it. */
@@ -76,7 +160,7 @@ export class Session implements CallHandler {
   check(use: Use): Grant[] {
     const audit = this.state(Audit);
     try {
-      if (this.sealed) throw new GloveboxError("PERMISSION_DENIED", "An evaluation has no permissions.");
+      if (this.unprivileged) throw noPermissions(this.unprivileged);
       return requireGrant(this.plugin.authority, this.scope, use);
     } catch (error) {
       audit.record("refused", use);
@@ -85,7 +169,7 @@ export class Session implements CallHandler {
   }
 
   /** This call's one instance of that class. */
-  state<State>(Class: SessionState<State>): State {
+  state<State>(Class: CallState<State>): State {
     if (this.#ended) throw ended();
     this.#states ??= new Map();
     if (!this.#states.has(Class)) this.#states.set(Class, new Class(this));
@@ -94,6 +178,7 @@ export class Session implements CallHandler {
 
   charge(name: string, amount: number): void {
     this.usage = { ...this.usage, [name]: (this.usage?.[name] ?? 0) + amount };
+    this.budget?.charge(name, amount);
   }
 
   /** Tells the operator what the plugin must not learn. Once a call, so that a plugin cannot flood the terminal. */
@@ -101,13 +186,13 @@ export class Session implements CallHandler {
     if (this.#warned) return;
     this.#warned = true;
     // The cause may quote what the plugin sent, so it is escaped.
-    const why = JSON.stringify(cut(messageOf(cause), this.services.environment.limits.errorBytes));
+    const why = JSON.stringify(cut(messageOf(cause), this.environment.limits.errorBytes));
     const warning = new Error(`${what} in a call to ${this.plugin.manifest.id}: ${why}`, { cause });
     process.emitWarning(Object.assign(warning, { name: "GloveboxWarning" }));
   }
 
   request(name: string, args: string, bytes: Uint8Array | null): Promise<Served> {
-    return this.services.serve(this, name, args, bytes);
+    return this.#server.serve(this, name, args, bytes);
   }
 
   log(level: LogLevel, text: string): void {

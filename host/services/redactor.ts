@@ -8,7 +8,7 @@ function spellings(secret: string): string[] {
 }
 
 /** Overwrites secrets with as many stars, so that lengths stay true. Secrets are printable ASCII. */
-export class Blanker {
+export class SecretRedactor {
   readonly #needles: Buffer[];
   readonly #longest: number;
 
