@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KiB, type Limits } from "../../src/limits.ts";
 import type { Launch } from "../../src/sdk/executor.ts";
 import { codeOf, ifThere } from "../services/stores/folder.ts";
+import { type Jail, type JailCommand, type JailSpec, jailCommand } from "../walls/index.ts";
 import type { JobFolder } from "./folder.ts";
 
 /** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */
@@ -18,10 +19,14 @@ const HALT_MS = 5_000;
 
 export interface Commands {
   /** Succeeds only where the job can have its jail. */
-  probe: string[];
+  probe: JailCommand;
+  /** If it makes a jail, that has the probe's system call filter. */
   command: string[];
-  /** The system call filter, which both find on descriptor 4. */
-  filter: Buffer;
+}
+
+/** The script gives bubblewrap its filter on descriptor 4. The node may have a jail where this machine has none. */
+export function jailOnNode(jail: Jail | undefined, spec: Omit<JailSpec, "limits">): JailCommand {
+  return jailCommand(jail ?? { bwrap: "bwrap" }, spec, 4);
 }
 
 /** What the script recorded. `stopped` is by a signal from outside. */
@@ -62,7 +67,7 @@ finish "$status" "$status"
 
 export async function writeLauncher(
   { control, temporary }: JobFolder,
-  { probe, command, filter }: Commands,
+  { probe, command }: Commands,
   timeoutSeconds: number | undefined,
   limits: Limits,
 ): Promise<void> {
@@ -75,9 +80,9 @@ export async function writeLauncher(
   const script = `#!/bin/bash\nPATH=/usr/local/bin:/usr/bin:/bin\njob=\n${settings.join("\n")}${SCRIPT}`;
   await mkdir(temporary, { recursive: true, mode: 0o700 });
   await Promise.all([
-    writeFile(join(control, "probe"), listed(probe)),
+    writeFile(join(control, "probe"), listed(probe.words)),
     writeFile(join(control, "command"), listed(command)),
-    writeFile(join(control, "filter"), filter),
+    writeFile(join(control, "filter"), probe.inputs[0]),
     // Not /dev/null: through that descriptor, a job of root's could change the mode of its node's own device.
     writeFile(join(control, "stdin"), ""),
     writeFile(join(control, "launch"), script, { mode: 0o700 }),

@@ -9,9 +9,8 @@ import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { type ContentRef, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
-import { bubblewrapArguments } from "../walls/index.ts";
-import { engineMounts, INSIDE } from "../walls/jail.ts";
-import { seccompFilter } from "../walls/seccomp.ts";
+import { engineSpec, INSIDE, withOnly } from "../walls/index.ts";
+import { jailOnNode } from "./launcher.ts";
 import { harvestCall } from "./placed-result.ts";
 import type { Work } from "./work.ts";
 
@@ -73,11 +72,13 @@ export function placedWork(environment: ServiceEnvironment, call: PlacedCall): W
     async commands() {
       const { engine, jail } = walls();
       const { PATH, GLOVEBOX_NODE } = process.env;
-      const variables = Object.entries({ PATH, GLOVEBOX_NODE, GLOVEBOX_CACHE_DIR: cacheDir() });
-      const env = ["/usr/bin/env", "-i", ...variables.flatMap(([name, value]) => (value ? [`${name}=${value}`] : []))];
-      const setUp = bubblewrapArguments({ mounts: engineMounts(engine), setUp: ["--seccomp", "4"] });
-      const probe = [...env, jail?.bwrap ?? "bwrap", ...setUp, INSIDE.node, "-e", "0"];
-      return { probe, command: [...env, ...command], filter: seccompFilter() };
+      const env = withOnly({
+        ...(PATH && { PATH }),
+        ...(GLOVEBOX_NODE && { GLOVEBOX_NODE }),
+        GLOVEBOX_CACHE_DIR: cacheDir(),
+      });
+      const { words, inputs } = jailOnNode(jail, { ...engineSpec(engine), command: [INSIDE.node, "-e", "0"] });
+      return { probe: { words: [...env, ...words], inputs }, command: [...env, ...command] };
     },
 
     harvest: (folder, ending, stage) => harvestCall({ route, plugin, limits }, folder, ending, stage),

@@ -6,12 +6,11 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Ready } from "../registry/plugin.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
-import { jailedCommand } from "../services/exec/command.ts";
+import { jailedSpec } from "../services/exec/jail.ts";
 import { grantedFolders } from "../services/files/locate.ts";
 import { closedPlaces } from "../services/stores/closed.ts";
 import type { NewArtifact } from "../store/index.ts";
-import { programFilter } from "../walls/seccomp.ts";
-import { launchOf } from "./launcher.ts";
+import { jailOnNode, launchOf } from "./launcher.ts";
 import { readJob, STREAMS } from "./spec.ts";
 import type { Work } from "./work.ts";
 
@@ -38,10 +37,9 @@ export function programWork(
 
     async commands({ files, temporary }, granted) {
       const view = { workspace: files, temporary, granted, closed: await closedPlaces(store) };
-      const jailed = ([program, ...args]: typeof job.command, env = {}) =>
-        jailedCommand(walls().jail ?? { bwrap: "bwrap" }, { program, args, env, cwd: ".", isElsewhere: true }, view);
-      const filter = programFilter(granted.length > 0);
-      return { probe: await jailed(["true"]), command: await jailed(job.command, job.env), filter };
+      const jailed = async ([program, ...args]: typeof job.command, env = {}) =>
+        jailOnNode(walls().jail, await jailedSpec({ program, args, env, cwd: ".", isElsewhere: true }, view));
+      return { probe: await jailed(["true"]), command: (await jailed(job.command, job.env)).words };
     },
 
     async harvest(folder, ending, stage) {

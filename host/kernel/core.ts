@@ -81,7 +81,12 @@ export class Core {
       throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
     };
     const supervisor = new Supervisor(
-      (runtime) => launch(walls(), { runtime, jailed: walls().jail !== undefined }),
+      (runtime) =>
+        launch(walls(), {
+          runtime,
+          jailed: walls().jail !== undefined,
+          nodeFlags: runtime === "worker" ? ["--allow-worker"] : [],
+        }),
       limits,
     );
     const opener = new Opener(

@@ -1,19 +1,64 @@
-/** A file or folder of the host, and where the jailed program sees it. */
-export interface Mount {
-  from: string;
-  to: string;
-  writable?: boolean;
+// What a jail is, and the only place where bubblewrap's arguments are written.
+import { type Filter, seccompFilter } from "./seccomp.ts";
+
+/** A bubblewrap that has started the engine in a jail on this machine. */
+export interface Jail {
+  bwrap: string;
 }
 
+/** What a jailed process finds at the path `to`. An `optional` mount is read-only, and skipped if `from` is missing. */
+export type Mount =
+  | { to: string; from: string; mode?: "writable" | "optional" | "device" }
+  | { to: string; linkTo: string }
+  | { to: string; content: Uint8Array }
+  | { to: string; emptyFolder: true };
+
+/** A command and all that it is given. With no jail, `mounts`, `network` and `filter` cannot be enforced. */
+export interface JailSpec {
+  command: string[];
+  cwd: string;
+  /** Its whole environment. */
+  variables: Record<string, string>;
+  /** Its whole file system, apart from its own /proc. Read-only by default. A later mount covers an earlier one. */
+  mounts: Mount[];
+  /** It always has a loopback of its own and no other interface. A Unix socket in any mount would lead outside. */
+  network: { unixSockets: boolean };
+  filter: Filter;
+  /** The memory limit is the watch's, since it changes while the process runs. */
+  limits: { openFiles: number; fileBytes: number };
+}
+
+export interface JailCommand {
+  words: string[];
+  /** What bubblewrap reads from consecutive descriptors. The first is the system call filter. */
+  inputs: [Uint8Array, ...Uint8Array[]];
+}
+
+/** Of the options below, the last that bubblewrap gained, in 0.8. */
+export const NEWEST_OPTION = "--disable-userns";
 /** The overflow id, which owns nothing. */
 const NOBODY = "65534";
+const BIND = { readOnly: "--ro-bind", writable: "--bind", optional: "--ro-bind-try", device: "--dev-bind" };
 
-/**
- * bubblewrap's arguments for a jail that holds the given mounts, its own /proc and nothing else.
- * `setUp` is more of its options, applied while the root can still be written to. The command comes after these.
- */
-export function bubblewrapArguments(jail: { mounts: Mount[]; cwd?: string; setUp?: string[] }): string[] {
-  return [
+/** The inputs begin at descriptor `inputFd`. bubblewrap writes the jailed process's id to `infoFd`, as JSON. */
+export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd: number, infoFd?: number): JailCommand {
+  const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets)];
+  const mounts = spec.mounts.flatMap((mount) => {
+    if ("from" in mount) return [BIND[mount.mode ?? "readOnly"], mount.from, mount.to];
+    if ("linkTo" in mount) return ["--symlink", mount.linkTo, mount.to];
+    if ("emptyFolder" in mount) return ["--tmpfs", mount.to, "--remount-ro", mount.to];
+    inputs.push(mount.content);
+    return ["--file", `${inputFd + inputs.length - 1}`, mount.to];
+  });
+  // Linux spares process 1 every signal that it does not handle, so a program runs as the child of a shell.
+  // Its variables are set after that shell, where they cannot affect it.
+  const start =
+    spec.filter === "programs"
+      ? ["--", "/bin/sh", "-c", '"$@"; exit', "sh", ...withOnly(spec.variables)]
+      : [...Object.entries(spec.variables).flatMap((variable) => ["--setenv", ...variable]), "--"];
+  const words = [
+    ...protectDevices(spec.mounts),
+    jail.bwrap,
     // Named one by one, since --unshare-all goes on without a user namespace if it cannot have one.
     ...["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
     // In a user namespace of its own making, a program would have every capability again.
@@ -22,12 +67,30 @@ export function bubblewrapArguments(jail: { mounts: Mount[]; cwd?: string; setUp
     ...["--hostname", "glovebox", "--clearenv", "--new-session", "--die-with-parent"],
     // When process 1 ends, Linux kills all else in the namespace: one signal ends the whole tree.
     "--as-pid-1",
-    ...jail.mounts.flatMap(({ from, to, writable }) => [writable ? "--bind" : "--ro-bind", from, to]),
-    ...(jail.setUp ?? []),
+    ...mounts,
+    ...(infoFd === undefined ? [] : ["--info-fd", `${infoFd}`]),
+    ...["--seccomp", `${inputFd}`],
     // Under a kernel that runs as root, the jail's user is root to /proc/sys, which asks for no capability.
     ...["--proc", "/proc", "--remount-ro", "/proc"],
     // The root is a tmpfs. Files in it would be memory that no process is charged for.
     ...["--remount-ro", "/"],
-    ...["--chdir", jail.cwd ?? "/", "--"],
+    ...["--chdir", spec.cwd, ...start, ...spec.command],
   ];
+  return { words, inputs };
+}
+
+/** Goes before a command, which then has these variables and no others. */
+export function withOnly(variables: JailSpec["variables"]): string[] {
+  return ["/usr/bin/env", "-i", ...Object.entries(variables).map(([name, value]) => `${name}=${value}`)];
+}
+
+/**
+ * Under a kernel that runs as root, the jail's user owns the host's devices and could change their modes.
+ * bubblewrap cannot mount a device both read-only and usable, so that is done before it starts.
+ */
+function protectDevices(mounts: Mount[]): string[] {
+  const devices = mounts.flatMap((mount) => ("from" in mount && mount.mode === "device" ? [mount.from] : []));
+  if (devices.length === 0 || process.getuid?.() !== 0) return [];
+  const script = `for each in ${devices.join(" ")}; do mount -n --bind -o ro $each $each || exit; done; exec "$@"`;
+  return ["unshare", "--user", "--map-root-user", "--mount", "/bin/sh", "-c", script, "sh"];
 }

@@ -5,9 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../../src/errors.ts";
 import { formatBytes, MiB } from "../../src/limits.ts";
-import type { LaunchOptions } from "./command.ts";
 import { findWallsAfresh, type Walls } from "./find.ts";
-import { launch } from "./launch.ts";
+import { type LaunchOptions, launch } from "./plugin-process.ts";
 import { watchRoute } from "./watch.ts";
 
 export interface WallReport {
@@ -78,7 +77,7 @@ async function probe(walls: Walls, dir: string, code: string, options: Partial<L
     confined.setBusy(true);
     confined.input.end("go");
   });
-  const timer = setTimeout(confined.kill, TRIAL_TIMEOUT_MS);
+  const timer = setTimeout(() => confined.kill(), TRIAL_TIMEOUT_MS);
   const exit = await confined.exited;
   clearTimeout(timer);
   confined.release();

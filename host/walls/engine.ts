@@ -1,8 +1,10 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { messageOf } from "../../src/errors.ts";
+import { MiB } from "../../src/limits.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
-import { packageFolders } from "./package-folders.ts";
+import type { JailSpec, Mount } from "./bubblewrap.ts";
 import { onPath, run } from "./programs.ts";
 
 export const NODE_MAJOR = 24;
@@ -21,6 +23,40 @@ export interface Engine {
   addonLoader: string;
   /** The shared libraries of both, as the dynamic loader names them. */
   libraries: string[];
+}
+
+/** Where the engine is in a jail. No path says anything of the host. */
+export const INSIDE = {
+  node: "/engine/bin/node",
+  isolatedVm: "/engine/node_modules/isolated-vm",
+  addonLoader: "/engine/node_modules/node-gyp-build",
+};
+
+/** No file that a plugin process writes grows past this, its journal included. */
+export const FILE_BYTES = 8 * MiB;
+/** Unread sockets and pipes hold memory that does not count as resident. */
+const OPEN_FILES = 256;
+
+/** A jail for one Node process, which sees only the engine and `mounts`. The caller adds the command. */
+export function engineSpec(engine: Engine, mounts: Mount[] = []): Omit<JailSpec, "command"> {
+  // A library that Node finds relative to itself moves with it. The system's own stay where the loader looks.
+  const origin = `${dirname(engine.node)}/`;
+  const place = (path: string) =>
+    path.startsWith(origin) ? join(dirname(INSIDE.node), path.slice(origin.length)) : path;
+  return {
+    cwd: "/",
+    variables: {},
+    mounts: [
+      { from: engine.node, to: INSIDE.node },
+      ...engine.libraries.map((path) => ({ from: path, to: place(path) })),
+      { from: engine.isolatedVm, to: INSIDE.isolatedVm },
+      { from: engine.addonLoader, to: INSIDE.addonLoader },
+      ...mounts,
+    ],
+    network: { unixSockets: true },
+    filter: "threads",
+    limits: { openFiles: OPEN_FILES, fileBytes: FILE_BYTES },
+  };
 }
 
 export interface NodeCandidate {
@@ -50,8 +86,18 @@ export function isolatedVmCandidates(): string[] {
   return packageFolders("isolated-vm", PACKAGE_ROOT, [join(privatePart("isolated-vm"), "node_modules")]);
 }
 
+/** The real folders of a package, in the order in which the package in `importer` would find them, then `others`. */
+export function packageFolders(name: string, importer: string, others: string[] = []): string[] {
+  const beside = createRequire(join(importer, "package.json")).resolve.paths(name) ?? [];
+  return [...beside, ...others]
+    .map((dir) => join(dir, name))
+    .filter((dir) => existsSync(join(dir, "package.json")))
+    .map((dir) => realpathSync(dir));
+}
+
 const TRIAL = `
 try {
+  const path = require("node:path");
   const dir = process.argv[1];
   if (parseInt(process.versions.node) < ${NODE_MAJOR}) throw new Error("it is Node " + process.versions.node);
   const { version } = require(dir + "/package.json");
@@ -64,20 +110,13 @@ try {
   console.log(JSON.stringify({
     node: process.execPath,
     version: process.versions.node,
-    loader: require.resolve("node-gyp-build/package.json", { paths: [dir] }),
-    objects: process.report.getReport().sharedObjects,
+    addonLoader: path.dirname(require.resolve("node-gyp-build/package.json", { paths: [dir] })),
+    libraries: process.report.getReport().sharedObjects.filter((file) => file[0] === "/" && !file.endsWith(".node")),
   }));
 } catch (error) {
   console.error(error.message.split("\\n")[0]);
   process.exitCode = 1;
 }`;
-
-interface TrialReport {
-  node: string;
-  version: string;
-  loader: string;
-  objects: string[];
-}
 
 /** The first Node that really starts an isolate, or else why each one does not. */
 export async function tryEngines(nodes: NodeCandidate[], isolatedVms: string[]): Promise<Engine | string[]> {
@@ -87,15 +126,7 @@ export async function tryEngines(nodes: NodeCandidate[], isolatedVms: string[]):
     for (const isolatedVm of isolatedVms) {
       try {
         const printed = await run(node, ["--no-node-snapshot", "-e", TRIAL, isolatedVm], { env: {}, timeout: 60_000 });
-        const report = JSON.parse(printed) as TrialReport;
-        return {
-          node: report.node,
-          version: report.version,
-          isolatedVm,
-          source,
-          addonLoader: dirname(report.loader),
-          libraries: report.objects.filter((path) => path.startsWith("/") && !path.endsWith(".node")),
-        };
+        return { ...JSON.parse(printed), isolatedVm, source };
       } catch (error) {
         problems.push(`${node} (${source}): ${messageOf(error)}`);
       }

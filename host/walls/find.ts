@@ -1,8 +1,21 @@
-import { GloveboxError } from "../../src/errors.ts";
-import { type Engine, isolatedVmCandidates, NODE_MAJOR, nodeCandidates, tryEngines } from "./engine.ts";
-import { bubblewrapCandidates, type Jail, jailRuledOut, tryJail } from "./jail.ts";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { type Jail, NEWEST_OPTION } from "./bubblewrap.ts";
+import {
+  type Engine,
+  engineSpec,
+  INSIDE,
+  isolatedVmCandidates,
+  NODE_MAJOR,
+  nodeCandidates,
+  privatePart,
+  tryEngines,
+} from "./engine.ts";
+import { Child } from "./launcher.ts";
 import { readNote, writeNote } from "./note.ts";
-import { isProgram, onPath } from "./programs.ts";
+import { isProgram, onPath, run } from "./programs.ts";
+import { canFilterCalls } from "./seccomp.ts";
 
 export interface Walls {
   engine: Engine;
@@ -49,6 +62,51 @@ async function look({ useNote }: { useNote: boolean }): Promise<Walls> {
   const jail = typeof found === "string" ? undefined : found;
   if (!note || (jail && !note.jail)) writeNote(candidates, { engine, jail });
   return typeof found === "string" ? { engine, jail, jailProblem: found } : { engine, jail };
+}
+
+/** The machine's own comes first: a security policy may allow namespaces to that path alone. */
+function bubblewrapCandidates(): string[] {
+  const paths = [onPath("bwrap"), join(privatePart("bubblewrap"), "bin", "bwrap")];
+  return paths.filter((path): path is string => path !== undefined && isProgram(path));
+}
+
+/** The candidates that have every option that a jail needs. */
+export async function recentBubblewraps(): Promise<string[]> {
+  const recent: string[] = [];
+  for (const bwrap of bubblewrapCandidates()) {
+    const help = await run(bwrap, ["--help"], { env: {}, timeout: 60_000 }).catch(() => "");
+    if (help.includes(NEWEST_OPTION)) recent.push(bwrap);
+  }
+  return recent;
+}
+
+/** Why no jail is to be looked for at all, if that is so. */
+export function jailRuledOut(): string | undefined {
+  if (process.env.GLOVEBOX_JAIL === "off") return "GLOVEBOX_JAIL=off turns the jail off. Unset it to have one.";
+  if (process.platform !== "linux") return "The jail needs Linux. Run Glovebox in a Linux virtual machine to have one.";
+  if (!canFilterCalls()) return `The jail needs an x64 or arm64 machine, and this is ${process.arch}.`;
+  return undefined;
+}
+
+/** Starts the engine in a real jail. Gives that jail, or else why there is none and how to get one. */
+async function tryJail(engine: Engine): Promise<Jail | string> {
+  let problem =
+    "bubblewrap 0.8 or later is not installed. Run `glovebox setup`, or install the system's bubblewrap package.";
+  const command = [INSIDE.node, "--no-node-snapshot", "-e", "require(process.argv[1])", INSIDE.isolatedVm];
+  for (const bwrap of await recentBubblewraps()) {
+    const child = new Child({ bwrap }, { ...engineSpec(engine), command }, ["ignore", "ignore", "pipe"]);
+    const timer = setTimeout(() => child.kill(), 60_000);
+    const [status, printed] = await Promise.all([child.ended.catch(messageOf), text(child.socket(2)).catch(() => "")]);
+    clearTimeout(timer);
+    child.release();
+    if (status === 0) return { bwrap };
+    const cause = printed.trim().slice(-1500) || `it ended with ${status}`;
+    problem =
+      cause.startsWith("bwrap:") && !cause.includes("execvp")
+        ? `This machine does not let ${bwrap} make a jail (${cause}). Allow user namespaces: see "Getting a jail" in docs/walls.md.`
+        : `${engine.node} does not start in a jail (${cause}). Set GLOVEBOX_NODE to a Node from nodejs.org or conda-forge.`;
+  }
+  return problem;
 }
 
 /** micromamba, mamba or conda. Their shell set-up makes the name a function, and leaves the path in a variable. */

@@ -5,8 +5,8 @@ import { mkdirSync, readFileSync, readlinkSync, renameSync, rmSync, statSync, wr
 import { join } from "node:path";
 import { cacheDir } from "../store/layout.ts";
 import { hashOf } from "../store/part.ts";
+import type { Jail } from "./bubblewrap.ts";
 import type { Engine } from "./engine.ts";
-import type { Jail } from "./jail.ts";
 
 export interface Findings {
   engine: Engine;

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 
-/** The first program of that name on PATH. Relative entries are passed over: they would run a stranger's folder. */
+/** The first program of that name on PATH. Relative entries are passed over: they could run a program from an untrusted folder. */
 export function onPath(name: string): string | undefined {
   return (process.env.PATH ?? "")
     .split(delimiter)
@@ -20,11 +20,11 @@ export function isProgram(path: string): boolean {
   }
 }
 
-/** Runs a program to its end and gives what it printed. A failure's message is the end of its complaint. */
+/** Runs a program to its end and gives what it printed. A failure's message is the end of its output. */
 export function run(
   program: string,
   args: string[],
-  options: { env: NodeJS.ProcessEnv; timeout: number; cwd?: string; input?: Uint8Array },
+  options: { env: NodeJS.ProcessEnv; timeout: number; cwd?: string },
 ): Promise<string> {
   return new Promise((resolve, reject) => {
     const settings = { cwd: "/", killSignal: "SIGKILL", maxBuffer: 1 << 26, ...options } as const;
@@ -36,7 +36,6 @@ export function run(
           new Error((stderr || stdout).trim().slice(-1500) || `${program} ended with ${error.signal ?? error.code}`),
         );
     });
-    // A program that ends without reading is reported above.
-    child.stdin?.on("error", () => {}).end(options.input);
+    child.stdin?.destroy();
   });
 }

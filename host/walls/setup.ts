@@ -9,8 +9,15 @@ import {
   privatePart,
   tryEngines,
 } from "./engine.ts";
-import { engineMissing, findInstaller, findWalls, findWallsAfresh, type Walls } from "./find.ts";
-import { jailRuledOut, recentBubblewraps } from "./jail.ts";
+import {
+  engineMissing,
+  findInstaller,
+  findWalls,
+  findWallsAfresh,
+  jailRuledOut,
+  recentBubblewraps,
+  type Walls,
+} from "./find.ts";
 import { run } from "./programs.ts";
 
 type Progress = (line: string) => void;
@@ -35,7 +42,7 @@ export async function setupEngine(onProgress: Progress): Promise<Walls> {
     }
   } catch (cause) {
     if (cause instanceof GloveboxError) throw cause;
-    const message = `Setting up the engine in ${home} failed: ${messageOf(cause)}\nMend that, or name another folder in GLOVEBOX_CACHE_DIR. Then run: glovebox setup`;
+    const message = `Setting up the engine in ${home} failed: ${messageOf(cause)}\nFix that, or name another folder in GLOVEBOX_CACHE_DIR. Then run: glovebox setup`;
     throw new GloveboxError("ENGINE_MISSING", message, { cause });
   }
   return findWallsAfresh();
@@ -92,7 +99,7 @@ async function lacksBubblewrap(): Promise<boolean> {
   return !jailRuledOut() && (await recentBubblewraps()).length === 0;
 }
 
-/** Isolate plugins run without a jail, so a failure here is told and does not end the set-up. */
+/** Isolate plugins run without a jail, so a failure here is reported and does not end the set-up. */
 async function installBubblewrap(onProgress: Progress): Promise<void> {
   if (!(await lacksBubblewrap())) return;
   const installer = findInstaller();

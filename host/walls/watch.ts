@@ -71,7 +71,7 @@ export class Watch {
 
   /** The tree's present size becomes its idle size. */
   start(root: Root | undefined, growthBytes: number): void {
-    this.setLimit(growthBytes);
+    this.setMemoryLimit(growthBytes);
     if (this.#started) return;
     const idle = root && this.#withTree(root, (tree) => tree.measure(false));
     if (!root || !idle) {
@@ -85,10 +85,11 @@ export class Watch {
     this.#ring();
   }
 
-  setLimit(growthBytes: number): void {
+  setMemoryLimit(growthBytes: number): void {
     Atomics.store(this.#cells, CELL.limit, Math.min(growthBytes / KiB, 2 ** 31 - 1));
   }
 
+  /** A busy process is polled quickly. Cheap enough for every call. */
   setBusy(busy: boolean): void {
     Atomics.store(this.#cells, CELL.busy, busy ? 1 : 0);
     if (!busy) return;
@@ -96,6 +97,7 @@ export class Watch {
     if (Atomics.exchange(this.#watcher.bell, 1, 0)) this.#ring();
   }
 
+  /** The last sample, for the whole tree. Undefined before the start. */
   cpuMs(): number | undefined {
     return this.#started ? Atomics.load(this.#cells, CELL.cpuTicks) * 10 : undefined;
   }

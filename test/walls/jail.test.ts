@@ -7,9 +7,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { permitEverything } from "../../host/walls/doctor.ts";
-import { bubblewrapArguments, findWalls, launch } from "../../host/walls/index.ts";
-import { engineMounts } from "../../host/walls/jail.ts";
-import { seccompFilter } from "../../host/walls/seccomp.ts";
+import { engineSpec, findWalls, jailCommand, launch } from "../../host/walls/index.ts";
 import { folder } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
 import { kernelProgram, scriptOf, start } from "./confined.ts";
@@ -47,10 +45,10 @@ test("outside the walls, the probe reaches every canary", async () => {
   expect(JSON.parse(stdout)).toEqual(ALL);
 });
 
-for (const runtime of ["isolate", "worker"] as const) {
+for (const [runtime, nodeFlags] of Object.entries({ isolate: [], worker: ["--allow-worker"] })) {
   jailTest(`an escaped ${runtime} plugin reaches no file, variable, server or process of the host`, async () => {
     const { code } = await escapee(`${process.pid}`);
-    expect(await start(code, { jailed: true, runtime }).next()).toEqual([]);
+    expect(await start(code, { jailed: true, runtime, nodeFlags }).next()).toEqual([]);
   });
 }
 
@@ -86,7 +84,7 @@ jailTest("the jail holds under a kernel that runs as an ordinary user", async ()
   let user = {};
   if (process.getuid?.() === 0) {
     // Root's own engine is closed to other users, so this one gets a copy.
-    for (const { from, to } of engineMounts(walls.engine).filter(({ to }) => to.startsWith("/engine/"))) {
+    for (const { from, to } of engineSpec(walls.engine).mounts.filter(({ to }) => to.startsWith("/engine/"))) {
       cpSync(from, join(home, to.slice("/engine".length)), { recursive: true, dereference: true });
     }
     // conda's OpenSSL has the path of its settings built in, and fails if that is closed rather than missing.
@@ -151,14 +149,15 @@ jailTest("native code in a jail gets no user namespace, no hidden memory and no 
     print "fork " if $pid;
     print "namespace " if syscall(${unshare}, 0x10000000) == 0;
     print "end";`;
-  const system = ["/usr", "/lib", "/lib64"].flatMap((dir) => ["--ro-bind-try", dir, dir]);
-  const inJail = (setUp: string[]) => {
-    const jail = bubblewrapArguments({ mounts: [], setUp: [...system, "--dev", "/dev", ...setUp] });
-    const args = ["-c", 'exec "$@" 3<&0', "sh", walls.jail.bwrap, ...jail, "/usr/bin/perl", "-e", perl];
-    return spawnSync("/bin/sh", args, { input: seccompFilter(), encoding: "utf8" }).stdout;
-  };
-  expect(inJail([])).toBe("memfd shm fork end");
-  expect(inJail(["--seccomp", "3"])).toBe("end");
+  const system = ["/usr", "/lib", "/lib64"].map((dir) => ({ from: dir, to: dir, mode: "optional" }));
+  const mounts = [...system, { to: "/dev/null", content: Buffer.alloc(0) }];
+  const spec = { ...engineSpec(walls.engine), mounts, command: ["/usr/bin/perl", "-e", perl] };
+  const { words, inputs } = jailCommand(walls.jail, spec, 3);
+  const printed = (command: string[]) =>
+    spawnSync("/bin/sh", ["-c", 'exec "$@" 3<&0 4</dev/null', "sh", ...command], { input: inputs[0], encoding: "utf8" })
+      .stdout;
+  expect(printed(words.toSpliced(words.indexOf("--seccomp"), 2))).toBe("memfd shm fork end");
+  expect(printed(words)).toBe("end");
 });
 
 test("where there is no jail, asking for one is refused with the mend", async () => {

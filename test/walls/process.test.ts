@@ -20,7 +20,7 @@ testBothWays("a process has an empty environment, loads isolated-vm, and may do 
   const no = "ERR_ACCESS_DENIED";
   const isolate = { env: {}, sum: 2, read: no, write: no, program: no, thread: no };
   expect(await start(code, { jailed }).next()).toEqual(isolate);
-  expect(await start(code, { jailed, runtime: "worker" }).next()).toEqual({ ...isolate, thread: "done" });
+  expect(await start(code, { jailed, nodeFlags: ["--allow-worker"] }).next()).toEqual({ ...isolate, thread: "done" });
 });
 
 testBothWays("the journal can be read after a kill, has no name, and cannot grow past its cap", async (jailed) => {

@@ -3,42 +3,29 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { type Limits, MiB } from "../../../src/limits.ts";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
-import { bubblewrapArguments, type Engine, type Mount, type Walls } from "../../walls/index.ts";
-import { engineMounts, INSIDE } from "../../walls/jail.ts";
-import { packageFolders } from "../../walls/package-folders.ts";
-import { seccompFilter } from "../../walls/seccomp.ts";
+import { Child, type Engine, engineSpec, INSIDE, type Mount, packageFolders, type Walls } from "../../walls/index.ts";
 
 const PROGRAM = join(PACKAGE_ROOT, "dist", "database.js");
 const FLAGS = ["--expose-gc", "--max-semi-space-size=2", "--disable-sigusr1"];
 const [HOME, FOLDER] = ["/glovebox", "/databases"];
 
-/** bubblewrap writes the process's id to this descriptor, and reads `inputs` from those after it. */
-export const INFO_FD = 4;
-
-export interface Command {
-  words: string[];
-  /** Only for a jail. */
-  inputs?: Uint8Array[];
-}
-
-export function databaseCommand({ engine, jail }: Walls, folder: string): Command {
-  if (!jail) return { words: [engine.node, ...FLAGS, PROGRAM, folder] };
+/** Starts a process for the databases in `folder`. It reads tasks on standard input, and answers on standard output. */
+export function launchDatabase({ engine, jail }: Walls, folder: string, { databaseBytes }: Limits): Child {
   const program = join(HOME, "database.mjs");
-  const mounts = [
-    ...engineMounts(engine),
+  const spec = engineSpec(engine, [
     ...threadsLibrary(engine),
     ...packageMounts(),
     { from: PROGRAM, to: program },
-    { from: folder, to: FOLDER, writable: true },
-  ];
-  // SQLite seeds random() from this file, once. Without it, the seed would be the time.
-  const seed = ["--file", `${INFO_FD + 2}`, "/dev/urandom"];
-  const setUp = ["--info-fd", `${INFO_FD}`, "--seccomp", `${INFO_FD + 1}`, ...seed];
-  return {
-    words: [jail.bwrap, ...bubblewrapArguments({ mounts, setUp }), INSIDE.node, ...FLAGS, program, FOLDER],
-    inputs: [seccompFilter(), randomBytes(256)],
-  };
+    { from: folder, to: FOLDER, mode: "writable" },
+    // SQLite seeds random() from this file, once. Without it, the seed would be the time.
+    { content: randomBytes(256), to: "/dev/urandom" },
+  ]);
+  const command = jail ? [INSIDE.node, ...FLAGS, program, FOLDER] : [engine.node, ...FLAGS, PROGRAM, folder];
+  // The write-ahead log grows without end while a reader stays open.
+  const limits = { openFiles: 1024, fileBytes: 2 * databaseBytes + 16 * MiB };
+  return new Child(jail, { ...spec, command, limits }, ["pipe", "pipe", "ignore"]);
 }
 
 /** SQLite's binding names this library. A Node that was built on glibc 2.34 or later does not. */

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
 import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { Shares } from "../stores/shares.ts";
-import { databaseCommand } from "./jail.ts";
+import { launchDatabase } from "./jail.ts";
 import { databaseFolder } from "./places.ts";
 import { DatabaseProcess } from "./process.ts";
 
@@ -62,7 +62,8 @@ export class Pool {
     const { store, walls } = environment;
     const folder = databaseFolder(store.dataDir, plugin.storeKey);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    const process = new DatabaseProcess(databaseCommand(walls(), folder), this.#limits, plugin.settings.memoryMb);
+    const child = launchDatabase(walls(), folder, this.#limits);
+    const process = new DatabaseProcess(child, this.#limits, plugin.settings.memoryMb);
     this.#all.add(process);
     void process.exited.then(() => {
       this.#wake(process);

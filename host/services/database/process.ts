@@ -1,11 +1,8 @@
-import type { Socket } from "node:net";
-import { json } from "node:stream/consumers";
 import * as z from "zod";
 import { ERROR_CODES, GloveboxError } from "../../../src/errors.ts";
 import { type Limits, MiB } from "../../../src/limits.ts";
 import { encodeFrame, FrameReader } from "../../../src/protocol/frames.ts";
-import { Tethered } from "../stores/tethered.ts";
-import { type Command, INFO_FD } from "./jail.ts";
+import type { Child } from "../../walls/index.ts";
 import { MESSAGE, type Message, type Outcome, type Task } from "./messages.ts";
 
 /** Room for a result of the largest size, whatever the plugin's own limit. */
@@ -20,44 +17,34 @@ const OUTCOME = z.object({
   inTransaction: z.boolean(),
 });
 
-/** The kernel's side of one database process. What that says is checked as a plugin's own words are. */
+/** The kernel's side of one database process. Its answers are checked like a plugin's. */
 export class DatabaseProcess {
   /** Never rejects. */
   readonly exited: Promise<void>;
-  readonly #tree: Tethered;
-  readonly #sockets: (Socket | undefined)[];
+  readonly #child: Child;
   readonly #limits: Limits;
   readonly #memoryMb: number;
   readonly #ready: Promise<unknown>;
   #waiting: { resolve(outcome: Outcome): void; reject(error: unknown): void } | undefined;
   #death: unknown;
 
-  constructor({ words, inputs }: Command, limits: Limits, memoryMb: number) {
+  constructor(child: Child, limits: Limits, memoryMb: number) {
     this.#limits = limits;
     this.#memoryMb = Math.max(memoryMb, LEAST_MEMORY_MB);
-    this.#tree = new Tethered(words, {
-      cwd: "/",
-      stdio: ["pipe", "pipe", "ignore", ...Array(inputs ? 1 + inputs.length : 0).fill("pipe")],
-      // The write-ahead log grows without end while a reader stays open.
-      fileBytes: 2 * limits.databaseBytes + 16 * MiB,
-    });
-    this.#sockets = [...(this.#tree.process.stdio ?? [])] as Socket[];
-    // A broken socket means that the process has ended, which `exited` reports.
-    for (const socket of this.#sockets) socket?.on("error", () => {});
-    for (const [index, input] of inputs?.entries() ?? []) this.#sockets[INFO_FD + 1 + index]?.end(input).unref();
+    this.#child = child;
     this.#listen();
     const died = () => {
-      for (const socket of this.#sockets) socket?.destroy();
+      child.release();
       this.#death ??= this.#cause();
       this.#waiting?.reject(this.#death);
     };
-    this.exited = this.#tree.exited.then(died, died);
-    this.#ready = this.#next().then(() => this.#startWatch(inputs !== undefined));
+    this.exited = child.ended.then(died, died);
+    this.#ready = this.#next().then(() => child.startWatch(this.#memoryMb * MiB));
     this.#ready.catch(() => {});
   }
 
   get isReusable(): boolean {
-    return this.#death === undefined && (this.#tree.watch.growthBytes() ?? 0) < REUSABLE_GROWTH;
+    return this.#death === undefined && (this.#child.growthBytes() ?? 0) < REUSABLE_GROWTH;
   }
 
   /** Rejects only once the process is dead. */
@@ -76,7 +63,7 @@ export class DatabaseProcess {
         this.kill(new GloveboxError("TIMEOUT", message));
       }, queryTimeoutMs);
       // If it cannot be sent, the process has died, and that is what is reported.
-      this.#sockets[0]?.write(encodeFrame([0, JSON.stringify(task), blobs]));
+      this.#child.socket(0).write(encodeFrame([0, JSON.stringify(task), blobs]));
       return await this.#next();
     } finally {
       clearTimeout(timer);
@@ -87,8 +74,8 @@ export class DatabaseProcess {
 
   kill(reason: unknown = new GloveboxError("CANCELLED", "The database was closed.")): void {
     this.#death ??= reason;
-    this.#tree.process.ref();
-    this.#tree.kill();
+    this.#child.ref();
+    this.#child.kill();
   }
 
   #listen(): void {
@@ -97,23 +84,14 @@ export class DatabaseProcess {
       const { textBytes, ...outcome } = OUTCOME.parse(JSON.parse(text));
       if (!this.#death) this.#waiting?.resolve({ ...outcome, packed: bytes ? { bytes, textBytes } : undefined });
     });
-    const output = this.#sockets[1]?.on("data", (chunk: Buffer) => {
+    const output = this.#child.socket(1).on("data", (chunk: Buffer) => {
       try {
         reader.push(chunk);
       } catch {
-        output?.destroy();
+        output.destroy();
         this.kill(new GloveboxError("CRASHED", "The database's process broke the protocol."));
       }
     });
-  }
-
-  /** The limit is on growth over Node's idle size. In a jail, Node is bubblewrap's child. */
-  async #startWatch(isJailed: boolean): Promise<void> {
-    const { process, watch } = this.#tree;
-    if (!isJailed) return this.#tree.startWatch(this.#memoryMb * MiB);
-    const info = await json(this.#sockets[INFO_FD] as Socket).catch(() => undefined);
-    const pid = Object(info)["child-pid"];
-    watch.start(pid && { pid, parent: process.pid, alone: true }, this.#memoryMb * MiB);
   }
 
   #next(): Promise<Outcome> {
@@ -124,14 +102,12 @@ export class DatabaseProcess {
 
   /** An idle process does not keep Node alive. */
   #setBusy(busy: boolean): void {
-    const { process, watch } = this.#tree;
-    watch.setBusy(busy);
-    const open = this.#sockets.slice(0, 2).filter((socket) => !socket?.destroyed);
-    for (const handle of [process, ...open]) handle?.[busy ? "ref" : "unref"]();
+    this.#child.setBusy(busy);
+    this.#child[busy ? "ref" : "unref"]();
   }
 
   #cause(): GloveboxError {
-    if (this.#tree.watch.verdict() !== "memory") return new GloveboxError("CRASHED", "The database's process ended.");
+    if (this.#child.verdict() !== "memory") return new GloveboxError("CRASHED", "The database's process ended.");
     const problem = `A query was stopped for using more than ${this.#memoryMb} MiB (limits.memory_mb)`;
     return new GloveboxError("MEMORY_LIMIT", `${problem}. Sort or group fewer rows, or add an index.`);
   }

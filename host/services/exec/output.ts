@@ -3,8 +3,8 @@ import { closeSync, constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { drained } from "../../walls/index.ts";
 
-/** With no jail, a stray descendant may hold a pipe open for ever. */
 const DRAIN_MS = 1_000;
 
 /** What one program prints, up to a limit for both streams together. */
@@ -14,7 +14,6 @@ export class Output {
   readonly #limit: number;
   readonly #onExcess: () => void;
   readonly #readers: Socket[] = [];
-  readonly #closed: Promise<unknown>[] = [];
   readonly #writers: number[] = [];
   #bytes = 0;
 
@@ -24,28 +23,22 @@ export class Output {
   }
 
   /** Gives the two ends to write to. They are real pipes: Node's own are sockets, where `> /dev/stderr` fails. */
-  async open(folder: string): Promise<number[]> {
+  async open(folder: string): Promise<[number, number]> {
     const paths = [join(folder, "stdout"), join(folder, "stderr")];
     await promisify(execFile)("mkfifo", paths, { env: { PATH: "/usr/bin:/bin" } });
     for (const [index, path] of paths.entries()) {
       const reader = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
       this.#readers.push(reader);
       this.#writers.push(openSync(path, constants.O_WRONLY));
-      this.#closed.push(new Promise((resolve) => reader.on("close", resolve)));
       reader.on("error", () => {}).on("data", (chunk: Buffer) => this.#keep(index, chunk));
     }
-    return [...this.#writers];
+    return [...this.#writers] as [number, number];
   }
 
   /** Takes in the last bytes, and frees the pipes. */
   async close(): Promise<void> {
     for (const fd of this.#writers.splice(0)) closeSync(fd);
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise((resolve) => {
-      timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
-    });
-    await Promise.race([Promise.all(this.#closed), late]);
-    clearTimeout(timer);
+    await drained(this.#readers, DRAIN_MS);
     for (const reader of this.#readers) reader.destroy();
   }
 

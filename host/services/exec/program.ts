@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { type FileHandle, mkdir, open, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, readFile, stat, writeFile } from "node:fs/promises";
+import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { limitExceeded, MiB } from "../../../src/limits.ts";
-import type { Jail } from "../../walls/index.ts";
-import { programFilter } from "../../walls/seccomp.ts";
+import { Child, type Jail } from "../../walls/index.ts";
 import { MAX_TASKS } from "../../walls/watch.ts";
 import type { CallContext } from "../context.ts";
 import { inWorkspace } from "../files/locate.ts";
@@ -15,11 +15,9 @@ import { Draft } from "../files/write.ts";
 import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
 import type { Shares } from "../stores/shares.ts";
-import { Tethered } from "../stores/tethered.ts";
 import { JobPlace, Workspace } from "../stores/workspace.ts";
-import { type Invocation, jailedCommand, unjailedCommand } from "./command.ts";
+import { type Invocation, jailedSpec, unjailedSpec } from "./jail.ts";
 import { Output } from "./output.ts";
-import { unlinkedBytes } from "./unlinked.ts";
 
 /** The least pause between two measures of the disk. A measure that takes long is followed by a longer one. */
 const DISK_POLL_MS = 50;
@@ -82,7 +80,7 @@ export class Program {
     return status;
   }
 
-  async #start(folder: string): Promise<Tethered> {
+  async #start(folder: string): Promise<Child> {
     const { store, limits } = this.#session.environment;
     const order = this.#order;
     const cwd = await inWorkspace(this.#session, order.cwd);
@@ -96,7 +94,7 @@ export class Program {
     };
     // A program outside the jail may load code from its home or its folder, so neither is one that a job writes to.
     const home = this.#session.state(JobPlace).isLaunched ? view.temporary : workspace;
-    const command = await (order.jail ? jailedCommand(order.jail, order, view) : unjailedCommand(order, view, home));
+    const spec = order.jail ? await jailedSpec(order, view) : unjailedSpec(order, view, home);
 
     await mkdir(view.temporary, { recursive: true, mode: 0o700 });
     const [out, err] = await this.output.open(folder);
@@ -107,11 +105,10 @@ export class Program {
       stdout,
       isShared ? stdout : ((await this.#redirect(order.stderrFile)) ?? err),
     ];
-    if (order.jail) stdio.push(await this.#input(join(folder, "filter"), programFilter(order.granted.length > 0)));
     this.#stopper.signal.throwIfAborted();
     // A little over the quota, so that a file which reaches the cap is reported as passing the quota.
     const fileBytes = limits.workspaceBytes + 1;
-    return new Tethered(command, { cwd: order.jail ? "/" : join(home, order.cwd), stdio, fileBytes });
+    return new Child(order.jail, { ...spec, limits: { openFiles: 1024, fileBytes } }, stdio);
   }
 
   async #input(path: string, content: Uint8Array): Promise<number> {
@@ -129,29 +126,31 @@ export class Program {
     return draft.file.fd;
   }
 
-  async #supervise(tree: Tethered): Promise<number> {
+  async #supervise(child: Child): Promise<number> {
     const { program, memoryMb, timeoutMs } = this.#order;
     const stop = (code: GloveboxError["code"], why: string) =>
       this.stop(new GloveboxError(code, `${quote(program)} was stopped: ${why}.`));
-    tree.startWatch(memoryMb * MiB);
-    tree.watch.setBusy(true);
-    this.#stopper.signal.addEventListener("abort", () => tree.kill());
+    child.startWatch(memoryMb * MiB);
+    child.setBusy(true);
+    this.#stopper.signal.addEventListener("abort", () => child.kill());
     const timer = timeoutMs && setTimeout(() => stop("TIMEOUT", `it ran past its ${timeoutMs} ms`), timeoutMs);
     const done = new AbortController();
-    this.#watchDisk(tree, done.signal).catch((error) => done.signal.aborted || this.stop(error));
+    this.#watchDisk(child.root()?.pid, done.signal).catch((error) => done.signal.aborted || this.stop(error));
     try {
-      return await tree.exited;
+      const status = await child.ended;
+      return typeof status === "number" ? status : 128 + constants.signals[status];
     } finally {
+      child.release();
       clearTimeout(timer);
       done.abort();
-      const verdict = tree.watch.verdict();
+      const verdict = child.verdict();
       if (verdict === "memory") stop("MEMORY_LIMIT", `it passed its memory limit of ${memoryMb} MiB`);
       if (verdict === "tasks") stop("LIMIT_EXCEEDED", `it had more than ${MAX_TASKS} threads and processes`);
       if (verdict === "unreadable") stop("CRASHED", "its memory could not be watched");
     }
   }
 
-  async #watchDisk({ process: { pid } }: Tethered, signal: AbortSignal): Promise<void> {
+  async #watchDisk(pid: number | undefined, signal: AbortSignal): Promise<void> {
     for (let took = 0; pid !== undefined; ) {
       await sleep(Math.max(DISK_POLL_MS, 2 * took), undefined, { signal });
       const began = performance.now();
@@ -159,4 +158,23 @@ export class Program {
       took = performance.now() - began;
     }
   }
+}
+
+/** The size of the files that a process tree has removed but holds open. No walk of a folder sees them. */
+async function unlinkedBytes(root: number): Promise<number> {
+  const nothing = () => undefined;
+  const sizes = new Map<string, number>();
+  const pids = new Set([String(root)]);
+  const names = async (path: string) => (await readdir(path).catch(nothing)) ?? [];
+  for (const pid of pids) {
+    const files = (await names(`/proc/${pid}/fd`)).map((fd) => stat(`/proc/${pid}/fd/${fd}`).catch(nothing));
+    for (const file of await Promise.all(files)) {
+      if (file?.isFile() && file.nlink === 0) sizes.set(`${file.dev}:${file.ino}`, file.size);
+    }
+    for (const task of await names(`/proc/${pid}/task`)) {
+      const children = await readFile(`/proc/${pid}/task/${task}/children`, "latin1").catch(nothing);
+      for (const child of children?.match(/\d+/g) ?? []) pids.add(child);
+    }
+  }
+  return [...sizes.values()].reduce((total, size) => total + size, 0);
 }

@@ -1,0 +1,137 @@
+// The jail of a program or a job: what it sees of the host, and its environment.
+import { existsSync, type Stats } from "node:fs";
+import { lstat, readlink, realpath } from "node:fs/promises";
+import { delimiter, isAbsolute, join } from "node:path";
+import { GloveboxError } from "../../../src/errors.ts";
+import { quote } from "../../../src/formats/wording.ts";
+import { isProgram, type JailSpec, type Mount } from "../../walls/index.ts";
+import { type Closed, holds, isSame } from "../stores/closed.ts";
+import { Folder, ifThere } from "../stores/folder.ts";
+
+const WORKSPACE_INSIDE = "/glovebox/workspace";
+
+// Not all of /usr: applications live in /usr/src, and their settings in /usr/local/etc.
+const PARTS = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
+const SYSTEM = [
+  ...["/", "/usr", "/usr/local"].flatMap((prefix) => PARTS.map((part) => join(prefix, part))),
+  ...["/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts"],
+];
+const DEVICES = ["null", "zero", "full", "random", "urandom"].map((name) => `/dev/${name}`);
+const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
+
+export interface Invocation {
+  program: string;
+  args: string[];
+  env: Record<string, string>;
+  /** Relative to the workspace. */
+  cwd: string;
+  /** It will run on another machine, which may have programs that this one lacks. */
+  isElsewhere?: boolean;
+}
+
+export interface View {
+  workspace: string;
+  /** A new, empty folder. It is on the disk, where it can be measured, and not in memory. */
+  temporary: string;
+  granted: string[];
+  closed: Closed[];
+}
+
+type ProgramSpec = Omit<JailSpec, "limits">;
+
+export async function jailedSpec(invocation: Invocation, view: View): Promise<ProgramSpec> {
+  return { mounts: await mountsFor(view), ...commandSpec(invocation, view.granted, WORKSPACE_INSIDE, "/tmp") };
+}
+
+/** The kernel's PATH comes before the system's folders: it says which of a cluster's commands the operator means. */
+export function unjailedSpec(invocation: Invocation, view: View, home: string): ProgramSpec {
+  const kernelPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  return { mounts: [], ...commandSpec(invocation, view.granted, home, view.temporary, kernelPath) };
+}
+
+function commandSpec(
+  { program, args, env, cwd, isElsewhere }: Invocation,
+  granted: string[],
+  home: string,
+  temporary: string,
+  kernelPath: string[] = [],
+): Omit<ProgramSpec, "mounts"> {
+  const environments = granted
+    .filter((folder) => existsSync(join(folder, "pyvenv.cfg")) || existsSync(join(folder, "conda-meta")))
+    .map((folder) => join(folder, "bin"));
+  // The plugin's own PATH has no say, or a granted name could stand for any file in the workspace.
+  const candidates = [...environments, ...kernelPath, ...SYSTEM_PATH].map((folder) => join(folder, program));
+  const found = isElsewhere || program.includes("/") ? program : candidates.find(isProgram);
+  if (found === undefined) {
+    const places = `${SYSTEM_PATH.join(", ")}, or in a granted virtualenv or conda folder`;
+    throw new GloveboxError("NOT_FOUND", `There is no program ${quote(program)} in ${places}.`);
+  }
+  // env would take it for a variable, and the first argument for the program.
+  if (found.includes("=")) throw new GloveboxError("INVALID_INPUT", `A program's path cannot hold "=". Rename it.`);
+  const PATH = [...environments, ...SYSTEM_PATH].join(":");
+  return {
+    command: [found, ...args],
+    cwd: join(home, cwd),
+    variables: { PATH, HOME: home, TMPDIR: temporary, LANG: "C.UTF-8", ...env },
+    // A granted folder may hold a socket of the host's.
+    network: { unixSockets: granted.length === 0 },
+    filter: "programs",
+  };
+}
+
+async function mountsFor({ workspace, temporary, granted, closed }: View): Promise<Mount[]> {
+  const mounts: Mount[] = [
+    { from: temporary, to: "/tmp", mode: "writable" },
+    { from: temporary, to: "/dev/shm", mode: "writable" },
+    { linkTo: "/proc/self/fd", to: "/dev/fd" },
+    ...DEVICES.map((device): Mount => ({ from: device, to: device, mode: "device" })),
+    ...["stdin", "stdout", "stderr"].map((name, fd) => ({ linkTo: `/proc/self/fd/${fd}`, to: `/dev/${name}` })),
+  ];
+
+  const shown = await openFolders(granted, closed);
+  const system = await Promise.all(SYSTEM.map(async (path) => ({ path, stats: await ifThere(lstat(path)) })));
+  const folders = [...shown];
+  for (const { path, stats } of system) {
+    if (!stats || shown.some((folder) => holds(folder, path))) continue;
+    if (stats.isSymbolicLink()) mounts.push({ linkTo: await readlink(path), to: path });
+    else folders.unshift(path);
+  }
+  // A cluster's node may lack some of the system's folders that this machine has.
+  for (const to of folders) mounts.push({ from: to, to, mode: shown.includes(to) ? undefined : "optional" });
+
+  const hidden = closed.filter(({ path, stats }) => stats && folders.some((folder) => holds(folder, path)));
+  for (const { path, stats } of [...hidden, ...(await otherNames(closed, shown))]) {
+    if (closed.some((other) => other.path !== path && holds(other.path, path))) continue;
+    // A device on such a mount cannot be opened.
+    mounts.push(stats?.isDirectory() ? { emptyFolder: true, to: path } : { from: "/dev/null", to: path });
+  }
+  return [...mounts, { from: workspace, to: WORKSPACE_INSIDE, mode: "writable" }];
+}
+
+/** The granted folders that are still there, are not closed, and have not become links. */
+async function openFolders(granted: string[], closed: Closed[]): Promise<string[]> {
+  const clash = granted.find((folder) => holds(folder, WORKSPACE_INSIDE) || folder === "/dev");
+  if (clash) {
+    throw new GloveboxError("CONFLICT", `A jail cannot show all of ${clash}. Grant file_read for narrower folders.`);
+  }
+  const real = await Promise.all(granted.map((folder) => ifThere(realpath(folder))));
+  return granted.filter((folder, at) => real[at] === folder && !closed.some(({ path }) => holds(path, folder)));
+}
+
+/** Hard links to closed files. The search is slow, so it is made only for a file that has some. */
+async function otherNames(closed: Closed[], folders: string[]): Promise<Closed[]> {
+  const linked = closed.filter(({ stats }) => stats?.isFile() && stats.nlink > 1);
+  const found: { path: string; stats: Stats }[] = [];
+  const search = async (path: string): Promise<void> => {
+    if (closed.some((each) => each.path === path)) return;
+    await (await Folder.open(path, false)).use(async (folder) => {
+      for await (const { name, stats } of folder.entries()) {
+        const inner = join(path, name.toString());
+        if (stats.isDirectory()) await search(inner);
+        else if (linked.some((each) => isSame(each.stats, stats))) found.push({ path: inner, stats });
+      }
+    });
+  };
+  if (linked.length > 0) for (const folder of folders) await search(folder);
+  return found;
+}

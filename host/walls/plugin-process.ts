@@ -1,0 +1,130 @@
+import { realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { SANDBOX_DIR } from "../store/layout.ts";
+import type { Jail, JailSpec } from "./bubblewrap.ts";
+import { type Engine, engineSpec, INSIDE } from "./engine.ts";
+import type { Walls } from "./find.ts";
+import { Child, drained } from "./launcher.ts";
+import { dropNotes } from "./note.ts";
+import { MAX_TASKS } from "./watch.ts";
+
+export interface LaunchOptions {
+  /** The program's first argument. */
+  runtime: string;
+  jailed: boolean;
+  /** What the runtime needs of Node, such as `--allow-worker`. */
+  nodeFlags?: string[];
+  /** Another program to run inside the same walls, for tests and the doctor. */
+  script?: string;
+}
+
+export interface Exit {
+  /** The watch killed it for its memory, or V8 gave up for want of heap. */
+  outOfMemory: boolean;
+  /** How it ended, then the last that it printed. That text is the plugin's: escape it before showing it. */
+  detail: string;
+}
+
+/** bubblewrap sets PWD whatever it is told, so Node runs this before its program. */
+const PRELOAD = { to: "/engine/preload.cjs", content: Buffer.from("delete process.env.PWD;") };
+
+const TAIL_CHARS = 2_000;
+/** Past this, output is no longer read: draining a flood would cost the kernel's thread. */
+const PRINTED_CHARS = 1 << 24;
+/** What Node and isolated-vm print when they abort for lack of heap. */
+const HEAP_ABORT =
+  /Allocation failed - (JavaScript heap|process) out of memory|is_heap_oom = 1|Fatal \w+ out of memory/;
+const DRAIN_MS = 100;
+
+const KILLED_FOR = {
+  none: "",
+  memory: ", past its memory limit",
+  tasks: `, for having more than ${MAX_TASKS} threads and processes`,
+  unreadable: ", since its memory could not be watched",
+};
+
+/** Starts a plugin process. Throws `JAIL_MISSING` if it is to be jailed and there is no jail. */
+export function launch({ engine, jail, jailProblem }: Walls, options: LaunchOptions): Confined {
+  if (!options.jailed) return new Confined(undefined, pluginSpec(engine, options));
+  if (!jail) throw new GloveboxError("JAIL_MISSING", `There is no jail to run the plugin in. ${jailProblem}`);
+  return new Confined(jail, pluginSpec(engine, options));
+}
+
+function pluginSpec(engine: Engine, { runtime, jailed, script, nodeFlags = [] }: LaunchOptions): JailSpec {
+  const { node, isolatedVm, addonLoader } = jailed ? INSIDE : engine;
+  const sandbox = jailed ? "/glovebox" : SANDBOX_DIR;
+  const spec = engineSpec(engine, [{ from: SANDBOX_DIR, to: sandbox }]);
+  let program = join(sandbox, "process.cjs");
+  if (script) {
+    program = jailed ? join("/script", basename(script)) : realpathSync(script);
+    spec.mounts.push({ from: script, to: program });
+  }
+  spec.mounts.push(PRELOAD);
+  // isolated-vm's loader asks whether /etc/alpine-release exists.
+  const readable = [sandbox, isolatedVm, addonLoader, "/etc/alpine-release", program];
+  const command = [
+    node,
+    ...(jailed ? [`--allow-fs-read=${PRELOAD.to}`, "--require", PRELOAD.to] : []),
+    ...["--no-node-snapshot", "--disable-sigusr1", "--disable-warning=SecurityWarning"],
+    ...["--permission", "--allow-addons", ...readable.map((path) => `--allow-fs-read=${path}`)],
+    ...[...nodeFlags, program, runtime, isolatedVm],
+  ];
+  // Node's permission model lets a thread read all that is below the working folder.
+  return { ...spec, command, cwd: jailed ? "/" : SANDBOX_DIR };
+}
+
+/** A plugin process behind its walls. It starts unref'd. */
+export class Confined extends Child {
+  /** The kernel writes, the process reads. */
+  readonly input = this.socket(3);
+  /** It blocks on the process's side. */
+  readonly output = this.socket(4);
+  /** Its descriptor 5: an unlinked file. Both sides share one offset, so give a position. */
+  readonly journalFd = this.files[0] ?? -1;
+  /** Never rejects. By then `output` has given all its data, if it is being read. */
+  readonly exited: Promise<Exit>;
+
+  constructor(jail: Jail | undefined, spec: JailSpec) {
+    // Standard input is not /dev/null: under root, a descriptor is enough to change that file's mode.
+    super(jail, spec, ["pipe", "pipe", "pipe", "pipe", "pipe", "file"]);
+    this.socket(0).destroy();
+    this.exited = this.#explainExit(jail !== undefined);
+    this.unref();
+  }
+
+  /** Node's own pid, as the kernel sees it. */
+  get pid(): Promise<number | undefined> {
+    return this.running && !this.root() ? sleep(2).then(() => this.pid) : Promise.resolve(this.root()?.pid);
+  }
+
+  async #explainExit(jailed: boolean): Promise<Exit> {
+    const printed = [this.socket(1), this.socket(2)];
+    let [tail, total, heapAbort] = ["", 0, false];
+    for (const socket of printed) {
+      socket.setEncoding("utf8").on("data", (chunk: string) => {
+        heapAbort ||= HEAP_ABORT.test(tail + chunk);
+        tail = (tail + chunk).slice(-TAIL_CHARS);
+        total += chunk.length;
+        if (total > PRINTED_CHARS) socket.destroy();
+      });
+    }
+    const how = await this.ended.then(
+      // bubblewrap reports a signal as 128 and its number.
+      (status) => describeStatus(jailed && status === 137 ? "SIGKILL" : status),
+      (error) => `could not start: ${messageOf(error)}`,
+    );
+    await drained([...printed, this.output], DRAIN_MS);
+    // The jail no longer works as it did when it was tried.
+    if (tail.startsWith("bwrap: ") && !this.killed) dropNotes();
+    return {
+      outOfMemory: this.verdict() === "memory" || (heapAbort && !this.killed && how !== "exit code 0"),
+      detail: `${how}${KILLED_FOR[this.verdict()]}\n${tail}`.trim(),
+    };
+  }
+}
+
+function describeStatus(status: number | NodeJS.Signals): string {
+  return typeof status === "number" ? `exit code ${status}` : `signal ${status}`;
+}
