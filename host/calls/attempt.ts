@@ -92,12 +92,10 @@ export class Attempt {
       const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
       const drafts = await session.state(Uploads).drafts(checked.artifacts);
       store.transaction(() => {
-        const stored = store.artifacts.add(
-          drafts.map((draft) => ({ ...draft, parents })),
-          session.scope,
-        );
-        result.artifacts = stored.filter(({ visibility }) => visibility === "research");
-        step?.keep({ ...result, resourceUsage: { ...result.resourceUsage, ...session.usage } });
+        const linked = drafts.map((draft) => ({ ...draft, parents }));
+        const { shown, hidden } = store.artifacts.addOutputs(linked, session.scope, step?.privateNames);
+        result.artifacts = shown;
+        step?.keep({ ...result, resourceUsage: { ...result.resourceUsage, ...session.usage } }, hidden);
       });
       return result;
     } catch (error) {

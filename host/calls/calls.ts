@@ -5,7 +5,9 @@ import { limitExceeded } from "../../src/limits.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import type { Evaluator } from "../evaluations/evaluate.ts";
+import { attempt } from "../evaluations/attempt.ts";
+import { generate } from "../evaluations/generate.ts";
+import type { SealedCalls } from "../evaluations/sealed.ts";
 import { acceptingAll } from "../executors/inputs.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
@@ -22,17 +24,17 @@ import type { StepCall } from "./step-call.ts";
 export class Calls {
   readonly sandbox: Sandbox;
   readonly #services: Services;
-  readonly #evaluator: Evaluator;
+  readonly #sealed: SealedCalls;
   readonly #hooks: Hooks;
   readonly #closing = new AbortController();
   #isClosed = false;
   #active = 0;
   #onQuiet: (() => void) | undefined;
 
-  constructor(services: Services, evaluator: Evaluator, hooks: Hooks) {
+  constructor(services: Services, sealed: SealedCalls, hooks: Hooks) {
     this.sandbox = new Sandbox(services, hooks);
     this.#services = services;
-    this.#evaluator = evaluator;
+    this.#sealed = sealed;
     this.#hooks = hooks;
     setMaxListeners(0, this.#closing.signal);
   }
@@ -75,9 +77,15 @@ export class Calls {
 
       if (route.isEvaluator) {
         const evaluationId = inputs.evaluation_id as string;
-        const { artifacts: artifactIds, signal } = options;
-        const request = { route, evaluator: plugin, evaluationId, artifactIds, scope, timeoutMs, signal, step };
-        result = await this.#evaluator.attempt(request);
+        const { artifacts: artifactIds, signal, timeoutMs } = options;
+        result = await attempt(this.#sealed, { route, evaluationId, artifactIds, scope, timeoutMs, signal, step });
+      } else if (step && route.capability.generatesTargets) {
+        const { capability } = route;
+        const given = store.evaluations.sealedInputs(options.artifacts ?? {});
+        const artifacts = resolveArtifacts(store.artifacts, capability, {}, scope, given);
+        await step.admit(inputs);
+        const call = { plugin, capability, inputs, facts: { artifacts }, scope, signal: options.signal };
+        result = await generate(this.#sealed, call, step);
       } else {
         // Resolve the artifacts.
         const isJob = plugin.manifest.type === "executor";
@@ -123,10 +131,7 @@ export class Calls {
 
   /** A run's step and a job each have more to do around the sandbox. */
   async #delegate(execution: Execution): Promise<CallResult> {
-    const { route, options, step } = execution;
-    if (step && route.capability.generatesTargets) {
-      return this.#evaluator.generate({ ...execution, step, signal: options.signal });
-    }
+    const { step } = execution;
     if (step) return step.perform(execution);
     return (await import("./jobs.ts")).runJob(this.sandbox, { ...execution, closing: this.#closing.signal });
   }

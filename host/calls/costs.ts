@@ -1,5 +1,5 @@
 // What a step costs. The kernel's own counts come first, and a plugin's word can only add to them.
-import { COUNTS_AS } from "../../src/formats/capability.ts";
+import { COUNTS_AS, REPORTED_USAGE } from "../../src/formats/capability.ts";
 import type { Route } from "../registry/route.ts";
 import type { Amounts, Claim, Ledger } from "./ledger.ts";
 
@@ -7,7 +7,7 @@ import type { Amounts, Claim, Ledger } from "./ledger.ts";
 const KERNELS_OWN = ["wall_seconds", "actions", "evaluations"];
 
 /** Beside the plugins' `usage` names. */
-export const BUDGET_NAMES = [...KERNELS_OWN, "cost_usd", "llm_tokens", "training_samples", ...COUNTS_AS];
+export const BUDGET_NAMES = [...KERNELS_OWN, ...REPORTED_USAGE];
 
 /** A candidate wrote its own manifest, so it is one experiment whatever that says. */
 export const CANDIDATE_COUNTS: Amounts = { actions: 1, experiment: 1 };

@@ -68,7 +68,8 @@ export async function runJob(
       ...{ environment, executor, scope, key, folder, work, signal, durability },
       ask: asker(sandbox, loaded, scope, folder, context),
       parents: [...Object.values(artifacts).map(({ id }) => id), ...(step?.parents ?? [])],
-      keep: (result) => step?.keep(complete(result)),
+      privateNames: step?.privateNames,
+      keep: (result, hidden) => step?.keep(complete(result), hidden),
       warn: (message) => logs.push({ plugin: executor.manifest.id, call: null, level: "warn", message }),
     });
     return complete(await job.run());

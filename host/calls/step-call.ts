@@ -1,5 +1,5 @@
 import type { CallResult } from "../../src/values/result.ts";
-import type { SealedStep } from "../evaluations/step.ts";
+import type { SealedStep } from "../evaluations/sealed.ts";
 import type { Execution } from "./attempt.ts";
 import type { Meter } from "./meter.ts";
 
@@ -9,6 +9,8 @@ export interface StepCall extends SealedStep {
   isWritten: boolean;
   /** More parents for its artifacts: a candidate's code. */
   parents: string[];
+  /** The names of its outputs that a generator takes. */
+  privateNames: string[];
   meter: Meter;
   /** Does the work of a step that has passed every check. */
   perform(execution: Execution): Promise<CallResult>;

@@ -1,90 +1,64 @@
-// A `generates_targets` call. It is sealed as an evaluation is, and only its `research` artifacts leave.
-import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
-import { type CallFacts, headOf } from "../../src/protocol/payloads.ts";
-import type { JsonObject } from "../../src/values/json.ts";
+// A `generates_targets` step. It is sealed as an evaluation is, and only its `research` artifacts and its usage leave.
+import { GloveboxError } from "../../src/errors.ts";
+import { type Capability, REPORTED_USAGE } from "../../src/formats/capability.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
-import type { Scope } from "../../src/values/scope.ts";
-import { requireTrust } from "../authority/guard.ts";
-import type { Ready } from "../registry/plugin.ts";
-import type { Route } from "../registry/route.ts";
-import type { Services } from "../services/services.ts";
-import { Session } from "../services/session.ts";
-import { Uploads } from "../services/uploads.ts";
-import type { NewArtifact } from "../store/index.ts";
-import type { Supervisor } from "../supervisor/index.ts";
-import { describeForOperator } from "./detail.ts";
-import type { SealedStep } from "./step.ts";
+import type { Private, SealedCall, SealedCalls, SealedStep } from "./sealed.ts";
 
-export interface Generation {
-  route: Route;
-  plugin: Ready;
-  scope: Scope;
-  /** As JSON text. They are private. */
-  inputs: string;
-  facts: CallFacts;
-  timeoutMs: number;
-  signal: AbortSignal | undefined;
-  step: SealedStep;
+export type Generation = Omit<SealedCall, "operation">;
+
+/** Its inputs are private, so even its estimate is made in a sealed call. */
+export function estimateGeneration(sealed: SealedCalls, call: Generation): Promise<Record<string, number>> {
+  return sealed.run({ ...call, operation: "estimateCost" }, async (said) => {
+    if (!said.error) return declaredUsage(call.capability, Object(said.value));
+    const { error } = await keepOutcome(sealed, call, said);
+    throw new GloveboxError("PLUGIN_FAILED", error?.message as string);
+  });
 }
 
-interface Said {
-  drafts: NewArtifact[];
-  observations: JsonObject;
-  error: ErrorInfo | undefined;
+export function generate(sealed: SealedCalls, call: Generation, step: SealedStep): Promise<CallResult> {
+  return sealed.run({ ...call, operation: "execute" }, (said) => keepOutcome(sealed, call, refuseCopies(said), step));
 }
 
-export async function generate(services: Services, supervisor: Supervisor, call: Generation): Promise<CallResult> {
-  const { plugin, scope, facts, step } = call;
-  const { store } = services.environment;
-  requireTrust(plugin.authority, "make hidden answers");
-  const { id, runtime } = plugin.manifest;
-  const { custom: config, memoryMb, priority } = plugin.settings;
-  const pool = supervisor.open({ id, runtime, code: plugin.bundle.code, config, memoryMb, priority, log() {} });
-  const given = Object.values(facts.artifacts ?? {});
-  const session = new Session(services, { ...plugin, pool }, scope, {}, given);
+/** A name of the generator's own choosing could spell out its seed. */
+function declaredUsage({ usage }: Capability, said: Record<string, unknown>): Record<string, number> {
+  const isKept = ([name, amount]: [string, unknown]) =>
+    [...REPORTED_USAGE, ...usage].includes(name) && typeof amount === "number" && amount >= 0;
+  return Object.fromEntries(Object.entries(said).filter(isKept)) as Record<string, number>;
+}
+
+function refuseCopies(said: Private): Private {
+  const { outputs } = said;
+  const hidden = new Set(outputs.filter((each) => each.visibility !== "research").map((each) => each.content.sha256));
+  const copy = outputs.find(({ visibility, content }) => visibility === "research" && hidden.has(content.sha256));
+  if (!copy) return said;
+  const message = `${copy.name} holds the same bytes as a private artifact.`;
+  return { ...said, error: { code: "INVALID_RESULT", message }, detail: `${message}\n${said.detail ?? ""}` };
+}
+
+async function keepOutcome(
+  sealed: SealedCalls,
+  call: Generation,
+  said: Private,
+  step?: SealedStep,
+): Promise<CallResult> {
+  const { plugin, scope, facts } = call;
+  const { store } = sealed.environment;
+  const log = said.detail === undefined ? undefined : await store.content.stage(`${said.detail}\n`);
   try {
-    const said = await run(session, call);
-    const detail = describeForOperator(said, session.logs, plugin.bundle);
-    const log = detail === undefined ? undefined : await store.content.stage(`${detail}\n`);
-    try {
-      return store.transaction(() => {
-        const parents = given.map(({ id }) => id);
-        const stored = store.artifacts.add(
-          said.drafts.map((draft) => ({ ...draft, parents })),
-          scope,
-        );
-        const fields = { name: "generator.log", type: "log", visibility: "evaluator_private" } as const;
-        if (log) store.artifacts.add([{ ...fields, content: log, producer: plugin.producer }], scope);
-        const why = `The operator can read why in generator.log: glovebox artifacts list --run ${scope.runId} --private`;
-        const artifacts = stored.filter(({ visibility }) => visibility === "research");
-        const { error, ...empty } = failedResult({ code: "PLUGIN_FAILED", message: `The generator failed. ${why}` });
-        const result = said.error ? { ...empty, error } : { ...empty, success: true, artifacts };
-        const hidden = stored.filter(({ visibility }) => visibility !== "research");
-        step.keep(result, hidden);
-        return result;
-      });
-    } finally {
-      await log?.discard();
-    }
+    return store.transaction(() => {
+      const unscopedParents = Object.values(facts.artifacts ?? {}).map(({ id }) => id);
+      const drafts = said.error ? [] : said.outputs.map((draft) => ({ ...draft, unscopedParents }));
+      const { shown, hidden } = store.artifacts.addOutputs(drafts, scope);
+      const fields = { name: "generator.log", type: "log", visibility: "evaluator_private" } as const;
+      if (log) store.artifacts.add([{ ...fields, content: log, producer: plugin.producer }], scope);
+      const why = `The operator can read why in generator.log: glovebox artifacts list --run ${scope.runId} --private`;
+      const { error, ...empty } = failedResult({ code: "PLUGIN_FAILED", message: `The generator failed. ${why}` });
+      const result = said.error ? { ...empty, error } : { ...empty, success: true, artifacts: shown };
+      result.resourceUsage = declaredUsage(call.capability, said.resourceUsage);
+      step?.keep(result, hidden);
+      return result;
+    });
   } finally {
-    await Promise.all([session.end(), supervisor.retire(pool)]);
-  }
-}
-
-async function run(session: Session, { route, inputs, facts, scope, timeoutMs, signal }: Generation): Promise<Said> {
-  const failed = (error: ErrorInfo): Said => ({ drafts: [], observations: {}, error });
-  const head = headOf("execute", route.capability.id, { artifacts: facts.artifacts });
-  try {
-    const outcome = await session.plugin.pool.run({ scope, head, inputs, timeoutMs, signal, handler: session });
-    if (typeof outcome !== "string") return failed(outcome);
-    const { error, observations, artifacts } = route.checkResult(outcome);
-    if (error) return failed(error);
-    const drafts = await session.state(Uploads).drafts(artifacts);
-    const hidden = new Set(drafts.filter((each) => each.visibility !== "research").map((each) => each.content.sha256));
-    const copy = drafts.find(({ visibility, content }) => visibility === "research" && hidden.has(content.sha256));
-    if (!copy) return { drafts, observations, error };
-    return failed({ code: "INVALID_RESULT", message: `${copy.name} holds the same bytes as a private artifact.` });
-  } catch (error) {
-    return failed(errorInfo(error));
+    await log?.discard();
   }
 }

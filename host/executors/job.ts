@@ -39,8 +39,10 @@ export interface Order {
   signal: AbortSignal;
   durability: Durability | undefined;
   parents: ArtifactRecord["id"][];
+  /** The outputs to store as private artifacts. */
+  privateNames: string[] | undefined;
   /** Called last in the transaction that stores the artifacts. */
-  keep(result: CallResult): void;
+  keep(result: CallResult, hidden: ArtifactRecord[]): void;
   warn(message: string): void;
 }
 
@@ -134,7 +136,7 @@ export class JobRun {
   }
 
   async #store(ending: Ending): Promise<CallResult> {
-    const { environment, scope, folder, work, parents, keep } = this.#order;
+    const { environment, scope, folder, work, parents, privateNames, keep } = this.#order;
     const { store } = environment;
     const staged: StagedContent[] = [];
     try {
@@ -149,12 +151,10 @@ export class JobRun {
       // A run takes a failure during a pause for no result, so nothing of it may be stored.
       if (error && this.#isPausing) return failedResult(error);
       return store.transaction(() => {
-        const artifacts = store.artifacts.add(
-          drafts.map((draft) => ({ ...draft, parents })),
-          scope,
-        );
+        const linked = drafts.map((draft) => ({ ...draft, parents }));
+        const { shown: artifacts, hidden } = store.artifacts.addOutputs(linked, scope, privateNames);
         const result = { success: !error, metrics, observations, artifacts, resourceUsage, logs, durationMs: 0 };
-        keep(Object.assign(result, error && { error }));
+        keep(Object.assign(result, error && { error }), hidden);
         return result;
       });
     } finally {

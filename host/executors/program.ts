@@ -10,6 +10,7 @@ import { grantedFolders } from "../services/files/locate.ts";
 import type { ServiceEnvironment } from "../services/service.ts";
 import { closedPlaces } from "../services/stores/closed.ts";
 import type { NewArtifact } from "../store/index.ts";
+import { hashOf } from "../store/part.ts";
 import { programFilter } from "../walls/seccomp.ts";
 import { launchOf } from "./launcher.ts";
 import { readJob, STREAMS } from "./spec.ts";
@@ -27,6 +28,8 @@ export function programWork(
   artifacts: Resolved,
 ): Work {
   const job = readJob(spec, Object.keys(artifacts), limits);
+  const files = Object.entries(artifacts).map(([name, { sha256 }]) => [name, sha256]);
+  const producer = { ...plugin.producer, job: hashOf([job.command, Object.entries(job.env).sort(), files.sort()]) };
   return {
     job,
     needsLaunch: false,
@@ -46,7 +49,6 @@ export function programWork(
 
     async harvest(folder, ending, stage) {
       const { exitCode, observations, usage } = ending;
-      const { producer } = plugin;
       const drafts: NewArtifact[] = [];
       const streamsAt = launchOf(folder)?.hasStarted ? "control" : "files";
       let lastWords = "";

@@ -9,7 +9,7 @@ import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
 import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
-import { Evaluator } from "../evaluations/evaluate.ts";
+import { SealedCalls } from "../evaluations/sealed.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
@@ -46,6 +46,7 @@ export class Core {
   readonly supervisor: Supervisor;
   readonly registry: Registry;
   readonly services: Services;
+  readonly sealed: SealedCalls;
   readonly calls: Calls;
   readonly runner: Runner;
   #closing: Promise<void> | undefined;
@@ -95,8 +96,9 @@ export class Core {
       void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
     });
     this.services = new Services({ store, limits, walls, llm, api });
-    this.calls = new Calls(this.services, new Evaluator(this.services, supervisor), hooks);
-    this.runner = new Runner(this.services, this.registry, this.calls, hooks);
+    this.sealed = new SealedCalls(this.services, supervisor);
+    this.calls = new Calls(this.services, this.sealed, hooks);
+    this.runner = new Runner(this.services, this.registry, this.calls, this.sealed, hooks);
   }
 
   get isClosing(): boolean {

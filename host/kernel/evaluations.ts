@@ -1,13 +1,23 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import type { Best } from "../../src/formats/contract.ts";
+import { BEST, HOLDOUT, SIGNIFICANT_DIGITS } from "../../src/formats/contract-shape.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { anything, fields, matching, positiveInteger, table } from "../../src/formats/shape.ts";
 import type { Producer } from "../../src/values/artifact.ts";
-import { isObject } from "../../src/values/json.ts";
 import { requireJson } from "../calls/options.ts";
+import { closeEvaluation } from "../evaluations/close.ts";
 import { defineEvaluation } from "../evaluations/define.ts";
-import type { Attempt, StagedContent } from "../store/index.ts";
+import { mostBits } from "../evaluations/disclose.ts";
+import { type LeaderboardEntry, leaderboard, rankingOf } from "../evaluations/leaderboard.ts";
+import { keptCode } from "../evaluations/score.ts";
+import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
 import { type Content, stage } from "./artifacts.ts";
 import type { Core } from "./core.ts";
+
+export type { Best } from "../../src/formats/contract.ts";
+export type { LeaderboardEntry } from "../evaluations/leaderboard.ts";
 
 export interface EvaluationOptions {
   id: string;
@@ -23,6 +33,12 @@ export interface EvaluationOptions {
   per?: "day";
   /** Metrics are rounded to this many. Default: 4. */
   significantDigits?: number;
+  /** The share of rows that only the close scores. Default: 0.5, where the evaluator can hold rows back. */
+  holdout?: number;
+  /** Picks each user's counted attempt by its feedback. Default: the last that has a score. */
+  best?: Best;
+  /** When attempts end: a `Date`, milliseconds since 1970, or ISO 8601 with a time zone. */
+  closesAt?: Date | number | string;
 }
 
 export interface EvaluationInfo {
@@ -33,75 +49,146 @@ export interface EvaluationInfo {
   maxCalls: number;
   per: "ever" | "day";
   significantDigits: number;
+  holdout: number;
+  best?: Best;
+  /** ISO 8601. */
+  closesAt?: string;
+  closedAt?: string;
 }
 
-export interface AttemptInfo extends Omit<Attempt, "time"> {
+export interface EvaluationDetail extends EvaluationInfo {
+  /** What its leaderboard is ranked by. */
+  ranking?: Best;
+  /** The names of the artifacts that an attempt takes. */
+  artifactInputs: string[];
+  attempts: number;
+  /** The most that one user's attempts can tell about the feedback rows: in all, or with `per: "day"` in a day. */
+  maxBits: number;
+}
+
+export interface AttemptInfo extends Omit<Attempt, "time" | "running"> {
   /** ISO 8601. */
   time: string;
-  /** Of the plugin that was scored, where one made the predictions. */
+  /** Of the code that made the predictions, where a plugin or a job did. */
   digest: string | null;
 }
 
+const iso = (ms: number) => new Date(ms).toISOString();
+
 /** @internal */
-export function attemptInfo(attempt: Attempt): AttemptInfo {
-  return { ...attempt, time: new Date(attempt.time).toISOString(), digest: attempt.scored?.digest ?? null };
+export function attemptInfo({ running, ...attempt }: Attempt): AttemptInfo {
+  return { ...attempt, time: iso(attempt.time), digest: attempt.scored?.job ?? attempt.scored?.digest ?? null };
 }
 
-const FIELDS = ["id", "evaluator", "targets", "inputs", "maxCalls", "per", "significantDigits"];
-
-function demand(holds: boolean, rule: string): void {
-  if (!holds) throw new GloveboxError("INVALID_INPUT", `An evaluation's ${rule}.`);
+function infoOf(evaluation: Evaluation): EvaluationInfo {
+  const { id, evaluator, plugin, maxCalls, per, significantDigits, holdout, best, closesAt } = evaluation;
+  const closedAt = isClosed(evaluation) ? (evaluation.closedAt ?? closesAt) : undefined;
+  return {
+    ...{ id, evaluator, plugin, maxCalls, per, significantDigits, holdout },
+    ...(best && { best }),
+    ...(closesAt !== undefined && { closesAt: iso(closesAt) }),
+    ...(closedAt !== undefined && { closedAt: iso(closedAt) }),
+  };
 }
+
+// A time with no zone would close at another moment on each machine.
+const ZONED = z.union([z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })]);
+const TIME = z
+  .union([z.date(), z.int(), ZONED], "must be a Date, or a time with its zone, such as 2030-06-30T23:59:00Z.")
+  .transform((time) => new Date(time).getTime())
+  .refine(Number.isFinite, "is not a time that a Date can hold.");
+
+const OPTIONS = fields({
+  id: matching(/^[\w.:-]{1,128}$/, "Use 1 to 128 letters, digits and _ . : -"),
+  evaluator: z.string(),
+  targets: table(fields({ name: anything, content: anything })).refine(
+    (targets) => Object.keys(targets).length > 0,
+    "is empty. Give name → { name, content }.",
+  ),
+  inputs: anything.default({}),
+  maxCalls: positiveInteger.default(10),
+  per: z.enum(["day"]).optional(),
+  significantDigits: SIGNIFICANT_DIGITS,
+  holdout: HOLDOUT,
+  best: BEST,
+  closesAt: TIME.optional(),
+});
 
 export class Evaluations {
   readonly #core: Core;
+  /** Closes under way, so that two at once score nothing twice. */
+  readonly #closing = new Map<string, Promise<void>>();
 
   /** @internal */
   constructor(core: Core) {
     this.#core = core;
   }
 
-  /** The same definition again changes nothing. Any other under that id is `CONFLICT`. */
+  /** The evaluator checks the targets first. The same definition again changes nothing; any other is `CONFLICT`. */
   async create(options: EvaluationOptions): Promise<EvaluationInfo> {
-    const { store, limits, registry } = this.#core;
-    refuseUnknownKeys(options, FIELDS, "An evaluation");
-    const { id, inputs = {}, maxCalls = 10, significantDigits = 4 } = options;
-    demand(typeof id === "string" && /^[\w.:-]{1,128}$/.test(id), "id holds 1 to 128 letters, digits and _ . : -");
-    demand(Number.isSafeInteger(maxCalls) && maxCalls > 0, "maxCalls is a whole number above 0");
-    demand(options.per === undefined || options.per === "day", 'per is "day", or is left out');
-    demand(
-      Number.isInteger(significantDigits) && significantDigits > 0 && significantDigits <= 17,
-      "significantDigits is 1 to 17",
-    );
-    demand(
-      isObject(options.targets) && Object.keys(options.targets).length > 0,
-      "targets are name → { name, content }",
-    );
-    requireJson(inputs, "inputs", limits);
-    const evaluator = registry.resolve(options.evaluator);
+    const { sealed, limits, registry } = this.#core;
+    const { per = "ever", ...read } = readOptions(OPTIONS, options, "evaluations.create()");
+    requireJson(read.inputs, "inputs", limits);
+    const evaluator = registry.resolve(read.evaluator);
 
-    const targets = new Map<string, { name: string; content: StagedContent }>();
+    const targets: Record<string, { name: string; content: StagedContent }> = Object.create(null);
     try {
-      for (const [key, target] of Object.entries(options.targets)) {
-        refuseUnknownKeys(target, ["name", "content"], `The target ${key}`);
-        const fields = readArtifactFields({ name: target.name }, limits);
+      for (const [key, { name, content }] of Object.entries(read.targets)) {
+        const fields = readArtifactFields({ name }, limits);
         if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `In the target ${key}, ${fields}`);
-        targets.set(key, {
-          name: fields.name,
-          content: await stage(this.#core, target.content, `The content of ${key}`),
-        });
+        targets[key] = { name: fields.name, content: await stage(this.#core, content, `The content of ${key}`) };
       }
-      const rules = { maxCalls, per: options.per ?? "ever", significantDigits } as const;
-      const draft = { id, evaluator, inputs, artifacts: {}, targets: Object.fromEntries(targets), ...rules };
-      const stored = await defineEvaluation(store, draft);
-      return { id, evaluator: stored.evaluator, plugin: stored.plugin, ...rules };
+      return infoOf(await defineEvaluation(sealed, { ...read, per, evaluator, targets, artifacts: {} }));
     } finally {
-      await Promise.all([...targets.values()].map(({ content }) => content.discard()));
+      await Promise.all(Object.values(targets).map(({ content }) => content.discard()));
     }
+  }
+
+  /** The application's own, oldest first. Those of a contract are in its run's report. */
+  async list(): Promise<EvaluationInfo[]> {
+    return this.#core.store.evaluations.list().map(infoOf);
+  }
+
+  async show(id: string): Promise<EvaluationDetail> {
+    const { store } = this.#core;
+    const evaluation = store.evaluations.get({ id });
+    const [, capability] = await keptCode(store, evaluation);
+    return {
+      ...infoOf(evaluation),
+      ranking: rankingOf(evaluation, capability),
+      artifactInputs: Object.keys(capability.artifactInputs),
+      attempts: store.attempts.list(evaluation).length,
+      maxBits: mostBits(capability, evaluation),
+    };
   }
 
   /** Every attempt, oldest first. Give `runId` for an evaluation of a contract. */
   async results(id: string, { runId }: { runId?: string } = {}): Promise<AttemptInfo[]> {
-    return this.#core.store.evaluations.results({ id, runId }).map(attemptInfo);
+    return this.#core.store.attempts.list({ id, runId }).map(attemptInfo);
+  }
+
+  /** Each user's counted attempt, best first. Past `closesAt`, it closes the evaluation first. */
+  async leaderboard(id: string): Promise<LeaderboardEntry[]> {
+    const { store } = this.#core;
+    const evaluation = store.evaluations.get({ id });
+    const [, capability] = await keptCode(store, evaluation);
+    const isFinal = isClosed(store.evaluations.get({ id }));
+    if (isFinal) await this.#close(id);
+    return leaderboard(store, evaluation, rankingOf(evaluation, capability), isFinal);
+  }
+
+  /** Ends attempts for good, scores each counted one on the held-back rows, and gives the final leaderboard. */
+  async close(id: string): Promise<LeaderboardEntry[]> {
+    await this.#close(id);
+    return this.leaderboard(id);
+  }
+
+  #close(id: string): Promise<void> {
+    const { sealed, registry } = this.#core;
+    const closing =
+      this.#closing.get(id) ??
+      closeEvaluation(sealed, { id }, (name) => registry.resolve(name)).finally(() => this.#closing.delete(id));
+    this.#closing.set(id, closing);
+    return closing;
   }
 }

@@ -7,6 +7,7 @@ export { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 export * from "../../src/metadata/index.ts";
 export type { LogLevel } from "../../src/protocol/shims.ts";
 export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../../src/values/artifact.ts";
+export type { ScoreBasis } from "../../src/values/holdout.ts";
 export type { Json, JsonObject } from "../../src/values/json.ts";
 export type { CallResult, LogLine } from "../../src/values/result.ts";
 export type { Who } from "../../src/values/scope.ts";

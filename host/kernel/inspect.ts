@@ -91,10 +91,10 @@ export class Inspect {
 
   /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */
   async attempts({ runId, evaluationId }: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
-    const { evaluations, inspect } = this.#core.store;
+    const { evaluations, attempts, inspect } = this.#core.store;
     const ids = evaluationId === undefined ? evaluations.list(runId).map(({ id }) => id) : [evaluationId];
     return ids
-      .flatMap((id) => evaluations.results({ id, runId }))
+      .flatMap((id) => attempts.list({ id, runId }))
       .map((attempt) => ({ ...attemptInfo(attempt), detail: inspect.attemptDetail(attempt.id) }));
   }
 }

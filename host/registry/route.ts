@@ -1,5 +1,5 @@
 import type { Capability } from "../../src/formats/manifest.ts";
-import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
+import { type CheckedResult, compileResult, parseReturned } from "../../src/formats/result.ts";
 import { type Checked, compileInputs } from "../../src/formats/schema.ts";
 import { KiB, type Limits } from "../../src/limits.ts";
 import { type CallFacts, headOf } from "../../src/protocol/payloads.ts";
@@ -14,7 +14,7 @@ export class Route {
   readonly takesArtifacts: boolean;
   readonly #limits: Limits;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
-  #checkResult: ((text: string) => CheckedResult) | undefined;
+  #checkResult: ((result: unknown) => CheckedResult) | undefined;
   #last: { facts: CallFacts; head: string } | undefined;
 
   constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
@@ -47,6 +47,6 @@ export class Route {
 
   checkResult(text: string): CheckedResult {
     this.#checkResult ??= compileResult(this.capability, this.#limits);
-    return this.#checkResult(text);
+    return this.#checkResult(parseReturned(text, this.#limits));
   }
 }

@@ -1,8 +1,16 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
+import { basisOf } from "../../src/values/holdout.ts";
 import { type Amounts, Ledger } from "../calls/ledger.ts";
 import type { Saved } from "../executors/lifecycle.ts";
-import type { Counted, Standing, Store, StoredRun, StoredStep } from "../store/index.ts";
+import {
+  type Counted,
+  countedAttempt,
+  type Standing,
+  type Store,
+  type StoredRun,
+  type StoredStep,
+} from "../store/index.ts";
 import { everyStep, type StepReport } from "./report.ts";
 import type { StoredContract } from "./setup.ts";
 
@@ -26,6 +34,18 @@ export interface Finished {
 
 export function isBegun(state: object): state is Begun {
   return "reserved" in state;
+}
+
+/** With several evaluations, each metric's name is `evaluation.metric`. */
+export function standingOf(
+  { evaluations }: Pick<StoredContract, "evaluations">,
+  counted: Counted[],
+): Omit<Standing, "usage"> {
+  const isAlone = Object.keys(evaluations).length === 1;
+  const metrics = counted.flatMap(({ evaluationId, metrics }) =>
+    Object.entries(metrics).map(([name, value]) => [isAlone ? name : `${evaluationId}.${name}`, value]),
+  );
+  return { counted, metrics: Object.fromEntries(metrics) };
 }
 
 /** The durable account of one run: its finished steps, its begun ones, its budget and its scores. */
@@ -61,12 +81,8 @@ export class Book {
   }
 
   get standing(): Standing {
-    const counted = [...this.#counted.values()];
-    const isAlone = Object.keys(this.#evaluations).length === 1;
-    const metrics = counted.flatMap(({ evaluationId, metrics }) =>
-      Object.entries(metrics).map(([name, value]) => [isAlone ? name : `${evaluationId}.${name}`, value]),
-    );
-    return { counted, metrics: Object.fromEntries(metrics), usage: this.ledger.usage };
+    const scores = standingOf({ evaluations: this.#evaluations }, [...this.#counted.values()]);
+    return { ...scores, usage: this.ledger.usage };
   }
 
   save(): void {
@@ -96,17 +112,11 @@ export class Book {
     this.failure = { position, error: { ...error, message: `Step ${id} failed: ${error.message}` } };
   }
 
-  /** Attempts at one evaluation finish in order. Of two equal ones, the earlier is the best. */
-  #count({ id: step, evaluationId, metrics }: StepReport): void {
+  /** Attempts at one evaluation finish in order. */
+  #count({ id: step, evaluationId, metrics, observations }: StepReport): void {
     if (evaluationId === undefined) return;
-    const best = this.#evaluations[evaluationId]?.best;
-    if (best) {
-      const score = (of: Amounts = {}) =>
-        Object.hasOwn(of, best.metric)
-          ? (of[best.metric] as number) * (best.goal === "max" ? 1 : -1)
-          : -Number.MAX_VALUE;
-      if (score(metrics) <= score(this.#counted.get(evaluationId)?.metrics)) return;
-    }
-    this.#counted.set(evaluationId, { evaluationId, step, metrics });
+    const earlier = this.#counted.get(evaluationId);
+    const attempts = [...(earlier ? [earlier] : []), { evaluationId, step, metrics, basis: basisOf(observations) }];
+    this.#counted.set(evaluationId, countedAttempt(attempts, this.#evaluations[evaluationId]?.best) as Counted);
   }
 }

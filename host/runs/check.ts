@@ -11,6 +11,7 @@ import { checkExposure, checkSeeds } from "./exposure.ts";
 import type { RunInputs } from "./inputs.ts";
 import { ContractPaths } from "./paths.ts";
 import { planRun } from "./plan.ts";
+import { type Privacy, planPrivacy } from "./privacy.ts";
 
 /** Fills `cast` and `inputs`, and runs no plugin's code. Throws `INVALID_CONTRACT` with every problem it finds. */
 export async function checkRun(
@@ -19,21 +20,22 @@ export async function checkRun(
   { plugins = [], allowPaths = [] }: { plugins?: PluginEntry[]; allowPaths?: string[] },
   cast: Cast,
   inputs: RunInputs,
-): Promise<Contract> {
+): Promise<[Contract, Privacy]> {
   const contract = parseContract(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
   const { source } = contract;
   const folder = realpathSync(dirname(file));
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
   await cast.load(contract, paths, plugins);
   const plan = planRun(contract, cast, limits);
+  const privacy = planPrivacy(contract, plan);
   cast.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
-  await inputs.read(contract, paths, store.content, limits);
-  await checkExposure(source, inputs.allTargets, cast.used);
+  await inputs.read(contract, privacy.privateFiles, paths, store.content, limits);
+  await checkExposure(source, inputs.hidden, cast.used);
   const hasSeeds = [...plan.routes].some(({ capability }) => capability.generatesTargets);
   if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, cast.used);
   source.throwProblems();
-  store.closedFiles.add([...inputs.allTargets.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])]);
-  return contract;
+  store.closedFiles.add([...inputs.hidden.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])]);
+  return [contract, privacy];
 }
 
 function allowed(path: string): string {

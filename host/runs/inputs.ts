@@ -22,14 +22,18 @@ export interface InputFile {
 export class RunInputs {
   readonly artifacts = new Map<string, InputFile>();
   readonly targets = new Map<string, Record<string, InputFile>>();
+  /** The targets, and the artifacts that generators take. No other plugin may reach them. */
+  readonly hidden: InputFile[] = [];
   readonly #files: InputFile[] = [];
 
-  get allTargets(): InputFile[] {
-    return [...this.targets.values()].flatMap((files) => Object.values(files));
-  }
-
   /** Problems are reported to the contract's source. Call `discard()` whatever happens. */
-  async read(contract: Contract, paths: ContractPaths, content: Content, limits: Limits): Promise<void> {
+  async read(
+    contract: Contract,
+    privateKeys: string[],
+    paths: ContractPaths,
+    content: Content,
+    limits: Limits,
+  ): Promise<void> {
     const { source } = contract;
     const read = async (written: string, at: Path): Promise<InputFile | undefined> => {
       const path = paths.resolve(written, at);
@@ -56,15 +60,19 @@ export class RunInputs {
         if (file) files[name] = file;
       }
       this.targets.set(id, files);
+      this.hidden.push(...Object.values(files));
     }
-    const hidden = new Map(this.allTargets.map((target) => [target.content.sha256, target]));
     for (const [key, { path }] of Object.entries(contract.artifacts)) {
       const file = await read(path, ["artifacts", key]);
       if (!file) continue;
       this.artifacts.set(key, file);
-      const twin = hidden.get(file.content.sha256);
+      if (privateKeys.includes(key)) this.hidden.push(file);
+    }
+    const hidden = new Map(this.hidden.map((file) => [file.content.sha256, file]));
+    for (const [key, file] of this.artifacts) {
+      const twin = !privateKeys.includes(key) && hidden.get(file.content.sha256);
       if (!twin) continue;
-      const problem = `holds the same bytes as the private target ${twin.name}, and plugins could read them here`;
+      const problem = `holds the same bytes as the private file ${twin.name}, and plugins could read them here`;
       source.report(file.at, `${problem}. Remove it from artifacts.`);
     }
   }

@@ -57,9 +57,10 @@ export async function stopRun(store: Store, id: string, request: RunRequest): Pr
         store.runs.state.ask(id, request);
         return now;
       }
-      const error =
-        request === "cancel" ? ({ code: "CANCELLED", message: "The run was cancelled." } as const) : undefined;
-      return store.runs.update(id, { status: wanted, error });
+      if (request === "pause") return store.runs.update(id, { status: wanted });
+      // With no driver nothing is scored, so the report goes on saying that its score is feedback.
+      for (const evaluation of store.evaluations.list(id)) store.evaluations.close(evaluation);
+      return store.runs.update(id, { status: wanted, error: { code: "CANCELLED", message: "The run was cancelled." } });
     });
     if (run.status !== "running") return run;
     await sleep(POLL_MS);

@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { ContractEvaluation, Criterion } from "../../src/formats/contract.ts";
 import type { Producer } from "../../src/values/artifact.ts";
+import { basisOf, type ScoreBasis } from "../../src/values/holdout.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Attempt, Counted, RunStatus, Store, StoredRun, StoredStep } from "../store/index.ts";
@@ -17,6 +18,7 @@ export interface StepReport extends CallResult {
   trusted: boolean;
   /** Set when the step spent an attempt at an evaluation. */
   evaluationId?: string;
+  attemptId?: string;
   /** The id of the artifact that holds the code, where a reasoner wrote it. */
   candidate?: string;
   /** Of a failed step: whether the run fails with it. A reasoner goes on after most. */
@@ -43,6 +45,8 @@ export interface RunSummary {
   status: RunStatus;
   /** Trusted ones only. With several evaluations, each name is `evaluation.metric`. */
   metrics: Record<string, number>;
+  /** For each evaluation in `metrics`: whether its score is feedback or final, and how many rows it is from. */
+  scores: (ScoreBasis & { evaluationId: string })[];
   usage: Record<string, number>;
   budget: { name: string; limit: number; used: number }[];
   plugins: Producer[];
@@ -53,11 +57,14 @@ export interface RunSummary {
 
 export interface EvaluationReport extends Pick<ContractEvaluation, "evaluator" | "maxCalls" | "best"> {
   id: string;
-  /** The step whose attempt counts, and its metrics. */
+  holdout: number;
+  /** The step whose attempt counts, and its metrics: the final ones once the run has ended. */
   step: string | null;
   metrics: Record<string, number>;
-  /** Oldest first. */
-  attempts: (Pick<Attempt, "status" | "metrics" | "scored" | "artifactId"> & { time: string })[];
+  /** `null` while there is no score. */
+  basis: ScoreBasis | null;
+  /** Oldest first, each with the score that it was told. */
+  attempts: (Pick<Attempt, "status" | "metrics" | "scored" | "artifactId"> & { time: string; basis: ScoreBasis })[];
 }
 
 /** A report without its steps. */
@@ -75,11 +82,31 @@ export interface RunReport extends RunOverview {
 
 const iso = (ms: number) => new Date(ms).toISOString();
 
-export function summaryOf({ id, startedAt, endedAt, budget, counted, ...run }: StoredRun): RunSummary {
+function basisOfCounted(counted: Counted | undefined): ScoreBasis | null {
+  return counted && Object.keys(counted.metrics).length > 0 ? (counted.basis ?? basisOf({})) : null;
+}
+
+/** The attempt that a step spent, if it did. */
+export function attemptOf(store: Store, runId: string, step: string): Attempt | undefined {
+  const id = store.runs.step<StepReport>(runId, step)?.result.attemptId;
+  return id === undefined ? undefined : store.attempts.find(id);
+}
+
+/** A step's score on the held-back rows, once the close has stored one. */
+export function finalOf(store: Store, runId: string, step: string): Pick<Counted, "metrics" | "basis"> | undefined {
+  const final = attemptOf(store, runId, step)?.final;
+  return final && { metrics: final.metrics, basis: { ...basisOf(final.diagnostics), kind: "final" } };
+}
+
+export function summaryOf({ id, startedAt, endedAt, budget, counted, hidesScores, ...run }: StoredRun): RunSummary {
   const used = new Map(Object.entries(run.usage));
   return {
     runId: id,
     ...run,
+    scores: counted.flatMap((each) => {
+      const basis = basisOfCounted(each);
+      return basis ? [{ evaluationId: each.evaluationId, ...basis }] : [];
+    }),
     budget: Object.entries(budget).map(([name, limit]) => ({ name, limit, used: used.get(name) ?? 0 })),
     startedAt: iso(startedAt),
     ...(endedAt !== undefined && { endedAt: iso(endedAt) }),
@@ -89,14 +116,25 @@ export function summaryOf({ id, startedAt, endedAt, budget, counted, ...run }: S
 export function readOverview(store: Store, runId: string): RunOverview {
   const run = store.runs.get(runId);
   const { contract } = readSetup(store, runId);
-  const evaluations = Object.entries(contract.evaluations).map(([id, { evaluator, maxCalls, best }]) => {
-    const { step = null, metrics = {} } = run.counted.find(({ evaluationId }) => evaluationId === id) ?? {};
-    const made = store.evaluations.find({ id, runId }) ? store.evaluations.results({ id, runId }) : [];
-    const attempts = made.map(({ time, status, metrics, scored, artifactId }) => ({
-      ...{ time: iso(time), status, metrics, scored },
+  const evaluations = Object.entries(contract.evaluations).map(([id, { evaluator, maxCalls, best, holdout = 0 }]) => {
+    const counted = run.counted.find(({ evaluationId }) => evaluationId === id);
+    const { step = null, metrics = {} } = counted ?? {};
+    const made = store.evaluations.find({ id, runId }) ? store.attempts.list({ id, runId }) : [];
+    const attempts = made.map(({ time, status, metrics, diagnostics, scored, artifactId }) => ({
+      ...{ time: iso(time), status, metrics, basis: basisOf(diagnostics), scored },
       ...(artifactId && { artifactId }),
     }));
-    return { id, evaluator, maxCalls, ...(best && { best }), step, metrics, attempts };
+    return {
+      id,
+      evaluator,
+      maxCalls,
+      holdout,
+      ...(best && { best }),
+      step,
+      metrics,
+      basis: basisOfCounted(counted),
+      attempts,
+    };
   });
   const unfinished = [...store.runs.state.steps<{ capability?: string; isAction: boolean }>(runId)].flatMap(
     ([id, { capability, isAction }]) => (capability === undefined ? [] : [{ id, capability, isAction }]),
@@ -126,7 +164,7 @@ export function judge(store: Store, runId: string, criteria: Criterion[], counte
     const source =
       step === undefined
         ? counted.find(({ evaluationId }) => evaluationId === evaluation)
-        : store.runs.step<StepReport>(runId, step)?.result;
+        : (finalOf(store, runId, step) ?? store.runs.step<StepReport>(runId, step)?.result);
     const value = source && Object.hasOwn(source.metrics, metric) ? (source.metrics[metric] as number) : null;
     return { ...criterion, value, passed: value !== null && value >= min && value <= max };
   });

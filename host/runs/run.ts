@@ -5,14 +5,16 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Calls } from "../calls/calls.ts";
 import type { Placement } from "../calls/jobs.ts";
 import type { Meter } from "../calls/meter.ts";
+import type { SealedCalls } from "../evaluations/sealed.ts";
 import type { Opener } from "../registry/entries.ts";
 import type { RunStatus, Store } from "../store/index.ts";
 import type { Book } from "./book.ts";
 import type { Cast } from "./cast.ts";
 import type { Control } from "./control.ts";
+import { type Close, closeEvaluations, ensureEvaluation, scoreFinals } from "./evaluations.ts";
 import { abandonJobs, openJobs } from "./perform.ts";
 import { Reasoning } from "./reason.ts";
-import { ensureEvaluation, resolveReferences } from "./references.ts";
+import { resolveReferences } from "./references.ts";
 import { judge, type StepProgress, type StepReport } from "./report.ts";
 import { schedule } from "./schedule.ts";
 import type { Setup } from "./setup.ts";
@@ -28,6 +30,7 @@ export interface RunContext {
   store: Store;
   limits: Limits;
   calls: Calls;
+  sealed: SealedCalls;
   opener: Opener;
   scope: Scope;
   setup: Setup;
@@ -48,7 +51,9 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     isComplete = await work(run);
   } catch (thrown) {
     error = errorInfo(thrown);
-    if (error.code === "STORE_FAILED") {
+    // The kernel was closed during a check of targets, which a resume makes again.
+    if (control.isPausing && (error.code === "CANCELLED" || error.code === "UNAVAILABLE")) error = undefined;
+    else if (error.code === "STORE_FAILED") {
       // A full disk is no verdict. The run stays as the store has it, and can be resumed.
       store.runs.update(scope.runId, { status: "paused" });
       throw thrown;
@@ -57,21 +62,37 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     stopWatching();
   }
 
+  error ??= book.failure?.error;
+  let close: Close | undefined;
+  if (isComplete || error || !control.isPausing) {
+    try {
+      close = await scoreFinals(run.sealed, run.cast, scope.runId, book.standing.counted);
+      if (isComplete) error ??= close.error;
+    } catch (thrown) {
+      // Where the kernel is closing, the run pauses, and a resume scores it.
+      if (isComplete && !control.isPausing) error ??= errorInfo(thrown);
+      isComplete = false;
+    }
+  }
+
   const jobs = openJobs(store, scope.runId);
   const verdict = store.transaction(() => {
     if (store.runs.state.request(scope.runId) === "cancel") control.ask("cancel");
     const { standing } = book;
-    error ??= book.failure?.error;
+    if (!isComplete && !error && control.isPausing) {
+      return store.runs.update(scope.runId, { ...standing, status: "paused" }).status;
+    }
+    close?.keep();
+    const scores = closeEvaluations(store, scope.runId, standing.counted);
     let status: RunStatus = "failed";
     if (isComplete && !error) {
-      const verdicts = judge(store, scope.runId, setup.contract.acceptance, standing.counted);
+      const verdicts = judge(store, scope.runId, setup.contract.acceptance, scores.counted);
       status = verdicts.every(({ passed }) => passed) ? "succeeded" : "rejected";
     } else if (control.stop === "cancel") {
       status = "cancelled";
       error = { code: "CANCELLED", message: "The run was cancelled." };
-    } else if (!error && control.isPausing) status = "paused";
-    else error ??= errorInfo(book.ledger.exceeded("wall_seconds", "none is left"));
-    return store.runs.update(scope.runId, { ...standing, status, error }).status;
+    } else error ??= errorInfo(book.ledger.exceeded("wall_seconds", "none is left"));
+    return store.runs.update(scope.runId, { ...standing, ...scores, status, error }).status;
   });
   if (verdict !== "paused") await abandonJobs(run.calls.sandbox, run.cast, scope, jobs);
   return verdict;
@@ -104,8 +125,9 @@ async function work(run: RunContext): Promise<boolean> {
 function takeTask(run: RunContext, task: Task, position: number): Promise<unknown> {
   const { id, capability, inputs, artifacts } = task;
   const prepare = async () => {
-    if (run.cast.resolve(capability).isEvaluator) await ensureEvaluation(run, inputs.evaluation_id as string);
-    return { catalogue: run.cast, artifacts: resolveReferences(run, artifacts) };
+    const route = run.cast.resolve(capability);
+    if (route.isEvaluator) await ensureEvaluation(run, inputs.evaluation_id as string);
+    return { catalogue: run.cast, artifacts: resolveReferences(run, artifacts, route.capability.generatesTargets) };
   };
   return takeStep(run, {
     id,

@@ -5,6 +5,7 @@ import { requireTrust } from "../authority/guard.ts";
 import { requireAvailable } from "../calls/authorise.ts";
 import type { Calls } from "../calls/calls.ts";
 import { type Hooks, observe } from "../calls/hooks.ts";
+import type { SealedCalls } from "../evaluations/sealed.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
@@ -14,6 +15,7 @@ import { Book } from "./book.ts";
 import { Cast } from "./cast.ts";
 import { checkRun } from "./check.ts";
 import { Control } from "./control.ts";
+import { checkTargetFiles } from "./evaluations.ts";
 import { RunInputs } from "./inputs.ts";
 import { abandonJobs, openJobs } from "./perform.ts";
 import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
@@ -49,14 +51,16 @@ export class Runner {
   readonly #services: Services;
   readonly #registry: Registry;
   readonly #calls: Calls;
+  readonly #sealed: SealedCalls;
   readonly #hooks: Hooks;
   readonly #active = new Map<Control, Promise<unknown>>();
   #isClosed = false;
 
-  constructor(services: Services, registry: Registry, calls: Calls, hooks: Hooks) {
+  constructor(services: Services, registry: Registry, calls: Calls, sealed: SealedCalls, hooks: Hooks) {
     this.#services = services;
     this.#registry = registry;
     this.#calls = calls;
+    this.#sealed = sealed;
     this.#hooks = hooks;
   }
 
@@ -68,9 +72,12 @@ export class Runner {
     return this.#drive(scope, options, async (cast, control) => {
       const inputs = new RunInputs();
       try {
-        const contract = await checkRun(environment, file, options, cast, inputs);
+        const [contract, privacy] = await checkRun(environment, file, options, cast, inputs);
         await this.#startPlugins(contract, cast, scope, control);
-        return await createRun(environment, scope, contract, inputs, cast);
+        await control.fly(({ controller }) =>
+          checkTargetFiles(this.#sealed, contract, inputs, cast, controller.signal),
+        );
+        return await createRun(environment, scope, contract, privacy, inputs, cast);
       } catch (error) {
         await this.#services.eraseStores({ runId: scope.runId });
         throw error;
@@ -170,6 +177,7 @@ export class Runner {
     const book = new Book(store, store.runs.get(scope.runId), setup.contract);
     return {
       ...{ store, limits, scope, setup, cast, book, control, calls: this.#calls, opener: this.#registry.opener },
+      sealed: this.#sealed,
       meter: {
         limits: (name) => book.ledger.limits(name),
         requireLeft: (name) => book.ledger.requireLeft(name),

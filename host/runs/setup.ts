@@ -7,6 +7,7 @@ import type { ContentRef, StagedContent, Store } from "../store/index.ts";
 import type { Cast } from "./cast.ts";
 import type { RunInputs } from "./inputs.ts";
 import { packForNodes } from "./placing.ts";
+import type { Privacy } from "./privacy.ts";
 import { describePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
 export type StoredContract = Omit<Contract, "source">;
@@ -15,6 +16,8 @@ export interface Setup {
   contract: StoredContract;
   /** Key → id. */
   artifacts: Record<string, string>;
+  /** The files that generators take: keys of `artifacts`, and `step/file`. */
+  privateFiles?: string[];
   /** Evaluation id → its targets that are files. */
   targets: Record<string, Record<string, { name: string; content: ContentRef }>>;
   plugins: StoredPlugin[];
@@ -31,6 +34,7 @@ export async function createRun(
   { store, limits }: ServiceEnvironment,
   scope: Scope,
   { source, ...contract }: Contract,
+  { hidesScores, privateFiles }: Privacy,
   inputs: RunInputs,
   cast: Cast,
 ): Promise<Setup> {
@@ -50,7 +54,8 @@ export async function createRun(
       const keep = (content: ContentRef) => store.runs.keep(id, content);
       const artifacts = [...inputs.artifacts].map(([key, { name, content }]) => {
         const { type, kind } = contract.artifacts[key] ?? {};
-        return [key, store.artifacts.add([{ name, content, type, kind }], scope)[0]?.id];
+        const visibility = privateFiles.includes(key) ? "evaluator_private" : "research";
+        return [key, store.artifacts.add([{ name, content, type, kind, visibility }], scope)[0]?.id];
       });
       const targets = [...inputs.targets].map(([evaluationId, files]) => {
         const kept = Object.entries(files).map(([key, { name, content }]) => [key, { name, content: keep(content) }]);
@@ -62,12 +67,20 @@ export async function createRun(
       const setup = {
         contract,
         plugins,
+        privateFiles,
         packages: Object.fromEntries([...packages].map(([plugin, zip]) => [plugin, keep(zip)])),
         artifacts: Object.fromEntries(artifacts),
         targets: Object.fromEntries(targets),
       };
       const { name, budget } = contract;
-      store.runs.create({ id, name, budget, contract: setup, plugins: readied.map(({ producer }) => producer) });
+      store.runs.create({
+        id,
+        name,
+        budget,
+        hidesScores,
+        contract: setup,
+        plugins: readied.map(({ producer }) => producer),
+      });
       return setup;
     });
   } finally {

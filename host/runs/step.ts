@@ -9,6 +9,7 @@ import type { Placement } from "../calls/jobs.ts";
 import type { Amounts, Claim } from "../calls/ledger.ts";
 import type { Meter } from "../calls/meter.ts";
 import type { StepCall } from "../calls/step-call.ts";
+import { estimateGeneration } from "../evaluations/generate.ts";
 import type { Saved } from "../executors/lifecycle.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
@@ -44,6 +45,7 @@ export function takeStep(run: RunContext, plan: StepPlan): Promise<StepReport | 
 class Step implements StepCall {
   readonly isWritten: boolean;
   readonly parents: string[] = [];
+  readonly privateNames: string[];
   readonly meter: Meter;
   readonly #run: RunContext;
   readonly #plan: StepPlan;
@@ -52,6 +54,7 @@ class Step implements StepCall {
   readonly #startedAt = performance.now();
   #route: Route | undefined;
   #candidate: string | undefined;
+  #attemptId: string | undefined;
   /** Set once the step has begun. */
   #claim: Claim | undefined;
   #outcome: { report: StepReport | undefined } | undefined;
@@ -61,6 +64,8 @@ class Step implements StepCall {
     this.#plan = plan;
     this.#flight = flight;
     this.isWritten = plan.isWritten;
+    const own = run.setup.privateFiles?.filter((file) => file.startsWith(`${plan.id}/`)) ?? [];
+    this.privateNames = own.map((file) => file.slice(plan.id.length + 1));
     this.meter = {
       ...run.meter,
       charge: (name, amount) => {
@@ -103,9 +108,8 @@ class Step implements StepCall {
     const { book, control, tell } = this.#run;
     const { id, position } = this.#plan;
     const route = this.#route as Route;
-    const isSealed = route.isEvaluator || route.capability.generatesTargets;
     const claim =
-      this.#candidate || isSealed
+      this.#candidate || route.isEvaluator
         ? { amounts: this.#counts(), unbounded: [], needed: [] }
         : claimOf(route, await this.#estimate(route, inputs), book.ledger);
     await book.ledger.reserve(claim);
@@ -121,6 +125,10 @@ class Step implements StepCall {
     const isBudgeted = names.some((name) => book.ledger.limits(name));
     this.#flight.isPaidFor = saved === undefined && (isAction || route.isEvaluator || isBudgeted);
     tell.progress({ step: id, fraction: 0, message: "" });
+  }
+
+  onAttempt(id: string): void {
+    this.#attemptId = id;
   }
 
   perform(execution: Execution): Promise<CallResult> {
@@ -157,11 +165,11 @@ class Step implements StepCall {
     const outOfTime = isCutShort && control.stop === "time" && book.ledger.exceeded("wall_seconds", "none is left");
     const refusal = overdraft || outOfTime;
     const error = refusal ? errorInfo(refusal) : result.error;
-    const isAttempt = route?.isEvaluator === true && this.#claim !== undefined;
+    const isAttempt = this.#attemptId !== undefined;
     const report: StepReport = {
       ...{ id, capability: route?.capability.id ?? capability },
       inputs: route?.capability.generatesTargets || (!route && this.isWritten) ? {} : inputs,
-      ...(isAttempt && { evaluationId: inputs.evaluation_id as string }),
+      ...(isAttempt && { evaluationId: inputs.evaluation_id as string, attemptId: this.#attemptId }),
       ...(this.#candidate && { candidate: this.#candidate }),
       trusted: isAttempt,
       ...result,
@@ -190,9 +198,20 @@ class Step implements StepCall {
   }
 
   async #estimate({ plugin, capability }: Route, inputs: JsonObject): Promise<Amounts> {
-    const { calls, scope, book } = this.#run;
+    const { calls, sealed, scope, book } = this.#run;
     if (!book.ledger.isLimited) return {};
-    const asked = { capability: capability.id, inputs, scope, signal: this.#flight.controller.signal };
+    const { signal } = this.#flight.controller;
+    if (capability.generatesTargets) {
+      return estimateGeneration(sealed, {
+        plugin: await plugin.prepare(),
+        capability,
+        inputs,
+        facts: {},
+        scope,
+        signal,
+      });
+    }
+    const asked = { capability: capability.id, inputs, scope, signal };
     const estimate = await calls.sandbox.invoke(plugin, { operation: "estimateCost", ...asked, meter: this.meter });
     return readUsage(estimate, `estimateCost() of ${capability.id}`);
   }
@@ -202,7 +221,7 @@ class Step implements StepCall {
     if (!this.#claim) return [];
     // A candidate that could report any usage could end the run for all later ones.
     const said = this.#candidate ? {} : { ...this.#claim.amounts, ...resourceUsage };
-    const counts = this.#counts();
+    const counts = { ...this.#counts(), evaluations: this.#attemptId ? 1 : 0 } as Amounts;
     const metered = Object.fromEntries(
       [...this.#metered].map(([name, amount]) => [name, amount + (counts[name] ?? 0)]),
     );

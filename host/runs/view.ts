@@ -29,7 +29,9 @@ export class Viewer {
     this.#run = run;
     this.#reasoner = reasoner;
     this.#capabilities = routes.map(describeCapability);
-    this.#inputs = Object.entries(setup.artifacts).map(([key, id]) => ({ ...store.artifacts.get(id, scope), key }));
+    this.#inputs = Object.entries(setup.artifacts)
+      .filter(([key]) => !setup.privateFiles?.includes(key))
+      .map(([key, id]) => ({ ...store.artifacts.get(id, scope), key }));
     for (const { result } of everyStep(store, scope.runId)) this.add(result);
   }
 
@@ -61,7 +63,7 @@ export class Viewer {
       const { id, evaluator } = evaluation;
       if (!this.#capabilities.some((capability) => capability.id === evaluator)) return [];
       const { best } = setup.contract.evaluations[id] ?? {};
-      return [{ id, evaluator, callsLeft: store.evaluations.callsLeft(evaluation, scope), ...(best && { best }) }];
+      return [{ id, evaluator, callsLeft: store.attempts.callsLeft(evaluation, scope), ...(best && { best }) }];
     });
     return {
       ...{ goal, inputs, capabilities: this.#capabilities, evaluations, steps, candidates, memo },

@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { READ_AHEAD } from "../../src/protocol/payloads.ts";
+import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import { artifactNotFound } from "../store/artifacts.ts";
 import { type ServiceEnvironment, type ServiceGroup, service } from "./service.ts";
 import type { Session } from "./session.ts";
@@ -8,9 +10,12 @@ import { Uploads } from "./uploads.ts";
 
 /** A call sees its scope's research artifacts. An evaluation sees its own inputs and targets, and nothing else. */
 export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
+  // A run that scores every row relies on no plugin answering a score with another attempt.
+  const isHidden = ({ kind }: ArtifactRecord, { runId }: Scope) =>
+    kind === EVALUATION_RESULT_KIND && runId !== "" && store.runs.get(runId).hidesScores;
   const find = ({ sealed, scope }: Session, id: unknown) => {
     const record = sealed ? sealed.find((each) => each.id === id) : store.artifacts.get(id as string, scope);
-    if (!record) throw artifactNotFound();
+    if (!record || isHidden(record, scope)) throw artifactNotFound();
     return record;
   };
   const id = z.unknown().optional();
@@ -19,7 +24,9 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
   return {
     requests: {
       get: service(z.object({ id }), (session, args) => ({ value: find(session, args.id) })),
-      list: ({ sealed, scope }) => ({ value: sealed ?? store.artifacts.list(scope) }),
+      list: ({ sealed, scope }) => ({
+        value: sealed ?? store.artifacts.list(scope).filter((record) => !isHidden(record, scope)),
+      }),
       open: service(z.object({ id, whole: z.boolean() }), (session, args) => {
         const record = find(session, args.id);
         if (args.whole) requireRoomInMemory(session, "The artifact", record.size, "Read it with stream().");

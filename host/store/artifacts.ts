@@ -10,7 +10,7 @@ import type { Database, Value } from "./database.ts";
 import type { Events, SealedTable } from "./events.ts";
 import { type Part, RANDOM_ID, randomId } from "./part.ts";
 import { siblingParents } from "./siblings.ts";
-import type { ContentRef } from "./staging.ts";
+import { type ContentRef, STAGED_FILE } from "./staging.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS artifacts (
@@ -29,8 +29,9 @@ const SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX IF NOT EXISTS lineage_by_child ON lineage (child);
   CREATE TABLE IF NOT EXISTS artifact_pins (
-    id TEXT PRIMARY KEY REFERENCES artifacts (id) ON DELETE CASCADE
+    id TEXT NOT NULL REFERENCES artifacts (id) ON DELETE CASCADE, owner TEXT NOT NULL, PRIMARY KEY (id, owner)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS artifact_pins_by_owner ON artifact_pins (owner);
 
   CREATE TABLE IF NOT EXISTS scope_usage (
     scope TEXT PRIMARY KEY, bytes INTEGER NOT NULL, artifacts INTEGER NOT NULL
@@ -64,6 +65,11 @@ export interface NewArtifact {
   siblingParents?: readonly (number | string)[];
 }
 
+export interface Outputs {
+  shown: ArtifactRecord[];
+  hidden: ArtifactRecord[];
+}
+
 export interface Room {
   bytes: number;
   artifacts: number;
@@ -75,6 +81,25 @@ export function artifactNotFound(): GloveboxError {
     "ARTIFACT_NOT_FOUND",
     "There is no artifact with that id here. Check the id, and its scope.",
   );
+}
+
+/** A draft's record, with no parents. Its content can be read through it, also while that is only staged. */
+export function recordOf(id: string, draft: NewArtifact): ArtifactRecord {
+  const { sha256, size, [STAGED_FILE]: file } = draft.content;
+  return {
+    id,
+    name: draft.name,
+    type: draft.type ?? "other",
+    kind: draft.kind ?? null,
+    mediaType: draft.mediaType ?? mime.getType(extname(draft.name)) ?? "application/octet-stream",
+    visibility: draft.visibility ?? "research",
+    sha256,
+    size,
+    ...(file && { [STAGED_FILE]: file }),
+    metadata: draft.metadata ?? {},
+    parents: [],
+    producer: draft.producer ?? null,
+  };
 }
 
 /** Artifacts as a scope sees them. Nothing here reads a private one, or another scope's. */
@@ -118,6 +143,15 @@ export class Artifacts implements Part {
     });
   }
 
+  /** Stores what a call made. Gives the records that its caller may see, and apart from them the private ones. */
+  addOutputs(drafts: readonly NewArtifact[], scope: Scope, privateNames: readonly string[] = []): Outputs {
+    const marked = drafts.map((draft) =>
+      privateNames.includes(draft.name) ? ({ ...draft, visibility: "evaluator_private" } as const) : draft,
+    );
+    const stored = this.add(marked, scope);
+    return { shown: stored.filter(isResearch), hidden: stored.filter((record) => !isResearch(record)) };
+  }
+
   get(id: string, scope: Scope): ArtifactRecord {
     const sql = `SELECT record FROM artifacts WHERE id = ? AND ${VISIBLE}`;
     const row = isId(id) && this.#db.get<{ record: string }>(sql, id, scope.key);
@@ -141,9 +175,13 @@ export class Artifacts implements Part {
     };
   }
 
-  /** Keeps an artifact from being pruned for its age. It still goes with its user or its run. */
-  pin(id: string): void {
-    this.#db.run("INSERT OR IGNORE INTO artifact_pins SELECT id FROM artifacts WHERE id = ?", id);
+  /** Keeps an artifact from being pruned for its age, until `unpin(owner)`. It still goes with its user or its run. */
+  pin(id: string, owner: string): void {
+    this.#db.run("INSERT OR IGNORE INTO artifact_pins SELECT id, ? FROM artifacts WHERE id = ?", owner, id);
+  }
+
+  unpin(owner: string): void {
+    this.#db.run("DELETE FROM artifact_pins WHERE owner = ?", owner);
   }
 
   /** Without its reference, an artifact's content would go unchecked, and then be collected. */
@@ -189,18 +227,8 @@ export class Artifacts implements Part {
 
   #insert(id: string, draft: NewArtifact, parents: Map<string, boolean>, scope: Scope): ArtifactRecord {
     const allParents = [...parents.keys()];
-    const record: ArtifactRecord = {
-      id,
-      name: draft.name,
-      type: draft.type ?? "other",
-      kind: draft.kind ?? null,
-      mediaType: draft.mediaType ?? mime.getType(extname(draft.name)) ?? "application/octet-stream",
-      visibility: draft.visibility ?? "research",
-      ...this.#content.keep(draft.content, `artifacts/${id}`),
-      metadata: draft.metadata ?? {},
-      parents: allParents.filter((parent) => parents.get(parent)),
-      producer: draft.producer ?? null,
-    };
+    const content = this.#content.keep(draft.content, `artifacts/${id}`);
+    const record = { ...recordOf(id, { ...draft, content }), parents: allParents.filter((each) => parents.get(each)) };
     const { name, kind, visibility, sha256, size } = record;
     const { key, userId, sessionId, runId } = scope;
     this.#db.run(
@@ -221,7 +249,7 @@ export class Artifacts implements Part {
   }
 }
 
-function isResearch({ visibility = "research" }: NewArtifact): boolean {
+function isResearch({ visibility = "research" }: Pick<NewArtifact, "visibility">): boolean {
   return visibility === "research";
 }
 

@@ -8,7 +8,7 @@ import type { Database } from "./database.ts";
 import { causeOf, io, storeFailed } from "./failure.ts";
 import type { Part } from "./part.ts";
 import type { Presence } from "./presence.ts";
-import { CHUNK_BYTES, type ContentRef, ContentWriter, StagedContent } from "./staging.ts";
+import { CHUNK_BYTES, type ContentRef, ContentWriter, STAGED_FILE, StagedContent } from "./staging.ts";
 import { syncFolder } from "./sync-folder.ts";
 
 const SCHEMA = `
@@ -90,10 +90,11 @@ export class Content implements Part {
    * Chunks of at most 1 MiB. The last is held back until the hash is right, so no reader gets damaged bytes whole.
    * For a reader that keeps only so many chunks at a time, their memory is used again, which halves the cost.
    */
-  async *stream({ sha256, size }: ContentRef, kept = Number.POSITIVE_INFINITY): AsyncGenerator<Uint8Array, void> {
+  async *stream(content: ContentRef, kept = Number.POSITIVE_INFINITY): AsyncGenerator<Uint8Array, void> {
+    const { sha256, size } = content;
     let file: FileHandle | undefined;
     try {
-      file = await open(this.#path(sha256), "r");
+      file = await open(content[STAGED_FILE] ?? this.#path(sha256), "r");
       if ((await file.stat()).size !== size) throw corrupt(sha256, "has the wrong size");
       const hash = createHash("sha256");
       let left = size;

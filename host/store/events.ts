@@ -54,6 +54,8 @@ export interface EventQuery extends PageQuery, Partial<Omit<NewEvent, "data">> {
 export interface SealedTable {
   /** Appends the event that tells of the row as it now stands. Call it in the transaction that wrote the row. */
   seal(id: string, event: NewEvent): void;
+  /** Whether the row is as its last event left it. */
+  isIntact(id: string): boolean;
   /** Erases the events of rows that have been deleted. */
   erase(ids: string[]): void;
 }
@@ -91,10 +93,11 @@ export class Events implements Part {
 
   sealedTable(table: string): SealedTable {
     this.#sealedTables.push(table);
+    const sealOf = (id: string) => hashOf(this.#db.get(`SELECT * FROM ${table} WHERE id = ?`, id));
+    const lastSeal = "SELECT seal FROM events WHERE subject = ? ORDER BY seq DESC LIMIT 1";
     return {
-      seal: (id, event) => {
-        this.#append(event, `${table}/${id}`, hashOf(this.#db.get(`SELECT * FROM ${table} WHERE id = ?`, id)));
-      },
+      seal: (id, event) => void this.#append(event, `${table}/${id}`, sealOf(id)),
+      isIntact: (id) => this.#db.get<{ seal: string }>(lastSeal, `${table}/${id}`)?.seal === sealOf(id),
       erase: (ids) =>
         this.#erase(
           "subject",

@@ -1,12 +1,9 @@
-export type { Artifacts, NewArtifact } from "./artifacts.ts";
+export { type Artifacts, type NewArtifact, recordOf } from "./artifacts.ts";
+export { type Attempt, countedAttempt, type FinalScore, type Submitted } from "./attempts.ts";
 export type { CallStats } from "./call-log.ts";
 export type { Content } from "./content.ts";
 export type { Decided, Pin } from "./decisions.ts";
-export type {
-  Attempt,
-  Evaluation,
-  EvaluationKey,
-} from "./evaluations.ts";
+export { type Evaluation, type EvaluationKey, type EvaluationRules, isClosed } from "./evaluations.ts";
 export type { EventQuery, StoredEvent } from "./events.ts";
 export type { ArtifactQuery, InspectedArtifact, InspectOptions } from "./inspect.ts";
 export type { Install, InstalledVersion } from "./installs.ts";

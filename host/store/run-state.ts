@@ -1,3 +1,4 @@
+import type { ScoreBasis } from "../../src/values/holdout.ts";
 import type { Database } from "./database.ts";
 
 const SCHEMA = `
@@ -13,7 +14,10 @@ const SCHEMA = `
 export interface Counted {
   evaluationId: string;
   step: string;
+  /** The final score once there is one, and until then the feedback. */
   metrics: Record<string, number>;
+  /** Absent where the evaluator scored all rows, and did not count them. */
+  basis?: ScoreBasis;
 }
 
 /** Where a run stands. */

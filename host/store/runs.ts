@@ -31,6 +31,8 @@ export interface StoredRun extends Standing {
   plugins: Producer[];
   budget: Record<string, number>;
   error?: ErrorInfo;
+  /** Its contract hands no score to any plugin, so no plugin may read one. */
+  hidesScores?: boolean;
   startedAt: number;
   endedAt?: number;
 }
@@ -38,7 +40,7 @@ export interface StoredRun extends Standing {
 export type RunChange = Partial<Pick<StoredRun, "status" | "error"> & Standing>;
 
 export type NewRun = Pick<StoredRun, "name" | "plugins"> &
-  Partial<Pick<StoredRun, "id" | "budget">> & { contract: object };
+  Partial<Pick<StoredRun, "id" | "budget" | "hidesScores">> & { contract: object };
 
 export interface StoredStep<Result = JsonObject> {
   id: string;
@@ -78,9 +80,18 @@ export class Runs implements Part {
   }
 
   /** A new run, `running` for as long as this store stays open. */
-  create({ id = randomId(), name, contract, plugins, budget = {} }: NewRun): StoredRun {
+  create({ id = randomId(), name, contract, plugins, budget = {}, hidesScores }: NewRun): StoredRun {
     const standing = { metrics: {}, usage: {}, counted: [] };
-    const run: StoredRun = { id, name, status: "running", plugins, budget, ...standing, startedAt: Date.now() };
+    const run: StoredRun = {
+      id,
+      name,
+      status: "running",
+      plugins,
+      budget,
+      ...standing,
+      hidesScores,
+      startedAt: Date.now(),
+    };
     return this.#db.transaction(() => {
       const values = [id, this.#presence.id, JSON.stringify(run), JSON.stringify(contract)];
       if (this.#db.run("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?)", ...values) === 0) {

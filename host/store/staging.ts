@@ -7,37 +7,41 @@ import { io, storeFailed } from "./failure.ts";
 
 export const CHUNK_BYTES = MiB;
 
+/** Where staged bytes lie until they are kept. JSON leaves a symbol out, so no plugin is told the path. */
+export const STAGED_FILE = Symbol("staged file");
+
 /** Names some bytes. An `ArtifactRecord` is one. */
 export interface ContentRef {
   readonly sha256: string;
   readonly size: number;
+  readonly [STAGED_FILE]?: string | undefined;
 }
 
 /** Bytes that are hashed and on the disk, but not permanent until a row refers to them. */
 export class StagedContent implements ContentRef {
   readonly sha256: string;
   readonly size: number;
-  #file: string | undefined;
+  [STAGED_FILE]: string | undefined;
 
   constructor(file: string, { sha256, size }: ContentRef) {
-    this.#file = file;
+    this[STAGED_FILE] = file;
     this.sha256 = sha256;
     this.size = size;
   }
 
   /** Drops the bytes unless they were kept, so it is safe in a `finally`. Never rejects. */
   async discard(): Promise<void> {
-    const file = this.#file;
-    this.#file = undefined;
+    const file = this[STAGED_FILE];
+    this[STAGED_FILE] = undefined;
     if (file) await removeTemporary(file);
   }
 
   /** For `Content.keep`. False if the file has already been moved or discarded. */
   moveTo(path: string): boolean {
-    const file = this.#file;
+    const file = this[STAGED_FILE];
     if (!file) return false;
     io(() => renameSync(file, path));
-    this.#file = undefined;
+    this[STAGED_FILE] = undefined;
     return true;
   }
 }

@@ -4,6 +4,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { Artifacts } from "./artifacts.ts";
+import { Attempts } from "./attempts.ts";
 import { CallLog } from "./call-log.ts";
 import { ClosedFiles } from "./closed-files.ts";
 import { Content } from "./content.ts";
@@ -15,14 +16,13 @@ import { storeFailed } from "./failure.ts";
 import { Inspect } from "./inspect.ts";
 import { Installs } from "./installs.ts";
 import { LateEvents } from "./late-events.ts";
+import { FORMAT, formatOf, migrate } from "./migrations.ts";
 import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Runs } from "./runs.ts";
 import { syncFolder } from "./sync-folder.ts";
-
-const SCHEMA_VERSION = 1;
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {
@@ -32,6 +32,7 @@ export class Store {
   readonly lateEvents: LateEvents;
   readonly artifacts: Artifacts;
   readonly evaluations: Evaluations;
+  readonly attempts: Attempts;
   readonly runs: Runs;
   readonly revision: Revision;
   readonly decisions: Decisions;
@@ -51,10 +52,9 @@ export class Store {
       for (const folder of [dir, join(dir, "content"), join(dir, "tmp")]) makePrivateFolder(folder);
       const db = new Database(join(dir, "store.db"));
       opened = db;
-      if (schemaVersion(db) === SCHEMA_VERSION) return new Store(dir, db, limits);
+      if (formatOf(db) === FORMAT) return new Store(dir, db, limits);
       return db.transaction(() => {
-        // Asked again under the lock, since another process may be creating the store too.
-        if (schemaVersion(db) === 0) db.exec(`PRAGMA user_version = ${SCHEMA_VERSION}`);
+        migrate(db);
         return new Store(dir, db, limits);
       });
     } catch (error) {
@@ -73,6 +73,7 @@ export class Store {
     this.lateEvents = new LateEvents(db, this.events);
     this.artifacts = new Artifacts(db, this.content, this.events, limits);
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
+    this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.#presence);
     this.runs = new Runs(db, this.content, this.events, this.#presence);
     this.revision = new Revision(db, this.events);
     this.decisions = new Decisions(db, this.content, this.revision);
@@ -84,6 +85,7 @@ export class Store {
     // Events come last, since the others may append some as they erase.
     this.#parts = [
       this.content,
+      this.attempts,
       this.artifacts,
       this.evaluations,
       this.runs,
@@ -167,13 +169,4 @@ function makePrivateFolder(dir: string): void {
   // The sticky bit marks a folder such as /tmp, which closing would take away from everyone else.
   if (mode & 0o1000) throw new GloveboxError("STORE_FAILED", "All users share it. Choose a folder of its own.");
   if (mode & 0o077) chmodSync(dir, 0o700);
-}
-
-function schemaVersion(db: Database): number {
-  const version = db.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
-  if (version <= SCHEMA_VERSION) return version;
-  throw new GloveboxError(
-    "STORE_FAILED",
-    `A newer Glovebox wrote it, in format ${version}; this one reads format ${SCHEMA_VERSION}. Upgrade Glovebox, or choose another data folder.`,
-  );
 }

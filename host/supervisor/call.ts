@@ -1,5 +1,5 @@
 import { performance } from "node:perf_hooks";
-import type { ErrorCode, ErrorInfo } from "../../src/errors.ts";
+import { type ErrorCode, type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { onAbort } from "./signals.ts";
@@ -26,6 +26,8 @@ export interface Task {
   timeoutMs: number;
   signal: AbortSignal | undefined;
   handler: CallHandler;
+  /** Runs once, when the call first has a process. The call's time then starts again. What it throws ends the call. */
+  onStart?: (() => void) | undefined;
 }
 
 export interface Failed extends ErrorInfo {
@@ -47,11 +49,12 @@ export class Call {
   readonly task: Task;
   readonly tenant: string;
   readonly madeAt = performance.now();
-  readonly deadline: number;
+  deadline: number;
   holder: Holder | undefined;
   /** Its id in the process that holds it. */
   sentAs = 0;
   abortedWith: Failed | undefined;
+  #hasStarted = false;
   #resolve: ((outcome: Outcome) => void) | undefined;
   readonly #stopListening: (() => void) | undefined;
 
@@ -65,6 +68,19 @@ export class Call {
 
   get answered(): boolean {
     return this.#resolve === undefined;
+  }
+
+  /** Says whether the call may be sent to a process. */
+  start(): boolean {
+    if (!this.task.onStart || this.#hasStarted) return true;
+    this.#hasStarted = true;
+    try {
+      this.task.onStart();
+    } catch (error) {
+      this.answer(errorInfo(error));
+    }
+    this.deadline = performance.now() + this.task.timeoutMs;
+    return !this.answered;
   }
 
   abort(error: ErrorInfo): void {

@@ -100,6 +100,7 @@ export class PluginProcess implements Holder, Listener {
   }
 
   send(call: Call, now: number): void {
+    if (!call.start()) return;
     if (this.ledger.backlog === 0) this.pace.resume(now);
     const sent = this.ledger.add(call, now);
     call.holder = this;

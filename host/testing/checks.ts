@@ -1,7 +1,7 @@
 // What the kernel and the sandbox check around a call, for a direct test.
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import type { Capability, Manifest } from "../../src/formats/manifest.ts";
-import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
+import { type CheckedResult, compileResult, parseReturned } from "../../src/formats/result.ts";
 import { suggest } from "../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { describeFault, findJsonFault, isObject } from "../../src/values/json.ts";
@@ -47,7 +47,10 @@ export function checkResult(capability: Capability, returned: unknown): CheckedR
       throw new GloveboxError("INVALID_RESULT", problem);
     });
   }
-  return compileResult(capability, DEFAULT_LIMITS)(toJson(sent, "result", "INVALID_RESULT"));
+  return compileResult(
+    capability,
+    DEFAULT_LIMITS,
+  )(parseReturned(toJson(sent, "result", "INVALID_RESULT"), DEFAULT_LIMITS));
 }
 
 export function describeThrown(thrown: unknown): ErrorInfo {

@@ -1,6 +1,7 @@
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { compileInputs } from "../../src/formats/schema.ts";
+import { evaluationContext, forEachSide } from "../../src/protocol/evaluation.ts";
 import type { Artifact, Context } from "../../src/sdk/context.ts";
 import type { Plugin, PluginResult } from "../../src/sdk/plugin.ts";
 import { failedResult } from "../../src/values/result.ts";
@@ -63,9 +64,19 @@ export async function direct(
         return shelf.add({ ...fields, visibility }, content);
       });
     const resolvedArtifacts = await put(call.artifacts);
-    const evaluation = call.targets && { id: "test", targets: await put(call.targets, "evaluator_private") };
+    const { holdout = 0 } = call;
+    const facts = { id: "test", capability: capability.id, inputs: checked.value, holdout };
+    const targets = call.targets && (await put(call.targets, "evaluator_private"));
+    const evaluationOf = () =>
+      targets && evaluationContext({ ...facts, rows: holdout > 0 ? "feedback" : "all" }, targets);
+    const [evaluation, checking] = [evaluationOf(), evaluationOf()];
     const where = { folder: path, pluginId: manifest.id, shelf };
     const ctx = contextFor(where, options, call, { resolvedArtifacts, evaluation });
+    if (checking) {
+      await forEachSide(checking, () => plugin.checkTargets?.({ ...ctx, evaluation: checking })).catch((cause) => {
+        throw new GloveboxError("INVALID_INPUT", messageOf(cause), { cause });
+      });
+    }
 
     const began = performance.now();
     let returned: PluginResult;

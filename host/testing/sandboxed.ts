@@ -2,7 +2,9 @@ import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { errorInfo } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { failedResult } from "../../src/values/result.ts";
 import {
   Kernel,
   type Limits,
@@ -72,7 +74,7 @@ async function call(
   kernel: Kernel,
   capability: string,
   given: Record<string, unknown> | undefined,
-  { artifacts: files = {}, targets, ...options }: TestCallOptions,
+  { artifacts: files = {}, targets, holdout = 0, ...options }: TestCallOptions,
 ): Promise<TestResult> {
   const who = { userId: options.userId, sessionId: options.sessionId };
   const artifacts = await mapValues(files, async (key, file) => {
@@ -84,12 +86,12 @@ async function call(
       const { name, content } = readTestFile(key, file);
       return { name, content };
     });
-    const { id } = await kernel.evaluations.create({
-      id: randomUUID(),
-      evaluator: capability,
-      targets: hidden,
-      inputs,
-    });
+    const id = randomUUID();
+    try {
+      await kernel.evaluations.create({ id, evaluator: capability, targets: hidden, inputs, holdout });
+    } catch (error) {
+      return { ...failedResult(errorInfo(error)), artifacts: [] };
+    }
     inputs = { evaluation_id: id };
   }
   const result = await kernel.call(capability, inputs, { ...options, artifacts });

@@ -26,6 +26,8 @@ export interface TestCallOptions extends Omit<CallOptions, "artifacts" | "runId"
   artifacts?: Record<string, TestFile>;
   /** Hidden answers, which make the call an evaluation. */
   targets?: Record<string, TestFile>;
+  /** With `targets`: the share of rows to hold back. Default: 0, since one call is not answered with another. */
+  holdout?: number;
 }
 
 export interface TestResult extends CallResult {

@@ -1,3 +1,4 @@
+import { evaluationContext } from "../../src/protocol/evaluation.ts";
 import { type CallFacts, DEFAULT_MAX_TOKENS } from "../../src/protocol/payloads.ts";
 import type { Artifact, CallerContext, Context } from "../../src/sdk/context.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
@@ -58,10 +59,8 @@ class CallContext implements CallerContext {
     this.metadata = facts.metadata ?? {};
     this.config = config;
     this.resolvedArtifacts = facts.artifacts ? artifactsOf(call, facts.artifacts) : {};
-    this.evaluation = facts.evaluation && {
-      id: facts.evaluation.id,
-      targets: artifactsOf(call, facts.evaluation.targets),
-    };
+    this.evaluation =
+      facts.evaluation && evaluationContext(facts.evaluation, artifactsOf(call, facts.evaluation.targets));
   }
 }
 

@@ -1,6 +1,7 @@
+import { forEachSide, rowCounts } from "../../src/protocol/evaluation.ts";
 import type { Operation } from "../../src/protocol/payloads.ts";
 import type { ExecutorPlugin, JobRequest } from "../../src/sdk/executor.ts";
-import type { Context, Plugin, View } from "../../src/sdk/index.ts";
+import type { Context, EvaluationContext, Plugin, View } from "../../src/sdk/index.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { GuestCall } from "./call.ts";
 import { encodeResult, encodeValue } from "./result.ts";
@@ -12,12 +13,33 @@ interface Steps {
   encode(call: GuestCall, value: unknown): string | Promise<string>;
 }
 
+type EvaluatorContext = Context & { evaluation: EvaluationContext };
+
 const asJson: Steps["encode"] = (call, value) => encodeValue(value, call.limits);
 
 /** All that the kernel can ask of a plugin. */
 export const OPERATIONS: Record<Operation, Steps> = {
   start: { run: () => null, encode: asJson },
   execute: { run: (plugin, capability, inputs, ctx) => plugin.execute(capability, inputs, ctx), encode: encodeResult },
+  // Its answer is `[rowCounts, result]`.
+  evaluate: {
+    async run(plugin, capability, inputs, ctx) {
+      const { evaluation } = ctx as EvaluatorContext;
+      const result = await plugin.execute(capability, inputs, ctx);
+      return [rowCounts(evaluation), result];
+    },
+    async encode(call, value) {
+      const [counts, result] = value as unknown[];
+      return `[${JSON.stringify(counts)},${await encodeResult(call, result)}]`;
+    },
+  },
+  checkTargets: {
+    run(plugin, _capability, _inputs, given) {
+      const ctx = given as EvaluatorContext;
+      return forEachSide(ctx.evaluation, () => plugin.checkTargets?.(ctx));
+    },
+    encode: asJson,
+  },
   estimateCost: {
     run: (plugin, capability, inputs) => plugin.estimateCost?.(capability, inputs) ?? {},
     encode: asJson,

@@ -17,9 +17,13 @@ import {
   table,
   text,
 } from "./shape.ts";
+import { suggest } from "./wording.ts";
 
 export const COUNTS_AS = ["experiment", "training_run", "solver_call"] as const;
 export type CountsAs = (typeof COUNTS_AS)[number];
+
+/** The budget names that any plugin may report, beside its own `usage` names. */
+export const REPORTED_USAGE = ["cost_usd", "llm_tokens", "training_samples", ...COUNTS_AS];
 
 export interface ArtifactInput {
   /** Absent: any kind. */
@@ -47,6 +51,10 @@ export interface Capability {
   /** Code → its fixed message. */
   failureCodes: Record<string, string>;
   generatesTargets: boolean;
+  /** It scores only the rows that `ctx.evaluation.select` gives. */
+  holdout?: true;
+  /** The metrics that a leaderboard ranks from low to high. */
+  lowerIsBetter?: string[];
 }
 
 const ARTIFACT_INPUT = fields({
@@ -71,6 +79,8 @@ const CAPABILITY = fields({
   diagnostics: list(name),
   failure_codes: table(text, id),
   generates_targets: z.boolean().default(false),
+  holdout: z.boolean().default(false),
+  lower_is_better: list(name),
 });
 
 /** Reads one entry of `capabilities`. Gives `undefined` if it is too faulty for further checks. */
@@ -98,6 +108,8 @@ export function readCapability(document: Document, value: Json, path: Path): Cap
     diagnostics: written.diagnostics,
     failureCodes: written.failure_codes,
     generatesTargets: written.generates_targets,
+    ...(written.holdout && { holdout: true }),
+    ...(written.lower_is_better.length > 0 && { lowerIsBetter: written.lower_is_better }),
   };
   checkCapability(document, capability, path);
   return capability;
@@ -108,6 +120,9 @@ function checkCapability(document: Document, capability: Capability, path: Path)
   reportRepeats(document, located(metrics, ...path, "metrics"), { ignoreCase: true });
   reportRepeats(document, located(diagnostics, ...path, "diagnostics"), { ignoreCase: true });
   reportRepeats(document, located(usage, ...path, "usage"));
+  for (const [metric, at] of located(capability.lowerIsBetter ?? [], ...path, "lower_is_better")) {
+    if (!metrics.includes(metric)) document.report(at, `is not among the metrics. ${suggest(metric, metrics)}`);
+  }
   for (const { name } of inputSchema) {
     if (!Object.hasOwn(artifactInputs, name)) continue;
     document.report(

@@ -27,14 +27,24 @@ const TARGET = fields({
   .refine((target) => target.path !== undefined || target.from !== undefined, "needs a path, or from: STEP/FILE.")
   .refine((target) => target.path === undefined || target.from === undefined, "has both path and from. Keep one.");
 
+export const SIGNIFICANT_DIGITS = positiveInteger
+  .max(17, "must be at most 17, which is all that a number holds.")
+  .default(4);
+export const HOLDOUT = z
+  .number()
+  .refine((share) => share >= 0 && share < 1, "must be a share of the rows: 0 or more, and below 1.")
+  .optional();
+export const BEST = fields({ metric: name, goal: z.enum(["min", "max"]) }).optional();
+
 const EVALUATION = fields({
   evaluator: id,
   targets: table(shorthand("path", TARGET)),
   inputs: data.default(() => ({})),
   artifacts: table(text),
   max_calls: positiveInteger.default(10),
-  significant_digits: positiveInteger.max(17, "must be at most 17, which is all that a number holds.").default(4),
-  best: fields({ metric: name, goal: z.enum(["min", "max"]) }).optional(),
+  significant_digits: SIGNIFICANT_DIGITS,
+  holdout: HOLDOUT,
+  best: BEST,
 });
 
 const STEP = fields({

@@ -30,8 +30,15 @@ export interface ContractEvaluation {
   artifacts: Record<string, ArtifactReference>;
   maxCalls: number;
   significantDigits: number;
+  /** The share of rows that are held back. Where the file gives none, the run's plan fills in the default. */
+  holdout?: number;
   /** Which attempt counts. Absent: the last. */
-  best?: { metric: string; goal: "min" | "max" };
+  best?: Best;
+}
+
+export interface Best {
+  metric: string;
+  goal: "min" | "max";
 }
 
 export interface Step {
@@ -109,6 +116,7 @@ function toContract(written: WrittenContract, source: Document): Contract {
       artifacts: mapTable(evaluation.artifacts, toReference),
       maxCalls: evaluation.max_calls,
       significantDigits: evaluation.significant_digits,
+      ...(evaluation.holdout !== undefined && { holdout: evaluation.holdout }),
       ...(evaluation.best && { best: evaluation.best }),
     })),
     steps: written.steps.map(({ for_each: forEach, resources, ...step }) => ({

@@ -95,6 +95,8 @@ function checkEvaluator(document: Document, manifest: WrittenManifest): void {
 
 function checkOrdinary(document: Document, capability: Capability, path: Path): void {
   const onlyEvaluators = 'applies only to a plugin with "type: evaluator". Remove it.';
+  if (capability.holdout) document.report([...path, "holdout"], onlyEvaluators);
+  if (capability.lowerIsBetter) document.report([...path, "lower_is_better"], onlyEvaluators);
   if (capability.diagnostics.length > 0) document.report([...path, "diagnostics"], onlyEvaluators);
   if (Object.keys(capability.failureCodes).length > 0) document.report([...path, "failure_codes"], onlyEvaluators);
   for (const [kind, at] of located(capability.artifactOutputs, ...path, "artifact_outputs")) {

@@ -55,10 +55,9 @@ export function parseReturned(text: string, limits: Limits): unknown {
 }
 
 /** Makes the check of one capability's results. It throws `INVALID_RESULT` or `LIMIT_EXCEEDED`. */
-export function compileResult(capability: Capability, limits: Limits): (text: string) => CheckedResult {
+export function compileResult(capability: Capability, limits: Limits): (result: unknown) => CheckedResult {
   const checkObservations = capability.outputSchema && compileInputs(capability.outputSchema, "result.observations");
-  return (text) => {
-    const result = parseReturned(text, limits);
+  return (result) => {
     if (!isObject(result)) {
       invalid(`execute() must return an object such as { observations: { … } }, not ${describeValue(result)}.`);
     }

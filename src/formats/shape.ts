@@ -94,8 +94,11 @@ export function refused(problem: string): z.ZodOptional<z.ZodNever> {
   return shape;
 }
 
+/** Where problems go: a file's `Document`, or the list for a method's options. */
+export type Problems = Pick<Document, "isFull" | "report"> & Partial<Pick<Document, "sourceOf">>;
+
 /** Checks the part of a document at `path`. Gives `undefined` if it reported any problem. */
-export function readShape<T>(document: Document, shape: z.ZodType<T>, value: unknown, path: Path = []): T | undefined {
+export function readShape<T>(document: Problems, shape: z.ZodType<T>, value: unknown, path: Path = []): T | undefined {
   if (document.isFull) return undefined;
   const result = shape.safeParse(value, PARSING);
   for (const issue of result.error?.issues ?? []) reportIssue(document, issue, [...path, ...issue.path]);
@@ -110,7 +113,7 @@ const EXPECTED: Record<string, string> = {
   object: "a map of keys to values",
 };
 
-function reportIssue(document: Document, issue: z.core.$ZodIssue, path: Path): void {
+function reportIssue(document: Problems, issue: z.core.$ZodIssue, path: Path): void {
   if (document.isFull) return;
   const { input } = issue;
   if (issue.code === "unrecognized_keys") {
@@ -125,15 +128,17 @@ function reportIssue(document: Document, issue: z.core.$ZodIssue, path: Path): v
   } else if (issue.code === "invalid_type") document.report(path, wrongType(document, issue.expected, input, path));
 }
 
-function wrongType(document: Document, expected: string, input: unknown, path: Path): string {
+function wrongType(document: Problems, expected: string, input: unknown, path: Path): string {
   const noun = EXPECTED[expected] ?? expected;
+  const problem = `must be ${noun}, not ${describeValue(input)}.`;
+  // The rest is advice on writing YAML.
+  if (!document.sourceOf) return problem;
   if (input === null) return `is empty. Give ${noun}.`;
   if (expected === "string" && typeof input !== "object") {
     const typed = document.sourceOf(path) ?? String(input);
     const mend = /version$/.test(String(path.at(-1))) ? "Write three parts, such as 1.0.0." : "Put it in quotes.";
     return `must be text, but YAML reads ${typed} as a ${typeof input}. ${mend}`;
   }
-  const problem = `must be ${noun}, not ${describeValue(input)}.`;
   if (expected === "array") return `${problem} Put it in [brackets], or start each item with "- ".`;
   const isQuotedNumber = expected === "number" && typeof input === "string" && Number.isFinite(Number(input));
   return isQuotedNumber ? `${problem} Remove the quotes.` : problem;

@@ -4,6 +4,7 @@ import { type Limits, MiB } from "../limits.ts";
 import type { CallerContext } from "../sdk/context.ts";
 import type { ArtifactRecord } from "../values/artifact.ts";
 import type { Json, JsonObject } from "../values/json.ts";
+import type { EvaluationFacts } from "./evaluation.ts";
 
 export interface Setup {
   config: JsonObject;
@@ -12,12 +13,12 @@ export interface Setup {
 }
 
 /** `start` only makes sure that the instance has loaded and started. */
-export type Operation = "start" | "execute" | "estimateCost" | "next" | "job";
+export type Operation = "start" | "execute" | "estimateCost" | "next" | "job" | "evaluate" | "checkTargets";
 
 /** What the kernel attaches to a call. Fields at their defaults are left out. */
 export interface CallFacts extends Partial<CallerContext> {
   artifacts?: Record<string, ArtifactRecord>;
-  evaluation?: { id: string; targets: Record<string, ArtifactRecord> };
+  evaluation?: EvaluationFacts & { targets: Record<string, ArtifactRecord> };
   /** For each of the caller's `memory`, `cache` and `router`: the names of its functions. */
   handles?: Record<string, string[]>;
 }

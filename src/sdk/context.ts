@@ -1,4 +1,5 @@
 import type { ArtifactRecord } from "../values/artifact.ts";
+import type { Rows } from "../values/holdout.ts";
 import type { JsonObject } from "../values/json.ts";
 import type { OutsideContext } from "./outside.ts";
 import type { StorageContext } from "./storage.ts";
@@ -39,6 +40,23 @@ export interface Context extends CallerContext, StartContext, StorageContext, Ou
   readArtifact(id: string): Promise<Artifact>;
   /** The records of this scope's visible artifacts. */
   artifactGraph(): Promise<ArtifactRecord[]>;
-  /** Only in a trusted evaluator's `execute`, during an evaluation. */
-  evaluation?: { id: string; targets: Record<string, Artifact> };
+  /** Only in a trusted evaluator's `execute` and `checkTargets`. */
+  evaluation?: EvaluationContext;
+}
+
+export interface EvaluationContext {
+  id: string;
+  /** The id of the capability that scores it. */
+  capability: string;
+  /** The inputs that it fixes. */
+  inputs: JsonObject;
+  /** The hidden answers. */
+  targets: Record<string, Artifact>;
+  /** Which rows `select` gives. */
+  readonly rows: Rows;
+  /**
+   * Of all the targets' ids, those to score this time, in the given order. Read no other row's answer.
+   * Give `heldBack` only where the targets themselves say which ids are held back.
+   */
+  select<Id extends string | number>(ids: Iterable<Id>, heldBack?: Iterable<Id>): Id[];
 }

@@ -1,5 +1,5 @@
 import type { ArtifactType, Visibility } from "../values/artifact.ts";
-import type { Artifact, Context, StartContext } from "./context.ts";
+import type { Artifact, Context, EvaluationContext, StartContext } from "./context.ts";
 import type { Reasoner } from "./reasoner.ts";
 
 export interface PluginArtifact {
@@ -36,6 +36,8 @@ export interface Plugin<Inputs = Record<string, unknown>> {
   stop?(): Awaitable<void>;
   /** What a call would use, by budget name. It must not do the work itself. */
   estimateCost?(capability: string, inputs: Inputs): Awaitable<Record<string, number>>;
+  /** For an evaluator. It runs when an evaluation is created, and what it throws goes to the operator. */
+  checkTargets?(ctx: Context & { evaluation: EvaluationContext }): Awaitable<void>;
   /** For a plugin of type `reasoner`. It is called anew for each decision. */
   createReasoner?(): Awaitable<Reasoner<unknown>>;
 }

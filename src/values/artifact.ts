@@ -21,6 +21,8 @@ export interface Producer {
   plugin: string;
   version: string;
   digest: string;
+  /** Where an executor ran a program for it: the SHA-256 of the job's command, variables and input files. */
+  job?: string;
 }
 
 /** What is known about an artifact. The kernel computes every id, hash, link and visibility in it. */

@@ -45,7 +45,7 @@ const jobs = {
   async reserve() {
     const store = await openOnCue();
     for (let count = 0; count < 10; count++) {
-      say(await failureOf(async () => store.evaluations.reserve(store.evaluations.list()[0], scope, null)));
+      say(await failureOf(async () => store.attempts.reserve(store.evaluations.list()[0], scope, { scored: null })));
     }
   },
 

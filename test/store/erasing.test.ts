@@ -19,7 +19,7 @@ test("a forgotten user is in no file of the folder, and others' data is whole", 
       store.artifacts.add([{ name: "his", content: shared }], bob);
     }
   });
-  store.evaluations.finish(store.evaluations.reserve(holdout, user, PLUGIN), { detail: "CANARY-detail" });
+  store.attempts.finish(store.attempts.reserve(holdout, user, { scored: PLUGIN }), { detail: "CANARY-detail" });
   for (const { userId } of [user, bob]) {
     store.decisions.grant(pin, { permission: "file_read", userId });
     store.callLog.record("acme.knn", "knn.predict", userId, 1);
@@ -54,7 +54,7 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
     ["paused", "paused"],
   ]) {
     store.runs.create({ id, name: id, contract: { id }, plugins: [PLUGIN] });
-    store.evaluations.reserve(
+    store.attempts.reserve(
       await evaluation(store, {}, { id: "holdout", runId: id }),
       scopeOf({ runId: id }),
       PLUGIN,
@@ -63,7 +63,7 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
     store.runs.update(id, { status });
   }
   const holdout = await evaluation(store);
-  store.evaluations.reserve(holdout, ann, PLUGIN);
+  store.attempts.reserve(holdout, ann, { scored: PLUGIN });
   await put(store, "CANARY-old", ann, { name: "CANARY-name" });
   const ancestor = await put(store, "old input");
   store.callLog.record("acme.knn", "CANARY-call", "ann", 1);
@@ -76,8 +76,8 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
   expect(filesHolding(store, "CANARY")).toEqual([]);
   expect(store.runs.list().items.map(({ id }) => id)).toEqual(["paused"]);
   expect(store.artifacts.list(ann)).toEqual([ancestor, fresh]);
-  expect(store.evaluations.sealedInputs(holdout).targets.labels.id).toBe(holdout.targets.labels);
+  expect(store.evaluations.sealedInputs(holdout.targets).labels.id).toBe(holdout.targets.labels);
   expect(String(await store.content.read(holdout.bundle))).toBe("evaluator code");
-  expect(store.evaluations.callsLeft(holdout, ann)).toBe(1);
+  expect(store.attempts.callsLeft(holdout, ann)).toBe(1);
   expect((await store.verify()).problems).toEqual([]);
 });

@@ -29,23 +29,23 @@ test.each([
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2030-01-01T23:59:59.999Z") });
   const store = open();
   const holdout = await evaluation(store, { per });
-  store.evaluations.finish(store.evaluations.reserve(holdout, ann, null), { failure: { code: null } });
-  store.evaluations.reserve(holdout, ann, null);
+  store.attempts.finish(store.attempts.reserve(holdout, ann, { scored: null }), { failure: { code: null } });
+  store.attempts.reserve(holdout, ann, { scored: null });
   const newSession = scopeOf({ userId: "ann", sessionId: "s2" });
-  expect(thrown(() => store.evaluations.reserve(holdout, newSession, null))).toMatchObject(code("BUDGET_EXCEEDED"));
-  expect(store.evaluations.callsLeft(holdout, bob)).toBe(2);
+  expect(thrown(() => store.attempts.reserve(holdout, newSession, { scored: null }))).toMatchObject(code("BUDGET_EXCEEDED"));
+  expect(store.attempts.callsLeft(holdout, bob)).toBe(2);
   vi.setSystemTime(Date.parse("2030-01-02T00:00:00Z"));
-  expect(store.evaluations.callsLeft(holdout, ann)).toBe(left);
+  expect(store.attempts.callsLeft(holdout, ann)).toBe(left);
 });
 
 test("an attempt gets one result, and its private detail is only for the operator", async () => {
   const store = open();
   const holdout = await evaluation(store);
-  const [good, bad] = [ann, bob].map((scope) => store.evaluations.reserve(holdout, scope, PLUGIN));
-  store.evaluations.finish(good, { metrics: { accuracy: 0.5 } });
-  const failed = store.evaluations.finish(bad, { failure: { code: "ID_MISMATCH" }, detail: "CANARY" });
-  expect(thrown(() => store.evaluations.finish(good, { metrics: { accuracy: 1 } }))).toMatchObject(code("CONFLICT"));
-  const results = store.evaluations.results(holdout);
+  const [good, bad] = [ann, bob].map((scope) => store.attempts.reserve(holdout, scope, { scored: PLUGIN }));
+  store.attempts.finish(good, { metrics: { accuracy: 0.5 } });
+  const failed = store.attempts.finish(bad, { failure: { code: "ID_MISMATCH" }, detail: "CANARY" });
+  expect(thrown(() => store.attempts.finish(good, { metrics: { accuracy: 1 } }))).toMatchObject(code("CONFLICT"));
+  const results = store.attempts.list(holdout);
   expect(results).toMatchObject([
     { userId: "ann", status: "succeeded", metrics: { accuracy: 0.5 }, scored: PLUGIN },
     { userId: "bob", status: "failed", failure: { code: "ID_MISMATCH" } },

@@ -77,7 +77,7 @@ test("processes cannot overspend an evaluation's budget together", async () => {
   const outcomes = await together("reserve", store.dataDir, ["ann", "ann", "ann"]);
   expect(outcomes.filter((line) => line === "none")).toHaveLength(12);
   expect(outcomes.filter((line) => line.startsWith("BUDGET_EXCEEDED"))).toHaveLength(18);
-  expect(store.evaluations.results(holdout)).toHaveLength(12);
+  expect(store.attempts.list(holdout)).toHaveLength(12);
 });
 
 test("a process keeps its run and its staged files for exactly as long as it lives", async () => {

@@ -9,8 +9,8 @@ async function usedStore() {
   for (const step of [1, 2, 3]) store.events.append({ type: "note", userId: "ann", data: { step } });
   await put(store, "his", bob);
   store.forget("bob");
-  const attempt = store.evaluations.reserve(await evaluation(store), ann, PLUGIN);
-  store.evaluations.finish(attempt, { metrics: { accuracy: 0.5 } });
+  const attempt = store.attempts.reserve(await evaluation(store), ann, { scored: PLUGIN });
+  store.attempts.finish(attempt, { metrics: { accuracy: 0.5 } });
   const { id } = store.runs.create({ name: "r", contract: {}, plugins: [] });
   store.runs.putStep(id, { id: "score", position: 0, result: { accuracy: 0.5 } });
   store.runs.update(id, { status: "rejected" });

@@ -1,0 +1,72 @@
+// The close: the one time that the held-back rows are scored.
+import { availableParallelism } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import type { Route } from "../registry/route.ts";
+import type { Attempt, Evaluation, EvaluationKey, FinalScore } from "../store/index.ts";
+import { type Scorer, score, scorerOf } from "./score.ts";
+import type { SealedCalls } from "./sealed.ts";
+
+const POLL_MS = 25;
+
+/** Ends attempts, and scores each one that counts. After a crash or a failure, calling it again does the rest. */
+export async function closeEvaluation(
+  sealed: SealedCalls,
+  key: EvaluationKey,
+  resolve: (capability: string) => Route,
+): Promise<void> {
+  const { store } = sealed.environment;
+  const findScorer = (evaluation: Evaluation) =>
+    scorerOf(sealed.environment, evaluation, resolve(evaluation.evaluator));
+  const open = store.evaluations.get(key);
+  // An evaluator that cannot run is found out while the evaluation is still open.
+  if (open.closedAt === undefined && open.holdout > 0) await findScorer(open);
+  const evaluation = open.closedAt === undefined ? store.evaluations.close(key) : open;
+
+  // An attempt that began in time counts, in whichever process it runs.
+  const unfinished = () => store.attempts.list(key).filter(({ status }) => status === "unfinished");
+  while (unfinished().some((each) => store.attempts.isUnderWay(each))) await sleep(POLL_MS);
+  if (unfinished().length > 0) {
+    store.transaction(() => {
+      for (const lost of unfinished())
+        store.attempts.finish(lost, { failure: { code: null }, detail: "It never ended." });
+    });
+  }
+
+  const left = store.attempts.counted(evaluation).flatMap(({ attempt }) => (attempt.final ? [] : [attempt]));
+  if (evaluation.holdout === 0 || left.length === 0) return;
+  const scorer = await findScorer(evaluation);
+  const scoreRest = async () => {
+    for (let next = left.shift(); next; next = left.shift()) {
+      const { final, detail } = await scoreHeldBack(sealed, scorer, next);
+      store.attempts.setFinal(next.id, final, detail);
+    }
+  };
+  const lanes = await Promise.allSettled(Array.from({ length: Math.max(2, availableParallelism()) }, scoreRest));
+  for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
+}
+
+/** It stores nothing, and makes no artifact. It throws only for what is no fault of the submission. */
+export async function scoreHeldBack(
+  sealed: SealedCalls,
+  scorer: Scorer,
+  { userId, runId, submitted = {} }: Attempt,
+): Promise<{ final: FinalScore; detail: string | undefined }> {
+  const { evaluations } = sealed.environment.store;
+  const ids = Object.fromEntries(Object.entries(submitted).map(([name, { id }]) => [name, id]));
+  let artifacts: ReturnType<typeof evaluations.sealedInputs>;
+  try {
+    artifacts = evaluations.sealedInputs({ ...ids, ...scorer.evaluation.artifacts });
+  } catch (error) {
+    if (!(error instanceof GloveboxError) || error.code !== "ARTIFACT_NOT_FOUND") throw error;
+    const erased: ErrorInfo = { code: error.code, message: "The submission was erased before the close." };
+    return { final: { metrics: {}, diagnostics: {}, error: erased }, detail: undefined };
+  }
+  const scoring = { rows: "held_back", artifacts, scope: scopeOf({ userId, runId }) } as const;
+  return score(sealed, scorer, scoring, (final, { error, detail }) => {
+    if (error?.code === "CANCELLED")
+      throw new GloveboxError(error.code, "The kernel was closed before the final score.");
+    return { final, detail: detail && `At the close: ${detail}` };
+  });
+}

@@ -1,0 +1,61 @@
+import type { ErrorInfo } from "../../src/errors.ts";
+import type { Best } from "../../src/formats/contract.ts";
+import type { Capability } from "../../src/formats/manifest.ts";
+import { basisOf } from "../../src/values/holdout.ts";
+import type { Attempt, Evaluation, Store } from "../store/index.ts";
+
+export interface LeaderboardEntry {
+  /** From 1. Equal scores share a rank, and the earlier attempt is listed first. */
+  rank: number;
+  /** Empty for the operator. */
+  userId: string;
+  /** Set in place of a user where a run made the attempts. */
+  runId?: string;
+  /** How many the user made, failed ones too. */
+  attempts: number;
+  /** The feedback on the attempt that counts, and how many rows it is from. `null`: all, and uncounted. */
+  metrics: Record<string, number>;
+  rows: number | null;
+  /** Absent until the close, and where there is an `error`. */
+  final?: Record<string, number>;
+  finalRows?: number | null;
+  /** Why the attempt failed at the close. */
+  error?: ErrorInfo;
+}
+
+/** Absent only for an evaluator that declares no metric. */
+export function rankingOf({ best, lowerIsBetter }: Evaluation, { metrics: [metric] }: Capability): Best | undefined {
+  if (best || metric === undefined) return best;
+  return { metric, goal: lowerIsBetter.includes(metric) ? "min" : "max" };
+}
+
+/** `isFinal`: the close has scored every attempt that counts. */
+export function leaderboard(
+  store: Store,
+  evaluation: Evaluation,
+  ranking: Best | undefined,
+  isFinal: boolean,
+): LeaderboardEntry[] {
+  const entries = store.attempts.counted(evaluation).map(({ attempt, made }) => {
+    const { userId = "", runId, metrics, diagnostics, time } = attempt;
+    const entry = { userId, ...(runId && { runId }), attempts: made, metrics, rows: basisOf(diagnostics).rows };
+    const closed = isFinal ? finalOf(attempt) : {};
+    const value = ranking && new Map(Object.entries(closed.final ?? metrics)).get(ranking.metric);
+    // Lower is better. Behind every score come those that lack the metric, and then those that failed.
+    const place = value === undefined ? Number.MAX_VALUE : ranking?.goal === "min" ? value : -value;
+    return { entry: { ...entry, ...closed }, place: closed.error ? Number.POSITIVE_INFINITY : place, time };
+  });
+  entries.sort((a, b) => (a.place === b.place ? a.time - b.time : a.place - b.place));
+  let rank = 0;
+  return entries.map(({ entry, place }, at) => {
+    if (place !== entries[at - 1]?.place) rank = at + 1;
+    return { rank, ...entry };
+  });
+}
+
+/** With no rows held back, an attempt's own score is its final one. */
+function finalOf(attempt: Attempt): Pick<LeaderboardEntry, "final" | "finalRows" | "error"> {
+  const { metrics, diagnostics } = attempt.final ?? attempt;
+  const error = attempt.final?.error;
+  return error ? { error } : { final: metrics, finalRows: basisOf(diagnostics).rows };
+}

@@ -1,0 +1,58 @@
+// Brings a data folder of an earlier release up to today's format. See docs/store.md.
+import { GloveboxError } from "../../src/errors.ts";
+import type { Database } from "./database.ts";
+import { Events } from "./events.ts";
+
+/**
+ * In order: the first takes format 1 to format 2. Each has SQL of its own, since the store's parts describe only
+ * today's tables. A table that is merely new needs no migration: its part creates it.
+ */
+const MIGRATIONS: ((db: Database) => void)[] = [toFormat2];
+
+export const FORMAT = MIGRATIONS.length + 1;
+
+/** 0 for a new folder. */
+export function formatOf(db: Database): number {
+  const format = db.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
+  if (format <= FORMAT) return format;
+  throw new GloveboxError(
+    "STORE_FAILED",
+    `A newer Glovebox wrote it, in format ${format}; this one reads format ${FORMAT}. Upgrade Glovebox, or choose another data folder.`,
+  );
+}
+
+/** Call it in a transaction. A kill then leaves the old format whole, and a second process finds nothing left to do. */
+export function migrate(db: Database): void {
+  const format = formatOf(db);
+  if (format > 0) for (const migration of MIGRATIONS.slice(format - 1)) migration(db);
+  db.exec(`PRAGMA user_version = ${FORMAT}`);
+}
+
+function toFormat2(db: Database): void {
+  // A pin now has an owner, so that a submission's can be let go. Until now only evaluations made pins.
+  db.exec(`
+    ALTER TABLE artifact_pins RENAME TO old_pins;
+    CREATE TABLE artifact_pins (
+      id TEXT NOT NULL REFERENCES artifacts (id) ON DELETE CASCADE, owner TEXT NOT NULL, PRIMARY KEY (id, owner)
+    ) STRICT, WITHOUT ROWID;
+    INSERT INTO artifact_pins SELECT id, 'evaluations' FROM old_pins;
+    DROP TABLE old_pins;`);
+
+  const sealed = new Events(db).sealedTable("evaluations");
+  const rows = db.all<{ id: string; record: string }>("SELECT id, record FROM evaluations ORDER BY seq");
+  for (const row of rows) {
+    const old = JSON.parse(row.record);
+    const isRegression = old.plugin.plugin === "glovebox.eval" && old.evaluator === "eval.regression";
+    const added = {
+      holdout: 0,
+      defaultHoldout: 0,
+      lowerIsBetter: isRegression ? ["rmse", "mae"] : [],
+      unjailed: false,
+    };
+    // A row that someone had changed gets no new seal, so that `verify` still finds it.
+    const wasIntact = sealed.isIntact(row.id);
+    db.run("UPDATE evaluations SET record = ? WHERE id = ?", JSON.stringify({ ...old, ...added }), row.id);
+    const event = { type: "evaluation.migrated", runId: old.runId, pluginId: old.plugin.plugin, data: { id: old.id } };
+    if (wasIntact) sealed.seal(row.id, event);
+  }
+}

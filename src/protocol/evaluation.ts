@@ -1,0 +1,45 @@
+// `ctx.evaluation`, as the sandbox and the testing kit both make it.
+import type { Artifact, EvaluationContext } from "../sdk/context.ts";
+import { type RowCounts, type Rows, selectRows } from "../values/holdout.ts";
+import type { JsonObject } from "../values/json.ts";
+
+/** What the kernel tells an evaluator, beside its targets. */
+export interface EvaluationFacts {
+  id: string;
+  capability: string;
+  inputs: JsonObject;
+  rows: Rows;
+  holdout: number;
+}
+
+const COUNTS = new WeakMap<EvaluationContext, RowCounts>();
+
+export function evaluationContext(
+  { holdout, ...facts }: EvaluationFacts,
+  targets: Record<string, Artifact>,
+): EvaluationContext {
+  const evaluation: EvaluationContext = {
+    ...facts,
+    targets,
+    select(ids, heldBack) {
+      const { selected, counts } = selectRows(ids, evaluation.rows, holdout, heldBack);
+      COUNTS.set(evaluation, counts);
+      return selected;
+    },
+  };
+  return evaluation;
+}
+
+/** Those of the last `select`, or `null` if the evaluator never called it. */
+export function rowCounts(evaluation: EvaluationContext): RowCounts | null {
+  return COUNTS.get(evaluation) ?? null;
+}
+
+/** Runs a check on all rows, and then on each side that will be scored by itself. */
+export async function forEachSide(evaluation: EvaluationContext, check: () => unknown): Promise<void> {
+  const sides: Rows[] = evaluation.rows === "all" ? ["all"] : ["all", "feedback", "held_back"];
+  for (const rows of sides) {
+    Object.assign(evaluation, { rows });
+    await check();
+  }
+}
