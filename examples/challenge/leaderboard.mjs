@@ -45,13 +45,13 @@ try {
     if (error) refused.push([team, error]);
   }
 
-  // The board is read from the kernel's own record, and from nothing that an entry said.
-  const scored = (await kernel.evaluations.results("species")).filter(({ status }) => status === "succeeded");
-  scored.sort((a, b) => b.metrics.accuracy - a.metrics.accuracy);
-  console.log(`Rank  ${"Team".padEnd(18)}Accuracy  Code`);
-  for (const { userId, metrics, digest } of scored) {
-    const rank = String(1 + scored.findIndex((other) => other.metrics.accuracy === metrics.accuracy));
-    console.log(`${rank.padStart(4)}  ${userId.padEnd(18)}${metrics.accuracy.toFixed(4)}    ${digest.slice(0, 12)}`);
+  // Attempts were scored on half of the rows. The close scores the other half, which no entry has heard about.
+  const board = await kernel.evaluations.close("species");
+  const digests = new Map((await kernel.evaluations.results("species")).map(({ userId, digest }) => [userId, digest]));
+  console.log(`Rank  ${"Team".padEnd(18)}Final   Feedback  Code`);
+  for (const { rank, userId, final, metrics } of board) {
+    const scores = `${final?.accuracy.toFixed(4) ?? "failed"}  ${metrics.accuracy.toFixed(4)}`;
+    console.log(`${String(rank).padStart(4)}  ${userId.padEnd(18)}${scores}    ${digests.get(userId).slice(0, 12)}`);
   }
   for (const [team, { code }] of refused) console.log(`   -  ${team.padEnd(18)}${code}`);
 } finally {

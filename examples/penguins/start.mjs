@@ -10,7 +10,7 @@ const here = (name) => relative(".", fileURLToPath(new URL(name, import.meta.url
 function glovebox(args, stdout) {
   console.log(`\n$ glovebox ${args.join(" ")}\n`);
   const done = spawnSync(process.execPath, [cli, ...args, ...process.argv.slice(2)], {
-    stdio: ["ignore", stdout, "inherit"],
+    stdio: ["ignore", stdout, process.stdout],
     encoding: "utf8",
   });
   if (done.status === 0) return done.stdout;

@@ -1,11 +1,14 @@
 // Results and reports, for people.
 import { formatBytes } from "../../src/limits.ts";
+import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
+import { basisOf, describeBasis } from "../../src/values/holdout.ts";
 import type {
   ArtifactRecord,
   CallResult,
   EvaluationReport,
   LogLine,
   RunReport,
+  RunSummary,
   StepReport,
   Verdict,
 } from "../kernel/index.ts";
@@ -40,15 +43,25 @@ export function describeArtifacts(output: Output, artifacts: ArtifactRecord[], i
 }
 
 export function describeResult(output: Output, { metrics, observations, artifacts, error }: CallResult): void {
-  if (Object.keys(metrics).length > 0) output.line(styled("bold", "Metrics: "), amounts(metrics));
+  const isScore = artifacts.some(({ kind }) => kind === EVALUATION_RESULT_KIND);
+  const basis = isScore ? ` (${describeBasis(basisOf(observations))})` : "";
+  if (Object.keys(metrics).length > 0) output.line(styled("bold", "Metrics: "), amounts(metrics), basis);
   if (Object.keys(observations).length > 0) output.line(JSON.stringify(observations, null, 2));
   describeArtifacts(output, artifacts);
   if (error) output.error(error);
 }
 
-export function stepLine({ id, capability, success, durationMs, metrics, trusted, error }: StepReport): Text[] {
-  const source = trusted ? styled("green", " (trusted)") : styled("yellow", " (self-reported)");
-  const scores = Object.keys(metrics).length > 0 ? [`  ${amounts(metrics)}`, source] : [];
+export function runScore({ metrics, scores }: RunSummary): string {
+  const bases = scores.map((each) => `${scores.length > 1 ? `${each.evaluationId}: ` : ""}${describeBasis(each)}`);
+  return bases.length > 0 ? `${amounts(metrics)} (${bases.join(". ")})` : "";
+}
+
+export function stepLine(step: StepReport): Text[] {
+  const { id, capability, success, durationMs, metrics, observations, trusted, error } = step;
+  const source = trusted
+    ? [styled("green", " (trusted)"), styled("dim", ` ${describeBasis(basisOf(observations))}`)]
+    : [styled("yellow", " (self-reported)")];
+  const scores = Object.keys(metrics).length > 0 ? [`  ${amounts(metrics)}`, ...source] : [];
   return [
     mark(success),
     ` ${id}  `,
@@ -66,10 +79,10 @@ function verdictLine({ metric, value, min, max, step, passed }: Verdict): Text[]
   ];
 }
 
-function evaluationLine({ id, attempts, maxCalls, best, step, metrics }: EvaluationReport): Text[] {
+function evaluationLine({ id, attempts, maxCalls, best, step, metrics, basis }: EvaluationReport): Text[] {
   const counts = step ? `; the ${best ? "best" : "last"} is ${step}` : "";
   return [
-    `${id}  ${amounts(metrics) || "no score"}  `,
+    `${id}  ${basis ? `${amounts(metrics)} (${describeBasis(basis)})` : "no score"}  `,
     styled("dim", `${attempts.length} of ${maxCalls} calls${counts}`),
   ];
 }
@@ -101,7 +114,7 @@ export function describeReport(output: Output, report: RunReport, artifacts: Art
   section("Acceptance", acceptance.length > 0);
   for (const verdict of acceptance) output.line("  ", ...verdictLine(verdict));
   output.line();
-  if (Object.keys(metrics).length > 0) output.line(styled("bold", "Trusted score: "), amounts(metrics));
+  if (Object.keys(metrics).length > 0) output.line(styled("bold", "Trusted score: "), runScore(report));
   if (Object.keys(usage).length > 0) output.line(styled("bold", "Usage: "), amounts(usage));
   const colour = status === "succeeded" ? "green" : report.endedAt ? "red" : "yellow";
   output.line(styled("bold", "Verdict: "), styled(colour, status));

@@ -1,16 +1,18 @@
-import { open } from "node:fs/promises";
+import { basename } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
-import { MiB } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
+import type { Kernel, Who } from "../kernel/index.ts";
+import { readUserFile } from "../store/documents.ts";
+import { splitFlag } from "./flags.ts";
 
-/** A file that the user named, as a stream. */
-export async function* readUserFile(path: string): AsyncGenerator<Uint8Array> {
-  try {
-    yield* (await open(path)).createReadStream({ highWaterMark: MiB });
-  } catch (cause) {
-    throw new GloveboxError("INVALID_INPUT", `${path} cannot be read: ${messageOf(cause)}`, { cause });
+/** Stores the files of `--artifact` flags. Gives name → id. */
+export async function storeFiles(kernel: Kernel, flags: string[], who: Who): Promise<Record<string, string>> {
+  const ids: [string, string][] = [];
+  for (const [name = "", file = ""] of flags.map((value) => splitFlag("--artifact", "NAME=FILE", value, 2))) {
+    ids.push([name, (await kernel.artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id]);
   }
+  return Object.fromEntries(ids);
 }
 
 /** The value of `--input`: JSON, or `@FILE`. */

@@ -14,6 +14,13 @@ export async function ensureEngine(output: Output): Promise<void> {
   }
 }
 
+export function hasEngine(): Promise<boolean> {
+  return findWalls().then(
+    () => true,
+    () => false,
+  );
+}
+
 /** Opens the kernel for one command, and closes it whatever happens. */
 export async function withKernel(
   command: Command,

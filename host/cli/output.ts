@@ -8,6 +8,8 @@ type Style = "bold" | "dim" | "green" | "red" | "yellow";
 /** A piece of a line. All text is made printable on its way out, so a plugin's escapes are shown and not obeyed. */
 export type Text = string | { text: string; style: Style };
 
+export type Cell = string | number | null | undefined;
+
 export const styled = (style: Style, text: string): Text => ({ text, style });
 
 const plain = (piece: Text): string => printable(typeof piece === "string" ? piece : piece.text);
@@ -65,6 +67,10 @@ export class Output {
     }
   }
 
+  csv(header: string[], rows: Cell[][]): void {
+    for (const row of [header, ...rows]) this.line(row.map(csvCell).join(","));
+  }
+
   error({ code, pluginCode, message, stack }: ErrorInfo): void {
     this.note(styled("red", pluginCode ? `${code} (${pluginCode})` : code), `: ${message}`, stack ? `\n${stack}` : "");
   }
@@ -73,6 +79,13 @@ export class Output {
     this.result({ error }, () => this.error(error));
     process.exitCode = exitCode;
   }
+}
+
+function csvCell(cell: Cell): string {
+  if (typeof cell !== "string") return String(cell ?? "");
+  // A spreadsheet would run text that starts like a formula, also where it splits cells at semicolons or tabs.
+  const text = cell.replace(/(^|[;\t\n])(?=\s*"*[=+\-@＝＋－＠])/g, "$1'");
+  return /[",;\s]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 function oneLine(cell: Text): Text {

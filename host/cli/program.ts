@@ -6,6 +6,7 @@ import { addBench } from "./commands/bench.ts";
 import { addCall } from "./commands/call.ts";
 import { addConsole } from "./commands/console.ts";
 import { addEngine } from "./commands/engine.ts";
+import { addEvaluations } from "./commands/evaluations.ts";
 import { addPlugins } from "./commands/plugins.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addStore } from "./commands/store.ts";
@@ -15,7 +16,7 @@ import type { Output } from "./output.ts";
 
 /** In the order of `--help`. Each keeps its heavy code behind `import()`, since every command loads them all. */
 const GROUPS = {
-  "Calling:": [addCall, addRuns, addArtifacts],
+  "Calling:": [addCall, addRuns, addEvaluations, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
   "Managing plugins:": [addPlugins],
   "Serving:": [addTools, addConsole],

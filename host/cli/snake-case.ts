@@ -3,6 +3,7 @@ import { isObject } from "../../src/values/json.ts";
 /** Fields that hold a user's own data, in which nothing is renamed. */
 const USER_DATA = new Set([
   "metrics",
+  "final",
   "observations",
   "diagnostics",
   "metadata",
@@ -16,7 +17,7 @@ const USER_DATA = new Set([
 ]);
 
 /** Fields whose keys are a user's names, but whose values are Glovebox's. */
-const NAMED = new Set(["artifactInputs", "secrets", "resources"]);
+const NAMED = new Set(["artifactInputs", "secrets", "resources", "submitted"]);
 
 /** The library's camelCase as the command line's snake_case. */
 export function snakeCase(value: unknown): unknown {

@@ -1,4 +1,5 @@
 // All that a GET can reach. Nothing here changes the data folder or runs a plugin.
+import { basisOf } from "../../src/values/holdout.ts";
 import type { ArtifactRecord, Kernel, StepReport } from "../kernel/index.ts";
 import { cursor, flag, id, operation, optionalText } from "./operation.ts";
 import { PAGE_SIZE } from "./paging.ts";
@@ -10,8 +11,10 @@ function label<Artifact extends ArtifactRecord>({ metadata, ...rest }: Artifact)
 }
 
 /** Without the parts that may be megabytes long. */
-function stepRow({ id, capability, success, trusted, metrics, durationMs, error, evaluationId }: StepReport) {
-  return { id, capability, success, trusted, metrics, durationMs, evaluationId, errorCode: error?.code };
+function stepRow(step: StepReport) {
+  const { id, capability, success, trusted, metrics, durationMs, error, evaluationId } = step;
+  const basis = trusted ? basisOf(step.observations) : null;
+  return { id, capability, success, trusted, metrics, basis, durationMs, evaluationId, errorCode: error?.code };
 }
 
 export function reads({ plugins, runs, inspect }: Kernel) {

@@ -1,10 +1,12 @@
+import { realpathSync, statSync } from "node:fs";
+import { basename } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import { BEST, HOLDOUT, SIGNIFICANT_DIGITS } from "../../src/formats/contract-shape.ts";
 import { readOptions } from "../../src/formats/options.ts";
-import { anything, fields, matching, positiveInteger, table } from "../../src/formats/shape.ts";
+import { anything, fields, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { requireJson } from "../calls/options.ts";
 import { closeEvaluation } from "../evaluations/close.ts";
@@ -12,6 +14,7 @@ import { defineEvaluation } from "../evaluations/define.ts";
 import { mostBits } from "../evaluations/disclose.ts";
 import { type LeaderboardEntry, leaderboard, rankingOf } from "../evaluations/leaderboard.ts";
 import { keptCode } from "../evaluations/score.ts";
+import { readUserFile } from "../store/documents.ts";
 import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
 import { type Content, stage } from "./artifacts.ts";
 import type { Core } from "./core.ts";
@@ -23,8 +26,8 @@ export interface EvaluationOptions {
   id: string;
   /** A capability of a trusted evaluator. */
   evaluator: string;
-  /** The hidden answers. They become private artifacts. */
-  targets: Record<string, { name: string; content: Content }>;
+  /** The hidden answers. They become private artifacts. A file at `path` is also closed to plugins, whatever is granted. */
+  targets: Record<string, { name: string; content: Content } | { path: string }>;
   /** The evaluator's inputs, which no caller can change. */
   inputs?: Record<string, unknown>;
   /** Attempts for each user, failed ones too. Default: 10. */
@@ -98,10 +101,15 @@ const TIME = z
   .transform((time) => new Date(time).getTime())
   .refine(Number.isFinite, "is not a time that a Date can hold.");
 
+const TARGET = fields({ name: anything.optional(), content: anything.optional(), path: text.optional() }).refine(
+  ({ path, content }) => (path === undefined) !== (content === undefined),
+  "needs a name and content, or else a path.",
+);
+
 const OPTIONS = fields({
   id: matching(/^[\w.:-]{1,128}$/, "Use 1 to 128 letters, digits and _ . : -"),
   evaluator: z.string(),
-  targets: table(fields({ name: anything, content: anything })).refine(
+  targets: table(TARGET).refine(
     (targets) => Object.keys(targets).length > 0,
     "is empty. Give name → { name, content }.",
   ),
@@ -126,19 +134,23 @@ export class Evaluations {
 
   /** The evaluator checks the targets first. The same definition again changes nothing; any other is `CONFLICT`. */
   async create(options: EvaluationOptions): Promise<EvaluationInfo> {
-    const { sealed, limits, registry } = this.#core;
+    const { sealed, store, limits, registry } = this.#core;
     const { per = "ever", ...read } = readOptions(OPTIONS, options, "evaluations.create()");
     requireJson(read.inputs, "inputs", limits);
     const evaluator = registry.resolve(read.evaluator);
 
     const targets: Record<string, { name: string; content: StagedContent }> = Object.create(null);
     try {
-      for (const [key, { name, content }] of Object.entries(read.targets)) {
+      for (const [key, target] of Object.entries(read.targets)) {
+        const { path, name = path && basename(path), content = readUserFile(path as string) } = target;
         const fields = readArtifactFields({ name }, limits);
         if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `In the target ${key}, ${fields}`);
         targets[key] = { name: fields.name, content: await stage(this.#core, content, `The content of ${key}`) };
       }
-      return infoOf(await defineEvaluation(sealed, { ...read, per, evaluator, targets, artifacts: {} }));
+      const evaluation = await defineEvaluation(sealed, { ...read, per, evaluator, targets, artifacts: {} });
+      const paths = Object.values(read.targets).flatMap(({ path }) => (path && statSync(path).isFile() ? [path] : []));
+      if (paths.length > 0) store.closedFiles.add(paths.map((path) => realpathSync(path)));
+      return infoOf(evaluation);
     } finally {
       await Promise.all(Object.values(targets).map(({ content }) => content.discard()));
     }

@@ -23,6 +23,16 @@ test("a caller gets only the declared code and its fixed text", async () => {
   });
 }, 30_000);
 
+test("with rows held back, an attempt is scored on the others alone", async () => {
+  const { observations } = await walled.call("PLUGIN_ID.score", {}, { ...attempt("red\nblue"), holdout: 0.5 });
+  expect(observations).toEqual({ rows: 1, rows_held_back: 1 });
+}, 30_000);
+
+test("a gap in the hidden answers is found before any attempt", async () => {
+  const { error } = await here.call("PLUGIN_ID.score", {}, { ...attempt("red"), targets: { truth: "red\n\ngreen" } });
+  expect(error?.message).toContain("Line 2 is empty");
+});
+
 test("the example contract is accepted", async () => {
   expect(await walled.run("contract.yaml")).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.75 } });
 }, 30_000);

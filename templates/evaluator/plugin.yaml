@@ -14,6 +14,8 @@ capabilities:
     description: The share of answers that are right.
     artifact_inputs:
       answers: { description: A text file with one answer on each line }
+    # It scores only the rows that ctx.evaluation.select gives, so some can be held back for the close.
+    holdout: true
     # Only these metrics, and these codes with their fixed texts, leave an evaluation.
     metrics: [accuracy]
     failure_codes:

@@ -40,7 +40,7 @@ const DOCUMENTED = {
     timeout_seconds cpus memory_mb exit_code stdout.txt stderr.txt executor.local glovebox.local executor.slurm glovebox.slurm`,
   evaluators:
     "eval.classification eval.regression accuracy balanced_accuracy macro_f1 rmse mae r2 predictions labels ID_MISMATCH",
-  "library runs": `${EXPORTS} ${METHODS} glovebox/sdk glovebox/testing dataDir plugins safeMode limits llm api path grants trust
+  "library runs evaluations": `${EXPORTS} ${METHODS} glovebox/sdk glovebox/testing dataDir plugins safeMode limits llm api path grants trust
     unjailed secrets config permission targets timeoutMs memoryMb priority retries custom pluginId logs durationMs pluginCode
     stack storeKey manifest digest unload parents producer kernel.inspect evaluation_id maxCalls per openai openai-responses
     anthropic mcp maxCost topK allowPaths kernel.secrets toJsonSchema toToolDescriptor toAnthropicTool isCompatibleWith toDict

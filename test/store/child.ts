@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { Database } from "../../host/store/database.ts";
 import { Store } from "../../host/store/index.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 
@@ -64,6 +65,17 @@ const jobs = {
       store.content.keep(staged, "nobody");
       process.kill(process.pid, "SIGKILL");
     });
+  },
+
+  async dieMigrating() {
+    const { exec } = Database.prototype;
+    Database.prototype.exec = function (sql) {
+      exec.call(this, sql);
+      if (!sql.startsWith("PRAGMA user_version =")) return;
+      say("migrated");
+      process.kill(process.pid, "SIGKILL");
+    };
+    Store.open(dir);
   },
 
   async grant() {

@@ -54,11 +54,9 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
     ["paused", "paused"],
   ]) {
     store.runs.create({ id, name: id, contract: { id }, plugins: [PLUGIN] });
-    store.attempts.reserve(
-      await evaluation(store, {}, { id: "holdout", runId: id }),
-      scopeOf({ runId: id }),
-      PLUGIN,
-    );
+    store.attempts.reserve(await evaluation(store, {}, { id: "holdout", runId: id }), scopeOf({ runId: id }), {
+      scored: PLUGIN,
+    });
     store.runs.putStep(id, { id: "a", position: 0, result: { id } });
     store.runs.update(id, { status });
   }

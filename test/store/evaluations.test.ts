@@ -32,7 +32,9 @@ test.each([
   store.attempts.finish(store.attempts.reserve(holdout, ann, { scored: null }), { failure: { code: null } });
   store.attempts.reserve(holdout, ann, { scored: null });
   const newSession = scopeOf({ userId: "ann", sessionId: "s2" });
-  expect(thrown(() => store.attempts.reserve(holdout, newSession, { scored: null }))).toMatchObject(code("BUDGET_EXCEEDED"));
+  expect(thrown(() => store.attempts.reserve(holdout, newSession, { scored: null }))).toMatchObject(
+    code("BUDGET_EXCEEDED"),
+  );
   expect(store.attempts.callsLeft(holdout, bob)).toBe(2);
   vi.setSystemTime(Date.parse("2030-01-02T00:00:00Z"));
   expect(store.attempts.callsLeft(holdout, ann)).toBe(left);

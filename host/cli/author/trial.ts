@@ -8,7 +8,7 @@ import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core } from "../../kernel/core.ts";
 import type { PluginEntry } from "../../registry/entries.ts";
 import type { LoadedPlugin } from "../../registry/plugin.ts";
-import { readUserFile } from "../files.ts";
+import { readUserFile } from "../../store/documents.ts";
 import type { Examined } from "./examine.ts";
 import { type Problem, placeInStack } from "./problems.ts";
 import type { Scratch } from "./scratch.ts";

@@ -6,7 +6,7 @@ import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core, type KernelOptions } from "../../kernel/core.ts";
 import { forget } from "../../kernel/erase.ts";
 import type { Route } from "../../registry/route.ts";
-import { readUserFile } from "../files.ts";
+import { readUserFile } from "../../store/documents.ts";
 import { type Phase, runPhase } from "./load.ts";
 import { type Memory, MemoryMeter } from "./memory.ts";
 

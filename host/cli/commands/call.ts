@@ -1,8 +1,7 @@
-import { basename } from "node:path";
 import type { Command } from "commander";
 import { describeLog, describeResult } from "../describe.ts";
-import { readInputFlag, readUserFile } from "../files.ts";
-import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
+import { readInputFlag, storeFiles } from "../files.ts";
+import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 
@@ -28,18 +27,11 @@ export function addCall(program: Command, output: Output): void {
 
   command.action(async (capability: string, flags: Flags) => {
     const inputs = await readInputFlag(flags.input);
-    const files = (flags.artifact ?? []).map((value) => splitFlag("--artifact", "NAME=FILE", value, 2));
     const who = { userId: flags.user, sessionId: flags.session };
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
-      const artifacts = new Map<string, string>();
-      for (const [name = "", file = ""] of files) {
-        artifacts.set(
-          name,
-          (await kernel.artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id,
-        );
-      }
+      const artifacts = await storeFiles(kernel, flags.artifact ?? [], who);
       if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
-      const options = { ...who, artifacts: Object.fromEntries(artifacts), signal: interruption() };
+      const options = { ...who, artifacts, signal: interruption() };
       const result = await kernel.call(capability, inputs, options);
       output.result(result, () => describeResult(output, result));
       if (!result.success) process.exitCode = 1;

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import type { Kernel, ResumeOptions, RunReport } from "../../kernel/index.ts";
-import { findWalls } from "../../walls/index.ts";
-import { amounts, describeLog, describeReport } from "../describe.ts";
+import { describeLog, describeReport, runScore } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
-import { interruption, withKernel } from "../open.ts";
+import { hasEngine, interruption, withKernel } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 import { liveProgress } from "../progress.ts";
 
@@ -50,13 +49,7 @@ export function addRuns(program: Command, output: Output): void {
   list.action(() =>
     withKernel(list, output, { engine: false }, async (kernel) => {
       const all = await kernel.runs.list();
-      const rows = all.map(({ runId, name, status, startedAt, metrics }) => [
-        runId,
-        name,
-        status,
-        startedAt,
-        amounts(metrics),
-      ]);
+      const rows = all.map((run) => [run.runId, run.name, run.status, run.startedAt, runScore(run)]);
       output.result(all, () => output.table(["ID", "NAME", "STATUS", "STARTED", "TRUSTED SCORE"], rows));
     }),
   );
@@ -78,13 +71,6 @@ export function addRuns(program: Command, output: Output): void {
   );
 }
 
-function hasEngine(): Promise<boolean> {
-  return findWalls().then(
-    () => true,
-    () => false,
-  );
-}
-
 function driveRun(
   command: Command,
   output: Output,
@@ -95,13 +81,20 @@ function driveRun(
     if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
     const pauseSignal = interruption();
     pauseSignal.addEventListener("abort", () => output.note("Pausing. Press Ctrl-C again to stop at once."));
-    const report = await start(kernel, { plugins: pluginEntries(flags), pauseSignal, ...liveProgress(output) });
-    await printReport(kernel, output, report);
+    const { onScreen, ...progress } = liveProgress(output);
+    const report = await start(kernel, { plugins: pluginEntries(flags), pauseSignal, ...progress });
+    await printReport(kernel, output, report, onScreen);
     if (report.status !== "succeeded") process.exitCode = 1;
   });
 }
 
-async function printReport(kernel: Kernel, output: Output, report: RunReport): Promise<void> {
+async function printReport(
+  kernel: Kernel,
+  output: Output,
+  report: RunReport,
+  onScreen = new Set<string>(),
+): Promise<void> {
   const artifacts = output.isJson ? [] : await kernel.artifacts.list({ runId: report.runId });
-  output.result(report, () => describeReport(output, report, artifacts));
+  const steps = report.steps.filter(({ id }) => !onScreen.has(id));
+  output.result(report, () => describeReport(output, { ...report, steps }, artifacts));
 }

@@ -1,5 +1,6 @@
 // Small things that stand inside a line.
 import type { ComponentChildren } from "preact";
+import { describeBasis, type ScoreBasis } from "../../../../src/values/holdout.ts";
 import { amount, capital } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import type { Tone } from "./states.tsx";
@@ -26,8 +27,15 @@ export const Private = () => (
   </Badge>
 );
 
+interface MetricsProps {
+  of: Record<string, number>;
+  trusted: boolean;
+  /** Of each trusted score among them. */
+  bases?: (ScoreBasis | null | undefined)[];
+}
+
 /** The two kinds differ in words, shape and colour, so that no one cue has to be noticed. */
-export function Metrics({ of, trusted }: { of: Record<string, number>; trusted: boolean }) {
+export function Metrics({ of, trusted, bases = [] }: MetricsProps) {
   const [shown, left] = [Object.entries(of).slice(0, 24), Object.keys(of).length - 24];
   if (shown.length === 0) return null;
   return (
@@ -42,6 +50,7 @@ export function Metrics({ of, trusted }: { of: Record<string, number>; trusted: 
         </span>
       ))}
       {left > 0 && <span>and {left} more</span>}
+      {bases.map((basis, at) => trusted && basis && <small key={at}>{describeBasis(basis)}</small>)}
     </span>
   );
 }

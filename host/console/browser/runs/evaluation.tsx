@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { describeBasis } from "../../../../src/values/holdout.ts";
 import type { Read } from "../api.ts";
 import { count, pageOf } from "../format.ts";
 import { useRead } from "../hooks.ts";
@@ -11,7 +12,7 @@ import { Plot } from "./plot.tsx";
 type Run = Read<"run">;
 
 export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["evaluations"][number] }) {
-  const { id, evaluator, attempts, maxCalls, best, step, metrics } = evaluation;
+  const { id, evaluator, attempts, maxCalls, best, step, metrics, basis } = evaluation;
   const criteria = run.acceptance.filter((criterion) => criterion.evaluation === id);
   const names = [...new Set(attempts.flatMap((attempt) => Object.keys(attempt.metrics)))];
   const [chosen, setChosen] = useState<string>();
@@ -19,6 +20,7 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
   const metric = chosen ?? best?.metric ?? criteria[0]?.metric ?? names[0];
   const bounds = criteria.filter((each) => each.metric === metric).flatMap(({ min, max }) => [min ?? [], max ?? []]);
   const hasPlot = metric !== undefined && names.length > 0 && attempts.length > 1;
+  const plotted = attempts.find(({ status }) => status === "succeeded")?.basis;
 
   const menu = hasPlot && names.length > 1 && (
     <select aria-label="Metric to plot" value={metric} onChange={(event) => setChosen(event.currentTarget.value)}>
@@ -34,11 +36,12 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
         {hasPlot && (
           <Plot metric={metric} scores={attempts.map((each) => each.metrics[metric] ?? null)} bounds={bounds.flat()} />
         )}
+        {hasPlot && plotted && <small>Each point's score is {describeBasis(plotted)}.</small>}
         {step === null ? (
           <p class="muted">No attempt has given a score that counts.</p>
         ) : (
           <div class="stack close">
-            <Metrics of={metrics} trusted />
+            <Metrics of={metrics} trusted bases={[basis]} />
             <p class="muted">
               The {best ? "best" : "last"} attempt counts: the step {step}.{" "}
               {evaluation.resultId && (

@@ -22,7 +22,7 @@ const COLUMNS: Column<RunSummary>[] = [
     ),
   },
   { name: "Status", cell: ({ status }) => <Status of={status} /> },
-  { name: "Score", cell: ({ metrics }) => <Metrics of={metrics} trusted /> },
+  { name: "Score", cell: ({ metrics, scores }) => <Metrics of={metrics} trusted bases={scores} /> },
   { name: "Started", look: "number extra", cell: ({ startedAt }) => <Time at={startedAt} /> },
   { name: "Took", look: "number extra", cell: (run) => lasted(run) ?? "–" },
 ];

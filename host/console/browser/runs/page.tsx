@@ -68,7 +68,11 @@ function Acceptance({ run }: { run: RunOverview }) {
             <div class="stack close">
               <p>{demand(verdict)}</p>
               {verdict.value !== null && (
-                <Metrics of={{ [verdict.metric]: verdict.value }} trusted={verdict.step === undefined} />
+                <Metrics
+                  of={{ [verdict.metric]: verdict.value }}
+                  trusted={verdict.step === undefined}
+                  bases={run.scores.filter(({ evaluationId }) => evaluationId === verdict.evaluation)}
+                />
               )}
             </div>
             <Badge tone={verdict.passed ? "good" : run.endedAt ? "bad" : "plain"}>

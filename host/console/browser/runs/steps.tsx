@@ -43,8 +43,8 @@ export function Steps({ run }: { run: RunOverview }) {
     { name: "Capability", look: "extra", cell: ({ capability }) => <code>{capability}</code> },
     {
       name: "Outcome",
-      cell: ({ success, errorCode, metrics, trusted }) =>
-        success ? <Metrics of={metrics} trusted={trusted} /> : <Badge tone="bad">{errorCode}</Badge>,
+      cell: ({ success, errorCode, metrics, trusted, basis }) =>
+        success ? <Metrics of={metrics} trusted={trusted} bases={[basis]} /> : <Badge tone="bad">{errorCode}</Badge>,
     },
     { name: "Took", look: "number extra", cell: ({ durationMs }) => (durationMs > 0 ? duration(durationMs) : "–") },
   ];

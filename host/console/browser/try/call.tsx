@@ -1,6 +1,7 @@
 import { useRef } from "preact/hooks";
 import type { Property } from "../../../../src/formats/schema.ts";
 import { EVALUATION_RESULT_KIND } from "../../../../src/values/artifact.ts";
+import { basisOf } from "../../../../src/values/holdout.ts";
 import type { Capability } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
 import { duration } from "../format.ts";
@@ -94,7 +95,7 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
         <div class="body stack">
           <Failure problem={call.problem} />
           {call.isBusy && <Waiting>Calling…</Waiting>}
-          {result && <Metrics of={result.metrics} trusted={isTrusted} />}
+          {result && <Metrics of={result.metrics} trusted={isTrusted} bases={[basisOf(result.observations)]} />}
           {result && <Result of={result} />}
           {!result && !call.isBusy && !call.problem && (
             <Empty icon="play" title="No call yet">
