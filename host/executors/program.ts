@@ -10,6 +10,7 @@ import { jailedSpec } from "../services/exec/jail.ts";
 import { grantedFolders } from "../services/files/locate.ts";
 import { closedPlaces } from "../services/stores/closed.ts";
 import type { NewArtifact } from "../store/index.ts";
+import { hashOf } from "../store/part.ts";
 import { jailOnNode, launchOf } from "./launcher.ts";
 import { readJob, STREAMS } from "./spec.ts";
 import type { Work } from "./work.ts";
@@ -26,6 +27,8 @@ export function programWork(
   artifacts: Resolved,
 ): Work {
   const job = readJob(spec, Object.keys(artifacts), limits);
+  const files = Object.entries(artifacts).map(([name, { sha256 }]) => [name, sha256]);
+  const producer = { ...plugin.producer, job: hashOf([job.command, Object.entries(job.env).sort(), files.sort()]) };
   return {
     job,
     needsLaunch: false,
@@ -44,7 +47,6 @@ export function programWork(
 
     async harvest(folder, ending, stage) {
       const { exitCode, observations, usage } = ending;
-      const { producer } = plugin;
       const drafts: NewArtifact[] = [];
       const streamsAt = launchOf(folder)?.hasStarted ? "control" : "files";
       let lastWords = "";

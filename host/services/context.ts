@@ -5,7 +5,7 @@ import type { LlmOptions } from "../../src/formats/llm.ts";
 import type { Limits } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
-import type { ArtifactRecord } from "../../src/values/artifact.ts";
+import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -59,6 +59,20 @@ export interface ArtifactView {
   /** Throws `NOT_FOUND` for any other, whether or not it is stored. */
   get(id: string): ArtifactRecord;
   list(): readonly ArtifactRecord[];
+}
+
+function scopeArtifacts({ artifacts, runs }: Store, scope: Scope): ArtifactView {
+  // A run that scores every row relies on no plugin answering a score with another attempt.
+  const isShown = ({ kind }: ArtifactRecord) =>
+    kind !== EVALUATION_RESULT_KIND || !scope.runId || !runs.get(scope.runId).hidesScores;
+  return {
+    list: () => artifacts.list(scope).filter(isShown),
+    get(id) {
+      const record = artifacts.get(id, scope);
+      if (!isShown(record)) throw artifactNotFound();
+      return record;
+    },
+  };
 }
 
 export function fixedArtifacts(records: readonly ArtifactRecord[]): ArtifactView {
@@ -127,13 +141,12 @@ export class CallContext implements CallHandler {
 
   constructor(server: RequestServer, setup: CallSetup) {
     const { plugin, scope, caller = {}, artifacts } = setup;
-    const stored = server.environment.store.artifacts;
     this.#server = server;
     this.environment = server.environment;
     this.plugin = plugin;
     this.scope = scope;
     this.caller = caller;
-    this.artifacts = artifacts ?? { get: (id) => stored.get(id, scope), list: () => stored.list(scope) };
+    this.artifacts = artifacts ?? scopeArtifacts(server.environment.store, scope);
     this.unprivileged = setup.unprivileged;
     this.budget = setup.budget;
     this.outputShare = setup.outputShare;
