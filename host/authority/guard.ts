@@ -1,9 +1,11 @@
 // The checks that stand between a plugin and anything beyond its own call.
+
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { shellWord } from "../../src/formats/wording.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 import type { Walls } from "../walls/index.ts";
 import type { Authority } from "./authority.ts";
 import { appliesTo, type Grant } from "./grants.ts";
@@ -62,12 +64,12 @@ export function requireTrust(authority: Authority, purpose: string): void {
   throw new GloveboxError("NOT_TRUSTED", `${id} may not ${purpose}: the operator has not trusted this code.\n${mend}`);
 }
 
-/** A worker plugin has only the jail between it and the machine. */
+/** Some runtimes have only the jail between a plugin and the machine. */
 export function requireWalls({ id, runtime }: Manifest, authority: Authority, walls: Walls): void {
-  if (runtime === "isolate" || walls.jail || authority.unjailed) return;
+  if (!runtimeOf({ id, runtime }).needsJail || walls.jail || authority.unjailed) return;
   throw new GloveboxError(
     "JAIL_MISSING",
-    `${id} is a worker plugin, and this machine has no jail for it. ${walls.jailProblem ?? ""}\n` +
+    `${id} is a ${runtime} plugin, and this machine has no jail for it. ${walls.jailProblem ?? ""}\n` +
       `To give it your whole account instead: glovebox plugins unjail ${id} (or --unjailed ${id} for one command)`,
   );
 }

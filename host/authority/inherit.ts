@@ -1,7 +1,9 @@
 // What `enable --keep-authority` passes to an update: never more than the old code had.
+
 import { errorInfo } from "../../src/errors.ts";
 import { asksForTrust, compareManifests } from "../../src/formats/compatibility.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 import type { Decided } from "../store/index.ts";
 import { type Decisions, noDecisions } from "./authority.ts";
 import { type Grant, readGrant } from "./grants.ts";
@@ -44,8 +46,9 @@ export function inherit(had: Decided, old: Manifest, next: Manifest): Inheritanc
     else if (Object.hasOwn(next.secrets, name)) passed.secrets.set(name, value);
   }
   passed.trusted = had.trusted && asksForTrust(old) && asksForTrust(next);
-  passed.unjailed = had.unjailed && (old.runtime === "worker" || next.runtime === "isolate");
-  if (had.unjailed && !passed.unjailed) withheld.push("It was unjailed as an isolate plugin, and is now a worker.");
+  passed.unjailed = had.unjailed && (old.runtime === next.runtime || !runtimeOf(next).needsJail);
+  if (had.unjailed && !passed.unjailed)
+    withheld.push(`It was unjailed with runtime: ${old.runtime}, and now has runtime: ${next.runtime}.`);
   passed.resources = new Map([...had.resources].filter(([name, { sha256 }]) => isResource(next, name, sha256)));
   return { passed, withheld: [...new Set(withheld)] };
 }

@@ -81,12 +81,8 @@ export class Core {
       throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
     };
     const supervisor = new Supervisor(
-      (runtime) =>
-        launch(walls(), {
-          runtime,
-          jailed: walls().jail !== undefined,
-          nodeFlags: runtime === "worker" ? ["--allow-worker"] : [],
-        }),
+      ({ start }) =>
+        launch(walls(), { runtime: start.folder, nodeFlags: start.nodeFlags, jailed: walls().jail !== undefined }),
       limits,
     );
     const opener = new Opener(

@@ -8,6 +8,7 @@ import { refuseReservedId, refuseSnapshot } from "../registry/admission.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { Names } from "../registry/names.ts";
 import { type PluginRequest, requestsOf } from "../registry/requests.ts";
+import { packageOptions } from "../runtimes/index.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
@@ -37,7 +38,7 @@ export interface PluginUpdate extends ManifestChange {
 /** @internal */
 export async function install({ store, limits, registry }: Core, source: PackageSource): Promise<InstalledPlugin> {
   refuseSnapshot(source);
-  const { bytes, manifest, digest } = await installable(source, { dataDir: store.dataDir, limits });
+  const { bytes, manifest, digest } = await installable(source, packageOptions(store.dataDir, limits));
   const { id, version } = manifest;
   refuseReservedId(manifest);
   // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.

@@ -3,6 +3,7 @@ import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
+import { packageOptions } from "../runtimes/index.ts";
 import type { Core } from "./core.ts";
 import { decide, type Grantee, grant, type ResourceSource, revoke, type SwitchOptions, supply } from "./deciding.ts";
 import { type EnabledPlugin, enable, rollback } from "./enabling.ts";
@@ -113,6 +114,6 @@ export class Plugins {
 
   /** The bytes of a ZIP that needs nothing installed. */
   pack(dir: string): Promise<Uint8Array> {
-    return pack(dir, { dataDir: this.#core.store.dataDir, limits: this.#core.limits });
+    return pack(dir, packageOptions(this.#core.store.dataDir, this.#core.limits));
   }
 }

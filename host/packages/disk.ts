@@ -1,13 +1,21 @@
 import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
+import type { Runtime } from "../../src/formats/manifest.ts";
 import { formatBytes, type Limits } from "../../src/limits.ts";
 import { defaultDataDir, PACKAGE_ROOT } from "../store/layout.ts";
 import { invalidPackage, oversized, quoted } from "./refusal.ts";
 import { type Found, isWithin, type Tree } from "./tree.ts";
 
+/** How code is bundled for one runtime. */
+export interface Packaging {
+  /** Without Node's whole API, an npm package that needs it gets its web build. */
+  hasNodeApi: boolean;
+}
+
 export interface PackageOptions {
   dataDir: string;
   limits: Limits;
+  runtimes: Record<Runtime, { packaging: Packaging }>;
 }
 
 /** Nothing for a path that is missing, closed to us, or neither a plain file nor a folder (a pipe would block). */

@@ -1,7 +1,7 @@
 export { type Bundle, deserializeBundle, serializeBundle } from "./bundle.ts";
 export { missingPackages } from "./dependencies.ts";
 export { discover } from "./discover.ts";
-export type { PackageOptions } from "./disk.ts";
+export type { PackageOptions, Packaging } from "./disk.ts";
 export { openPackage, type PluginPackage } from "./open.ts";
 export { pack } from "./pack.ts";
 export type { PackageSource } from "./source.ts";

@@ -2,6 +2,7 @@ import { extname, relative } from "node:path";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { IsolateBuilds } from "./builds.ts";
 import { NODE_BUILD } from "./conditions.ts";
+import type { PackageOptions } from "./disk.ts";
 import { sha256 } from "./hash.ts";
 import { type Home, slashed } from "./npm-packages.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
@@ -84,9 +85,9 @@ export class TreeModules implements ModuleSource {
   readonly #modules = new Map<string, Module>();
   readonly #files = new Map<Module, SourceFile>();
 
-  constructor(tree: Tree, manifest: Manifest) {
+  constructor(tree: Tree, manifest: Manifest, { runtimes }: PackageOptions) {
     this.#tree = tree;
-    const builds = manifest.runtime === "isolate" ? new IsolateBuilds(tree) : undefined;
+    const builds = runtimes[manifest.runtime].packaging.hasNodeApi ? undefined : new IsolateBuilds(tree);
     this.#resolver = new Resolver(tree, (home) => builds?.conditionsOf(home) ?? NODE_BUILD);
     this.#entrypoint = manifest.entrypoint;
   }

@@ -35,7 +35,7 @@ export async function openPackage(source: PackageSource, options: PackageOptions
     const assets = readAssets(files, manifest.assets, limits);
     const assetBytes = sizeOf(assets);
     const bundle = async (from: Tree): Promise<BundledCode> => {
-      const modules = readPacked(from, manifest) ?? new TreeModules(from, manifest);
+      const modules = readPacked(from, manifest) ?? new TreeModules(from, manifest, options);
       const { code, sourceMap, graph } = await compile(modules, assetBytes, limits);
       return { code, sourceMap: Buffer.from(sourceMap), ...fingerprint(graph) };
     };

@@ -56,7 +56,7 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<G
   const tree = opened.tree();
   const { name, bytes, manifest } = readManifest(tree, opened.folder, options);
   const assets = readAssets(tree, manifest.assets, options.limits);
-  const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest);
+  const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest, options);
   const { graph, code } = await compile(modules, sizeOf(assets), options.limits);
   const { digest } = assemble(manifest, bytes, assets, { code, sourceMap: Buffer.alloc(0), ...fingerprint(graph) });
 

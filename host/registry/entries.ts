@@ -1,4 +1,5 @@
 // From what the operator wrote to plugins that can be registered.
+
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
@@ -13,6 +14,7 @@ import {
   readDecisions,
 } from "../authority/authority.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
+import { packageOptions } from "../runtimes/index.ts";
 import type { InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
 import { hashOf } from "../store/part.ts";
@@ -75,7 +77,7 @@ export class Opener {
   }
 
   #open(source: PackageSource): Promise<PluginPackage> {
-    return openPackage(source, { dataDir: this.#around.store.dataDir, limits: this.#around.limits });
+    return openPackage(source, packageOptions(this.#around.store.dataDir, this.#around.limits));
   }
 
   builtIns(): Promise<LoadedPlugin[]> {

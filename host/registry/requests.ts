@@ -1,6 +1,7 @@
 import { asksForTrust } from "../../src/formats/compatibility.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 
 /** One thing that a plugin asks the operator for. */
 export interface PluginRequest {
@@ -36,6 +37,7 @@ export function requestsOf(manifest: Manifest): PluginRequest[] {
   for (const [name, { sha256 }] of Object.entries(manifest.resources)) {
     ask("resource", name, `read a file that you supply, with the SHA-256 ${sha256}`);
   }
-  if (manifest.runtime === "worker") ask("worker", "worker", "run with Node's API, held in by the jail alone");
+  const { needsJail } = runtimeOf(manifest);
+  if (needsJail) ask("worker", manifest.runtime, needsJail.request);
   return requests;
 }

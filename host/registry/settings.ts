@@ -4,6 +4,7 @@ import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import type { Limits } from "../../src/limits.ts";
 import { PluginPriority } from "../../src/metadata/enums.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 
 /** The operator's settings for one plugin. */
 export interface PluginConfig {
@@ -38,7 +39,7 @@ export function settingsFor(manifest: Manifest, config: PluginConfig, limits: Li
     throw new GloveboxError("INVALID_INPUT", `${problem}.`);
   }
 
-  const usualMb = manifest.runtime === "worker" ? limits.workerMemoryMb : limits.isolateMemoryMb;
+  const usualMb = limits[runtimeOf(manifest).defaultMemory];
   return {
     timeoutMs: config.timeoutMs ?? Math.min(manifest.limits.timeoutMs ?? limits.timeoutMs, limits.maxTimeoutMs),
     memoryMb: config.memoryMb ?? Math.min(manifest.limits.memoryMb ?? usualMb, limits.maxMemoryMb),

@@ -1,4 +1,5 @@
 // Steps that a contract places on an executor.
+
 import { GloveboxError } from "../../src/errors.ts";
 import type { Contract } from "../../src/formats/contract.ts";
 import type { Limits } from "../../src/limits.ts";
@@ -6,6 +7,7 @@ import { readContainer } from "../packages/container.ts";
 import { installable } from "../packages/pack.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
+import { packageOptions } from "../runtimes/index.ts";
 import type { Store } from "../store/index.ts";
 
 /** Reports why the step at that index cannot run on that executor, if it cannot. */
@@ -28,7 +30,7 @@ export function checkPlacement({ source }: Contract, index: number, route: Route
 export async function packForNodes(plugin: LoadedPlugin, store: Store, limits: Limits): Promise<Uint8Array> {
   const { id, version } = plugin.manifest;
   const source = plugin.spec.path ?? (await store.content.read(store.installs.version(id, version).package));
-  const { bytes, digest } = await installable(source, { dataDir: store.dataDir, limits });
+  const { bytes, digest } = await installable(source, packageOptions(store.dataDir, limits));
   const snapshot = readContainer("snapshot", Buffer.from(bytes));
   if (!snapshot || digest !== (await plugin.prepare()).producer.digest) {
     throw new GloveboxError("CONFLICT", `The files of ${id} have changed since it was loaded. Load it again.`);

@@ -1,8 +1,22 @@
 import { performance } from "node:perf_hooks";
 import type { ErrorCode, ErrorInfo } from "../../src/errors.ts";
+import type { Runtime } from "../../src/formats/manifest.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
+import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import { onAbort } from "./signals.ts";
+
+/** What the supervisor needs to know to run a plugin. */
+export interface Program {
+  id: string;
+  runtime: Runtime;
+  code: string;
+  config: JsonObject;
+  memoryMb: number;
+  /** When processes are scarce, a higher one is served first. */
+  priority: number;
+  /** Lines logged outside any call, by `stop()`, and the last words of a process that died. */
+  log(level: LogLevel, text: string): void;
+}
 
 /** A service's answer to a request. */
 export interface Served {
@@ -75,8 +89,8 @@ export class Call {
 
   abortIfLate(now: number): void {
     if (now < this.deadline || this.abortedWith) return;
-    const mend = "Raise limits.timeout_ms in the manifest, or the caller's timeoutMs, if it needs longer.";
-    this.abort({ code: "TIMEOUT", message: `The call did not end within ${this.task.timeoutMs} ms. ${mend}` });
+    const fix = "Raise limits.timeout_ms in the manifest, or the caller's timeoutMs, if it needs longer.";
+    this.abort({ code: "TIMEOUT", message: `The call did not end within ${this.task.timeoutMs} ms. ${fix}` });
   }
 
   /** Once a call is aborted, that is its answer, whatever the plugin goes on to say. */
@@ -93,8 +107,22 @@ export class Call {
   }
 }
 
+// An application may give one signal to any number of calls, and Node warns of a leak at its eleventh listener.
+const listening = new WeakMap<AbortSignal, { calls: Set<Call>; abortAll(): void }>();
+
+/** Cancels the call when the signal aborts. Returns the function that stops listening. */
 function abortOn(signal: AbortSignal, call: Call): () => void {
-  return onAbort(signal, () => call.abort(CANCELLED));
+  const { calls, abortAll } = listening.get(signal) ?? {
+    calls: new Set<Call>(),
+    abortAll(): void {
+      for (const each of calls) each.abort(CANCELLED);
+    },
+  };
+  listening.set(signal, { calls, abortAll });
+  if (calls.add(call).size === 1) signal.addEventListener("abort", abortAll);
+  return () => {
+    if (calls.delete(call) && calls.size === 0) signal.removeEventListener("abort", abortAll);
+  };
 }
 
 export const CANCELLED: ErrorInfo = { code: "CANCELLED", message: "The call was cancelled." };

@@ -15,7 +15,7 @@ const PIPELINED_MESSAGES = 8;
 const UNCOPIED_BYTES = 64 * KiB;
 /** A process that has left this much unread is sent nothing more that can wait. */
 const CONGESTED_BYTES = 4 * MiB;
-/** No honest process says this much in one breath. One that does waits, so that the application does not. */
+/** No honest process sends this many frames in one read. One that does is paused, so that the application keeps its turn. */
 const FLOOD_FRAMES = 1500;
 const FLOOD_PAUSE_MS = 5;
 
@@ -41,7 +41,7 @@ export class Channel {
   #decoded = 0;
   #piped = 0;
   #frames = 0;
-  #deaf = false;
+  #closed = false;
 
   constructor(confined: Confined, limits: Limits, listener: Listener) {
     this.#confined = confined;
@@ -90,12 +90,12 @@ export class Channel {
     const unsent = parseJournal(page);
     if (!unsent || unsent.offset > this.#decoded) return false;
     this.#decode(unsent.offset, unsent.bytes);
-    return !this.#deaf;
+    return !this.#closed;
   }
 
   /** Takes nothing more from this process. */
   close(): void {
-    this.#deaf = true;
+    this.#closed = true;
   }
 
   #flush(): void {
@@ -112,7 +112,7 @@ export class Channel {
     this.#frames = 0;
     this.#decode(this.#piped, chunk);
     this.#piped += chunk.length;
-    if (this.#deaf) return;
+    if (this.#closed) return;
     this.#listener.caughtUp();
     if (this.#frames < FLOOD_FRAMES) return;
     this.#confined.output.pause();
@@ -121,12 +121,12 @@ export class Channel {
 
   #decode(offset: number, bytes: Uint8Array): void {
     const known = this.#decoded - offset;
-    if (this.#deaf || known >= bytes.length) return;
+    if (this.#closed || known >= bytes.length) return;
     this.#decoded = offset + bytes.length;
     try {
       this.#reader.push(known === 0 ? bytes : bytes.subarray(known));
     } catch (error) {
-      this.#deaf = true;
+      this.#closed = true;
       this.#listener.violated(error instanceof ProtocolError ? error : new ProtocolError(String(error)));
     }
   }

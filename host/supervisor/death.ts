@@ -1,5 +1,4 @@
-import type { Failed } from "./call.ts";
-import type { Program } from "./program.ts";
+import type { Failed, Program } from "./call.ts";
 
 /** How a process ended. */
 export interface Death {
@@ -15,8 +14,8 @@ export interface Death {
 /** The error for a call that had begun in a process that died. */
 export function errorFor(death: Death, { id, memoryMb }: Program, atFault: boolean): Failed {
   if (death.outOfMemory && atFault) {
-    const mend = "Raise limits.memory_mb in its manifest, or work on less at a time.";
-    return { code: "MEMORY_LIMIT", message: `${id} passed its memory limit of ${memoryMb} MiB. ${mend}` };
+    const fix = "Raise limits.memory_mb in its manifest, or work on less at a time.";
+    return { code: "MEMORY_LIMIT", message: `${id} passed its memory limit of ${memoryMb} MiB. ${fix}` };
   }
   const cause = death.outOfMemory ? "another call in it passed the memory limit" : death.reason;
   const message = `The process of ${id} ended during this call: ${cause}.`;
@@ -30,12 +29,12 @@ const MAX_DELAY_MS = 3_200;
 /** Slows the restarts of a plugin whose processes keep crashing. */
 export class Backoff {
   #crashes = 0;
-  #barren = 0;
+  #failedStarts = 0;
   #until = 0;
 
   /** Several processes in a row died before they began a call, so waiting calls have little to wait for. */
-  get isHopeless(): boolean {
-    return this.#barren >= FREE_CRASHES;
+  get cannotStart(): boolean {
+    return this.#failedStarts >= FREE_CRASHES;
   }
 
   allows(now: number): boolean {
@@ -44,9 +43,9 @@ export class Backoff {
 
   record(death: Death, now: number): void {
     if (death.answered) this.#crashes = 0;
-    if (death.began) this.#barren = 0;
+    if (death.began) this.#failedStarts = 0;
     if (death.expected) return;
-    if (!death.began) this.#barren++;
+    if (!death.began) this.#failedStarts++;
     if (++this.#crashes < FREE_CRASHES) return;
     this.#until = now + Math.min(FIRST_DELAY_MS * 2 ** (this.#crashes - FREE_CRASHES), MAX_DELAY_MS);
   }

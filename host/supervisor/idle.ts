@@ -2,14 +2,14 @@ import type { Limits } from "../../src/limits.ts";
 import type { PluginProcess } from "./process.ts";
 
 /** The share of a core above which a process with no call counts as running something. */
-const BURNING = 0.1;
+const BUSY_SHARE = 0.1;
 /** Collecting garbage and compiling go on for a moment after a call, so one sample is not enough. */
 const STRIKES = 3;
 
 interface Sample {
   at: number;
   cpuMs: number;
-  bytesHeard: number;
+  bytesRead: number;
   lastSent: number;
   strikes: number;
 }
@@ -27,14 +27,14 @@ export class IdleWatch {
     const last = this.#samples.get(process);
     this.#samples.delete(process);
     if (!process.idle || process.starting) return;
-    const { lastSent } = process.ledger;
+    const { lastSent } = process.inFlight;
     const cpuMs = process.confined.cpuMs() ?? 0;
     const wasIdle = last?.lastSent === lastSent;
-    const { bytesHeard } = process;
-    // One that floods its pipe mostly waits, and it is the kernel's CPU that burns.
-    const isRunning = wasIdle && (cpuMs - last.cpuMs > BURNING * (now - last.at) || bytesHeard > last.bytesHeard);
+    const { bytesRead } = process;
+    // One that floods its pipe mostly waits, and it is the kernel's CPU that is used.
+    const isRunning = wasIdle && (cpuMs - last.cpuMs > BUSY_SHARE * (now - last.at) || bytesRead > last.bytesRead);
     const strikes = isRunning ? last.strikes + 1 : 0;
-    this.#samples.set(process, { at: now, cpuMs, bytesHeard, lastSent, strikes });
+    this.#samples.set(process, { at: now, cpuMs, bytesRead, lastSent, strikes });
 
     if (!wasIdle) process.lastUsedAt = now;
     if (strikes >= STRIKES) process.kill("it kept running between calls");

@@ -1,4 +1,4 @@
-import type { Ledger } from "./ledger.ts";
+import type { InFlightCalls } from "./in-flight.ts";
 
 /** A process is sent about this much work ahead. The rest waits in the kernel, where any process can take it. */
 const AHEAD_MS = 4;
@@ -13,7 +13,7 @@ export class Pace {
   #since = 0;
   #lastBegun = 0;
 
-  admits({ backlog, size }: Ledger): boolean {
+  admits({ backlog, size }: InFlightCalls): boolean {
     if (size >= MAX_LIVE || backlog >= MAX_AHEAD) return false;
     return backlog < MIN_AHEAD || backlog * this.msPerCall < AHEAD_MS;
   }
@@ -23,7 +23,7 @@ export class Pace {
     this.#since = now;
   }
 
-  observe({ lastBegun }: Ledger): void {
+  observe({ lastBegun }: InFlightCalls): void {
     if (lastBegun === this.#lastBegun) return;
     const now = performance.now();
     const measured = (now - this.#since) / (lastBegun - this.#lastBegun);

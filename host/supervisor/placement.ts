@@ -26,8 +26,8 @@ export interface Placement {
   wantsMore(processes: PluginProcess[], queue: Queue, isBusy: boolean): boolean;
 }
 
-export function isBehind({ ledger, pace }: PluginProcess): boolean {
-  return ledger.backlog > 1 && pace.msPerCall > SLOW_CALL_MS;
+export function isBehind({ inFlight, pace }: PluginProcess): boolean {
+  return inFlight.backlog > 1 && pace.msPerCall > SLOW_CALL_MS;
 }
 
 /** On an overloaded machine every process stalls now and then, and more of them would only add to the load. */
@@ -43,11 +43,11 @@ function blockedBy(processes: PluginProcess[], fairnessKey: string): number {
 }
 
 function hasRoomFor(process: PluginProcess, key: string): boolean {
-  return process.hasRoom && (process.ledger.tenancyOf(key)?.calls ?? 0) < LIVE_CALLS_PER_SCOPE;
+  return process.hasRoom && (process.inFlight.slotOf(key)?.calls ?? 0) < LIVE_CALLS_PER_SCOPE;
 }
 
-/** Isolates keep scopes apart, so any process may take any scope's call. */
-export const SHARED: Placement = {
+/** The runtime keeps scopes apart, so any process may take any scope's call. */
+const SHARED: Placement = {
   choose(processes, call) {
     if (processes.length > BUSY_PROCESSES && blockedBy(processes, call.fairnessKey) >= BUSY_PROCESSES) return undefined;
     const { key } = call.task.scope;
@@ -55,9 +55,9 @@ export const SHARED: Placement = {
     let bestMs = Number.POSITIVE_INFINITY;
     let biasMs = 0;
     for (const process of processes) {
-      const { ledger, pace } = process;
-      const queuedMs = pace.msPerCall > QUICK_CALL_MS ? ledger.backlog * pace.msPerCall : 0;
-      const waitMs = biasMs + queuedMs + (ledger.tenancyOf(key) ? 0 : NEW_INSTANCE_MS);
+      const { inFlight, pace } = process;
+      const queuedMs = pace.msPerCall > QUICK_CALL_MS ? inFlight.backlog * pace.msPerCall : 0;
+      const waitMs = biasMs + queuedMs + (inFlight.slotOf(key) ? 0 : NEW_INSTANCE_MS);
       biasMs += LATER_PROCESS_MS;
       if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
       best = process;
@@ -79,20 +79,21 @@ export const SHARED: Placement = {
 };
 
 function owns(process: PluginProcess, key: string): boolean {
-  return !process.ending && process.ledger.firstScope?.key === key;
+  return !process.ending && process.inFlight.firstScope?.key === key;
 }
 
 function isUnclaimed(process: PluginProcess): boolean {
-  return !process.ending && process.ledger.firstScope === undefined;
+  return !process.ending && process.inFlight.firstScope === undefined;
 }
 
-/** Threads are no wall, so a worker plugin's process serves the scope of its first call, and never another. */
-export function exclusive(limits: Limits): Placement {
+/** The runtime has no wall between scopes, so a process serves the scope of its first call, and never another. */
+function perScope(limits: Limits): Placement {
   // However many sessions a user opens, half of the processes stay for the others.
   const share = Math.ceil(limits.processesPerPlugin / 2);
   const hasFullShare = (processes: PluginProcess[], fairnessKey: string) =>
     processes.length > share &&
-    processes.filter(({ ledger }) => ledger.size > 0 && ledger.firstScope?.fairnessKey === fairnessKey).length >= share;
+    processes.filter(({ inFlight }) => inFlight.size > 0 && inFlight.firstScope?.fairnessKey === fairnessKey).length >=
+      share;
 
   return {
     choose(processes, call) {
@@ -114,3 +115,5 @@ export function exclusive(limits: Limits): Placement {
     },
   };
 }
+
+export const PLACEMENTS = { shared: (): Placement => SHARED, perScope };

@@ -1,32 +1,32 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
-import { CANCELLED, Call, type Outcome, type Task } from "./call.ts";
+import { runtimeOf } from "../runtimes/index.ts";
+import { CANCELLED, Call, type Outcome, type Program, type Task } from "./call.ts";
 import { Backoff, type Death } from "./death.ts";
-import { exclusive, isBehind, type Placement, SHARED } from "./placement.ts";
-import type { Employer, PluginProcess } from "./process.ts";
-import type { Program } from "./program.ts";
+import { isBehind, PLACEMENTS, type Placement } from "./placement.ts";
+import type { PluginProcess, ProcessOwner } from "./process.ts";
 import { Queue } from "./queue.ts";
 
 /** Ticks in a row that a plugin must be behind before it gets another process. */
 const BUSY_TICKS = 6;
 
 /** What a pool needs from the supervisor. */
-export interface Overseer {
+export interface PoolHost {
   /** This pool has calls: tick it until it has none, and give it processes when it wants them. */
   watch(pool: Pool): void;
   /** Hands out processes now, without waiting for the next tick. */
-  staff(): void;
+  allocate(): void;
 }
 
 /** The processes of one plugin, and the calls that wait for them. */
-export class Pool implements Employer {
+export class Pool implements ProcessOwner {
   readonly program: Program;
   readonly processes: PluginProcess[] = [];
   /** Kept by the supervisor. */
   watched = false;
   /** When it last got a process, so that pools of one priority take turns. */
-  staffedAt = 0;
-  readonly #overseer: Overseer;
+  grewAt = 0;
+  readonly #host: PoolHost;
   readonly #queue: Queue;
   readonly #placement: Placement;
   readonly #backoff = new Backoff();
@@ -34,15 +34,15 @@ export class Pool implements Employer {
   #closing: Promise<void> | undefined;
   #onQuiet: (() => void) | undefined;
 
-  constructor(program: Program, limits: Limits, overseer: Overseer) {
+  constructor(program: Program, limits: Limits, host: PoolHost) {
     this.program = program;
-    this.#overseer = overseer;
+    this.#host = host;
     this.#queue = new Queue(limits);
-    this.#placement = program.runtime === "worker" ? exclusive(limits) : SHARED;
+    this.#placement = PLACEMENTS[runtimeOf(program).placement](limits);
   }
 
   get hasCalls(): boolean {
-    return this.#queue.size > 0 || this.processes.some(({ ledger }) => ledger.size > 0);
+    return this.#queue.size > 0 || this.processes.some(({ inFlight }) => inFlight.size > 0);
   }
 
   /** It has calls, and no process at all that could take them. */
@@ -56,12 +56,12 @@ export class Pool implements Employer {
       const call = new Call(task, resolve);
       if (task.signal?.aborted) return call.answer(CANCELLED);
       if (this.#closing) return call.fail("UNAVAILABLE", `${this.program.id} has been unloaded.`);
-      if (!this.watched) this.#overseer.watch(this);
+      if (!this.watched) this.#host.watch(this);
       const process = this.#queue.size === 0 ? this.#placement.choose(this.processes, call) : undefined;
       if (process) return process.send(call, call.madeAt);
       this.#queue.add(call, this.program.id);
       if (this.#queue.size > 1) this.freed();
-      else this.#overseer.staff();
+      else this.#host.allocate();
     });
   }
 
@@ -69,7 +69,7 @@ export class Pool implements Employer {
     for (const process of this.processes) process.tick(now);
     this.#queue.expire(now);
     this.freed();
-    const isWarm = this.processes.some((process) => process.ledger.lastBegun > 1);
+    const isWarm = this.processes.some((process) => process.inFlight.lastBegun > 1);
     this.#busyTicks = isWarm && (this.#queue.size > 0 || this.processes.some(isBehind)) ? this.#busyTicks + 1 : 0;
   }
 
@@ -79,11 +79,11 @@ export class Pool implements Employer {
     return this.#placement.wantsMore(this.processes, this.#queue, this.#busyTicks >= BUSY_TICKS);
   }
 
-  hire(process: PluginProcess, now: number): void {
+  add(process: PluginProcess, now: number): void {
     this.#busyTicks = 0;
-    this.staffedAt = now;
+    this.grewAt = now;
     this.processes.push(process);
-    process.employ(this);
+    process.assign(this);
     this.freed();
   }
 
@@ -107,7 +107,7 @@ export class Pool implements Employer {
   ended(process: PluginProcess, death: Death): void {
     this.processes.splice(this.processes.indexOf(process), 1);
     this.#backoff.record(death, performance.now());
-    if (this.#backoff.isHopeless && this.processes.length === 0) {
+    if (this.#backoff.cannotStart && this.processes.length === 0) {
       const code = death.outOfMemory ? "MEMORY_LIMIT" : "CRASHED";
       this.failWaiting({
         code,
@@ -124,7 +124,7 @@ export class Pool implements Employer {
   /** Cancels every call. Each is signalled first, and killed soon after. */
   cancelAll(error: ErrorInfo): void {
     this.failWaiting(error);
-    for (const { ledger } of this.processes) for (const { call } of ledger.all()) call.abort(error);
+    for (const { inFlight } of this.processes) for (const { call } of inFlight.all()) call.abort(error);
   }
 
   /** Takes no more calls, lets those in flight finish, and then stops every process. */

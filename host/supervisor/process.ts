@@ -5,16 +5,13 @@ import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
 import type { Confined, Exit } from "../walls/index.ts";
-import type { Call, Holder, Outcome } from "./call.ts";
+import type { Call, Holder, Outcome, Program } from "./call.ts";
 import { Channel, type Listener } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
-import { parseFailure } from "./failure.ts";
-import { Ledger } from "./ledger.ts";
-import { relayLog } from "./logs.ts";
+import { InFlightCalls, type SentCall } from "./in-flight.ts";
 import { Pace } from "./pace.ts";
-import type { Program } from "./program.ts";
+import { parseFailure, relayLog } from "./reports.ts";
 import { Requests } from "./requests.ts";
-import type { SentCall } from "./sent-call.ts";
 
 /** A call that has waited this long in a process without beginning is taken back. */
 const STALL_MS = 50;
@@ -25,8 +22,8 @@ const KILL_AFTER_MS = CANCEL_GRACE_MS + 100;
 const HELLO_WITHIN_MS = 30_000;
 const MAX_PROGRESS_BYTES = 1024;
 
-/** The pool that a process works for. */
-export interface Employer {
+/** The pool that a process belongs to. */
+export interface ProcessOwner {
   readonly program: Program;
   /** The process may have room for more calls. */
   freed(): void;
@@ -38,7 +35,7 @@ export interface Employer {
 /** One plugin process, which is taken to be hostile. */
 export class PluginProcess implements Holder, Listener {
   readonly confined: Confined;
-  readonly ledger = new Ledger();
+  readonly inFlight = new InFlightCalls();
   readonly pace = new Pace();
   /** Settles when the process is gone and every call that it held is answered or taken back. */
   readonly gone: Promise<void>;
@@ -51,8 +48,8 @@ export class PluginProcess implements Holder, Listener {
   readonly #channel: Channel;
   readonly #requests: Requests;
   readonly #stopLog = { logBytes: 0 };
-  #employer: Employer | undefined;
-  #greeted = false;
+  #owner: ProcessOwner | undefined;
+  #saidHello = false;
   #fence = 0;
   #recalledUpTo = 0;
   #instances = 0;
@@ -72,7 +69,7 @@ export class PluginProcess implements Holder, Listener {
   }
 
   get starting(): boolean {
-    return !this.#greeted && !this.ending;
+    return !this.#saidHello && !this.ending;
   }
 
   get ending(): boolean {
@@ -80,44 +77,44 @@ export class PluginProcess implements Holder, Listener {
   }
 
   get idle(): boolean {
-    return this.ledger.size === 0 && !this.ending;
+    return this.inFlight.size === 0 && !this.ending;
   }
 
-  get bytesHeard(): number {
+  get bytesRead(): number {
     return this.#channel.piped;
   }
 
   get hasRoom(): boolean {
-    if (!this.#greeted || this.ending || this.draining || this.stall) return false;
-    return this.pace.admits(this.ledger) && !this.#channel.congested;
+    if (!this.#saidHello || this.ending || this.draining || this.stall) return false;
+    return this.pace.admits(this.inFlight) && !this.#channel.congested;
   }
 
   /** Gives the process its one plugin. No code is sent before its hello, when it is sure to die with the kernel. */
-  employ(employer: Employer): void {
-    this.#employer = employer;
+  assign(owner: ProcessOwner): void {
+    this.#owner = owner;
     this.lastUsedAt = performance.now();
-    if (this.#greeted) this.#load(employer.program);
+    if (this.#saidHello) this.#load(owner.program);
   }
 
   send(call: Call, now: number): void {
-    if (this.ledger.backlog === 0) this.pace.resume(now);
-    const sent = this.ledger.add(call, now);
+    if (this.inFlight.backlog === 0) this.pace.resume(now);
+    const sent = this.inFlight.add(call, now);
     call.holder = this;
     call.sentAs = sent.id;
     this.lastUsedAt = now;
     this.#updateMemoryLimit();
     // A single call never waits for a batch.
-    const isAlone = this.ledger.size === 1;
+    const isAlone = this.inFlight.size === 1;
     if (isAlone) this.confined.setBusy(true);
-    this.#channel.send([Message.CALL, sent.id, sent.tenancy.number, call.task.head, call.task.inputs], isAlone);
+    this.#channel.send([Message.CALL, sent.id, sent.slot.number, call.task.head, call.task.inputs], isAlone);
   }
 
   abort(call: Call): void {
     // Not from within the signal's listener or a frame's handler, where the journal cannot be read.
     queueMicrotask(() => {
-      const sent = this.ledger.find(call.sentAs);
+      const sent = this.inFlight.find(call.sentAs);
       if (sent?.call !== call || sent.recalled || this.#released) return;
-      if (!this.ledger.hasBegun(sent)) this.#recall();
+      if (!this.inFlight.hasBegun(sent)) this.#recall();
       if (sent.recalled || call.answered) return;
       sent.signalledAt = performance.now();
       this.#channel.send([Message.CANCEL, sent.id, call.abortedWith?.code ?? "CANCELLED"]);
@@ -128,13 +125,13 @@ export class PluginProcess implements Holder, Listener {
   tick(now: number): void {
     if (this.ending) return;
     if (this.starting && now - this.lastUsedAt > HELLO_WITHIN_MS) this.kill("it did not start");
-    if (this.ledger.size === 0) return;
-    const waiting = this.ledger.oldestWaiting;
+    if (this.inFlight.size === 0) return;
+    const waiting = this.inFlight.oldestWaiting;
     if (waiting && now - waiting.sentAt > STALL_MS) this.#recallIfStalled(now);
 
     const overdue: SentCall[] = [];
     let others = 0;
-    for (const sent of this.ledger.all()) {
+    for (const sent of this.inFlight.all()) {
       if (sent.recalled) continue;
       sent.call.abortIfLate(now);
       if (sent.signalledAt !== undefined && now - sent.signalledAt > KILL_AFTER_MS) overdue.push(sent);
@@ -147,7 +144,7 @@ export class PluginProcess implements Holder, Listener {
 
   /** Runs `stop()` in every instance, then ends. */
   async stop(): Promise<void> {
-    if (this.idle && this.ledger.lastSent > 0) {
+    if (this.idle && this.inFlight.lastSent > 0) {
       this.#ending = "it was shut down";
       this.confined.setBusy(true);
       this.#channel.send([Message.STOP]);
@@ -166,56 +163,56 @@ export class PluginProcess implements Holder, Listener {
   }
 
   receive(message: Message.ToKernel): void {
-    if (this.#greeted === (message[0] === Message.HELLO)) throw new ProtocolError("a missing or repeated hello");
+    if (this.#saidHello === (message[0] === Message.HELLO)) throw new ProtocolError("a missing or repeated hello");
     switch (message[0]) {
       case Message.ENTER:
-        this.ledger.enter(message[1]);
+        this.inFlight.enter(message[1]);
         break;
       case Message.RETURNED:
-        this.#answer(this.ledger.live(message[1]), message[2]);
+        this.#answer(this.inFlight.live(message[1]), message[2]);
         break;
       case Message.FAILED: {
-        const sent = this.ledger.live(message[1]);
+        const sent = this.inFlight.live(message[1]);
         this.#answer(sent, parseFailure(message[2], sent.refusals, this.#limits));
         break;
       }
       case Message.REQUEST: {
         const [, call, id, name, args, bytes] = message;
-        this.#requests.add({ sent: this.ledger.live(call), id, name, args, bytes });
+        this.#requests.add({ sent: this.inFlight.live(call), id, name, args, bytes });
         break;
       }
       case Message.LOG: {
-        const sent = message[1] === Message.NO_CALL ? undefined : this.ledger.live(message[1]);
-        const to = sent ? sent.call.task.handler : this.#employer?.program;
+        const sent = message[1] === Message.NO_CALL ? undefined : this.inFlight.live(message[1]);
+        const to = sent ? sent.call.task.handler : this.#owner?.program;
         if (to && !sent?.call.answered) relayLog(sent ?? this.#stopLog, this.#limits, to, message[2], message[3]);
         break;
       }
       case Message.PROGRESS: {
-        const { call } = this.ledger.live(message[1]);
+        const { call } = this.inFlight.live(message[1]);
         const fraction = Math.min(1, message[2] / 1e6);
         if (!call.answered) call.task.handler.progress(fraction, cut(message[3], MAX_PROGRESS_BYTES));
         break;
       }
       case Message.DECLINED:
-        this.#declined(this.ledger.begun(message[1]));
+        this.#declined(this.inFlight.begun(message[1]));
         break;
       case Message.DROPPED:
-        this.ledger.dropScope(message[1]);
+        this.inFlight.dropScope(message[1]);
         this.#updateMemoryLimit();
         break;
       case Message.HELLO:
-        this.#greeted = true;
-        if (this.#employer) this.#load(this.#employer.program);
+        this.#saidHello = true;
+        if (this.#owner) this.#load(this.#owner.program);
     }
   }
 
   caughtUp(): void {
     // Calls that were taken back are still to be declined, and until then the process is behind.
-    if (this.ledger.lastBegun >= this.#fence) this.stall = undefined;
-    this.pace.observe(this.ledger);
+    if (this.inFlight.lastBegun >= this.#fence) this.stall = undefined;
+    this.pace.observe(this.inFlight);
     this.#requests.serve();
     if (this.draining && this.idle) void this.stop();
-    this.#employer?.freed();
+    this.#owner?.freed();
   }
 
   violated(error: ProtocolError): void {
@@ -230,46 +227,46 @@ export class PluginProcess implements Holder, Listener {
   }
 
   #updateMemoryLimit(): void {
-    if (this.#instances === this.ledger.instances || !this.#employer) return;
-    this.#instances = this.ledger.instances;
-    this.confined.setMemoryLimit(killCeiling(this.#employer.program.memoryMb, this.#instances));
+    if (this.#instances === this.inFlight.instances || !this.#owner) return;
+    this.#instances = this.inFlight.instances;
+    this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.#instances));
   }
 
   #answer(sent: SentCall, outcome: Outcome): void {
     this.#answered = true;
-    this.ledger.remove(sent);
+    this.inFlight.remove(sent);
     sent.call.answer(outcome);
   }
 
   #declined(sent: SentCall): void {
     if (sent.id > this.#fence || sent.active) throw new ProtocolError("a call declined without cause");
-    this.ledger.remove(sent);
-    if (!sent.recalled) this.#employer?.takeBack(sent.call);
+    this.inFlight.remove(sent);
+    if (!sent.recalled) this.#owner?.takeBack(sent.call);
   }
 
   #recallIfStalled(now: number): void {
     this.#channel.readJournal();
-    const { size, backlog, oldestWaiting } = this.ledger;
+    const { size, backlog, oldestWaiting } = this.inFlight;
     if (oldestWaiting && (size > backlog || now - oldestWaiting.sentAt > UNBLOCKED_STALL_MS)) this.#recall();
   }
 
   /** Takes back every call that has not begun. If the journal cannot be read just now, the next tick tries again. */
   #recall(): void {
-    if (this.stall && this.#recalledUpTo === this.ledger.lastSent) return;
-    this.#fence = this.ledger.lastSent;
+    if (this.stall && this.#recalledUpTo === this.inFlight.lastSent) return;
+    this.#fence = this.inFlight.lastSent;
     this.#channel.fence(this.#fence);
     this.stall ??= { fairnessKey: undefined, at: performance.now(), cpuMs: this.confined.cpuMs() ?? 0 };
     if (!this.#channel.readJournal()) return;
     this.#recalledUpTo = this.#fence;
-    this.stall.fairnessKey = this.ledger.running?.call.fairnessKey;
+    this.stall.fairnessKey = this.inFlight.running?.call.fairnessKey;
     // Newest first, since each goes to the front of its queue.
-    for (const sent of [...this.ledger.all()].reverse()) {
-      if (this.ledger.hasBegun(sent) || sent.recalled) continue;
+    for (const sent of [...this.inFlight.all()].reverse()) {
+      if (this.inFlight.hasBegun(sent) || sent.recalled) continue;
       sent.recalled = true;
-      this.#employer?.takeBack(sent.call);
+      this.#owner?.takeBack(sent.call);
     }
     this.#requests.serve();
-    this.#employer?.freed();
+    this.#owner?.freed();
   }
 
   /**
@@ -278,9 +275,9 @@ export class PluginProcess implements Holder, Listener {
    */
   #endOverdue(overdue: SentCall[], others: number): void {
     this.#channel.readJournal();
-    const { running } = this.ledger;
+    const { running } = this.inFlight;
     const isBusyWithOther = others > 0 && running !== undefined && !overdue.includes(running);
-    const stuck = overdue.filter((sent) => this.ledger.find(sent.id));
+    const stuck = overdue.filter((sent) => this.inFlight.find(sent.id));
     for (const { call } of stuck) {
       if (call.abortedWith) call.answer(call.abortedWith);
     }
@@ -289,10 +286,10 @@ export class PluginProcess implements Holder, Listener {
 
   /** What a process printed may hold any of its scopes' data. Once it has had a call, only the operator sees that. */
   #explain(detail: string, outOfMemory: boolean): string {
-    if (this.ledger.lastSent === 0) return printable(detail);
+    if (this.inFlight.lastSent === 0) return printable(detail);
     const [how = "", ...printed] = detail.split("\n");
     if (printed.length > 0 && !outOfMemory)
-      this.#employer?.program.log("error", `Its process ended: ${printable(detail)}`);
+      this.#owner?.program.log("error", `Its process ended: ${printable(detail)}`);
     return how;
   }
 
@@ -310,15 +307,15 @@ export class PluginProcess implements Holder, Listener {
       outOfMemory,
       expected: expected && !outOfMemory,
       reason,
-      began: this.ledger.lastBegun > 0,
+      began: this.inFlight.lastBegun > 0,
       answered: this.#answered,
     };
-    const { running } = this.ledger;
-    for (const sent of [...this.ledger.all()].reverse()) {
-      if (sent.recalled || !this.#employer) continue;
-      if (isCertain && !this.ledger.hasBegun(sent)) this.#employer.takeBack(sent.call);
-      else sent.call.answer(errorFor(death, this.#employer.program, sent === running || this.ledger.size === 1));
+    const { running } = this.inFlight;
+    for (const sent of [...this.inFlight.all()].reverse()) {
+      if (sent.recalled || !this.#owner) continue;
+      if (isCertain && !this.inFlight.hasBegun(sent)) this.#owner.takeBack(sent.call);
+      else sent.call.answer(errorFor(death, this.#owner.program, sent === running || this.inFlight.size === 1));
     }
-    this.#employer?.ended(this, death);
+    this.#owner?.ended(this, death);
   }
 }

@@ -7,7 +7,7 @@ interface Lane {
   next: number;
 }
 
-function endUnbegun(call: Call): void {
+function endBeforeStart(call: Call): void {
   if (!call.abortedWith) return;
   call.abortedWith = { ...call.abortedWith, blameless: true };
   call.answer(call.abortedWith);
@@ -46,7 +46,7 @@ export class Queue implements Holder {
   /** Puts a call that has had its turn back at the front. */
   putBack(call: Call): void {
     if (call.abortedWith) {
-      endUnbegun(call);
+      endBeforeStart(call);
       return;
     }
     const lane = this.#hold(call);
@@ -56,7 +56,7 @@ export class Queue implements Holder {
 
   abort(call: Call): void {
     this.#release(call);
-    endUnbegun(call);
+    endBeforeStart(call);
   }
 
   /** The oldest waiting call of each scope, in turn order. */

@@ -5,7 +5,7 @@ import { REPLY } from "../../src/protocol/messages.ts";
 import { cut } from "../../src/values/text.ts";
 import type { Served } from "./call.ts";
 import type { Channel } from "./channel.ts";
-import type { SentCall } from "./sent-call.ts";
+import type { SentCall } from "./in-flight.ts";
 
 /** How long one process's requests may hold the application's event loop at a time. */
 const SLICE_MS = 2;

@@ -1,26 +1,27 @@
 import { errorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
+import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
 import type { Confined } from "../walls/index.ts";
+import type { Program } from "./call.ts";
 import { IdleWatch } from "./idle.ts";
-import { type Overseer, Pool } from "./pool.ts";
+import { Pool, type PoolHost } from "./pool.ts";
 import { PluginProcess } from "./process.ts";
-import type { Program, RuntimeName } from "./program.ts";
 
 const TICK_MS = 10;
 const IDLE_TICK_MS = 250;
 /** The next spare starts after the call that took the last one has had the machine to itself for a moment. */
 const SPARE_AFTER_MS = 20;
 
-export type Launcher = (runtime: RuntimeName) => Confined;
+export type Launcher = (runtime: RuntimeDescriptor) => Confined;
 
 /** All plugin processes of one kernel: their number, their clock, and a spare that is ready for the next plugin. */
-export class Supervisor implements Overseer {
+export class Supervisor implements PoolHost {
   readonly #launch: Launcher;
   readonly #limits: Limits;
   readonly #idleWatch: IdleWatch;
   readonly #pools = new Set<Pool>();
   readonly #watched = new Set<Pool>();
-  readonly #employed = new Set<PluginProcess>();
+  readonly #assigned = new Set<PluginProcess>();
   #spare: PluginProcess | undefined;
   /** Runs only while there are calls, and is then what keeps Node alive. */
   #ticker: NodeJS.Timeout | undefined;
@@ -46,11 +47,11 @@ export class Supervisor implements Overseer {
     this.#pools.delete(pool);
   }
 
-  /** Starts a process that belongs to no plugin yet. */
+  /** Starts a process of the default runtime that belongs to no plugin yet. */
   prepareSpare(): void {
-    if (this.#closed || (this.#spare && !this.#spare.ending) || this.#employed.size >= this.#limits.processes) return;
+    if (this.#closed || (this.#spare && !this.#spare.ending) || this.#assigned.size >= this.#limits.processes) return;
     try {
-      this.#spare = new PluginProcess(this.#launch("isolate"), this.#limits);
+      this.#spare = new PluginProcess(this.#launch(DEFAULT_RUNTIME), this.#limits);
     } catch {
       // The call that needs a process will try again, and report why it failed.
     }
@@ -63,19 +64,19 @@ export class Supervisor implements Overseer {
     this.#ticker ??= setInterval(() => setImmediate(() => this.#tick()), TICK_MS);
   }
 
-  staff(): void {
+  allocate(): void {
     const now = performance.now();
     const wanting = [...this.#watched].filter((pool) => pool.wantsProcess(now));
-    wanting.sort((a, b) => b.program.priority - a.program.priority || a.staffedAt - b.staffedAt);
+    wanting.sort((a, b) => b.program.priority - a.program.priority || a.grewAt - b.grewAt);
     for (const pool of wanting) {
       if (pool.processes.length >= this.#limits.processesPerPlugin) {
         this.#makeRoom(pool.processes);
-      } else if (this.#employed.size >= this.#limits.processes) {
-        this.#makeRoom([...this.#employed]);
+      } else if (this.#assigned.size >= this.#limits.processes) {
+        this.#makeRoom([...this.#assigned]);
         if (pool.isStarved) this.#reclaimFor(pool);
         return;
       } else {
-        this.#hire(pool, now);
+        this.#grow(pool, now);
       }
     }
   }
@@ -86,30 +87,29 @@ export class Supervisor implements Overseer {
     await Promise.all([this.#spare?.stop(), ...[...this.#pools].map((pool) => this.retire(pool))]);
   }
 
-  #hire(pool: Pool, now: number): void {
+  #grow(pool: Pool, now: number): void {
     let process: PluginProcess;
     try {
-      process = this.#takeProcess(pool.program.runtime);
+      process = this.#takeProcess(runtimeOf(pool.program));
     } catch (error) {
       if (pool.isStarved) pool.failWaiting(errorInfo(error));
       return;
     }
-    this.#employed.add(process);
+    this.#assigned.add(process);
     void process.gone.then(() => {
-      this.#employed.delete(process);
-      this.staff();
+      this.#assigned.delete(process);
+      this.allocate();
     });
     this.#idleTicker ??= setInterval(() => this.#checkIdle(), IDLE_TICK_MS).unref();
-    pool.hire(process, now);
+    pool.add(process, now);
   }
 
-  #takeProcess(runtime: RuntimeName): PluginProcess {
-    const spare = runtime === "isolate" ? this.#spare : undefined;
+  #takeProcess(runtime: RuntimeDescriptor): PluginProcess {
+    if (runtime !== DEFAULT_RUNTIME) return new PluginProcess(this.#launch(runtime), this.#limits);
+    const spare = this.#spare;
     const process = spare && !spare.ending ? spare : new PluginProcess(this.#launch(runtime), this.#limits);
-    if (runtime === "isolate") {
-      this.#spare = undefined;
-      this.#replaceSpare(process);
-    }
+    this.#spare = undefined;
+    this.#replaceSpare(process);
     return process;
   }
 
@@ -121,18 +121,18 @@ export class Supervisor implements Overseer {
   /** Stops the process that has been idle longest, unless one is on its way out already. */
   #makeRoom(processes: PluginProcess[]): void {
     if (processes.some((process) => process.ending)) return;
-    const idle = processes.filter((process) => process.idle && process.ledger.lastSent > 0);
+    const idle = processes.filter((process) => process.idle && process.inFlight.lastSent > 0);
     void idle.sort((a, b) => a.lastUsedAt - b.lastUsedAt)[0]?.stop();
   }
 
   /** Every process is busy. One finishes its calls and goes: an extra one, or else one of no higher priority. */
   #reclaimFor(starved: Pool): void {
-    if ([...this.#employed].some((process) => process.ending || process.draining)) return;
-    const donors = [...this.#watched].filter(
+    if ([...this.#assigned].some((process) => process.ending || process.draining)) return;
+    const candidates = [...this.#watched].filter(
       (pool) => pool.processes.length > 1 || pool.program.priority <= starved.program.priority,
     );
-    donors.sort((a, b) => b.processes.length - a.processes.length || a.program.priority - b.program.priority);
-    const process = donors[0]?.processes.findLast((each) => each.ledger.lastSent > 0);
+    candidates.sort((a, b) => b.processes.length - a.processes.length || a.program.priority - b.program.priority);
+    const process = candidates[0]?.processes.findLast((each) => each.inFlight.lastSent > 0);
     if (process) process.draining = true;
   }
 
@@ -145,7 +145,7 @@ export class Supervisor implements Overseer {
       pool.watched = false;
       this.#watched.delete(pool);
     }
-    this.staff();
+    this.allocate();
     if (this.#watched.size > 0) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
@@ -153,8 +153,8 @@ export class Supervisor implements Overseer {
 
   #checkIdle(): void {
     const now = performance.now();
-    for (const process of this.#employed) this.#idleWatch.check(process, now);
-    if (this.#employed.size > 0) return;
+    for (const process of this.#assigned) this.#idleWatch.check(process, now);
+    if (this.#assigned.size > 0) return;
     clearInterval(this.#idleTicker);
     this.#idleTicker = undefined;
   }

@@ -14,8 +14,7 @@ const MEMORY_CHECK_MS = 2;
 const BLANK_AFTER_MS = 1;
 const FEW_INSTANCES = 4;
 
-/** Does what can be done before the process knows its plugin. */
-export function prepareIsolates(): LoadPlugin {
+export function prepare(): LoadPlugin {
   const engine = loadEngine(process.argv[3] as string);
   bootSource();
   return (setup, code, reporter) => new Isolates(engine, setup, code, reporter);

@@ -32,7 +32,7 @@ const built = new Map<string, Source>();
 
 function readBuilt(path: string): string {
   try {
-    return readFileSync(join(__dirname, `${path}.js`), "utf8");
+    return readFileSync(join(__dirname, "..", `${path}.js`), "utf8");
   } catch {
     // Node's own message would show the plugin a path of the host.
     throw new Error(`Glovebox's file ${path}.js cannot be read. Install Glovebox again.`);

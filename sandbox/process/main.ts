@@ -8,25 +8,18 @@ import { FrameReader } from "../../src/protocol/frames.ts";
 import { CALL, CANCEL, HELLO, LOAD, REPLY, STOP, TO_PROCESS, type ToProcess } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
-import { prepareIsolates } from "../isolate/runtime.ts";
-import type * as WorkerRuntime from "../worker/runtime.ts";
 import { Outbox } from "./outbox.ts";
 import { Reporter } from "./reporter.ts";
-import type { LoadPlugin, Runtime } from "./runtime.ts";
+import type { Runtime, RuntimeModule } from "./runtime.ts";
 
 const INPUT_FD = 3;
 
-const loadPlugin = process.argv[2] === "worker" ? prepareWorkers() : prepareIsolates();
+const { prepare }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
+const loadPlugin = prepare();
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
 const outbox = new Outbox(() => poller?.expect());
 let runtime: Runtime | undefined;
 let reporter: Reporter | undefined;
-
-// A file of its own, which an isolate's process never reads.
-function prepareWorkers(): LoadPlugin {
-  const { Workers }: typeof WorkerRuntime = createRequire(__filename)("./worker/runtime.js");
-  return (setup, code, reporter) => new Workers(setup, code, reporter);
-}
 
 function beginCall(call: number, scope: number, head: string, inputs: string): void {
   const begin = () => {

@@ -16,3 +16,9 @@ export interface Runtime {
 }
 
 export type LoadPlugin = (setup: Setup, code: string, reporter: Reporter) => Runtime;
+
+/** What `runtime.ts` in each runtime's folder exports. */
+export interface RuntimeModule {
+  /** Does what can be done before the process knows its plugin. */
+  prepare(): LoadPlugin;
+}

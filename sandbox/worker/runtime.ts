@@ -4,7 +4,7 @@ import type { ErrorCode } from "../../src/errors.ts";
 import { NO_CALL } from "../../src/protocol/messages.ts";
 import type { Setup } from "../../src/protocol/payloads.ts";
 import type { Reporter } from "../process/reporter.ts";
-import type { Runtime } from "../process/runtime.ts";
+import type { LoadPlugin, Runtime } from "../process/runtime.ts";
 import { Blame } from "./blame.ts";
 import { heapLimits, MAX_THREADS, Memory } from "./memory.ts";
 import type { Waiting } from "./offers.ts";
@@ -18,8 +18,12 @@ const STALL_MS = 50;
 /** A thread that has no call and still takes none for this long is running what a call left behind. */
 const STUCK_MS = 1_000;
 
+export function prepare(): LoadPlugin {
+  return (setup, code, reporter) => new Workers(setup, code, reporter);
+}
+
 /** A pool of threads, each with its own instance. It grows only while calls wait behind other calls' code. */
-export class Workers implements Runtime {
+class Workers implements Runtime {
   readonly #shared: Shared;
   readonly #blame: Blame;
   readonly #threads: Thread[] = [];

@@ -28,17 +28,23 @@ async function buildWorker() {
     metafile: true,
   });
   writeLicences(WORKER_OUT, Object.keys(metafile.inputs));
-  writeFileSync(join(ROOT, WORKER_OUT, "package.json"), '{ "type": "commonjs" }\n');
 }
 
 export async function build() {
   await Promise.all([
     buildWorker(),
-    // One CommonJS file starts fastest.
+    // CommonJS starts fastest.
     esbuild.build({
       ...common,
       entryPoints: ["sandbox/process/main.ts"],
       outfile: "dist/sandbox/process.cjs",
+      platform: "node",
+      format: "cjs",
+    }),
+    esbuild.build({
+      ...common,
+      entryPoints: ["sandbox/isolate/runtime.ts"],
+      outfile: "dist/sandbox/isolate/runtime.js",
       platform: "node",
       format: "cjs",
     }),
@@ -55,4 +61,5 @@ export async function build() {
       footer: { js: "return inside.boot})()" },
     }),
   ]);
+  writeFileSync(join(ROOT, "dist/sandbox/package.json"), '{ "type": "commonjs" }\n');
 }

@@ -45,7 +45,7 @@ test("a busy plugin gets another process", async () => {
   const { call } = await subject("isolate", { work: "spin(5);" });
   for (let n = 0; n < 2_000; n++) void call("work");
   await expect
-    .poll(() => processesOf("p").filter(({ ledger }) => ledger.lastBegun > 5).length, PATIENTLY)
+    .poll(() => processesOf("p").filter(({ inFlight }) => inFlight.lastBegun > 5).length, PATIENTLY)
     .toBeGreaterThan(1);
 });
 

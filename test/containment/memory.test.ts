@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
-import { failure, inBothRuntimes, instanceOf, PATIENTLY, processesOf, subject, timesHired } from "./support.ts";
+import { failure, inBothRuntimes, instanceOf, PATIENTLY, processesOf, processesStarted, subject } from "./support.ts";
 
 const SMALL = { limits: { memory_mb: 64 } };
 
@@ -99,11 +99,11 @@ inBothRuntimes("an artifact larger than the memory limit can be returned as a st
 test("many well-behaved scopes do not trip the memory limit", async () => {
   const keep = "globalThis.kept ??= new Uint8Array(4 * 2 ** 20).fill(1);";
   const { call, logs } = await subject("isolate", { keep }, { ...SMALL, methods: 'stop() { console.log("stop"); }' });
-  const hired = timesHired("p");
+  const hired = processesStarted("p");
   for (let first = 0; first < 150; first += 5) {
     const results = await Promise.all([0, 1, 2, 3, 4].map((n) => call("keep", { userId: `u${first + n}` })));
     expect(results.flatMap(({ error }) => error ?? [])).toEqual([]);
   }
   expect(logs).toContain("stop");
-  expect(processesOf("p")).toHaveLength(timesHired("p") - hired);
+  expect(processesOf("p")).toHaveLength(processesStarted("p") - hired);
 });

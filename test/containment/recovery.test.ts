@@ -49,7 +49,7 @@ inBothRuntimes("calls that had not begun when their process died move to another
   const frozen = processesOf("p");
   for (const { confined } of frozen) process.kill(await confined.pid, "SIGSTOP");
   const results = Array.from({ length: 50 }, (_, n) => call("counted", {}, { n }));
-  expect(frozen.some(({ ledger }) => ledger.size > 0)).toBe(true);
+  expect(frozen.some(({ inFlight }) => inFlight.size > 0)).toBe(true);
   await Promise.all(frozen.map(killFromOutside));
   expect((await Promise.all(results)).map(({ observations }) => observations.n)).toEqual(results.map((_, n) => n));
   expect(logs.map(Number).sort((a, b) => a - b)).toEqual(results.map((_, n) => n));

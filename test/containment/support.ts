@@ -12,14 +12,14 @@ export function inBothRuntimes(name: string, body: (runtime: "isolate" | "worker
 }
 
 const living = new Map<PluginProcess, string>();
-const hires: string[] = [];
-const { employ } = PluginProcess.prototype;
+const assigned: string[] = [];
+const { assign } = PluginProcess.prototype;
 // Only observes: it is how a test learns which process runs which plugin.
-PluginProcess.prototype.employ = function (employer) {
-  living.set(this, employer.program.id);
-  hires.push(employer.program.id);
+PluginProcess.prototype.assign = function (owner) {
+  living.set(this, owner.program.id);
+  assigned.push(owner.program.id);
   void this.gone.then(() => living.delete(this));
-  employ.call(this, employer);
+  assign.call(this, owner);
 };
 
 /** The processes that this test file's kernels now have for one plugin, or for all. */
@@ -29,7 +29,7 @@ export const processesOf = (id?: string) =>
 // Every kernel is closed by now, whatever state its test left it in.
 afterAll(() => expect([...living.values()]).toEqual([]));
 
-export const timesHired = (id: string) => hires.filter((each) => each === id).length;
+export const processesStarted = (id: string) => assigned.filter((each) => each === id).length;
 
 /** As the system would, without the kernel's knowing. */
 export async function killFromOutside({ confined, gone }: PluginProcess) {

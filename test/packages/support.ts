@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { runInThisContext } from "node:vm";
 import { openPackage } from "../../host/packages/index.ts";
 import { installable } from "../../host/packages/pack.ts";
+import { packageOptions } from "../../host/runtimes/index.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import { folder } from "../support/files.ts";
@@ -16,7 +17,7 @@ capabilities:
   - { id: test.run, description: Runs. }
 `;
 
-export const options = (limits = {}) => ({ dataDir: folder(), limits: { ...DEFAULT_LIMITS, ...limits } });
+export const options = (limits = {}) => packageOptions(folder(), { ...DEFAULT_LIMITS, ...limits });
 
 /** What installing stores. */
 export const snapshot = async (source, given) => (await installable(source, given)).bytes;

@@ -9,6 +9,7 @@ const HOST = [
   ["store"],
   ["walls"],
   ["packages"],
+  ["runtimes"],
   ["authority"],
   ["supervisor"],
   ["registry"],

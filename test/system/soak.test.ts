@@ -98,7 +98,7 @@ async function soak() {
   async function killer() {
     while (answered < CALLS) {
       await sleep(Math.random() * 3_000);
-      const candidates = processesOf("victim").filter((process) => !process.ending && process.ledger.lastBegun > 0);
+      const candidates = processesOf("victim").filter((process) => !process.ending && process.inFlight.lastBegun > 0);
       const target = candidates[Math.floor(Math.random() * candidates.length)];
       if (!target) continue;
       await killFromOutside(target);

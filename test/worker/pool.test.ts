@@ -36,7 +36,7 @@ jailTest("each scope has a process of its own, and no process ever serves a seco
 
   await Promise.all(["d", "e", "f", "g", "a"].map(ask));
   expect(processesOf("p").length).toBeLessThanOrEqual(3);
-  expect(processesOf("p").map(({ ledger }) => ledger.instances)).toEqual(processesOf("p").map(() => 1));
+  expect(processesOf("p").map(({ inFlight }) => inFlight.instances)).toEqual(processesOf("p").map(() => 1));
 });
 
 jailTest("one scope's calls run in several threads of one process at once", async () => {

@@ -1,8 +1,10 @@
 // All that can be found wrong with a plugin without running it.
+
 import { isAbsolute, join } from "node:path";
 import { errorInfo, GloveboxError } from "../../../src/errors.ts";
 import { Document, type Path } from "../../../src/formats/document.ts";
 import { MANIFEST_FILES, type Manifest, parseManifest } from "../../../src/formats/manifest.ts";
+import { RUNTIMES } from "../../../src/formats/manifest-shape.ts";
 import { compile } from "../../packages/compile.ts";
 import { missingPackages, openPackage, type PackageOptions } from "../../packages/index.ts";
 import { TreeModules } from "../../packages/modules.ts";
@@ -77,9 +79,10 @@ async function bundle(examined: Examined, options: PackageOptions): Promise<void
 }
 
 /** Bundling needs just two fields, so a faulty manifest need not hide the faults of the code. */
-async function bundleAnyway(tree: Tree, written: Record<string, unknown>, { limits }: PackageOptions): Promise<void> {
-  const { entrypoint, runtime } = written;
+async function bundleAnyway(tree: Tree, written: Record<string, unknown>, options: PackageOptions): Promise<void> {
+  const { entrypoint } = written;
   if (typeof entrypoint !== "string") return;
-  const partial = { entrypoint, runtime: runtime === "worker" ? runtime : "isolate" } as Manifest;
-  await compile(new TreeModules(tree, partial), 0, limits);
+  // An unknown runtime has been reported already, and this bundle never runs.
+  const runtime = RUNTIMES.find((name) => name === written.runtime) ?? RUNTIMES[0];
+  await compile(new TreeModules(tree, { entrypoint, runtime } as Manifest, options), 0, options.limits);
 }

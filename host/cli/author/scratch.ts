@@ -6,6 +6,7 @@ import { resolveLimits } from "../../../src/formats/limits.ts";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../../src/limits.ts";
 import type { PackageOptions } from "../../packages/index.ts";
+import { packageOptions } from "../../runtimes/index.ts";
 import { jobsFolder } from "../../services/stores/places.ts";
 import { readDocument } from "../../store/documents.ts";
 import { Store } from "../../store/index.ts";
@@ -31,7 +32,7 @@ export async function openScratch(usersDataDir = defaultDataDir()): Promise<Scra
   if (hasOwn) symlinkSync(resolve(usersDataDir, "bundles"), join(dataDir, "bundles"));
   return {
     kernel: { dataDir, limits, llm: config.llm },
-    packages: { dataDir: hasOwn ? usersDataDir : dataDir, limits },
+    packages: packageOptions(hasOwn ? usersDataDir : dataDir, limits),
     closed: () => closedBy(usersDataDir),
   };
 }

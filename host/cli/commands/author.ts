@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { shellWord, suggest } from "../../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../../src/limits.ts";
+import { packageOptions } from "../../runtimes/index.ts";
 import type { TrialOptions } from "../author/trial.ts";
 import { describeLog } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
@@ -99,7 +100,7 @@ function addTypes(program: Command, output: Output): void {
     const { defaultDataDir } = await import("../../store/layout.ts");
     const { writeTypes } = await import("../author/types.ts");
     const dataDir = command.optsWithGlobals().dataDir ?? defaultDataDir();
-    const { manifest } = await openPackage(dir, { dataDir, limits: DEFAULT_LIMITS });
+    const { manifest } = await openPackage(dir, packageOptions(dataDir, DEFAULT_LIMITS));
     const file = writeTypes(dir, manifest);
     output.result({ file }, () => output.line(`Wrote ${file}. Use it as definePlugin<Calls>({ … }).`));
   });

@@ -16,7 +16,8 @@ const KINDS = {
 export function Authority({ plugin }: { plugin: PluginDetails }) {
   const { requests, grants, unjailed, manifest } = plugin;
   const jail = { name: "unjail", text: "run with no jail, as your account", isMet: unjailed };
-  const needsJail = unjailed || manifest.runtime === "worker" || manifest.permissions.includes("system_call");
+  const needsJail =
+    unjailed || requests.some(({ kind }) => kind === "worker") || manifest.permissions.includes("system_call");
   const rows = requests.map(({ kind, ...request }) => {
     if (kind === "worker") return <Row key={kind} text={request.text} />;
     const { word, Buttons } = KINDS[kind];

@@ -1,8 +1,11 @@
+// What a process reports about a call, checked and cut to size.
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
 import { ProtocolError } from "../../src/protocol/frames.ts";
-import { GUEST_CODES } from "../../src/protocol/payloads.ts";
-import { cut } from "../../src/values/text.ts";
+import { LOG_LEVELS } from "../../src/protocol/messages.ts";
+import { GUEST_CODES, LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
+import { CUT_MARK, cut } from "../../src/values/text.ts";
+import type { CallHandler } from "./call.ts";
 
 const MAX_CODE_BYTES = 128;
 
@@ -27,4 +30,21 @@ function parseObject(text: string): ReturnType<typeof Object> {
   } catch {
     throw new ProtocolError("a malformed failure");
   }
+}
+
+/** Passes a log line on while there is room for it. The line that passes the limit is cut, and is the last. */
+export function relayLog(
+  account: { logBytes: number },
+  limits: Limits,
+  to: Pick<CallHandler, "log">,
+  levelIndex: number,
+  text: string,
+): void {
+  const level = LOG_LEVELS[levelIndex];
+  const room = limits.logBytes - account.logBytes;
+  if (!level) throw new ProtocolError("a log line of no known level");
+  if (room < 0) return;
+  account.logBytes += Buffer.byteLength(text) + LOG_LINE_BYTES;
+  if (account.logBytes <= limits.logBytes) to.log(level, text);
+  else to.log(level, cut(text + CUT_MARK, Math.max(room, LOG_LINE_BYTES)));
 }

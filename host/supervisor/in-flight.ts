@@ -1,21 +1,44 @@
+import type { ErrorInfo } from "../../src/errors.ts";
 import { ProtocolError } from "../../src/protocol/frames.ts";
 import { NO_CALL } from "../../src/protocol/messages.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Call } from "./call.ts";
-import { SentCall, type Tenancy } from "./sent-call.ts";
 
-const RENEW_EVERY_CALLS = 1024;
+/** A scope, as one process knows it: by a number that means nothing elsewhere. */
+export interface ScopeSlot {
+  readonly number: number;
+  readonly key: string;
+  calls: number;
+}
+
+/** What the kernel knows about a call that it has sent to a process. */
+export interface SentCall {
+  readonly id: number;
+  readonly call: Call;
+  readonly slot: ScopeSlot;
+  readonly sentAt: number;
+  /** Taken back before it began. The process may only decline it. */
+  recalled?: true;
+  /** It has logged, reported or asked something, so it can no longer be declined. */
+  active?: true;
+  /** When it was told to end. */
+  signalledAt?: number;
+  logBytes: number;
+  requests: number;
+  openRequests: number;
+  refusals?: Map<number, ErrorInfo>;
+}
 
 /**
  * Which calls one process holds, and which of them have begun. A process can speak only of these, so it can never
  * answer for another process's call, nor act in a scope that has no live call there.
  */
-export class Ledger {
+export class InFlightCalls {
   /** The scope of the first call that was ever sent here. */
   firstScope: Scope | undefined;
-  #calls = new Map<number, SentCall>();
-  readonly #scopes = new Map<string, Tenancy>();
-  readonly #scopesByNumber = new Map<number, Tenancy>();
+  readonly #calls = new Map<number, SentCall>();
+  readonly #scopes = new Map<string, ScopeSlot>();
+  readonly #scopesByNumber = new Map<number, ScopeSlot>();
   #lastScope = 0;
   #lastSent = 0;
   #lastBegun = 0;
@@ -59,7 +82,7 @@ export class Ledger {
     return this.#calls.get(id);
   }
 
-  tenancyOf(key: string): Tenancy | undefined {
+  slotOf(key: string): ScopeSlot | undefined {
     return this.#scopes.get(key);
   }
 
@@ -69,25 +92,22 @@ export class Ledger {
 
   add(call: Call, now: number): SentCall {
     const { key } = call.task.scope;
-    let tenancy = this.tenancyOf(key);
-    if (!tenancy) {
+    let slot = this.slotOf(key);
+    if (!slot) {
       this.firstScope ??= call.task.scope;
-      tenancy = { number: ++this.#lastScope, key, calls: 0 };
-      this.#scopes.set(key, tenancy);
-      this.#scopesByNumber.set(tenancy.number, tenancy);
+      slot = { number: ++this.#lastScope, key, calls: 0 };
+      this.#scopes.set(key, slot);
+      this.#scopesByNumber.set(slot.number, slot);
     }
-    tenancy.calls++;
-    const sent = new SentCall(++this.#lastSent, call, tenancy, now);
-    // V8 links each outgrown table of a Map to the next. Once one of them is old, the chain keeps every later call
-    // alive through young collections. A new Map breaks it.
-    if (sent.id % RENEW_EVERY_CALLS === 0) this.#calls = new Map(this.#calls);
+    slot.calls++;
+    const sent = { id: ++this.#lastSent, call, slot, sentAt: now, logBytes: 0, requests: 0, openRequests: 0 };
     this.#calls.set(sent.id, sent);
     return sent;
   }
 
   remove(sent: SentCall): void {
     this.#calls.delete(sent.id);
-    sent.tenancy.calls--;
+    sent.slot.calls--;
   }
 
   /** Calls begin in the order in which they were sent. */
@@ -112,9 +132,9 @@ export class Ledger {
   }
 
   dropScope(number: number): void {
-    const tenancy = this.#scopesByNumber.get(number);
-    if (!tenancy || tenancy.calls > 0) return;
-    this.#scopes.delete(tenancy.key);
+    const slot = this.#scopesByNumber.get(number);
+    if (!slot || slot.calls > 0) return;
+    this.#scopes.delete(slot.key);
     this.#scopesByNumber.delete(number);
   }
 }
