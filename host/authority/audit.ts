@@ -2,7 +2,7 @@ import type { Producer } from "../../src/values/artifact.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import type { Store } from "../store/index.ts";
-import type { Unprivileged, Use } from "./guard.ts";
+import type { Unprivileged } from "./guard.ts";
 
 const WRITE_AFTER_MS = 1_000;
 const MAX_TARGETS = 100;
@@ -33,10 +33,10 @@ export class Audit {
     this.#call = call;
   }
 
-  record(outcome: Tally["outcome"], use: Use): void {
-    const target = this.#loggable(use.target);
-    const key = `${outcome} ${use.permission} ${target}`;
-    const tally = this.#waiting.get(key) ?? { outcome, permission: use.permission, target, count: 0 };
+  record(outcome: Tally["outcome"], permission: string, name: string | undefined): void {
+    const target = this.#loggable(name);
+    const key = `${outcome} ${permission} ${target}`;
+    const tally = this.#waiting.get(key) ?? { outcome, permission, target, count: 0 };
     tally.count++;
     this.#waiting.set(key, tally);
     this.#timer ??= setTimeout(() => this.end(), WRITE_AFTER_MS).unref();

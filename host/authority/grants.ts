@@ -8,7 +8,7 @@ import { isObject } from "../../src/values/json.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
 import { coversHost, parseHostPattern } from "./hosts.ts";
 
-/** The operator's leave to use one permission. With no `targets` it covers all that the manifest declares. */
+/** The operator's decision that a plugin may use one permission. With no `targets` it covers all that the manifest declares. */
 export interface Grant {
   permission: PermissionType;
   targets?: string[];
@@ -71,4 +71,13 @@ export function appliesTo({ userId, sessionId }: Grant, scope: Scope): boolean {
   return (
     (userId === undefined || userId === scope.userId) && (sessionId === undefined || sessionId === scope.sessionId)
   );
+}
+
+export function grantsIn(grants: Grant[], scope: Scope, permission: PermissionType): Grant[] {
+  return grants.filter((grant) => grant.permission === permission && appliesTo(grant, scope));
+}
+
+/** Whether `path` is `folder` or lies beneath it. Both are absolute and normalised. */
+export function holds(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }

@@ -14,7 +14,6 @@ import { programWork } from "../executors/program.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { CallContext } from "../services/context.ts";
 import { jobFolder, nameOf } from "../services/stores/places.ts";
-import { JobPlace } from "../services/stores/workspace.ts";
 import type { ContentRef } from "../store/index.ts";
 import type { Execution } from "./attempt.ts";
 import type { Invocation, Sandbox } from "./sandbox.ts";
@@ -94,11 +93,9 @@ function asker(
   folder: JobFolder,
   context: Partial<Invocation>,
 ): Ask {
-  const before = (session: CallContext) => {
-    Object.assign(session.state(JobPlace), { home: folder.home, isLaunched: launchOf(folder) !== undefined });
-  };
+  const job = () => ({ home: folder.home, isLaunched: launchOf(folder) !== undefined });
   return (inputs, limits) =>
-    sandbox.invoke(executor, { ...context, ...limits, operation: "job", inputs, scope, before });
+    sandbox.invoke(executor, { ...context, ...limits, operation: "job", inputs, scope, job: job() });
 }
 
 /** A caller's `timeoutMs` bounds the whole job. */

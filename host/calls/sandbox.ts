@@ -5,7 +5,7 @@ import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { requireWalls } from "../authority/guard.ts";
 import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
-import { CallContext, type Caller, fixedArtifacts } from "../services/context.ts";
+import { CallContext, type Caller, fixedArtifacts, type JobPlace } from "../services/context.ts";
 import type { Services } from "../services/services.ts";
 import { Attempt, type Execution, explain, notePhase } from "./attempt.ts";
 import { type Hooks, observe } from "./hooks.ts";
@@ -27,7 +27,7 @@ export interface Invocation {
   /** Those of the call that this is a part of. */
   options?: CallOptions;
   facts?: CallFacts;
-  before?(session: CallContext): void;
+  job?: JobPlace;
   after?(session: CallContext): void;
 }
 
@@ -63,8 +63,7 @@ export class Sandbox {
     const { limits, walls } = this.#services.environment;
     const plugin = await loaded.prepare();
     requireWalls(plugin.manifest, plugin.authority, walls());
-    const session = this.#session(plugin, scope, invocation.options ?? { maxTokens }, invocation.meter);
-    invocation.before?.(session);
+    const session = this.#session(plugin, scope, invocation.options ?? { maxTokens }, invocation.meter, invocation.job);
     const { userId, sessionId, runId } = scope;
     const { facts = { userId, sessionId, runId, maxTokens }, timeoutMs = plugin.settings.timeoutMs } = invocation;
     const task = {
@@ -101,7 +100,7 @@ export class Sandbox {
   readonly #sessionOf = ({ plugin, scope, options, step }: Execution): CallContext =>
     this.#session(plugin, scope, options, step?.meter);
 
-  #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined): CallContext {
+  #session(plugin: Ready, scope: Scope, options: CallOptions, meter: Meter | undefined, job?: JobPlace): CallContext {
     const caller = this.#callerOf(options);
     const candidate = meter?.candidate;
     const { artifacts } = this.environment.store;
@@ -109,6 +108,7 @@ export class Sandbox {
       plugin,
       scope,
       caller,
+      job,
       budget: meter,
       artifacts: candidate && fixedArtifacts(candidate.inputs.map((id) => artifacts.get(id, scope))),
       unprivileged: candidate && "candidate",

@@ -1,30 +1,52 @@
 import * as z from "zod";
+import { GloveboxError } from "../../src/errors.ts";
+import { quote } from "../../src/formats/wording.ts";
 import { READ_AHEAD } from "../../src/protocol/payloads.ts";
 import type { ServiceEnvironment } from "./context.ts";
 import { type ServiceGroup, service } from "./service.ts";
 import { requireRoomInMemory, Streams } from "./streams.ts";
 import { Uploads } from "./uploads.ts";
 
-/** `ctx.readArtifact`, `ctx.artifactGraph` and a result's artifacts. */
+/** Artifacts, the data that ships in the package, and large files that the operator supplies. */
 export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
-  const id = z.unknown().optional();
+  // An id of any other type is simply not found.
+  const id = z.custom<string>().default("");
   const output = z.object({ index: z.int().min(0).lt(limits.artifactsPerResult) });
 
   return {
-    requests: {
-      get: service(z.object({ id }), (call, args) => ({ value: call.artifacts.get(args.id as string) })),
-      list: (call) => ({ value: call.artifacts.list() }),
-      open: service(z.object({ id, whole: z.boolean() }), (call, args) => {
-        const record = call.artifacts.get(args.id as string);
+    services: [
+      service("artifact.get", z.object({ id }), ({ call, args }) => ({ value: call.artifacts.get(args.id) })),
+      service("artifact.list", z.unknown(), ({ call }) => ({ value: call.artifacts.list() })),
+      service("artifact.open", z.object({ id, whole: z.boolean() }), ({ call, args }) => {
+        const record = call.artifacts.get(args.id);
         if (args.whole) requireRoomInMemory(call, "The artifact", record.size, "Read it with stream().");
         // A process that asks further ahead only garbles its own copy.
         return { value: call.state(Streams).offer(store.content.stream(record, READ_AHEAD), record.size) };
       }),
-      write: service(output, async (call, { index }, bytes) => {
-        if (bytes) await call.state(Uploads).write(index, bytes);
+      service("artifact.write", output, async ({ call, args, bytes }) => {
+        if (bytes) await call.state(Uploads).write(args.index, bytes);
         return {};
       }),
-      finish: service(output, async (call, { index }) => ({ value: await call.state(Uploads).finish(index) })),
-    },
+      service("artifact.finish", output, async ({ call, args }) => ({
+        value: await call.state(Uploads).finish(args.index),
+      })),
+      service("asset.open", z.object({ name: z.string() }), ({ call, args: { name } }) => {
+        const { bundle, manifest, authority } = call.plugin;
+        const asset = bundle.assets.get(name.replace(/^\.\//, ""));
+        const resource = asset ? undefined : authority.resource(name);
+        const size = asset?.length ?? resource?.size;
+        if (size === undefined) {
+          throw Object.hasOwn(manifest.resources, name)
+            ? new GloveboxError(
+                "UNAVAILABLE",
+                `The resource ${name} is missing.\nSupply it with: glovebox plugins supply ${manifest.id} ${name} FILE`,
+              )
+            : new GloveboxError("NOT_FOUND", `There is no asset ${quote(name)}. List it under assets in the manifest.`);
+        }
+        requireRoomInMemory(call, quote(name), size, "Raise it in the manifest.");
+        const source = resource ? store.content.stream(resource) : [asset as Uint8Array];
+        return { value: call.state(Streams).offer(source, size) };
+      }),
+    ],
   };
 }

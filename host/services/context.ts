@@ -11,8 +11,7 @@ import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
-import type { Grant } from "../authority/grants.ts";
-import { noPermissions, requireGrant, type Unprivileged, type Use } from "../authority/guard.ts";
+import type { Unprivileged } from "../authority/guard.ts";
 import { mapStack } from "../packages/index.ts";
 import type { Ready } from "../registry/plugin.ts";
 import { artifactNotFound, type Room } from "../store/artifacts.ts";
@@ -94,6 +93,13 @@ export interface Budget {
   requireLeft(name: string): void;
 }
 
+/** In an executor's calls about a job, the job's folder is the workspace. */
+export interface JobPlace {
+  home: string;
+  /** The job may be running elsewhere, and writing to the workspace. */
+  isLaunched: boolean;
+}
+
 /** All that sets one call apart from another. None of it changes while the call runs. */
 export interface CallSetup {
   plugin: Ready;
@@ -106,6 +112,7 @@ export interface CallSetup {
   budget?: Budget;
   /** A candidate's share of its run's artifact quota. */
   outputShare?: Room;
+  job?: JobPlace;
 }
 
 interface RequestServer {
@@ -114,7 +121,8 @@ interface RequestServer {
 }
 
 /** Makes a service's state for one call. `end` frees it. */
-type CallState<State> = new (call: CallContext) => State & { end(): void | Promise<void> };
+type CallState<State> = new (call: CallContext) => State & Ending;
+type Ending = object & { end?(): void | Promise<void> };
 
 const STACK_FRAMES = /(?:\n +at .*)+/g;
 
@@ -128,6 +136,7 @@ export class CallContext implements CallHandler {
   readonly unprivileged: Unprivileged | undefined;
   readonly budget: Budget | undefined;
   readonly outputShare: Room | undefined;
+  readonly job: JobPlace | undefined;
   readonly #server: RequestServer;
   readonly logs: LogLine[] = [];
   /** What the kernel has counted for itself, such as a model's tokens. */
@@ -135,7 +144,7 @@ export class CallContext implements CallHandler {
   // All made on first use: most calls need none of them.
   #id: string | undefined;
   #controller: AbortController | undefined;
-  #states: Map<unknown, { end(): void | Promise<void> }> | undefined;
+  #states: Map<unknown, Ending> | undefined;
   #warned = false;
   #ended = false;
 
@@ -150,6 +159,7 @@ export class CallContext implements CallHandler {
     this.unprivileged = setup.unprivileged;
     this.budget = setup.budget;
     this.outputShare = setup.outputShare;
+    this.job = setup.job;
   }
 
   /** Aborts when the call ends. Every service stops its work on it. */
@@ -162,23 +172,8 @@ export class CallContext implements CallHandler {
     return this.#controller.signal;
   }
 
-  /** The guard. Call it for every request, before touching anything: it reads the grants as they are now. */
-  authorise(use: Use): Grant[] {
-    const grants = this.check(use);
-    this.state(Audit).record("used", use);
-    return grants;
-  }
-
-  /** The guard, for a step before or within a use that is counted elsewhere. It logs only a refusal. */
-  check(use: Use): Grant[] {
-    const audit = this.state(Audit);
-    try {
-      if (this.unprivileged) throw noPermissions(this.unprivileged);
-      return requireGrant(this.plugin.authority, this.scope, use);
-    } catch (error) {
-      audit.record("refused", use);
-      throw error;
-    }
+  get audit(): Audit {
+    return this.state(Audit);
   }
 
   /** This call's one instance of that class. */
@@ -224,7 +219,7 @@ export class CallContext implements CallHandler {
   end(): Promise<unknown> | undefined {
     this.#ended = true;
     this.#controller?.abort(ended());
-    return this.#states && Promise.allSettled([...this.#states.values()].map(async (state) => state.end()));
+    return this.#states && Promise.allSettled([...this.#states.values()].map(async (state) => state.end?.()));
   }
 
   #mapFrames(frames: string): string {

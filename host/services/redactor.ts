@@ -26,26 +26,26 @@ export class SecretRedactor {
   text(text: string): string {
     if (this.isIdle) return text;
     const bytes = Buffer.from(text);
-    return this.#blank(bytes, Buffer.from(bytes)).toString();
+    return this.#redact(bytes, Buffer.from(bytes)).toString();
   }
 
   async *stream(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
     if (this.isIdle) return yield* source;
-    // The held bytes are kept both ways, since one secret may overlap another that is already blanked.
+    // The held bytes are kept both ways, since one secret may overlap another that is already redacted.
     let raw: Buffer = Buffer.alloc(0);
-    let blanked = raw;
+    let redacted = raw;
     for await (const chunk of source) {
       raw = Buffer.concat([raw, chunk]);
-      blanked = this.#blank(raw, Buffer.concat([blanked, chunk]));
+      redacted = this.#redact(raw, Buffer.concat([redacted, chunk]));
       const safe = this.#safeLength(raw);
-      if (safe > 0) yield blanked.subarray(0, safe);
+      if (safe > 0) yield redacted.subarray(0, safe);
       raw = raw.subarray(safe);
-      blanked = blanked.subarray(safe);
+      redacted = redacted.subarray(safe);
     }
-    if (blanked.length > 0) yield blanked;
+    if (redacted.length > 0) yield redacted;
   }
 
-  #blank(raw: Buffer, into: Buffer): Buffer {
+  #redact(raw: Buffer, into: Buffer): Buffer {
     for (const needle of this.#needles) {
       for (let at = raw.indexOf(needle); at >= 0; at = raw.indexOf(needle, at + 1)) {
         into.fill(STAR, at, at + needle.length);

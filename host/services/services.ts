@@ -2,50 +2,50 @@ import { GloveboxError } from "../../src/errors.ts";
 import { describeFault, findJsonFault } from "../../src/values/json.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { CallContext, ServiceEnvironment } from "./context.ts";
-import { eraseDatabases } from "./database/places.ts";
 import type { ServiceGroup } from "./service.ts";
 import { eraseStores, type Whose } from "./stores/places.ts";
 
-type GroupModule = { create(environment: ServiceEnvironment): ServiceGroup };
+type Loader = () => Promise<{ create(environment: ServiceEnvironment): ServiceGroup }>;
 
-/** Everything that a plugin can ask of the kernel. A group is loaded when a plugin first needs it. */
-const GROUPS: Record<string, () => Promise<GroupModule>> = {
-  artifact: () => import("./artifacts.ts"),
-  asset: () => import("./assets.ts"),
-  stream: () => import("./streams.ts"),
-  files: () => import("./files/index.ts"),
-  network: () => import("./network/index.ts"),
-  exec: () => import("./exec/index.ts"),
-  db: () => import("./database/index.ts"),
-  vectors: () => import("./vectors/index.ts"),
-  api: () => import("./api.ts"),
-  llm: () => import("./llm/index.ts"),
-  handle: () => import("./handles.ts"),
-};
+const application: Loader = () => import("./application.ts");
+const artifacts: Loader = () => import("./artifacts.ts");
+const database: Loader = () => import("./database/index.ts");
+
+/** The module that serves a request, by the first word of its name. It is loaded when a plugin first needs it. */
+const MODULES = new Map<string, Loader>([
+  ["api", application],
+  ["artifact", artifacts],
+  ["asset", artifacts],
+  ["db", database],
+  ["exec", () => import("./exec/index.ts")],
+  ["files", () => import("./files/index.ts")],
+  ["handle", application],
+  ["llm", () => import("./llm/index.ts")],
+  ["network", () => import("./network/index.ts")],
+  ["stream", () => import("./streams.ts")],
+  ["vectors", database],
+]);
 
 /** The one route from a plugin's request to the kernel's authority. */
 export class Services {
   readonly environment: ServiceEnvironment;
-  readonly #groups = new Map<string, Promise<ServiceGroup>>();
+  readonly #groups = new Map<Loader, Promise<ServiceGroup>>();
 
   constructor(environment: ServiceEnvironment) {
     this.environment = environment;
   }
 
   async serve(call: CallContext, name: string, text: string, bytes: Uint8Array | null): Promise<Served> {
-    const [, groupName = "", request = ""] = /^([a-z]{1,16})\.([a-zA-Z]{1,16})$/.exec(name) ?? [];
-    const group = await this.#group(groupName);
-    if (!group || !Object.hasOwn(group.requests, request)) {
-      throw new GloveboxError("NOT_FOUND", "The kernel has no such service.");
-    }
+    const load = MODULES.get(name.split(".", 1)[0] ?? "");
+    const [, service] = (load && (await this.#group(load)).services.find(([each]) => each === name)) ?? [];
+    if (!service) throw new GloveboxError("NOT_FOUND", "The kernel has no such service.");
     call.signal.throwIfAborted();
-    return group.requests[request]?.(call, this.#parse(text), bytes) ?? {};
+    return service.serve(call, this.#parse(text), bytes);
   }
 
   /** Erases workspaces, databases and vectors. Gives the bytes freed. */
-  async eraseStores(whose: Whose): Promise<number> {
-    const { dataDir } = this.environment.store;
-    return (await eraseDatabases(dataDir, whose)) + (await eraseStores(dataDir, whose));
+  eraseStores(whose: Whose): Promise<number> {
+    return eraseStores(this.environment.store.dataDir, whose);
   }
 
   /** Erases stores that are listed in `store.passingStores`, and takes them off that list. */
@@ -60,15 +60,10 @@ export class Services {
     await Promise.allSettled([...this.#groups.values()].map(async (group) => (await group).close?.()));
   }
 
-  #group(name: string): Promise<ServiceGroup> | undefined {
-    if (!this.#groups.has(name) && Object.hasOwn(GROUPS, name)) {
-      const module = GROUPS[name]?.() as Promise<GroupModule>;
-      this.#groups.set(
-        name,
-        module.then(({ create }) => create(this.environment)),
-      );
-    }
-    return this.#groups.get(name);
+  #group(load: Loader): Promise<ServiceGroup> {
+    const group = this.#groups.get(load) ?? load().then(({ create }) => create(this.environment));
+    this.#groups.set(load, group);
+    return group;
   }
 
   #parse(text: string): unknown {

@@ -72,11 +72,11 @@ export function requireRoomInMemory({ plugin }: CallContext, what: string, size:
 }
 
 export function create(): ServiceGroup {
-  const args = z.object({ stream: z.int() });
+  const one = z.object({ stream: z.int() });
   return {
-    requests: {
-      read: service(args, async (call, { stream }) => ({ bytes: await call.state(Streams).read(stream) })),
-      close: service(args, (call, { stream }) => ({ value: call.state(Streams).close(stream) })),
-    },
+    services: [
+      service("stream.read", one, async ({ call, args }) => ({ bytes: await call.state(Streams).read(args.stream) })),
+      service("stream.close", one, ({ call, args }) => ({ value: call.state(Streams).close(args.stream) })),
+    ],
   };
 }

@@ -1,8 +1,8 @@
 import { lookup } from "node:dns/promises";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
+import { fixedAddresses, isPublic, mayReach } from "../../host/authority/addresses.ts";
 import { hostOf, listsHost } from "../../host/authority/hosts.ts";
-import { fixedAddresses, isPublic, mayReach } from "../../host/services/network/addresses.ts";
 import { folder } from "../support/files.ts";
 import { cli, plugin } from "../support/kernel.ts";
 import { serve } from "../support/server.ts";

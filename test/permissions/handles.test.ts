@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { handlesOf } from "../../host/calls/options.ts";
-import { create } from "../../host/services/handles.ts";
+import { create } from "../../host/services/application.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
 import { RUNTIMES, testIn } from "../support/permissions.ts";
 
@@ -44,12 +44,11 @@ describe.each(RUNTIMES)("the caller's handles in the %s runtime", (runtime) => {
 
 test.each(["wipe", "password", "constructor", "__proto__", "toString", "lazy"])(
   "the kernel itself refuses %s",
-  (name) => {
+  async (name) => {
     const memory = Object.defineProperty(new Memory(), "lazy", { get: () => expect.fail("A getter ran.") });
-    const session = { caller: { handles: handlesOf({ memory }) } };
-    expect(() => create().requests.call(session, { handle: "memory", name, args: [] }, null)).toThrow(
-      "passed no memory",
-    );
+    const call = { caller: { handles: handlesOf({ memory }) } };
+    const service = new Map(create({}).services).get("handle.call");
+    await expect(service.serve(call, { handle: "memory", name, args: [] }, null)).rejects.toThrow("passed no memory");
   },
 );
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { secretsFor } from "../../host/services/network/secrets.ts";
+import { secretsFor } from "../../host/authority/network.ts";
 import { SecretRedactor } from "../../host/services/redactor.ts";
 import { Channel } from "../../host/supervisor/channel.ts";
 import { folder, writeFiles } from "../support/files.ts";

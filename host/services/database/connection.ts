@@ -1,12 +1,14 @@
 import { GloveboxError } from "../../../src/errors.ts";
 import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
-import type { Use } from "../../authority/guard.ts";
+import type { Permit } from "../../authority/permissions.ts";
 import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
+import { databaseName } from "../stores/places.ts";
 import { Streams } from "../streams.ts";
 import type { Outcome, Packed, Work } from "./messages.ts";
-import { tenantName } from "./places.ts";
-import { type Loan, Pool } from "./pool.ts";
+import type { Loan, Pool } from "./pool.ts";
+
+export type DatabasePermit = Permit<"database_access" | "vector_store">;
 
 const ROLLBACK = /^\s*ROLLBACK(\s+TRANSACTION)?[\s;]*$/i;
 const NO_ROWS: Packed = { bytes: Buffer.from("[]"), textBytes: 2 };
@@ -24,11 +26,11 @@ export class Connection {
     this.#call = call;
   }
 
-  /** The guard is asked when the request's turn comes, so one that has waited still meets a revocation. */
-  async serve(use: Use, work: Work, blobs: Uint8Array | null = null): Promise<Served> {
+  /** The grants are read again when the request's turn comes, so one that has waited still meets a revocation. */
+  async serve(pool: Pool, permit: DatabasePermit, work: Work, blobs: Uint8Array | null): Promise<Served> {
     const done = this.#turn.then(() => {
-      this.#call.authorise(use);
-      return this.#perform(work, blobs);
+      permit.use();
+      return this.#perform(pool, work, blobs);
     });
     this.#turn = done.catch(() => {});
     const { bytes, textBytes } = await done;
@@ -42,7 +44,7 @@ export class Connection {
     this.#giveBack();
   }
 
-  async #perform(work: Work, blobs: Uint8Array | null): Promise<Packed> {
+  async #perform(pool: Pool, work: Work, blobs: Uint8Array | null): Promise<Packed> {
     if (this.#isUndone && "sql" in work) {
       if (!ROLLBACK.test(work.sql)) {
         throw new GloveboxError("CONFLICT", "An earlier error undid this transaction. Send ROLLBACK, and begin again.");
@@ -52,10 +54,10 @@ export class Connection {
     }
     const { environment, scope, signal } = this.#call;
     const { limits } = environment;
-    this.#loan ??= await Pool.of(environment).borrow(this.#call);
+    this.#loan ??= await pool.borrow(this.#call);
     let outcome: Outcome | undefined;
     try {
-      outcome = await this.#loan.process.perform({ work, tenant: tenantName(scope), limits }, blobs, signal);
+      outcome = await this.#loan.process.perform({ work, tenant: databaseName(scope), limits }, blobs, signal);
     } finally {
       this.#isUndone ||= this.#inTransaction && !outcome?.packed && !outcome?.inTransaction;
       this.#inTransaction = outcome?.inTransaction ?? false;

@@ -1,12 +1,11 @@
 import * as z from "zod";
 import { MiB } from "../../../src/limits.ts";
-import type { Use } from "../../authority/guard.ts";
+import { isObject, type JsonObject } from "../../../src/values/json.ts";
 import type { ServiceEnvironment } from "../context.ts";
-import { type ServiceGroup, service } from "../service.ts";
-import { Connection } from "./connection.ts";
+import { type Request, type ServiceGroup, service } from "../service.ts";
+import { Connection, type DatabasePermit } from "./connection.ts";
+import type { Work } from "./messages.ts";
 import { Pool } from "./pool.ts";
-
-const USE: Use = { permission: "database_access", action: "use its database" };
 
 /** SQLite's own limit. */
 const MAX_PARAMETERS = 32_766;
@@ -33,12 +32,40 @@ const STATEMENT = z.object({
     .pipe(z.union([z.array(value), z.record(z.string(), value)])),
 });
 
-/** `ctx.db`. */
-export function create(environment: ServiceEnvironment): ServiceGroup {
-  const statement = (kind: "query" | "run" | "exec") =>
-    service(STATEMENT, (call, args, blobs) => call.state(Connection).serve(USE, { kind, ...args }, blobs));
+/** Items of one request, and matches of one query. */
+const MAX_ITEMS = 10_000;
+
+const id = z.string().min(1).max(512);
+// Its numbers are checked in the database's process, off the kernel's thread.
+const vector = z.custom<unknown[]>(Array.isArray, "must be a list of numbers");
+const metadata = z.custom<JsonObject>(isObject, "must be an object").default({});
+const some = <Item extends z.ZodType>(item: Item) =>
+  z
+    .custom((list) => Array.isArray(list) && list.length <= MAX_ITEMS, `must be a list of at most ${MAX_ITEMS}`)
+    .pipe(z.array(item));
+
+const UPSERT = z.object({ items: some(z.strictObject({ id, vector, metadata })) });
+const REMOVE = z.object({ ids: some(id) });
+const QUERY = z.strictObject({
+  vector,
+  k: z.int().min(0).max(MAX_ITEMS).default(10),
+  where: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.null()])).default({}),
+});
+
+/** `ctx.db` and `ctx.vectors`, which share their processes. */
+export function create({ limits }: ServiceEnvironment): ServiceGroup {
+  const pool = new Pool(limits);
+  const perform = ({ call, permit, bytes }: Request<unknown, DatabasePermit>, work: Work) =>
+    call.state(Connection).serve(pool, permit, work, bytes);
   return {
-    requests: { query: statement("query"), run: statement("run"), exec: statement("exec") },
-    close: () => Pool.of(environment).close(),
+    services: [
+      service("db.query", STATEMENT, (request) => perform(request, { kind: "query", ...request.args })),
+      service("db.run", STATEMENT, (request) => perform(request, { kind: "run", ...request.args })),
+      service("db.exec", STATEMENT, (request) => perform(request, { kind: "exec", ...request.args })),
+      service("vectors.upsert", UPSERT, (request) => perform(request, { kind: "upsert", ...request.args })),
+      service("vectors.query", QUERY, (request) => perform(request, { kind: "nearest", ...request.args })),
+      service("vectors.remove", REMOVE, (request) => perform(request, { kind: "remove", ...request.args })),
+    ],
+    close: () => pool.close(),
   };
 }

@@ -1,15 +1,13 @@
 import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
-import type { CallContext, ServiceEnvironment } from "../context.ts";
+import type { CallContext } from "../context.ts";
+import { databaseFolder } from "../stores/places.ts";
 import { Shares } from "../stores/shares.ts";
 import { launchDatabase } from "./jail.ts";
-import { databaseFolder } from "./places.ts";
 import { DatabaseProcess } from "./process.ts";
 
 /** Idle processes, of all plugins together. */
 const MAX_IDLE = 8;
-
-const POOLS = new WeakMap<ServiceEnvironment, Pool>();
 
 export interface Loan {
   process: DatabaseProcess;
@@ -24,13 +22,7 @@ export class Pool {
   /** Oldest first. */
   readonly #idle = new Map<DatabaseProcess, { owner: string; timer: NodeJS.Timeout }>();
 
-  static of(environment: ServiceEnvironment): Pool {
-    const pool = POOLS.get(environment) ?? new Pool(environment.limits);
-    POOLS.set(environment, pool);
-    return pool;
-  }
-
-  private constructor(limits: Limits) {
+  constructor(limits: Limits) {
     this.#limits = limits;
     this.#shares = new Shares(limits);
   }

@@ -1,19 +1,15 @@
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
-import { quote } from "../../../src/formats/wording.ts";
 import { KiB, limitExceeded } from "../../../src/limits.ts";
-import type { Jail } from "../../walls/index.ts";
+import { programJail, requireUnjailed } from "../../authority/guard.ts";
 import type { CallContext, ServiceEnvironment } from "../context.ts";
-import { PATH } from "../files/index.ts";
-import { authorisePath, grantedFolders } from "../files/locate.ts";
+import { grantedFolders, PATH } from "../files/locate.ts";
 import { type ServiceGroup, service } from "../service.ts";
 import { Shares } from "../stores/shares.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { Streams } from "../streams.ts";
 import { Program } from "./program.ts";
 
-/** Under `programs`, and as a grant's target: any program. */
-const ANY = "*";
 /** Arguments and variables together. Linux takes no one string that is longer. */
 const COMMAND_BYTES = 127 * KiB;
 
@@ -48,43 +44,14 @@ class Programs extends Map<number, Program> {
   }
 }
 
-function authoriseProgram(call: CallContext, program: string): void {
-  const names = (list: string[]) => list.includes(program) || list.includes(ANY);
-  call.authorise({
-    permission: "system_call",
-    action: `run ${quote(program)}`,
-    target: program,
-    isDeclared: names(call.plugin.manifest.programs),
-    covers: (targets) => !targets || names(targets),
-  });
-}
-
-function unjailing({ plugin }: CallContext): string {
-  const { id } = plugin.manifest;
-  return `To give it your whole account: glovebox plugins unjail ${id} (or --unjailed ${id} for one command)`;
-}
-
-function requireUnjailed(call: CallContext, action: string): void {
-  if (call.plugin.authority.unjailed) return;
-  const problem = `${call.plugin.manifest.id} may not ${action}: the operator has not unjailed it.`;
-  throw new GloveboxError("PERMISSION_DENIED", `${problem}\n${unjailing(call)}`);
-}
-
-function jailFor(call: CallContext, asksForNone: boolean): Jail | undefined {
-  if (asksForNone) return void requireUnjailed(call, "run a program outside the jail");
-  const { jail, jailProblem } = call.environment.walls();
-  if (jail || call.plugin.authority.unjailed) return jail;
-  const problem = `${call.plugin.manifest.id} runs programs, and this machine has no jail for them.`;
-  throw new GloveboxError("JAIL_MISSING", `${problem} ${jailProblem}\n${unjailing(call)}`);
-}
-
 /** `ctx.exec`. */
-export function create({ limits }: ServiceEnvironment): ServiceGroup {
+export function create({ limits, walls }: ServiceEnvironment): ServiceGroup {
   const shares = new Shares(limits);
 
-  const run = service(RUN, async (call, { id, program, args, options }, stdin) => {
-    authoriseProgram(call, program);
-    const jail = jailFor(call, options.unjailed);
+  const run = service("exec.run", RUN, async ({ call, args: { id, program, args, options }, bytes: stdin, permit }) => {
+    const { authority } = call.plugin;
+    if (options.unjailed) requireUnjailed(authority, "run a program outside the jail");
+    const jail = options.unjailed ? undefined : programJail(authority, walls());
     const ceiling = call.plugin.settings.memoryMb;
     const { memoryMb = ceiling } = options;
     if (memoryMb > ceiling) {
@@ -102,20 +69,20 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
       throw limitExceeded("The call runs too many programs at once", limits, "programsAtOnce");
     }
     const granted = grantedFolders(call, "file_read");
-    for (const folder of granted) authorisePath(call, "list", folder);
+    for (const path of granted) permit.also("files.list", { path });
     const started = new Program(call, { ...options, program, args, stdin, jail, granted, memoryMb }, shares);
     programs.set(id, started);
     return { value: await started.ended };
   });
 
   return {
-    requests: {
+    services: [
       run,
-      cancel: service(ID, (call, { id }) => {
+      service("exec.cancel", ID, ({ call, args: { id } }) => {
         call.state(Programs).get(id)?.stop(new GloveboxError("CANCELLED", "The program was cancelled."));
         return {};
       }),
-      output: service(ID, async (call, { id }) => {
+      service("exec.output", ID, async ({ call, args: { id } }) => {
         const programs = call.state(Programs);
         const program = programs.get(id);
         await program?.ended.catch(() => {});
@@ -124,12 +91,10 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
         const offer = (chunks: Buffer[]) => (chunks.length ? call.state(Streams).offer([Buffer.concat(chunks)]) : null);
         return { value: program.output.chunks.map(offer) };
       }),
-      workspace: async (call) => {
-        const action = "learn where its workspace is";
-        call.authorise({ permission: "system_call", action });
-        requireUnjailed(call, action);
+      service("exec.workspace", z.unknown(), async ({ call }) => {
+        requireUnjailed(call.plugin.authority, "learn where its workspace is");
         return { value: await call.state(Workspace).root() };
-      },
-    },
+      }),
+    ],
   };
 }

@@ -4,8 +4,9 @@ import { lstat, readlink, realpath } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
+import { holds } from "../../authority/grants.ts";
 import { isProgram, type JailSpec, type Mount } from "../../walls/index.ts";
-import { type Closed, holds, isSame } from "../stores/closed.ts";
+import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, ifThere } from "../stores/folder.ts";
 
 const WORKSPACE_INSIDE = "/glovebox/workspace";

@@ -15,7 +15,7 @@ import { Draft } from "../files/write.ts";
 import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
 import type { Shares } from "../stores/shares.ts";
-import { JobPlace, Workspace } from "../stores/workspace.ts";
+import { Workspace } from "../stores/workspace.ts";
 import { type Invocation, jailedSpec, unjailedSpec } from "./jail.ts";
 import { Output } from "./output.ts";
 
@@ -93,7 +93,7 @@ export class Program {
       closed: await closedPlaces(store),
     };
     // A program outside the jail may load code from its home or its folder, so neither is one that a job writes to.
-    const home = this.#session.state(JobPlace).isLaunched ? view.temporary : workspace;
+    const home = this.#session.job?.isLaunched ? view.temporary : workspace;
     const spec = order.jail ? await jailedSpec(order, view) : unjailedSpec(order, view, home);
 
     await mkdir(view.temporary, { recursive: true, mode: 0o700 });

@@ -3,7 +3,8 @@ import { lstat, mkdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, normalize, relative } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
-import { type Closed, holds, isSame } from "../stores/closed.ts";
+import { holds } from "../../authority/grants.ts";
+import { type Closed, isSame } from "../stores/closed.ts";
 import { codeOf, Folder, ifThere, MAX_DEPTH } from "../stores/folder.ts";
 import type { Quota } from "../stores/quota.ts";
 

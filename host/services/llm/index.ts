@@ -4,10 +4,10 @@ import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_MAX_TOKENS } from "../../../src/protocol/payloads.ts";
 import type { LlmAnswer } from "../../../src/sdk/outside.ts";
-import type { Use } from "../../authority/guard.ts";
-import type { CallContext, ServiceEnvironment } from "../context.ts";
+import type { Permit } from "../../authority/permissions.ts";
+import type { ServiceEnvironment } from "../context.ts";
 import { SecretRedactor } from "../redactor.ts";
-import { type ServiceGroup, service } from "../service.ts";
+import { type Request, type ServiceGroup, service } from "../service.ts";
 import { refusalFor, retryAfterMs } from "./failure.ts";
 import type { Completion, Model, Provider, Question } from "./model.ts";
 import { requireBudget, TokenReservations } from "./tokens.ts";
@@ -24,7 +24,7 @@ const REQUEST = z.strictObject({
   stop: z.array(z.string().min(1).max(256)).min(1).max(4).optional(),
 });
 
-const USE: Use = { permission: "llm_call", action: "ask the model" };
+type Asking = Request<z.infer<typeof REQUEST>, Permit<"llm_call">>;
 
 interface Connection {
   model: Model;
@@ -52,7 +52,7 @@ async function connect(options: LlmOptions | undefined): Promise<Connection> {
   };
 }
 
-async function ask(call: CallContext, { model, redactor }: Connection, question: Question): Promise<Completion> {
+async function ask({ call, permit }: Asking, { model, redactor }: Connection, question: Question): Promise<Completion> {
   const { signal } = call;
   for (let tries = 1; ; tries++) {
     try {
@@ -66,7 +66,7 @@ async function ask(call: CallContext, { model, redactor }: Connection, question:
         throw refusalFor(error);
       }
       await sleep(waitMs, undefined, { signal });
-      call.check(USE);
+      permit.check();
     }
   }
 }
@@ -74,8 +74,9 @@ async function ask(call: CallContext, { model, redactor }: Connection, question:
 /** `llm_call`: the operator's model. The plugin chooses neither the model nor the address, and never sees the key. */
 export function create({ llm }: ServiceEnvironment): ServiceGroup {
   let connection: Connection | undefined;
-  const answer = async (call: CallContext, request: z.infer<typeof REQUEST>) => {
-    call.authorise(USE);
+  const answer = async (asking: Asking) => {
+    const { call, args: request, permit } = asking;
+    permit.use();
     requireBudget(call);
     connection ??= await connect(llm);
     const ceiling = call.caller.maxTokens ?? DEFAULT_MAX_TOKENS;
@@ -83,15 +84,13 @@ export function create({ llm }: ServiceEnvironment): ServiceGroup {
     const tokens = call.state(TokenReservations);
     const estimate = tokens.reserve(question);
     try {
-      const completion = await ask(call, connection, question);
+      const completion = await ask(asking, connection, question);
       const { text, finishReason } = completion;
       return { value: { text, usage: tokens.settle(estimate, completion), finishReason } satisfies LlmAnswer };
     } finally {
       tokens.release(estimate);
     }
   };
-  const complete = service(REQUEST, (call, request) =>
-    call.state(TokenReservations).inTurn(() => answer(call, request)),
-  );
-  return { requests: { complete } };
+  const inTurn = (asking: Asking) => asking.call.state(TokenReservations).inTurn(() => answer(asking));
+  return { services: [service("llm.complete", REQUEST, inTurn)] };
 }

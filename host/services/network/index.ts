@@ -1,21 +1,12 @@
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
-import { MAX_REDIRECTS, type NetworkFailure } from "../../../src/protocol/network.ts";
+import type { NetworkFailure } from "../../../src/protocol/network.ts";
 import type { Served } from "../../supervisor/index.ts";
-import { type Service, type ServiceGroup, service } from "../service.ts";
+import type { CallContext } from "../context.ts";
+import { type ServiceGroup, service } from "../service.ts";
+import { readRequest } from "./request.ts";
 import { Transfers } from "./transfers.ts";
 
-const HEAD = z.object({
-  url: z.string(),
-  // CONNECT would open a tunnel, and TRACE asks the server to echo the secrets.
-  method: z
-    .string()
-    .regex(/^(?!(CONNECT|TRACE|TRACK)$)[\w!#$%&'*+.^`|~-]{1,64}$/i, "is not a method that fetch allows"),
-  headers: z.array(z.tuple([z.string(), z.string()])),
-  hasBody: z.boolean(),
-  via: z.array(z.string()).max(MAX_REDIRECTS),
-  isShared: z.boolean(),
-});
 const ONE = z.object({ id: z.int() });
 const TURN = ONE.extend({ turn: z.int() });
 
@@ -26,32 +17,37 @@ function failureOf(error: unknown): NetworkFailure {
   return { failure: { code, message: `The request failed with ${code}.` } };
 }
 
-function step<Args>(
-  shape: z.ZodType<Args>,
-  serve: (transfers: Transfers, args: Args, bytes: Uint8Array | null) => Promise<Served>,
-): Service {
-  return service(shape, async (call, args, bytes) => {
-    try {
-      return await serve(call.state(Transfers), args, bytes);
-    } catch (error) {
-      if (error instanceof GloveboxError) throw error;
-      return { value: failureOf(error) };
-    }
-  });
+/** A network error is an answer, which the plugin's `fetch` turns into a `TypeError`. A refusal stays an error. */
+function answer(work: Promise<unknown>, as: keyof Served = "value"): Promise<Served> {
+  return work.then(
+    (result) => ({ [as]: result }),
+    (error) => (error instanceof GloveboxError ? Promise.reject(error) : { value: failureOf(error) }),
+  );
 }
 
 /** `network_access`. A redirect is a new request from the plugin, so it meets every check again. */
 export function create(): ServiceGroup {
+  const counted = (json: unknown, call: CallContext) => {
+    call.state(Transfers).count();
+    return readRequest(json);
+  };
   return {
-    requests: {
-      join: step(z.object({}), async () => ({})),
-      open: step(HEAD, async (transfers, { isShared, ...head }) => ({ value: await transfers.open(head, isShared) })),
-      write: step(TURN, async (transfers, { id, turn }, bytes) => ({ value: await transfers.write(id, turn, bytes) })),
-      response: step(ONE, async (transfers, { id }) => ({ value: await transfers.step(id, (each) => each.head()) })),
-      read: step(TURN, async (transfers, { id, turn }) => ({
-        bytes: await transfers.step(id, (each) => each.read(turn)),
-      })),
-      close: step(ONE, async (transfers, { id }) => ({ value: transfers.close(id) })),
-    },
+    services: [
+      service("network.join", z.object({}), ({ call }) => ({ value: void call.state(Transfers) })),
+      service("network.open", counted, ({ call, args, permit }) => answer(call.state(Transfers).open(args, permit))),
+      service("network.write", TURN, ({ call, args, bytes }) =>
+        answer(call.state(Transfers).write(args.id, args.turn, bytes)),
+      ),
+      service("network.response", ONE, ({ call, args }) =>
+        answer(call.state(Transfers).step(args.id, (each) => each.head)),
+      ),
+      service("network.read", TURN, ({ call, args }) =>
+        answer(
+          call.state(Transfers).step(args.id, (each) => each.read(args.turn)),
+          "bytes",
+        ),
+      ),
+      service("network.close", ONE, ({ call, args }) => ({ value: call.state(Transfers).close(args.id) })),
+    ],
   };
 }

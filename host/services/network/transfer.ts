@@ -1,14 +1,18 @@
+import { PassThrough, pipeline, type Readable, type Transform } from "node:stream";
+import { constants, createBrotliDecompress, createUnzip } from "node:zlib";
+import type { Dispatcher } from "undici";
+import { KiB } from "../../../src/limits.ts";
 import type { ResponseHead } from "../../../src/protocol/network.ts";
-import type { Use } from "../../authority/guard.ts";
+import { type Route, secretsFor, secretValues } from "../../authority/network.ts";
 import type { CallContext } from "../context.ts";
-import { Exchange, type Outgoing } from "./exchange.ts";
+import { SecretRedactor } from "../redactor.ts";
+import type { Outgoing } from "./request.ts";
 
 /** The call that opened a transfer, and pays for it. */
 export interface Opener {
-  /** Asks the guard, and gives what is to be sent. */
-  prepare(asker: CallContext): Outgoing;
+  pool(url: URL, addresses: string[]): Dispatcher;
   spend(bytes: number): void;
-  release(): void;
+  release(): unknown;
 }
 
 /** A step that is asked for again gets its first answer, which the call that asked may not have lived to hear. */
@@ -21,48 +25,128 @@ class Once<Value> {
   }
 }
 
-/** One request, from its opening to its closing. */
+/** One request and its response. Both bodies move only as fast as their readers. */
 export class Transfer {
-  readonly #use: Use;
+  /** Set once the request is sent. */
+  head!: Promise<ResponseHead>;
+  readonly #request: Outgoing;
+  readonly #route: Route;
   readonly #opener: Opener;
   readonly #writes = new Once<boolean>();
   readonly #reads = new Once<Uint8Array | undefined>();
-  #exchange!: Exchange;
+  readonly #controller = new AbortController();
+  #upload: PassThrough | undefined;
+  #chunks: AsyncGenerator<Uint8Array, void> | undefined;
 
-  constructor(use: Use, opener: Opener) {
-    this.#use = use;
+  constructor(request: Outgoing, route: Route, opener: Opener) {
+    this.#request = request;
+    this.#route = route;
     this.#opener = opener;
   }
 
   /** Call it before each step. The first time, it sends the request. */
   proceed(asker: CallContext): void {
-    if (this.#exchange) asker.check(this.#use);
-    else this.#exchange = new Exchange(this.#opener.prepare(asker));
+    const { addresses } = this.#route;
+    const permit = this.#route.permit.carriedBy(asker);
+    if (this.head !== undefined) return void permit.check();
+
+    const { url, via, method, hasBody } = this.#request;
+    const { credentials, obstacle } = secretsFor(asker.plugin.authority, url, via, addresses);
+    permit.use(obstacle);
+    const headers = [...new Map([...this.#request.headers, ...credentials])].flat();
+    const redactor = new SecretRedactor(secretValues(asker.plugin.authority));
+    // A failure reaches the plugin through the response.
+    this.#upload = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
+    this.head = this.#opener
+      .pool(url, addresses)
+      .request({
+        path: url.pathname + url.search,
+        method,
+        headers,
+        body: this.#upload,
+        signal: this.#controller.signal,
+      })
+      .then((response) => this.#receive(response, redactor));
+    this.head.catch(() => this.#upload?.destroy());
   }
 
-  head(): Promise<ResponseHead> {
-    return this.#exchange.head;
-  }
-
+  /** `null` ends the body. Settles when there is room for more, with whether more is wanted. */
   write(turn: number, bytes: Uint8Array | null): Promise<boolean> {
     return this.#writes.take(turn, async () => {
       this.#opener.spend(bytes?.length ?? 0);
-      return this.#exchange.write(bytes);
+      const upload = this.#upload;
+      if (!upload?.writable) return false;
+      if (!bytes) upload.end();
+      else if (!upload.write(bytes)) {
+        await new Promise<void>((resolve) => {
+          const go = () => {
+            upload.off("drain", go).off("close", go);
+            resolve();
+          };
+          upload.on("drain", go).on("close", go);
+        });
+      }
+      return upload.writable;
     });
   }
 
   read(turn: number): Promise<Uint8Array | undefined> {
     return this.#reads.take(turn, async () => {
-      const bytes = await this.#exchange.read();
+      await this.head;
+      const bytes = (await this.#chunks?.next())?.value ?? undefined;
       if (bytes) this.#opener.spend(bytes.length);
       // The server may have answered in full without waiting for the body.
-      else this.#exchange.close();
+      else this.#stop();
       return bytes;
     });
   }
 
   close(): void {
-    this.#exchange?.close();
+    this.#stop();
     this.#opener.release();
   }
+
+  #stop(): void {
+    this.#controller.abort();
+    this.#upload?.destroy();
+    this.#chunks?.return().catch(() => {});
+  }
+
+  #receive({ statusCode, statusText, headers, body }: Dispatcher.ResponseData, redactor: SecretRedactor): ResponseHead {
+    body.on("error", () => {});
+    async function* plain(): AsyncGenerator<Uint8Array, void> {
+      const decoded = decode(body, String(headers["content-encoding"] ?? ""));
+      if (!decoded && !redactor.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
+      yield* decoded ?? body;
+    }
+    this.#chunks = redactor.stream(plain());
+    return {
+      status: statusCode,
+      statusText: redactor.text(statusText).replace(/[^\t -~]/g, ""),
+      headers: Object.entries(headers).flatMap(([name, values = []]) =>
+        [values].flat().map((value): [string, string] => [redactor.text(name), redactor.text(value)]),
+      ),
+    };
+  }
+}
+
+const MAX_CODINGS = 3;
+const chunkSize = 64 * KiB;
+
+// As in browsers, a body may lack its format's last bytes. HTTP's own framing shows one that was cut off.
+const unzip = () => createUnzip({ chunkSize, finishFlush: constants.Z_SYNC_FLUSH });
+const DECODERS = new Map<string, () => Transform>([
+  ["gzip", unzip],
+  ["x-gzip", unzip],
+  ["deflate", unzip],
+  ["br", () => createBrotliDecompress({ chunkSize, finishFlush: constants.BROTLI_OPERATION_FLUSH })],
+]);
+
+/** The body without its `Content-Encoding`, or `undefined` if that cannot be undone. */
+function decode(body: Readable, encoding: string): Readable | undefined {
+  const codings = (encoding.toLowerCase().match(/[^\s,]+/g) ?? []).filter((coding) => coding !== "identity");
+  const makers = codings.flatMap((coding) => DECODERS.get(coding) ?? []);
+  if (makers.length < codings.length || makers.length > MAX_CODINGS) return undefined;
+  // The reader of the last stream gets any error.
+  return makers.reduceRight<Readable>((source, make) => pipeline(source, make(), () => {}), body);
 }

@@ -1,21 +1,19 @@
 import { setMaxListeners } from "node:events";
-import type { Pool } from "undici";
+import { isIP, type LookupFunction } from "node:net";
+import { Pool } from "undici";
 import { GloveboxError } from "../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../src/limits.ts";
-import type { RequestHead } from "../../../src/protocol/network.ts";
+import { findRoute } from "../../authority/network.ts";
+import type { Permit } from "../../authority/permissions.ts";
 import type { CallContext } from "../context.ts";
-import { SecretRedactor } from "../redactor.ts";
-import { connectTo } from "./connect.ts";
-import { readHeaders, readUrl } from "./headers.ts";
-import { admit, findRoute } from "./route.ts";
-import { secretValues } from "./secrets.ts";
+import type { Outgoing } from "./request.ts";
 import { SharedTransfers } from "./shared.ts";
-import { Transfer } from "./transfer.ts";
+import { type Opener, Transfer } from "./transfer.ts";
 
 const MAX_UNDER_WAY = 128;
 
 /** The requests that one call opens, with their connections and quotas. No connection serves another's. */
-export class Transfers {
+export class Transfers implements Opener {
   readonly #call: CallContext;
   readonly #limits: Limits;
   readonly #shared: SharedTransfers;
@@ -33,31 +31,21 @@ export class Transfers {
     setMaxListeners(0, this.#connecting.signal);
   }
 
-  /** Nothing is sent before the first step, so a plugin that never hears the id can safely open it again. */
-  async open(head: RequestHead, isShared: boolean): Promise<number> {
-    const call = this.#call;
-    if (++this.#count > this.#limits.fetchesPerCall) {
-      throw limitExceeded("The call made too many fetches", this.#limits, "fetchesPerCall");
-    }
-    const url = readUrl(head.url);
-    const { headers, size } = readHeaders(head);
-    const route = await findRoute(call, url, head.via.map(readUrl));
-    call.signal.throwIfAborted();
-    this.#spend(url.href.length + size);
-    this.#users++;
-    const transfer = new Transfer(route.use, {
-      prepare: (asker) => {
-        for (const [name, value] of admit(asker, route)) headers.set(name, value);
-        const redactor = new SecretRedactor(secretValues(asker.plugin.authority));
-        return { ...head, url, headers, redactor, dispatcher: this.#pool(url, route.addresses) };
-      },
-      spend: (bytes) => this.#spend(bytes),
-      release: () => void this.#release(),
-    });
-    return this.#shared.add(transfer, call, isShared);
+  count(): void {
+    if (++this.#count <= this.#limits.fetchesPerCall) return;
+    throw limitExceeded("The call made too many fetches", this.#limits, "fetchesPerCall");
   }
 
-  /** One step of a transfer. The guard is asked each time, so revoking stops a body halfway. A failure closes it. */
+  /** Nothing is sent before the first step, so a plugin that never hears the id can safely open it again. */
+  async open(request: Outgoing, permit: Permit<"network_access">): Promise<number> {
+    const route = await findRoute(permit, this.#call.plugin.authority, request.url);
+    this.#call.signal.throwIfAborted();
+    this.spend(request.headBytes);
+    this.#users++;
+    return this.#shared.add(new Transfer(request, route, this), this.#call, request.isShared);
+  }
+
+  /** One step of a transfer. The grants are read each time, so revoking stops a body halfway. A failure closes it. */
   async step<Value>(id: number, act: (transfer: Transfer) => Promise<Value>): Promise<Value> {
     const transfer = this.#shared.get(id, this.#call);
     try {
@@ -81,22 +69,22 @@ export class Transfers {
 
   end(): Promise<void> {
     this.#shared.leave(this.#call);
-    return this.#release();
+    return this.release();
   }
 
-  async #release(): Promise<void> {
+  async release(): Promise<void> {
     if (--this.#users > 0) return;
     this.#connecting.abort();
     await Promise.allSettled([...this.#pools.values()].map((pool) => pool.destroy()));
   }
 
-  #spend(bytes: number): void {
+  spend(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes <= this.#limits.fetchBytes) return;
     throw limitExceeded("The call sent and received too much", this.#limits, "fetchBytes");
   }
 
-  #pool({ origin }: URL, addresses: string[]): Pool {
+  pool({ origin }: URL, addresses: string[]): Pool {
     if ([...this.#pools.values()].reduce((sum, { stats }) => sum + stats.size, 0) >= MAX_UNDER_WAY) {
       const fix = "Read or cancel the bodies of earlier responses first.";
       throw new GloveboxError("LIMIT_EXCEEDED", `A call can have ${MAX_UNDER_WAY} fetches under way. ${fix}`);
@@ -106,4 +94,21 @@ export class Transfers {
     this.#pools.set(key, pool);
     return pool;
   }
+}
+
+/**
+ * Connections to one origin, at addresses that passed the check. The name is never looked up again, and neither
+ * a proxy in the environment nor the application's own dispatcher is used.
+ */
+function connectTo(origin: string, addresses: string[], signal: AbortSignal): Pool {
+  const all = addresses.map((address) => ({ address, family: isIP(address) }));
+  const lookup: LookupFunction = (_name, _options, answer) => process.nextTick(answer, null, all);
+  return new Pool(origin, {
+    // With `autoSelectFamily`, Node asks `lookup` for the whole list, and tries each address.
+    connect: { lookup, autoSelectFamily: true, rejectUnauthorized: true, signal },
+    // The call's deadline is the only one.
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    keepAliveMaxTimeout: 4_000,
+  });
 }

@@ -12,11 +12,6 @@ export interface Closed {
   stats: Stats | undefined;
 }
 
-/** Both are absolute and normal. */
-export function holds(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
-}
-
 export function isSame(one: Stats | undefined, other: Stats): boolean {
   return one?.ino === other.ino && one.dev === other.dev;
 }

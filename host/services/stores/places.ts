@@ -1,14 +1,21 @@
-// Where workspaces lie: stores/TENANT/STORE_KEY/workspaces/SCOPE/, and a job's in jobs/TENANT/KEY/. The tenant comes
-// first, so that erasing a user's or a run's is removing one folder. For databases, see ../database/places.ts.
+// Where a plugin's data lies.
+// - Workspaces: stores/TENANT/STORE_KEY/workspaces/SCOPE/, and a job's in jobs/TENANT/KEY/. The tenant comes first, so
+//   that erasing a user's or a run's is removing one folder.
+// - Databases: databases/STORE_KEY/TENANT.{sql,vectors}. The plugin comes first, so that its database process can be
+//   given one folder that holds nothing else. That process may write there, so no path in it is ever followed.
 import { createHash } from "node:crypto";
-import { readdir, realpath, stat } from "node:fs/promises";
+import { lstat, readdir, realpath, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { type Scope, scopeOf } from "../../../src/values/scope.ts";
+import { hashOf } from "../../store/part.ts";
 import { Folder, ifThere, removeTree } from "./folder.ts";
 
 export type Whose = { userId: string } | { runId: string } | { storeKey: string };
 
 const RUN = "run-";
+const DATABASE_ENDINGS = [".sql", ".vectors"].flatMap((kind) =>
+  ["", "-wal", "-shm", "-journal"].map((side) => kind + side),
+);
 
 export function nameOf(id: string): string {
   return createHash("sha256").update(id).digest("hex").slice(0, 32);
@@ -31,13 +38,17 @@ export function jobFolder(dataDir: string, scope: Scope, key: string): string {
   return join(jobsFolder(dataDir), tenantName(scope), key);
 }
 
-/** Holds what one plugin keeps for one user or run. */
-function storeFolder(dataDir: string, storeKey: string, scope: Scope): string {
-  return join(tenantFolder(dataDir, scope), nameOf(storeKey));
+export function workspaceFolder(dataDir: string, storeKey: string, scope: Scope): string {
+  return join(tenantFolder(dataDir, scope), nameOf(storeKey), "workspaces", nameOf(scope.key));
 }
 
-export function workspaceFolder(dataDir: string, storeKey: string, scope: Scope): string {
-  return join(storeFolder(dataDir, storeKey, scope), "workspaces", nameOf(scope.key));
+export function databaseFolder(dataDir: string, storeKey: string): string {
+  return join(dataDir, "databases", hashOf(storeKey).slice(0, 32));
+}
+
+/** How the names of one user's or run's database files begin. */
+export function databaseName(scope: Scope): string {
+  return hashOf(scope.fairnessKey).slice(0, 32);
 }
 
 /** Removes a folder of ours, if it is there. Gives the bytes freed. */
@@ -51,35 +62,43 @@ async function inside(folder: string): Promise<string[]> {
   return entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
 }
 
+async function eraseFile(path: string): Promise<number> {
+  const stats = await ifThere(lstat(path));
+  if (stats) await ifThere(unlink(path));
+  return stats?.size ?? 0;
+}
+
+/** Erases databases, vectors and workspaces. Gives the bytes freed. */
 export async function eraseStores(dataDir: string, whose: Whose): Promise<number> {
-  if (!("storeKey" in whose)) {
-    const scope = scopeOf(whose);
-    return (await erase(tenantFolder(dataDir, scope))) + (await erase(jobFolder(dataDir, scope, "")));
-  }
   let bytes = 0;
-  for (const tenant of await inside(join(dataDir, "stores")))
-    bytes += await erase(join(tenant, nameOf(whose.storeKey)));
-  return bytes;
+  if ("storeKey" in whose) {
+    bytes += await erase(databaseFolder(dataDir, whose.storeKey));
+    for (const tenant of await inside(join(dataDir, "stores")))
+      bytes += await erase(join(tenant, nameOf(whose.storeKey)));
+    return bytes;
+  }
+  const scope = scopeOf(whose);
+  for (const folder of await inside(join(dataDir, "databases"))) {
+    const files = DATABASE_ENDINGS.map((ending) => join(folder, databaseName(scope) + ending));
+    for (const size of await Promise.all(files.map(eraseFile))) bytes += size;
+  }
+  return bytes + (await erase(tenantFolder(dataDir, scope))) + (await erase(jobFolder(dataDir, scope, "")));
 }
 
 /** Erases the workspaces that were last used before that time. A run's own end with the run. */
 export async function pruneWorkspaces(dataDir: string, before: number): Promise<number> {
+  const usersIn = async (folder: string) => (await inside(folder)).filter((each) => !basename(each).startsWith(RUN));
   let bytes = 0;
-  for (const tenant of await inside(join(dataDir, "stores"))) {
-    if (basename(tenant).startsWith(RUN)) continue;
-    for (const store of await inside(tenant)) {
-      for (const workspace of await inside(join(store, "workspaces"))) {
-        const stats = await ifThere(stat(workspace));
-        if (stats && stats.mtimeMs < before) bytes += await erase(workspace);
-      }
+  const pruneInside = async (parent: string) => {
+    for (const folder of await inside(parent)) {
+      const stats = await ifThere(stat(folder));
+      if (stats && stats.mtimeMs < before) bytes += await erase(folder);
     }
+  };
+  for (const user of await usersIn(join(dataDir, "stores"))) {
+    for (const store of await inside(user)) await pruneInside(join(store, "workspaces"));
   }
   // What a plain call's job leaves when its kernel is killed.
-  for (const tenant of await inside(jobsFolder(dataDir))) {
-    for (const job of basename(tenant).startsWith(RUN) ? [] : await inside(tenant)) {
-      const stats = await ifThere(stat(job));
-      if (stats && stats.mtimeMs < before) bytes += await erase(job);
-    }
-  }
+  for (const user of await usersIn(jobsFolder(dataDir))) await pruneInside(user);
   return bytes;
 }

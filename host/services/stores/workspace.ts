@@ -7,15 +7,6 @@ import { Quota } from "./quota.ts";
 /** Calls that use one workspace at once share its quota. */
 const IN_USE = new Map<string, { quota: Quota; calls: number }>();
 
-/** Set in an executor's calls about a job, which has a workspace of its own. */
-export class JobPlace {
-  home: string | undefined;
-  /** The job may be running elsewhere, and writing to the workspace. */
-  isLaunched = false;
-
-  end(): void {}
-}
-
 /** One call's hold on the folder that belongs to its plugin and its scope, or to its job. */
 export class Workspace {
   readonly quota: Quota;
@@ -27,7 +18,7 @@ export class Workspace {
   constructor(call: CallContext) {
     const { environment, plugin, scope } = call;
     const { store, limits } = environment;
-    this.#home = call.state(JobPlace).home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
+    this.#home = call.job?.home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
     const shared = IN_USE.get(this.#home) ?? {
       quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch]),

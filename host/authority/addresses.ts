@@ -1,6 +1,6 @@
 // Which addresses a grant lets a plugin reach. Nothing here does I/O.
 import ipaddr from "ipaddr.js";
-import { type HostPattern, isAddress, listsHost, parseHostPattern } from "../../authority/hosts.ts";
+import { type HostPattern, isAddress, listsHost, parseHostPattern } from "./hosts.ts";
 
 const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR("2000::/3");
 const NAT64 = ipaddr.IPv6.parseCIDR("64:ff9b::/96");

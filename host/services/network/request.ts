@@ -1,13 +1,44 @@
+import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
 import { KiB } from "../../../src/limits.ts";
-import type { RequestHead } from "../../../src/protocol/network.ts";
+import { MAX_REDIRECTS, type RequestHead } from "../../../src/protocol/network.ts";
+import { parse } from "../service.ts";
 
 const MAX_HEAD_BYTES = 128 * KiB;
 
 /** These steer or frame the request, and so belong to the kernel. `Host` could reach another site at one address. */
 const KERNELS_OWN = /^(host|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
 
-export function readUrl(text: string): URL {
+const HEAD = z.object({
+  url: z.string(),
+  // CONNECT would open a tunnel, and TRACE asks the server to echo the secrets.
+  method: z
+    .string()
+    .regex(/^(?!(CONNECT|TRACE|TRACK)$)[\w!#$%&'*+.^`|~-]{1,64}$/i, "is not a method that fetch allows"),
+  headers: z.array(z.tuple([z.string(), z.string()])),
+  hasBody: z.boolean(),
+  via: z.array(z.string()).max(MAX_REDIRECTS),
+  isShared: z.boolean(),
+});
+
+/** A request as it will be sent, but for its secrets. */
+export interface Outgoing extends Pick<RequestHead, "method" | "hasBody"> {
+  url: URL;
+  /** The URLs that redirected to it. */
+  via: URL[];
+  headers: Map<string, string>;
+  headBytes: number;
+  isShared: boolean;
+}
+
+export function readRequest(json: unknown): Outgoing {
+  const head = parse(HEAD, json);
+  const url = readUrl(head.url);
+  const { headers, size } = readHeaders(head);
+  return { ...head, url, via: head.via.map(readUrl), headers, headBytes: url.href.length + size };
+}
+
+function readUrl(text: string): URL {
   const url = text.length <= MAX_HEAD_BYTES && URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password && url.hostname.length < 256) return url;
   throw new GloveboxError(
@@ -17,7 +48,7 @@ export function readUrl(text: string): URL {
 }
 
 /** The plugin's headers as they will be sent, and their size. */
-export function readHeaders({ headers, hasBody }: RequestHead): { headers: Map<string, string>; size: number } {
+function readHeaders({ headers, hasBody }: RequestHead): { headers: Map<string, string>; size: number } {
   const size = headers.reduce((sum, [name, value]) => sum + name.length + value.length + 4, 0);
   if (size > MAX_HEAD_BYTES) {
     throw new GloveboxError("LIMIT_EXCEEDED", "A request's headers can have 128 KiB. Send more in its body.");
@@ -30,7 +61,7 @@ export function readHeaders({ headers, hasBody }: RequestHead): { headers: Map<s
     if (!KERNELS_OWN.test(name.toLowerCase())) sent.set(name.toLowerCase(), value);
   }
   if (!hasBody) sent.delete("content-length");
-  // Only what the kernel can decode, since it must see the plain bytes to blank secrets.
+  // Only what the kernel can decode, since it must see the plain bytes to redact secrets.
   const isPlain = sent.has("range") || sent.get("accept-encoding") === "identity";
   sent.set("accept-encoding", isPlain ? "identity" : "gzip, br");
   return { headers: sent, size };
