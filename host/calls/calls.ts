@@ -8,7 +8,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
 import type { SealedCalls } from "../evaluations/sealed.ts";
-import { acceptingAll } from "../executors/inputs.ts";
+import { acceptingAll } from "../executors/spec.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";

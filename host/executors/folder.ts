@@ -12,13 +12,13 @@ export class JobFolder {
   readonly home: string;
   readonly files: string;
   readonly control: string;
-  /** A launched job's `/tmp`. The rest of `scratch` serves the executor's own programs, and is not for its eyes. */
+  /** A launched job's `/tmp`. The rest of `scratch` serves the executor's own programs, and the job cannot see it. */
   readonly temporary: string;
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #quota: Quota;
 
-  /** Makes the folder if it is not there. Only a job that is being picked up `keeps` what it holds. */
+  /** Makes the folder if it is not there. Only a resumed job `keeps` its contents. */
   static async open(home: string, keeps: boolean, store: Store, limits: Limits): Promise<JobFolder> {
     if (!keeps) await erase(home);
     for (const part of ["files", "control"]) await mkdir(join(home, part), { recursive: true, mode: 0o700 });
@@ -59,7 +59,7 @@ export class JobFolder {
     return readFile(place, admit, () => {});
   }
 
-  /** At most about that many bytes of it. Nothing if it is not there. */
+  /** Stops reading soon after `maxBytes`. Undefined if the file is missing. */
   async readText(root: "files" | "control", path: string, maxBytes: number): Promise<string | undefined> {
     const chunks: Uint8Array[] = [];
     let size = 0;

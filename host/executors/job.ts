@@ -9,11 +9,10 @@ import type { Ready } from "../registry/plugin.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { Shares } from "../services/stores/shares.ts";
 import type { StagedContent } from "../store/index.ts";
-import { type Ending, readEnding } from "./ending.ts";
 import type { JobFolder } from "./folder.ts";
 import { readOutcome, writeLauncher } from "./launcher.ts";
 import { type Ask, type Saved, Submission } from "./lifecycle.ts";
-import type { Work } from "./work.ts";
+import { type Ending, readEnding, type Work } from "./work.ts";
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 

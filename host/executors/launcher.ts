@@ -1,4 +1,4 @@
-// The script that runs a job on another machine. The words of a job lie in files beside it, and no shell parses them.
+// The script that runs a job on another machine. The job's arguments are in files beside it, so no shell parses them.
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -12,9 +12,9 @@ import type { JobFolder } from "./folder.ts";
 /** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */
 const CLUSTER_VARIABLE = /^(SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS|RESERVATION|CONSTRAINT))$/;
 
-/** A look for the script's record costs little, and so is made more often than a poll. */
+/** Checking for the script's outcome file is cheap, so it is done more often than polling the scheduler. */
 export const LOOK_MS = 250;
-/** The script looks for the order to stop once a second. */
+/** The script checks once a second whether it should stop. */
 const HALT_MS = 5_000;
 
 export interface Commands {

@@ -12,8 +12,8 @@ import { awaitOutcome, forbidLaunch, haltLaunch, hasOutcome, LOOK_MS, launchOf }
 const [FIRST_POLL_MS, FIRST_LAUNCHED_POLL_MS, SLOWEST_POLL_MS] = [100, 2_000, 30_000];
 /** How long a shared disk may take to show what a node has written. It is NFS's default. */
 const DISK_LAG_MS = 60_000;
-/** A call that met one of these says nothing about the job, and is made again. */
-const PASSING = ["TIMEOUT", "CRASHED", "MEMORY_LIMIT", "PLUGIN_THREW"];
+/** A call that fails with one of these says nothing about the job, so it is retried. */
+const TRANSIENT_CODES = ["TIMEOUT", "CRASHED", "MEMORY_LIMIT", "PLUGIN_THREW"];
 const TRIES = 4;
 
 /** One call to the executor. It gives the method's value, or throws. */
@@ -23,7 +23,7 @@ export type Ask = (request: JobRequest, options?: { signal?: AbortSignal; timeou
 export interface Saved {
   /** The executor's plugin id. */
   executor: string;
-  /** Fit for a file's name or a scheduler's. */
+  /** Safe to use as a file name, or as a job name in a scheduler. */
   key: string;
   job: Job;
   /** The granted folders that its launcher shows it. */
@@ -43,7 +43,7 @@ export class Submission {
     this.#saved = saved;
   }
 
-  /** A launcher cannot be taken back once it is queued, so its job ends when a grant in it does. */
+  /** A queued script cannot be changed, so revoking a folder that it mounts cancels the job. */
   requireFolders(granted: string[]): void {
     const { executor, folders } = this.#saved;
     const revoked = folders.find((folder) => !granted.includes(folder));
@@ -55,7 +55,7 @@ export class Submission {
   /** The signal only stops further tries: one that is cut short could lose the handle of a job that got through. */
   async submit(save: (saved: Saved) => void, signal: AbortSignal): Promise<void> {
     if (this.#saved.handle !== undefined) return;
-    await insist(() => this.#submitOnce(), signal);
+    await withRetries(() => this.#submitOnce(), signal);
     save(this.#saved);
   }
 
@@ -71,7 +71,7 @@ export class Submission {
     const least = launchOf(this.#folder) ? FIRST_LAUNCHED_POLL_MS : FIRST_POLL_MS;
     for (let recordedAt: number | undefined; ; ) {
       check();
-      const state = await this.#insist("poll", signal);
+      const state = await this.#askWithRetries("poll", signal);
       if (state === "done") return;
       if (state !== "pending" && state !== "running") {
         const problem = `poll() must return "pending", "running" or "done", not ${describeValue(state)}.`;
@@ -89,10 +89,13 @@ export class Submission {
   }
 
   async collect(signal: AbortSignal): Promise<{ said: unknown; usage: Record<string, number> }> {
-    const said = await this.#insist("collectOutputs", signal);
+    const said = await this.#askWithRetries("collectOutputs", signal);
     const isExplained = isObject(said) && ["exitCode", "error", "exceeded"].some((key) => key in said);
     if (launchOf(this.#folder)) await awaitOutcome(this.#folder, isExplained ? 0 : DISK_LAG_MS, signal);
-    return { said, usage: readUsage((await this.#insist("collectUsage", signal)) ?? undefined, "collectUsage()") };
+    return {
+      said,
+      usage: readUsage((await this.#askWithRetries("collectUsage", signal)) ?? undefined, "collectUsage()"),
+    };
   }
 
   /** A launched job stops even if its executor can no longer be called. */
@@ -100,17 +103,17 @@ export class Submission {
     const hadStarted = launchOf(this.#folder) && (await forbidLaunch(this.#folder));
     // Only `submit` can find a job whose handle was never stored.
     if (this.#saved.handle === undefined) await this.#submitOnce().catch(() => {});
-    const problem = await this.#tidy("cancel");
+    const problem = await this.#tryToAsk("cancel");
     if (hadStarted) await haltLaunch(this.#folder);
     return problem;
   }
 
   cleanup(): Promise<string | undefined> {
-    return this.#tidy("cleanup");
+    return this.#tryToAsk("cleanup");
   }
 
   /** Gives what went wrong, if anything: a failure here must not hide how the job ended. */
-  async #tidy(method: "cancel" | "cleanup"): Promise<string | undefined> {
+  async #tryToAsk(method: "cancel" | "cleanup"): Promise<string | undefined> {
     const { handle } = this.#saved;
     if (handle === undefined) return undefined;
     return this.#ask({ method, handle }).then(
@@ -119,17 +122,17 @@ export class Submission {
     );
   }
 
-  #insist(method: "poll" | "collectOutputs" | "collectUsage", signal: AbortSignal): Promise<unknown> {
-    return insist(() => this.#ask({ method, handle: this.#saved.handle ?? null }, { signal }), signal);
+  #askWithRetries(method: "poll" | "collectOutputs" | "collectUsage", signal: AbortSignal): Promise<unknown> {
+    return withRetries(() => this.#ask({ method, handle: this.#saved.handle ?? null }, { signal }), signal);
   }
 }
 
-async function insist<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+async function withRetries<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {
       return await call();
     } catch (error) {
-      if (tries === TRIES || !PASSING.includes(errorInfo(error).code)) throw error;
+      if (tries === TRIES || !TRANSIENT_CODES.includes(errorInfo(error).code)) throw error;
       await sleep(FIRST_POLL_MS * 3 ** tries, undefined, { signal });
     }
   }

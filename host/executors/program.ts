@@ -49,7 +49,7 @@ export function programWork(
       const { exitCode, observations, usage } = ending;
       const drafts: NewArtifact[] = [];
       const streamsAt = launchOf(folder)?.hasStarted ? "control" : "files";
-      let lastWords = "";
+      let stderrTail = "";
       let { error } = ending;
 
       for (const name of STREAMS) {
@@ -57,7 +57,7 @@ export function programWork(
         const read = async function* () {
           for await (const chunk of given ? [Buffer.from(given)] : folder.read(streamsAt, name)) {
             if (name === "stderr.txt")
-              lastWords = (lastWords + Buffer.from(chunk.subarray(-KiB))).slice(-QUOTED_CHARACTERS);
+              stderrTail = (stderrTail + Buffer.from(chunk.subarray(-KiB))).slice(-QUOTED_CHARACTERS);
             yield chunk;
           }
         };
@@ -69,7 +69,7 @@ export function programWork(
         if (content) drafts.push({ name, type: "log", content, producer });
       }
       if (!error && exitCode !== 0) {
-        const said = lastWords.trim() && ` The end of stderr.txt:\n${lastWords.trim()}`;
+        const said = stderrTail.trim() && ` The end of stderr.txt:\n${stderrTail.trim()}`;
         error = failure("JOB_FAILED", `The job exited with status ${exitCode}.${said}`);
       }
 

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../../src/errors.ts";
 import { formatBytes, MiB } from "../../src/limits.ts";
-import { findWallsAfresh, type Walls } from "./find.ts";
+import { findWalls, type Walls } from "./find.ts";
 import { type LaunchOptions, launch } from "./plugin-process.ts";
 import { watchRoute } from "./watch.ts";
 
@@ -24,16 +24,16 @@ export interface Diagnosis {
 
 const LIMIT = 32 * MiB;
 const TRIAL_TIMEOUT_MS = 30_000;
-const MEND_ENGINE = "Run `glovebox setup`, or name another Node 24 in GLOVEBOX_NODE.";
+const ENGINE_FIX = "Run `glovebox setup`, or name another Node 24 in GLOVEBOX_NODE.";
 
-/** Tries each wall for real, with small programs behind it and a file and a server of its own in front. */
+/** Tries each wall for real, with a small program inside it and a file and a server for that to reach for. */
 export async function doctor(): Promise<Diagnosis> {
   let walls: Walls;
   try {
-    walls = await findWallsAfresh();
+    walls = await findWalls({ afresh: true });
   } catch (error) {
     const [detail = "", ...rest] = messageOf(error).split("\n");
-    const mend = rest.pop() ?? MEND_ENGINE;
+    const mend = rest.pop() ?? ENGINE_FIX;
     const untried = { stands: false, detail: "Not tried: it needs the engine." };
     const engine = { name: "engine", stands: false, detail: [detail, ...rest].join("\n"), mend };
     return { ok: false, walls: [engine, ...["isolate", "process", "jail"].map((name) => ({ name, ...untried }))] };
@@ -56,7 +56,7 @@ export async function doctor(): Promise<Diagnosis> {
 function report(name: string, trial: Promise<string>): Promise<WallReport> {
   return trial.then(
     (detail) => ({ name, stands: true, detail }),
-    (error) => ({ name, stands: false, detail: messageOf(error), mend: MEND_ENGINE }),
+    (error) => ({ name, stands: false, detail: messageOf(error), mend: ENGINE_FIX }),
   );
 }
 

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { type Jail, NEWEST_OPTION } from "./bubblewrap.ts";
+import { readCache, writeCache } from "./cache.ts";
 import {
   type Engine,
   engineSpec,
@@ -13,7 +14,6 @@ import {
   tryEngines,
 } from "./engine.ts";
 import { Child } from "./launcher.ts";
-import { readNote, writeNote } from "./note.ts";
 import { isProgram, onPath, run } from "./programs.ts";
 import { canFilterCalls } from "./seccomp.ts";
 
@@ -26,41 +26,30 @@ export interface Walls {
 
 let last: { settings: string; walls: Promise<Walls> } | undefined;
 
-/** What this machine has to run plugins behind. It never installs anything. */
-export function findWalls(): Promise<Walls> {
-  return last?.settings === settings() ? last.walls : remember(look({ useNote: true }));
-}
-
-/** As `findWalls`, but everything is tried anew. */
-export function findWallsAfresh(): Promise<Walls> {
-  return remember(look({ useNote: false }));
-}
-
-function settings(): string {
+/** What this machine has to run plugins behind. It never installs anything. `afresh` ignores earlier findings. */
+export function findWalls({ afresh = false } = {}): Promise<Walls> {
   const { GLOVEBOX_NODE, GLOVEBOX_JAIL, GLOVEBOX_CACHE_DIR } = process.env;
-  return JSON.stringify([GLOVEBOX_NODE, GLOVEBOX_JAIL, GLOVEBOX_CACHE_DIR]);
-}
-
-function remember(walls: Promise<Walls>): Promise<Walls> {
-  last = { settings: settings(), walls };
+  const settings = JSON.stringify([GLOVEBOX_NODE, GLOVEBOX_JAIL, GLOVEBOX_CACHE_DIR]);
+  if (!afresh && last?.settings === settings) return last.walls;
+  const walls = search(afresh);
+  last = { settings, walls };
   walls.catch(() => {
     if (last?.walls === walls) last = undefined;
   });
   return walls;
 }
 
-async function look({ useNote }: { useNote: boolean }): Promise<Walls> {
+async function search(afresh: boolean): Promise<Walls> {
   const nodes = nodeCandidates();
   const isolatedVms = isolatedVmCandidates();
   const candidates = [...nodes.map(({ node }) => node), ...isolatedVms, ...bubblewrapCandidates()];
-  const ruledOut = jailRuledOut();
-  const note = useNote ? readNote(candidates) : undefined;
+  const cached = afresh ? undefined : readCache(candidates);
 
-  const engine = note?.engine ?? (await tryEngines(nodes, isolatedVms));
+  const engine = cached?.engine ?? (await tryEngines(nodes, isolatedVms));
   if (Array.isArray(engine)) throw engineMissing(engine);
-  const found = ruledOut ?? note?.jail ?? (await tryJail(engine));
+  const found = jailRuledOut() ?? cached?.jail ?? (await tryJail(engine));
   const jail = typeof found === "string" ? undefined : found;
-  if (!note || (jail && !note.jail)) writeNote(candidates, { engine, jail });
+  if (!cached || (jail && !cached.jail)) writeCache(candidates, { engine, jail });
   return typeof found === "string" ? { engine, jail, jailProblem: found } : { engine, jail };
 }
 
@@ -80,7 +69,7 @@ export async function recentBubblewraps(): Promise<string[]> {
   return recent;
 }
 
-/** Why no jail is to be looked for at all, if that is so. */
+/** Why there can be no jail, whatever is installed. */
 export function jailRuledOut(): string | undefined {
   if (process.env.GLOVEBOX_JAIL === "off") return "GLOVEBOX_JAIL=off turns the jail off. Unset it to have one.";
   if (process.platform !== "linux") return "The jail needs Linux. Run Glovebox in a Linux virtual machine to have one.";

@@ -7,8 +7,8 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { type Jail, type JailSpec, jailCommand, withOnly } from "./bubblewrap.ts";
 import { onPath } from "./programs.ts";
-import type { Root } from "./trees.ts";
 import { Watch } from "./watch.ts";
+import type { Root } from "./watch-thread.ts";
 
 /** A new socket, /dev/null, a new file with no name, or a descriptor of the kernel's. */
 type Descriptor = "pipe" | "ignore" | "file" | number;

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { SANDBOX_DIR } from "../store/layout.ts";
 import type { Jail, JailSpec } from "./bubblewrap.ts";
+import { clearCache } from "./cache.ts";
 import { type Engine, engineSpec, INSIDE } from "./engine.ts";
 import type { Walls } from "./find.ts";
 import { Child, drained } from "./launcher.ts";
-import { dropNotes } from "./note.ts";
 import { MAX_TASKS } from "./watch.ts";
 
 export interface LaunchOptions {
@@ -117,7 +117,7 @@ export class Confined extends Child {
     );
     await drained([...printed, this.output], DRAIN_MS);
     // The jail no longer works as it did when it was tried.
-    if (tail.startsWith("bwrap: ") && !this.killed) dropNotes();
+    if (tail.startsWith("bwrap: ") && !this.killed) clearCache();
     return {
       outOfMemory: this.verdict() === "memory" || (heapAbort && !this.killed && how !== "exit code 0"),
       detail: `${how}${KILLED_FOR[this.verdict()]}\n${tail}`.trim(),

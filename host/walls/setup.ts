@@ -9,15 +9,7 @@ import {
   privatePart,
   tryEngines,
 } from "./engine.ts";
-import {
-  engineMissing,
-  findInstaller,
-  findWalls,
-  findWallsAfresh,
-  jailRuledOut,
-  recentBubblewraps,
-  type Walls,
-} from "./find.ts";
+import { engineMissing, findInstaller, findWalls, jailRuledOut, recentBubblewraps, type Walls } from "./find.ts";
 import { run } from "./programs.ts";
 
 type Progress = (line: string) => void;
@@ -45,7 +37,7 @@ export async function setupEngine(onProgress: Progress): Promise<Walls> {
     const message = `Setting up the engine in ${home} failed: ${messageOf(cause)}\nFix that, or name another folder in GLOVEBOX_CACHE_DIR. Then run: glovebox setup`;
     throw new GloveboxError("ENGINE_MISSING", message, { cause });
   }
-  return findWallsAfresh();
+  return findWalls({ afresh: true });
 }
 
 async function lock(home: string, onProgress: Progress): Promise<() => Promise<void>> {

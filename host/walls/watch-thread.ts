@@ -1,11 +1,155 @@
+// The memory watch's thread runs both functions here from their source text, so they may use nothing outside themselves.
+import type * as ChildProcess from "node:child_process";
+import type * as Fs from "node:fs";
 import type * as Threads from "node:worker_threads";
-import type { Root, Tree, Trees } from "./trees.ts";
+
+export type Route = "proc" | "ps";
+
+/** A process, with the parent that it must have. A pid with another parent has been recycled. */
+export interface Root {
+  pid: number;
+  parent: number;
+  /** It cannot start processes, so there are no descendants to look for. */
+  alone?: boolean;
+}
+
+interface Usage {
+  residentBytes: number;
+  cpuMs: number;
+  /** Threads. `ps` counts only processes. */
+  tasks: number;
+}
+
+/** A process and its descendants. */
+export interface Tree {
+  /** Undefined once the root has ended. Looking for new descendants costs more, so it is done only on `search`. */
+  measure(search: boolean): Usage | undefined;
+  kill(): void;
+  close(): void;
+}
+
+export type Trees = ReturnType<typeof processTrees>;
+
+export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof ChildProcess) {
+  type Row = Usage & Root;
+  const buffer = Buffer.alloc(4096);
+  let pageBytes = 0;
+  let table: Row[] | undefined;
+
+  /** Undefined if the process has ended. Any other failure is thrown: it must not pass for a quiet process. */
+  function unlessGone<T>(action: () => T): T | undefined {
+    try {
+      return action();
+    } catch (error) {
+      if (["ENOENT", "ESRCH"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+      throw error;
+    }
+  }
+
+  function readStat(pid: number, fd: number): Row | undefined {
+    const length = unlessGone(() => fs.readSync(fd, buffer, 0, buffer.length, 0));
+    if (!length) return undefined;
+    // The name, in brackets, is the process's own choice and may hold anything. Fields are numbered as in proc(5).
+    const text = buffer.toString("latin1", 0, length);
+    const fields = text.slice(text.lastIndexOf(")") + 2).split(" ", 22);
+    const field = (number: number) => Number(fields[number - 3]);
+    const ticks = field(14) + field(15) + field(16) + field(17);
+    return { pid, parent: field(4), residentBytes: field(24) * pageBytes, cpuMs: ticks * 10, tasks: field(20) };
+  }
+
+  function childrenOf(pid: number): number[] {
+    return (unlessGone(() => fs.readdirSync(`/proc/${pid}/task`)) ?? [])
+      .flatMap((task) => unlessGone(() => fs.readFileSync(`/proc/${pid}/task/${task}/children`, "latin1"))?.split(" "))
+      .filter(Boolean)
+      .map(Number);
+  }
+
+  function procRows(root: Root, open: Map<number, number>, search: boolean): Row[] {
+    const add = (pid: number) => {
+      const fd = open.has(pid) ? undefined : unlessGone(() => fs.openSync(`/proc/${pid}/stat`, "r"));
+      if (fd !== undefined) open.set(pid, fd);
+    };
+    add(root.pid);
+    const rows: Row[] = [];
+    // A descriptor stays with its process, never with the number. The loop also visits what is added on the way.
+    for (const [pid, fd] of open) {
+      const row = readStat(pid, fd);
+      if (pid === root.pid && row?.parent !== root.parent) return [];
+      if (row) {
+        rows.push(row);
+        if (search && !root.alone) childrenOf(pid).forEach(add);
+      } else {
+        fs.closeSync(fd);
+        open.delete(pid);
+      }
+    }
+    return rows;
+  }
+
+  function psRows(root: Root): Row[] {
+    const args = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "rss=", "-o", "time="];
+    table ??= childProcess
+      .execFileSync("ps", args, {
+        encoding: "latin1",
+        env: { PATH: "/bin:/usr/bin" },
+        stdio: "pipe",
+        maxBuffer: 1 << 26,
+      })
+      .trim()
+      .split("\n")
+      .map((line) => {
+        const [pid, parent, kib, time = ""] = line.trim().split(/\s+/);
+        // [[days-]hours:]minutes:seconds
+        const [seconds = 0, minutes = 0, hours = 0, days = 0] = time.split(/[-:]/).map(Number).reverse();
+        const cpuMs = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000;
+        return { pid: Number(pid), parent: Number(parent), residentBytes: Number(kib) * 1024, cpuMs, tasks: 1 };
+      });
+    const rows = new Set(table.filter((row) => row.pid === root.pid && row.parent === root.parent));
+    for (const { pid } of rows) for (const row of table) if (row.parent === pid) rows.add(row);
+    return [...rows];
+  }
+
+  function open(root: Root): Tree {
+    const descriptors = new Map<number, number>();
+    const rowsOf = (search: boolean) => (route === "proc" ? procRows(root, descriptors, search) : psRows(root));
+    return {
+      measure(search) {
+        const rows = rowsOf(search);
+        if (rows.length === 0) return undefined;
+        const sum = (key: keyof Usage) => rows.reduce((total, row) => total + row[key], 0);
+        return { residentBytes: sum("residentBytes"), cpuMs: sum("cpuMs"), tasks: sum("tasks") };
+      },
+      kill() {
+        for (const { pid } of rowsOf(true)) unlessGone(() => process.kill(pid, "SIGKILL"));
+      },
+      close() {
+        for (const fd of descriptors.values()) fs.closeSync(fd);
+        descriptors.clear();
+      },
+    };
+  }
+
+  if (route === "proc") {
+    // Node has no call for the page size, which is not 4 KiB on every Arm machine. The first mapping states it.
+    const fd = fs.openSync("/proc/self/smaps", "r");
+    const head = buffer.toString("latin1", 0, fs.readSync(fd, buffer));
+    fs.closeSync(fd);
+    pageBytes = Number(/KernelPageSize:\s*(\d+)/.exec(head)?.[1] ?? 4) * 1024;
+  }
+  return {
+    open,
+    /** Forgets the output of `ps`. Until then, one run of it serves every tree. */
+    refresh(): void {
+      table = undefined;
+    },
+  };
+}
 
 /** The cells that the kernel and the thread share for each process. Sizes are in KiB, to fit 32 bits. */
 export const CELL = { limit: 0, busy: 1, wasBusy: 2, ended: 3, growth: 4, cpuTicks: 5, verdict: 6 } as const;
 export const VERDICT = { none: 0, memory: 1, tasks: 2, unreadable: 3 } as const;
 
-export interface WatchOrder {
+export interface WatchRequest {
   root: Root;
   idleBytes: number;
   cells: Int32Array;
@@ -15,16 +159,15 @@ export interface WatchSettings {
   cell: typeof CELL;
   verdict: typeof VERDICT;
   /** Cell 0 counts the times that the thread was woken. It sets cell 1 to ask to be woken for a busy process. */
-  bell: Int32Array;
+  wakeups: Int32Array;
   quickMs: number;
   slowMs: number;
   maxTasks: number;
 }
 
-/** The thread's whole program. It runs from its source text, so it may use nothing from outside itself. */
 export function watchForever(threads: typeof Threads, trees: Trees, settings: WatchSettings): never {
-  const { cell, verdict, bell, quickMs, slowMs, maxTasks } = settings;
-  type Watched = WatchOrder & { tree: Tree; measuredAt: number; searchedAt: number; activeAt: number };
+  const { cell, verdict, wakeups, quickMs, slowMs, maxTasks } = settings;
+  type Watched = WatchRequest & { tree: Tree; measuredAt: number; searchedAt: number; activeAt: number };
   const watched = new Set<Watched>();
 
   /** Gives why the tree must die, if it must. */
@@ -72,20 +215,20 @@ export function watchForever(threads: typeof Threads, trees: Trees, settings: Wa
   }
 
   for (;;) {
-    const rung = Atomics.load(bell, 0);
-    const askedForBell = Atomics.load(bell, 1) === 1;
+    const seen = Atomics.load(wakeups, 0);
+    const askedForWakeup = Atomics.load(wakeups, 1) === 1;
     const now = performance.now();
     for (;;) {
-      const order = threads.receiveMessageOnPort(threads.parentPort as Threads.MessagePort)?.message as WatchOrder;
-      if (!order) break;
-      watched.add({ ...order, tree: trees.open(order.root), measuredAt: now, searchedAt: now, activeAt: now });
+      const request = threads.receiveMessageOnPort(threads.parentPort as Threads.MessagePort)?.message as WatchRequest;
+      if (!request) break;
+      watched.add({ ...request, tree: trees.open(request.root), measuredAt: now, searchedAt: now, activeAt: now });
     }
     trees.refresh();
     let quick = false;
     for (const entry of watched) quick = visit(entry, now) || quick;
-    Atomics.store(bell, 1, quick ? 0 : 1);
-    // A process that turned busy just before the bell was asked for has not rung it, so look once more first.
-    const pause = quick || !askedForBell ? quickMs : slowMs;
-    Atomics.wait(bell, 0, rung, watched.size === 0 ? Number.POSITIVE_INFINITY : pause);
+    Atomics.store(wakeups, 1, quick ? 0 : 1);
+    // A process that turned busy just before this asked to be woken has sent no wake-up, so look once more first.
+    const pause = quick || !askedForWakeup ? quickMs : slowMs;
+    Atomics.wait(wakeups, 0, seen, watched.size === 0 ? Number.POSITIVE_INFINITY : pause);
   }
 }

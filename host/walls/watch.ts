@@ -1,11 +1,21 @@
-// One thread watches the resident memory of every plugin process and kills by itself, so the limit holds while the
-// application's event loop is blocked.
+// One thread watches the resident memory of every process tree and sends the kill itself, so the limit holds while
+// the application's event loop is blocked.
 import * as childProcess from "node:child_process";
 import * as fs from "node:fs";
 import { Worker } from "node:worker_threads";
 import { KiB } from "../../src/limits.ts";
-import { processTrees, type Root, type Route, type Tree, type Trees } from "./trees.ts";
-import { CELL, VERDICT, type WatchOrder, type WatchSettings, watchForever } from "./watch-thread.ts";
+import {
+  CELL,
+  processTrees,
+  type Root,
+  type Route,
+  type Tree,
+  type Trees,
+  VERDICT,
+  type WatchRequest,
+  type WatchSettings,
+  watchForever,
+} from "./watch-thread.ts";
 
 /** Threads and processes in one tree. */
 export const MAX_TASKS = 512;
@@ -20,7 +30,7 @@ const trees = (${processTrees})(route, require("node:fs"), require("node:child_p
 
 interface Watcher {
   thread: Worker;
-  bell: Int32Array;
+  wakeups: Int32Array;
   trees: Trees;
   watches: Set<Watch>;
 }
@@ -37,11 +47,11 @@ function sharedCells(count: number): Int32Array {
 }
 
 function startWatcher(route: Route): Watcher {
-  const bell = sharedCells(2);
-  const settings: WatchSettings = { cell: CELL, verdict: VERDICT, bell, maxTasks: MAX_TASKS, ...POLL[route] };
+  const wakeups = sharedCells(2);
+  const settings: WatchSettings = { cell: CELL, verdict: VERDICT, wakeups, maxTasks: MAX_TASKS, ...POLL[route] };
   // The application's own flags and NODE_OPTIONS could load anything into the thread, or make its program a module.
   const thread = new Worker(PROGRAM, { eval: true, execArgv: [], env: {}, workerData: { route, settings } });
-  const watcher = { thread, bell, trees: processTrees(route, fs, childProcess), watches: new Set<Watch>() };
+  const watcher = { thread, wakeups, trees: processTrees(route, fs, childProcess), watches: new Set<Watch>() };
   thread.on("message", () => {
     for (const watch of watcher.watches) if (watch.verdict() !== "none") watch.fail();
   });
@@ -80,9 +90,9 @@ export class Watch {
     }
     this.#started = true;
     Atomics.store(this.#cells, CELL.cpuTicks, Math.round(idle.cpuMs / 10));
-    const order: WatchOrder = { root, idleBytes: idle.residentBytes, cells: this.#cells };
-    this.#watcher.thread.postMessage(order);
-    this.#ring();
+    const request: WatchRequest = { root, idleBytes: idle.residentBytes, cells: this.#cells };
+    this.#watcher.thread.postMessage(request);
+    this.#wakeThread();
   }
 
   setMemoryLimit(growthBytes: number): void {
@@ -94,7 +104,7 @@ export class Watch {
     Atomics.store(this.#cells, CELL.busy, busy ? 1 : 0);
     if (!busy) return;
     Atomics.store(this.#cells, CELL.wasBusy, 1);
-    if (Atomics.exchange(this.#watcher.bell, 1, 0)) this.#ring();
+    if (Atomics.exchange(this.#watcher.wakeups, 1, 0)) this.#wakeThread();
   }
 
   /** The last sample, for the whole tree. Undefined before the start. */
@@ -131,7 +141,7 @@ export class Watch {
   end(): void {
     this.#watcher.watches.delete(this);
     Atomics.store(this.#cells, CELL.ended, 1);
-    this.#ring();
+    this.#wakeThread();
   }
 
   #withTree<T>(root: Root, use: (tree: Tree) => T): T | undefined {
@@ -147,8 +157,8 @@ export class Watch {
     }
   }
 
-  #ring(): void {
-    Atomics.add(this.#watcher.bell, 0, 1);
-    Atomics.notify(this.#watcher.bell, 0);
+  #wakeThread(): void {
+    Atomics.add(this.#watcher.wakeups, 0, 1);
+    Atomics.notify(this.#watcher.wakeups, 0);
   }
 }

@@ -23,7 +23,7 @@ import { Output } from "./output.ts";
 const DISK_POLL_MS = 50;
 
 /** A request to run a program that the guard has allowed. */
-export interface Order extends Invocation {
+export interface ProgramRequest extends Invocation {
   /** Undefined only for a plugin that the operator has unjailed. */
   jail: Jail | undefined;
   granted: string[];
@@ -39,19 +39,19 @@ export class Program {
   readonly output: Output;
   /** Its exit status. Rejects if it was stopped, and only once nothing of it is left. */
   readonly ended: Promise<number>;
-  readonly #session: CallContext;
-  readonly #order: Order;
+  readonly #call: CallContext;
+  readonly #request: ProgramRequest;
   readonly #workspace: Workspace;
   readonly #stopper = new AbortController();
   readonly #files: (FileHandle | Draft)[] = [];
 
-  constructor(session: CallContext, order: Order, shares: Shares) {
-    const { limits } = session.environment;
-    this.#session = session;
-    this.#order = order;
-    this.#workspace = session.state(Workspace);
+  constructor(call: CallContext, request: ProgramRequest, shares: Shares) {
+    const { limits } = call.environment;
+    this.#call = call;
+    this.#request = request;
+    this.#workspace = call.state(Workspace);
     this.output = new Output(limits.programOutputBytes, () =>
-      this.stop(limitExceeded(`${quote(order.program)} printed too much`, limits, "programOutputBytes")),
+      this.stop(limitExceeded(`${quote(request.program)} printed too much`, limits, "programOutputBytes")),
     );
     this.ended = this.#run(shares);
   }
@@ -64,7 +64,7 @@ export class Program {
   async #run(shares: Shares): Promise<number> {
     const { signal } = this.#stopper;
     const { quota, scratch } = this.#workspace;
-    const free = await shares.take(this.#session, signal);
+    const free = await shares.take(this.#call, signal);
     const folder = join(scratch, randomUUID());
     let status: number;
     try {
@@ -81,34 +81,34 @@ export class Program {
   }
 
   async #start(folder: string): Promise<Child> {
-    const { store, limits } = this.#session.environment;
-    const order = this.#order;
-    const cwd = await inWorkspace(this.#session, order.cwd);
+    const { store, limits } = this.#call.environment;
+    const request = this.#request;
+    const cwd = await inWorkspace(this.#call, request.cwd);
     await cwd.explained(async () => (await cwd.openFolder()).close());
     const workspace = cwd.bounds.root;
     const view = {
       workspace,
       temporary: join(folder, "tmp"),
-      granted: order.granted,
+      granted: request.granted,
       closed: await closedPlaces(store),
     };
     // A program outside the jail may load code from its home or its folder, so neither is one that a job writes to.
-    const home = this.#session.job?.isLaunched ? view.temporary : workspace;
-    const spec = order.jail ? await jailedSpec(order, view) : unjailedSpec(order, view, home);
+    const home = this.#call.job?.isLaunched ? view.temporary : workspace;
+    const spec = request.jail ? await jailedSpec(request, view) : unjailedSpec(request, view, home);
 
     await mkdir(view.temporary, { recursive: true, mode: 0o700 });
     const [out, err] = await this.output.open(folder);
-    const stdout = (await this.#redirect(order.stdoutFile)) ?? out;
-    const isShared = order.stderrFile && order.stdoutFile && tidy(order.stderrFile) === tidy(order.stdoutFile);
+    const stdout = (await this.#redirect(request.stdoutFile)) ?? out;
+    const isShared = request.stderrFile && request.stdoutFile && tidy(request.stderrFile) === tidy(request.stdoutFile);
     const stdio = [
-      await this.#input(join(folder, "stdin"), order.stdin ?? new Uint8Array()),
+      await this.#input(join(folder, "stdin"), request.stdin ?? new Uint8Array()),
       stdout,
-      isShared ? stdout : ((await this.#redirect(order.stderrFile)) ?? err),
+      isShared ? stdout : ((await this.#redirect(request.stderrFile)) ?? err),
     ];
     this.#stopper.signal.throwIfAborted();
     // A little over the quota, so that a file which reaches the cap is reported as passing the quota.
     const fileBytes = limits.workspaceBytes + 1;
-    return new Child(order.jail, { ...spec, limits: { openFiles: 1024, fileBytes } }, stdio);
+    return new Child(request.jail, { ...spec, limits: { openFiles: 1024, fileBytes } }, stdio);
   }
 
   async #input(path: string, content: Uint8Array): Promise<number> {
@@ -120,14 +120,14 @@ export class Program {
 
   async #redirect(path: string | undefined): Promise<number | undefined> {
     if (path === undefined) return undefined;
-    const draft = await Draft.begin(await inWorkspace(this.#session, path));
+    const draft = await Draft.begin(await inWorkspace(this.#call, path));
     this.#files.push(draft);
     await draft.commit();
     return draft.file.fd;
   }
 
   async #supervise(child: Child): Promise<number> {
-    const { program, memoryMb, timeoutMs } = this.#order;
+    const { program, memoryMb, timeoutMs } = this.#request;
     const stop = (code: GloveboxError["code"], why: string) =>
       this.stop(new GloveboxError(code, `${quote(program)} was stopped: ${why}.`));
     child.startWatch(memoryMb * MiB);

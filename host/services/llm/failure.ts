@@ -19,11 +19,11 @@ export function retryAfterMs(error: unknown, tries: number): number | undefined 
   return waitMs <= LONGEST_WAIT_MS ? waitMs : undefined;
 }
 
-/** Fixed words and the status. A provider's own text may quote the key, or name the operator's account. */
+/** A fixed message and the status. A provider's own text may quote the key, or name the operator's account. */
 export function refusalFor(error: unknown): GloveboxError {
   const { status }: ClientError = Object(error);
-  const say = (code: GloveboxError["code"], what: string, mend: string) =>
-    new GloveboxError(code, `The model's provider ${what}${status ? ` (HTTP ${status})` : ""}. ${mend}`);
+  const say = (code: GloveboxError["code"], what: string, fix: string) =>
+    new GloveboxError(code, `The model's provider ${what}${status ? ` (HTTP ${status})` : ""}. ${fix}`);
   if (status === 429) return say("LIMIT_EXCEEDED", "is limiting requests", "Try again later.");
   if (status === 401 || status === 403) return say("UNAVAILABLE", "refused the key", "The operator must check it.");
   if (status === 400 || status === 413 || status === 422) {
