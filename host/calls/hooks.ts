@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import type { PluginType } from "../../src/formats/manifest.ts";
 import type { JsonObject } from "../../src/values/json.ts";
@@ -107,8 +108,20 @@ export class Hooks {
     }
   }
 
-  /** Asks each `call.before` handler in turn. */
-  async approve(event: CallEvent): Promise<void> {
+  /** Asks the application, which may take as long as a person does. A signal ends the wait. */
+  async approve(event: CallEvent, signals: (AbortSignal | undefined)[]): Promise<void> {
+    const signal = AbortSignal.any(signals.filter((each) => each !== undefined));
+    const answered = new AbortController();
+    try {
+      if (!signal.aborted)
+        await Promise.race([this.#askEach(event), once(signal, "abort", { signal: answered.signal })]);
+    } finally {
+      answered.abort();
+    }
+    if (signal.aborted) throw new GloveboxError("CANCELLED", "The call was cancelled.");
+  }
+
+  async #askEach(event: CallEvent): Promise<void> {
     for (const { handler } of this.#entries["call.before"]) {
       const refused = `The application refused this call to ${event.capability}`;
       let verdict: unknown;

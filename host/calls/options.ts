@@ -1,11 +1,14 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { abortSignal, anything, callback, data, exactly, positiveInteger } from "../../src/formats/shape.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { type Scope, scopeOf, type Who } from "../../src/values/scope.ts";
 import type { Caller } from "../services/context.ts";
+import { observe } from "./hooks.ts";
 
 export interface CallOptions extends Who {
   query?: string;
@@ -28,49 +31,26 @@ export interface CallOptions extends Who {
 
 const HANDLES = ["memory", "cache", "router"] as const;
 
-const isText = (value: unknown) => typeof value === "string";
 const isFunction = (value: unknown) => typeof value === "function";
+const handle = z.custom(isObject, "must be an object of functions.").optional();
 
-type Rule = [test: (value: unknown) => boolean, noun: string];
-
-/** What each option must be, beside the ids that `scopeOf` checks. */
-const RULES = new Map<string, Rule>([
-  ["query", [isText, "text"]],
-  ["traceId", [isText, "text"]],
-  ["maxTokens", [(value) => Number.isSafeInteger(value) && (value as number) > 0, "a whole number above 0"]],
-  ["metadata", [isObject, "an object"]],
-  ["artifacts", [isObject, "an object of artifact ids"]],
-  ["signal", [(value) => isFunction(Object(value).addEventListener), "an AbortSignal"]],
-  ["timeoutMs", [(value) => typeof value === "number" && value > 0, "a number above 0"]],
-  ["onLog", [isFunction, "a function"]],
-  ["onProgress", [isFunction, "a function"]],
-  ...HANDLES.map((name): [string, Rule] => [name, [isObject, "an object of functions"]]),
-]);
-
-const KEYS = ["userId", "sessionId", "runId", ...RULES.keys()];
-
-/** Calls often come in a row from one scope. Its key, and what it tells the plugin, are then made only once. */
-let last: { scope: Scope; facts: Readonly<CallFacts> } = { scope: scopeOf(), facts: {} };
+/** `scopeOf` checks the ids. */
+const OPTIONS = exactly({
+  ...{ userId: anything.optional(), sessionId: anything.optional(), runId: anything.optional() },
+  ...{ memory: handle, cache: handle, router: handle, onLog: callback, onProgress: callback },
+  query: z.string().optional(),
+  traceId: z.string().optional(),
+  maxTokens: positiveInteger.optional(),
+  metadata: data.optional(),
+  artifacts: z.custom(isObject, "must be an object of artifact ids.").optional(),
+  signal: abortSignal,
+  timeoutMs: z.custom((value) => typeof value === "number" && value > 0, "must be a number above 0.").optional(),
+});
 
 /** Checks a call's options, and gives its scope. A misspelt `userId` would put a user in the operator's scope. */
 export function readScope(options: CallOptions): Scope {
-  if (!isObject(options as unknown)) refuseUnknownKeys(options, KEYS, "The options object");
-  for (const key in options) {
-    if (key === "userId" || key === "sessionId" || key === "runId") continue;
-    const rule = RULES.get(key);
-    const value = options[key as keyof CallOptions];
-    if (!rule) refuseUnknownKeys(options, KEYS, "The options object");
-    else if (value !== undefined && !rule[0](value)) {
-      throw new GloveboxError("INVALID_INPUT", `The option ${key} must be ${rule[1]}.`);
-    }
-  }
-  const { userId, sessionId, runId } = options;
-  const who = last.facts;
-  if (userId !== who.userId || sessionId !== who.sessionId || runId !== who.runId) {
-    const facts = { userId, sessionId, runId };
-    last = { scope: scopeOf(facts), facts };
-  }
-  return last.scope;
+  readOptions(OPTIONS, options, "the options");
+  return scopeOf(options);
 }
 
 export function requireJson(value: unknown, root: string, limits: Limits): void {
@@ -90,11 +70,24 @@ export function handlesOf(options: CallOptions): Caller["handles"] {
   return Object.fromEntries(HANDLES.flatMap((name) => (options[name] ? [[name, ownFunctions(options[name])]] : [])));
 }
 
+/** What the caller adds to a call. `log` is the kernel's own listener. */
+export function callerOf(options: CallOptions, log: (line: LogLine) => void): Caller {
+  const { maxTokens, onLog, onProgress } = options;
+  return {
+    maxTokens,
+    handles: handlesOf(options),
+    onProgress: onProgress && ((fraction, message) => void observe("progress", () => onProgress(fraction, message))),
+    onLog(line) {
+      if (onLog) void observe("logs", () => onLog(line));
+      log(line);
+    },
+  };
+}
+
 /** What the plugin is told about its caller. */
-export function factsOf(options: CallOptions, scope: Scope, limits: Limits): Readonly<CallFacts> {
+export function factsOf(options: CallOptions, limits: Limits): CallFacts {
   const { userId, sessionId, runId, query, traceId, maxTokens, metadata } = options;
   const given = handlesOf(options);
-  if (scope === last.scope && (query ?? traceId ?? maxTokens ?? metadata ?? given) === undefined) return last.facts;
   requireJson(metadata, "metadata", limits);
   const handles = given && Object.fromEntries(Object.entries(given).map(([name, own]) => [name, [...own.keys()]]));
   return { userId, sessionId, runId, query, traceId, maxTokens, metadata: metadata as JsonObject | undefined, handles };

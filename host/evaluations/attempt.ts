@@ -4,13 +4,12 @@ import { limitExceeded } from "../../src/limits.ts";
 import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import { requireTrust } from "../authority/guard.ts";
 import type { Route } from "../registry/route.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import type { Attempt, Store } from "../store/index.ts";
 import { type Scorer, score, scorerOf } from "./score.ts";
-import type { SealedCalls, SealedStep } from "./sealed.ts";
+import { requireTrustFor, type SealedCalls, type SealedStep } from "./sealed.ts";
 
 /** What `evaluation_result.json` adds to a name, at most: a number or a key, and layout. */
 const RESULT_LINE_BYTES = 48;
@@ -36,12 +35,12 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
   const { store } = sealed.environment;
 
   // Every check that does not need the targets. A refusal here spends nothing.
-  requireTrust((await route.plugin.prepare()).authority, "see an evaluation's targets");
+  requireTrustFor(route.capability, (await route.plugin.prepare()).authority);
   // A run has a budget of its own, so an invented one would be a fresh budget.
   if (scope.runId) store.runs.get(scope.runId);
   const evaluation = store.evaluations.get({ id, runId: step && scope.runId });
   const scorer = await scorerOf(sealed.environment, evaluation, route);
-  const fixed = store.evaluations.sealedInputs(evaluation.artifacts);
+  const fixed = sealed.records(evaluation.artifacts);
   const artifacts = resolveArtifacts(store.artifacts, scorer.capability, request.artifactIds, scope, fixed);
   requireRoomForResult(sealed.environment, scorer, scope);
   const submitted = Object.entries(artifacts).filter(([name]) => !Object.hasOwn(fixed, name));
@@ -55,7 +54,7 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
     step?.onAttempt(begun.id);
   };
   try {
-    await step?.admit({});
+    await step?.admit();
     const rows = evaluation.holdout > 0 ? "feedback" : "all";
     const scoring = { rows, artifacts, scope, timeoutMs, signal, onStart } as const;
     return await score(sealed, scorer, scoring, async ({ metrics, diagnostics, error }, { outputs, detail }) => {

@@ -2,6 +2,7 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import type { Route } from "../registry/route.ts";
 import type { Attempt, Evaluation, EvaluationKey, FinalScore } from "../store/index.ts";
@@ -53,11 +54,10 @@ export async function scoreHeldBack(
   scorer: Scorer,
   { userId, runId, submitted = {} }: Attempt,
 ): Promise<{ final: FinalScore; detail: string | undefined }> {
-  const { evaluations } = sealed.environment.store;
   const ids = Object.fromEntries(Object.entries(submitted).map(([name, { id }]) => [name, id]));
-  let artifacts: ReturnType<typeof evaluations.sealedInputs>;
+  let artifacts: Record<string, ArtifactRecord>;
   try {
-    artifacts = evaluations.sealedInputs({ ...ids, ...scorer.evaluation.artifacts });
+    artifacts = sealed.records({ ...ids, ...scorer.evaluation.artifacts });
   } catch (error) {
     if (!(error instanceof GloveboxError) || error.code !== "ARTIFACT_NOT_FOUND") throw error;
     const erased: ErrorInfo = { code: error.code, message: "The submission was erased before the close." };

@@ -52,7 +52,7 @@ export async function defineEvaluation(
   const { store } = sealed.environment;
   const { id, runId, evaluator, targets, artifacts, maxCalls, per, significantDigits, best, closesAt } = draft;
   const { capability } = evaluator;
-  if (!evaluator.isEvaluator)
+  if (evaluator.kind !== "evaluation")
     throw invalid(`${capability.id} is not an evaluator: its plugin's type must be evaluator.`);
   const { authority, bundle, producer, settings } = await evaluator.plugin.prepare();
   requireTrust(authority, "see an evaluation's targets");

@@ -2,20 +2,28 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { type Capability, REPORTED_USAGE } from "../../src/formats/capability.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { Private, SealedCall, SealedCalls, SealedStep } from "./sealed.ts";
 
-export type Generation = Omit<SealedCall, "operation">;
+type Generation = Omit<SealedCall, "operation">;
 
-/** Its inputs are private, so even its estimate is made in a sealed call. */
-export function estimateGeneration(sealed: SealedCalls, call: Generation): Promise<Record<string, number>> {
-  return sealed.run({ ...call, operation: "estimateCost" }, async (said) => {
-    if (!said.error) return declaredUsage(call.capability, Object(said.value));
-    const { error } = await keepOutcome(sealed, call, said);
-    throw new GloveboxError("PLUGIN_FAILED", error?.message as string);
-  });
-}
-
-export function generate(sealed: SealedCalls, call: Generation, step: SealedStep): Promise<CallResult> {
+/** `ids` are the run's own word, and may name private artifacts. */
+export async function generate(
+  sealed: SealedCalls,
+  given: Omit<Generation, "facts">,
+  ids: Record<string, string>,
+  step: SealedStep,
+): Promise<CallResult> {
+  const { capability, scope } = given;
+  const artifacts = resolveArtifacts(sealed.environment.store.artifacts, capability, {}, scope, sealed.records(ids));
+  const call = { ...given, facts: { artifacts } };
+  // Its inputs are private, so even its estimate is made in a sealed call.
+  await step.admit(() =>
+    sealed.run({ ...call, operation: "estimateCost" }, async (said) => {
+      if (!said.error) return declaredUsage(capability, Object(said.value));
+      throw new GloveboxError("PLUGIN_FAILED", (await keepOutcome(sealed, call, said)).error?.message as string);
+    }),
+  );
   return sealed.run({ ...call, operation: "execute" }, (said) => keepOutcome(sealed, call, refuseCopies(said), step));
 }
 

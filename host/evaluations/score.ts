@@ -89,7 +89,7 @@ export function score<T>(
   keep: (disclosed: Disclosed, said: Private) => T | Promise<T>,
 ): Promise<T> {
   const { id, inputs, holdout } = evaluation;
-  const targets = sealed.environment.store.evaluations.sealedInputs(evaluation.targets);
+  const targets = sealed.records(evaluation.targets);
   const facts = { artifacts, evaluation: { id, capability: capability.id, inputs, rows, holdout, targets } };
   const asked = { ...call, plugin, capability, facts, inputs: { ...inputs, evaluation_id: id } };
   return sealed.run({ ...asked, operation: "evaluate" }, (given) => {

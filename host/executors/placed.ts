@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as z from "zod";
 import { ERROR_CODES, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import { parseReturned } from "../../src/formats/result.ts";
 import { KiB, type Limits } from "../../src/limits.ts";
 import { LOG_LEVELS } from "../../src/protocol/messages.ts";
 import type { Job } from "../../src/sdk/executor.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
@@ -34,16 +35,21 @@ console.log(JSON.stringify(result));
 process.exitCode = result.success ? 0 : 1;
 `;
 
-export interface PlacedCall {
+/** Where a contract has placed an ordinary plugin's step. */
+export interface Placement {
+  executor: LoadedPlugin;
+  /** The plugin as a ZIP. */
+  packed: ContentRef;
+  resources: Job["resources"];
+}
+
+export interface PlacedCall extends Placement {
   route: Route;
   plugin: Ready;
   scope: Scope;
   /** As JSON text. */
   inputs: string;
   artifacts: Resolved;
-  /** The plugin as a ZIP. */
-  packed: ContentRef;
-  resources: Job["resources"];
 }
 
 export function placedWork(environment: ServiceEnvironment, call: PlacedCall): Work {
@@ -158,7 +164,7 @@ async function readResult(
     return { name, type, kind, mediaType, metadata, parentNames };
   });
   const said = { metrics, observations, resourceUsage, artifacts, ...(error && { error: "It failed." }) };
-  const checked = route.checkResult(JSON.stringify(said));
+  const checked = route.checkResult(parseReturned(JSON.stringify(said), limits));
 
   const drafts: NewArtifact[] = [];
   for (const [at, { parents, ...fields }] of checked.artifacts.entries()) {

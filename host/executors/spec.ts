@@ -2,7 +2,6 @@ import { basename, isAbsolute, normalize } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
-import type { Capability } from "../../src/formats/manifest.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import type { Job } from "../../src/sdk/executor.ts";
@@ -61,10 +60,4 @@ function inside(path: string, what: string): string {
   const tidied = normalize(path);
   if (!isAbsolute(tidied) && !/^\.\.?(\/|$)|\/$|\0/.test(tidied)) return tidied;
   return refuse(`${what} ${quote(path)} must be the relative path of a file inside the job's workspace.`);
-}
-
-/** An executor takes artifacts under any names, beside those that it declares: they are its job's files. */
-export function acceptingAll(capability: Capability, names: string[]): Capability {
-  const any = names.map((name) => [name, { required: false, description: "" }]);
-  return { ...capability, artifactInputs: { ...Object.fromEntries(any), ...capability.artifactInputs } };
 }

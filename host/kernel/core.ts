@@ -7,9 +7,11 @@ import { type LlmOptions, readLlmOptions } from "../../src/formats/llm.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
+import type { LogLine } from "../../src/values/result.ts";
 import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
+import { Invoker } from "../invoke/invoke.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
@@ -86,10 +88,8 @@ export class Core {
         launch(walls(), { runtime: start.folder, nodeFlags: start.nodeFlags, jailed: walls().jail !== undefined }),
       limits,
     );
-    const opener = new Opener(
-      { store, limits, supervisor, log: (line) => void hooks.emit("plugin.log", line) },
-      options.safeMode !== false,
-    );
+    const log = (line: LogLine) => void hooks.emit("plugin.log", line);
+    const opener = new Opener({ store, limits, supervisor, log }, options.safeMode !== false);
     this.limits = limits;
     this.store = store;
     this.supervisor = supervisor;
@@ -97,9 +97,10 @@ export class Core {
       void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
     });
     this.services = new Services({ store, limits, walls, llm, api });
-    this.sealed = new SealedCalls(this.services, supervisor);
-    this.calls = new Calls(this.services, this.sealed, hooks);
-    this.runner = new Runner(this.services, this.registry, this.calls, this.sealed, hooks);
+    const invoker = new Invoker(this.services, log);
+    this.sealed = new SealedCalls(invoker, supervisor);
+    this.calls = new Calls(invoker, this.sealed, hooks);
+    this.runner = new Runner(this.services, this.registry, this.calls);
   }
 
   get isClosing(): boolean {

@@ -115,7 +115,7 @@ async function tryOut({ store, registry, calls }: Core, next: InstalledVersion, 
   const candidate = registry.opener.installed(next, lent);
   registry.onTrial.set(id, candidate);
   try {
-    await calls.sandbox.start(candidate, scopeOf());
+    await calls.invoker.start(candidate, scopeOf());
   } catch (cause) {
     const { code, message } = errorInfo(cause);
     if (code !== "LOAD_FAILED") throw cause;

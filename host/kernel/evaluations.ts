@@ -6,7 +6,7 @@ import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import { BEST, HOLDOUT, SIGNIFICANT_DIGITS } from "../../src/formats/contract-shape.ts";
 import { readOptions } from "../../src/formats/options.ts";
-import { anything, fields, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
+import { anything, exactly, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { requireJson } from "../calls/options.ts";
 import { closeEvaluation } from "../evaluations/close.ts";
@@ -101,12 +101,12 @@ const TIME = z
   .transform((time) => new Date(time).getTime())
   .refine(Number.isFinite, "is not a time that a Date can hold.");
 
-const TARGET = fields({ name: anything.optional(), content: anything.optional(), path: text.optional() }).refine(
+const TARGET = exactly({ name: anything.optional(), content: anything.optional(), path: text.optional() }).refine(
   ({ path, content }) => (path === undefined) !== (content === undefined),
   "needs a name and content, or else a path.",
 );
 
-const OPTIONS = fields({
+const OPTIONS = exactly({
   id: matching(/^[\w.:-]{1,128}$/, "Use 1 to 128 letters, digits and _ . : -"),
   evaluator: z.string(),
   targets: table(TARGET).refine(

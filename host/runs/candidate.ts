@@ -1,15 +1,17 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { noDecisions } from "../authority/authority.ts";
+import type { Step } from "../calls/call.ts";
 import { noSuchCapability } from "../registry/names.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
-import type { RunContext } from "./run.ts";
+import { fixedArtifacts } from "../services/context.ts";
+import type { RunContext } from "./context.ts";
 
 type Files = Record<string, string>;
 
 /** Code that a reasoner wrote. It has a process of its own for one step, claims no names, and has no authority. */
-export async function loadCandidate({ opener }: RunContext, files: Files): Promise<LoadedPlugin> {
+export async function loadCandidate({ plugins: { opener } }: RunContext, files: Files): Promise<LoadedPlugin> {
   const { spec } = await opener.loaded({ files }, {});
   const { type, capabilities } = spec.manifest;
   if (["evaluator", "executor", "reasoner"].includes(type) || capabilities.some((each) => each.generatesTargets)) {
@@ -19,14 +21,17 @@ export async function loadCandidate({ opener }: RunContext, files: Files): Promi
   return opener.exactly({ ...spec, decisions: noDecisions() });
 }
 
-/** The run as a candidate's step has it. What is left of the quota is split evenly among `steps`, its own included. */
-export function confine(run: RunContext, inputs: string[], steps: number): RunContext {
-  const room = run.store.artifacts.room(run.scope);
-  const share = {
-    bytes: Math.floor(room.bytes / steps),
-    artifacts: Math.max(1, Math.floor(room.artifacts / steps) - 1),
+/** It sees only its inputs. What is left of the run's quota is split evenly among `steps`, its own included. */
+export function confine({ store, scope }: RunContext, inputs: string[], steps: number): Step["setup"] {
+  const room = store.artifacts.room(scope);
+  return {
+    unprivileged: "candidate",
+    artifacts: fixedArtifacts(inputs.map((id) => store.artifacts.get(id, scope))),
+    outputShare: {
+      bytes: Math.floor(room.bytes / steps),
+      artifacts: Math.max(1, Math.floor(room.artifacts / steps) - 1),
+    },
   };
-  return { ...run, meter: { ...run.meter, candidate: { inputs, share } } };
 }
 
 export function catalogueOf(candidate: LoadedPlugin): Catalogue {

@@ -6,33 +6,33 @@ import { type Contract, parseContract } from "../../src/formats/contract.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { readDocument } from "../store/documents.ts";
-import type { Cast } from "./cast.ts";
 import { checkExposure, checkSeeds } from "./exposure.ts";
 import type { RunInputs } from "./inputs.ts";
 import { ContractPaths } from "./paths.ts";
 import { planRun } from "./plan.ts";
+import type { RunPlugins } from "./plugins.ts";
 import { type Privacy, planPrivacy } from "./privacy.ts";
 
-/** Fills `cast` and `inputs`, and runs no plugin's code. Throws `INVALID_CONTRACT` with every problem it finds. */
+/** Fills `runPlugins` and `inputs`, and runs no plugin's code. Throws `INVALID_CONTRACT` with every problem it finds. */
 export async function checkRun(
   { store, limits }: ServiceEnvironment,
   file: string,
   { plugins = [], allowPaths = [] }: { plugins?: PluginEntry[]; allowPaths?: string[] },
-  cast: Cast,
+  runPlugins: RunPlugins,
   inputs: RunInputs,
 ): Promise<[Contract, Privacy]> {
   const contract = parseContract(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
   const { source } = contract;
   const folder = realpathSync(dirname(file));
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
-  await cast.load(contract, paths, plugins);
-  const plan = planRun(contract, cast, limits);
+  await runPlugins.load(contract, paths, plugins);
+  const plan = planRun(contract, runPlugins, limits);
   const privacy = planPrivacy(contract, plan);
-  cast.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
+  runPlugins.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
   await inputs.read(contract, privacy.privateFiles, paths, store.content, limits);
-  await checkExposure(source, inputs.hidden, cast.used);
-  const hasSeeds = [...plan.routes].some(({ capability }) => capability.generatesTargets);
-  if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, cast.used);
+  await checkExposure(source, inputs.hidden, runPlugins.used);
+  const hasSeeds = [...plan.routes].some(({ kind }) => kind === "generation");
+  if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, runPlugins.used);
   source.throwProblems();
   store.closedFiles.add([...inputs.hidden.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])]);
   return [contract, privacy];

@@ -7,11 +7,10 @@ import { scorerOf } from "../evaluations/score.ts";
 import type { SealedCalls } from "../evaluations/sealed.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Counted, Store } from "../store/index.ts";
-import { standingOf } from "./book.ts";
+import { type RunContext, resolveReferences } from "./context.ts";
 import type { RunInputs } from "./inputs.ts";
-import { resolveReferences } from "./references.ts";
+import { standingOf } from "./record.ts";
 import { attemptOf, finalOf } from "./report.ts";
-import type { RunContext } from "./run.ts";
 import { readSetup } from "./setup.ts";
 
 const isFromFiles = ({ targets }: ContractEvaluation) => Object.values(targets).every((target) => "path" in target);
@@ -37,24 +36,24 @@ export async function checkTargetFiles(
 
 /** Stores one of the contract's evaluations, unless it is stored. The steps that it takes files from have finished. */
 export async function ensureEvaluation(run: RunContext, id: string): Promise<void> {
-  const { store, setup, book, cast, sealed } = run;
+  const { store, setup, record, plugins, calls } = run;
   const { runId } = run.scope;
   if (store.evaluations.find({ id, runId })) return;
   const evaluation = setup.contract.evaluations[id] as ContractEvaluation;
   const targets: EvaluationDraft["targets"] = { ...setup.targets[id] };
   for (const [key, target] of Object.entries(evaluation.targets)) {
     if (!("step" in target)) continue;
-    const made = book.finished.get(target.step)?.hidden.find(({ name }) => name === target.file);
+    const made = record.finished.get(target.step)?.hidden.find(({ name }) => name === target.file);
     if (!made) {
       const problem = `Step ${target.step} made no private artifact for a target of ${id}`;
       throw new GloveboxError("ARTIFACT_NOT_FOUND", `${problem}. Check its name, and that it is evaluator_private.`);
     }
     targets[key] = { name: made.name, content: made, unscopedParents: [made.id] };
   }
-  const evaluator = cast.resolve(evaluation.evaluator);
-  const artifacts = resolveReferences(run, evaluation.artifacts, true);
+  const evaluator = plugins.resolve(evaluation.evaluator);
+  const artifacts = resolveReferences(run, evaluation.artifacts);
   const draft = { ...evaluation, id, runId, per: "ever", evaluator, targets, artifacts } as const;
-  await defineEvaluation(sealed, draft, isFromFiles(evaluation));
+  await defineEvaluation(calls.sealed, draft, isFromFiles(evaluation));
 }
 
 /** What the close of a run's evaluations found. Nothing of it is stored until `keep`. */

@@ -5,14 +5,13 @@ import { type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
 import type { Path } from "../../src/formats/document.ts";
 import { listOf, quote, suggest } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
-import { BUDGET_NAMES } from "../calls/costs.ts";
+import { BUDGET_NAMES } from "../budget/costs.ts";
 import { checkFixedInputs } from "../evaluations/define.ts";
-import { acceptingAll, readJob } from "../executors/spec.ts";
+import { readJob } from "../executors/spec.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
-import { checkPlacement } from "./placing.ts";
 
 export interface Plan {
   /** By step id. */
@@ -43,7 +42,7 @@ export function planRun(contract: Contract, catalogue: Catalogue, limits: Limits
     const at = ["evaluations", id];
     const route = resolve(evaluator, [...at, "evaluator"]);
     if (!route) continue;
-    if (!route.isEvaluator) {
+    if (route.kind !== "evaluation") {
       source.report([...at, "evaluator"], `is ${evaluator}, whose plugin is not of type evaluator. Name one that is.`);
       continue;
     }
@@ -114,7 +113,7 @@ function checkReasoner(
     source.report(["reasoner", "plugin"], `is ${reasoner?.plugin}, ${problem}. ${mend}`);
   }
   for (const [index, route] of routes.entries()) {
-    if (!route?.capability.generatesTargets) continue;
+    if (route?.kind !== "generation") continue;
     source.report(["reasoner", "capabilities", index], "makes hidden answers, so only a step can call it. Remove it.");
   }
   for (const [index, { evaluation = "" }] of acceptance.entries()) {
@@ -137,9 +136,8 @@ function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, lim
     return false;
   }
   let references = step.artifacts;
-  let { capability } = route;
-  if (route.plugin.manifest.type === "executor") {
-    capability = acceptingAll(capability, Object.keys(references));
+  const capability = route.accepting(Object.keys(references));
+  if (route.kind === "job") {
     try {
       readJob(checked.value.job_spec, Object.keys(references), limits);
     } catch (error) {
@@ -147,7 +145,7 @@ function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, lim
       return false;
     }
   }
-  if (route.isEvaluator) {
+  if (route.kind === "evaluation") {
     const id = step.inputs.evaluation_id as string;
     const evaluation = contract.evaluations[id];
     if (!evaluation || (plan.evaluators.get(id) ?? route) !== route) {
@@ -163,4 +161,19 @@ function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, lim
   const faults = artifactInputFaults(capability, kinds);
   for (const fault of faults) source.reportAt([...at, "artifacts"], `In step ${step.id}: ${fault}`);
   return faults.length === 0;
+}
+
+/** Reports why the step at that index cannot run on that executor, if it cannot. */
+function checkPlacement({ source }: Contract, index: number, route: Route, executor: Route): void {
+  const { id } = route.capability;
+  const refuse = (problem: string) => source.report(["steps", index, "executor"], problem);
+  if (executor.plugin.manifest.type !== "executor") {
+    refuse(
+      `is ${executor.capability.id}, whose plugin is not of type executor. Name one that is, such as executor.slurm.`,
+    );
+  } else if (route.kind === "evaluation" || route.kind === "generation") {
+    refuse(`cannot be set: ${id} sees private data, and such steps always run at home. Remove this line.`);
+  } else if (route.kind === "job") {
+    refuse(`cannot be set: ${id} is an executor itself. Make ${executor.capability.id} the step's capability.`);
+  }
 }

@@ -20,7 +20,7 @@ export function nameOfFile(reference: ArtifactReference): string {
 export function planPrivacy(contract: Contract, plan: Plan): Privacy {
   const { steps, evaluations, reasoner, source } = contract;
   const taken = [...steps, ...Object.values(evaluations)].flatMap(({ artifacts }) => stepsIn(artifacts));
-  const hidesScores = !reasoner && !taken.some((id) => plan.steps.get(id)?.isEvaluator);
+  const hidesScores = !reasoner && !taken.some((id) => plan.steps.get(id)?.kind === "evaluation");
   for (const [id, evaluation] of Object.entries(evaluations)) {
     const capability = plan.evaluators.get(id)?.capability;
     const fault = capability && holdoutFault(capability, evaluation.holdout);
@@ -30,7 +30,7 @@ export function planPrivacy(contract: Contract, plan: Plan): Privacy {
 
   const tasks = tasksOf(contract);
   const generators = new Set(
-    tasks.filter(({ index }) => plan.steps.get(steps[index]?.id ?? "")?.capability.generatesTargets),
+    tasks.filter(({ index }) => plan.steps.get(steps[index]?.id ?? "")?.kind === "generation"),
   );
   const generatorIds = new Set([...generators].map(({ id }) => id));
   // What another generator made has the visibility that it chose.

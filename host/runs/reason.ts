@@ -9,7 +9,7 @@ import type { Json } from "../../src/values/json.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import { catalogueOf, confine, loadCandidate, storeCandidate } from "./candidate.ts";
-import type { RunContext } from "./run.ts";
+import type { RunContext } from "./context.ts";
 import { type Prepared, takeStep } from "./step.ts";
 import { Viewer } from "./view.ts";
 
@@ -43,11 +43,11 @@ export class Reasoning {
   #retriesLeft = 0;
 
   constructor(run: RunContext, settings: ContractReasoner, firstPosition: number) {
-    const { cast, store, scope } = run;
+    const { plugins, store, scope } = run;
     this.#run = run;
     this.#settings = settings;
-    this.#plugin = cast.plugin(settings.plugin) as LoadedPlugin;
-    this.#routes = [...new Set(settings.capabilities.map((name) => cast.resolve(name)))];
+    this.#plugin = plugins.plugin(settings.plugin) as LoadedPlugin;
+    this.#routes = [...new Set(settings.capabilities.map((name) => plugins.resolve(name)))];
     this.#viewer = new Viewer(run, settings, this.#routes);
     this.#firstPosition = firstPosition;
     this.#thought = store.runs.state.steps<Thought>(scope.runId).get(REASONER_ID) ?? { taken: 0, memo: null };
@@ -55,10 +55,10 @@ export class Reasoning {
 
   /** Says whether the reasoner came to its end: done, out of steps, or out of budget to think with. */
   async drive(): Promise<boolean> {
-    const { book, control } = this.#run;
-    while (!control.stop && !book.failure) {
+    const { record, control } = this.#run;
+    while (!control.stop && !record.failure) {
       const { taken, action } = this.#thought;
-      if (action && !book.finished.has(memberId(REASONER_ID, taken - 1))) await this.#act(action);
+      if (action && !record.finished.has(memberId(REASONER_ID, taken - 1))) await this.#act(action);
       else if (taken >= this.#settings.maxSteps || !(await this.#think())) return true;
     }
     return control.stop === "time";
@@ -66,18 +66,19 @@ export class Reasoning {
 
   /** Says whether there is more to do. */
   async #think(): Promise<boolean> {
-    const { calls, scope, control, meter, book, store } = this.#run;
+    const { calls, scope, control, record, store } = this.#run;
+    const budget = record.forCall();
     const { taken, memo } = this.#thought;
     const { id, costPerCallUsd, permissions } = this.#plugin.manifest;
-    if (costPerCallUsd > book.ledger.leftOf("cost_usd")) return false;
-    if (costPerCallUsd > 0) meter.charge("cost_usd", costPerCallUsd);
-    const maxTokens = Math.max(1, Math.floor(Math.min(MAX_TOKENS, book.ledger.leftOf("llm_tokens"))));
+    if (costPerCallUsd > record.budget.leftOf("cost_usd")) return false;
+    if (costPerCallUsd > 0) budget.charge("cost_usd", costPerCallUsd);
+    const maxTokens = Math.max(1, Math.floor(Math.min(MAX_TOKENS, record.budget.leftOf("llm_tokens"))));
     let decision: unknown;
     try {
       decision = await control.fly((flight) => {
         flight.isPaidFor = costPerCallUsd > 0 || permissions.includes("llm_call");
-        const asked = { inputs: this.#viewer.view(memo, taken), scope, signal: flight.controller.signal, meter };
-        return calls.sandbox.invoke(this.#plugin, { operation: "next", ...asked, maxTokens });
+        const asked = { inputs: this.#viewer.view(memo, taken), scope, signal: flight.controller.signal, budget };
+        return calls.invoker.ask(this.#plugin, { operation: "next", ...asked, caller: { maxTokens } });
       });
     } catch (cause) {
       const { code, message } = errorInfo(cause);
@@ -105,14 +106,14 @@ export class Reasoning {
 
   /** An outage is no verdict on the run, so it waits, and in the end pauses. */
   async #waitOut(error: ErrorInfo): Promise<void> {
-    const { control, store, scope, tell } = this.#run;
+    const { control, store, scope, listener } = this.#run;
     if (this.#retriesLeft === 0) {
       store.runs.update(scope.runId, { error });
       return control.ask("pause");
     }
     const seconds = 2 ** (RETRIES - this.#retriesLeft--);
     const step = memberId(REASONER_ID, this.#thought.taken);
-    tell.progress({ step, fraction: 0, message: `${error.code}; it tries again in ${seconds} s` });
+    listener.progress({ step, fraction: 0, message: `${error.code}; it tries again in ${seconds} s` });
     await control.fly(({ controller: { signal } }) => sleep(seconds * 1000, undefined, { signal }).catch(() => {}));
   }
 
@@ -124,14 +125,12 @@ export class Reasoning {
       if (!files) return { catalogue: this.#allowed(capability), artifacts };
       if (!candidate) throw refusal("run new code: the contract does not have reasoner.candidates");
       loaded = await loadCandidate(this.#run, files);
-      return { catalogue: catalogueOf(loaded), artifacts, candidate };
+      const setup = confine(this.#run, Object.values(artifacts), this.#settings.maxSteps - taken + 1);
+      return { catalogue: catalogueOf(loaded), artifacts, candidate: { id: candidate, setup } };
     };
     const place = { id: memberId(REASONER_ID, taken - 1), position: this.#firstPosition + taken - 1 };
-    const run = candidate
-      ? confine(this.#run, Object.values(artifacts), this.#settings.maxSteps - taken + 1)
-      : this.#run;
     try {
-      const report = await takeStep(run, { ...place, capability, inputs, isWritten: false, prepare });
+      const report = await takeStep(this.#run, { ...place, capability, inputs, isWritten: false, prepare });
       if (report) this.#viewer.add(report);
     } finally {
       await loaded?.close();
@@ -139,8 +138,8 @@ export class Reasoning {
   }
 
   /** The same refusal whether or not the capability exists, so that it learns nothing of the operator's plugins. */
-  #allowed(name: string): RunContext["cast"] {
-    if (this.#routes.some((route) => route.plugin.routes.get(name) === route)) return this.#run.cast;
+  #allowed(name: string): RunContext["plugins"] {
+    if (this.#routes.some((route) => route.plugin.routes.get(name) === route)) return this.#run.plugins;
     const allowed = listOf(this.#routes.map(({ capability }) => capability.id)) || "none";
     throw refusal(`call ${quote(name)}. The contract allows ${allowed}`);
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import type { RunRequest, Store, StoredRun } from "../store/index.ts";
-import { type Book, isBegun } from "./book.ts";
+import { isBegun, type RunRecord } from "./record.ts";
 
 const POLL_MS = 25;
 
@@ -38,11 +38,15 @@ export function requireResumable(store: Store, { id, status }: StoredRun, { reru
   );
 }
 
-export function skipSteps(book: Book, ids: string[]): void {
-  for (const [id, { capability, position }] of [...book.begun].filter(([id]) => ids.includes(id))) {
+export function skipSteps(record: RunRecord, ids: string[]): void {
+  for (const [id, { capability, position }] of [...record.begun].filter(([id]) => ids.includes(id))) {
     const empty = { inputs: {}, metrics: {}, artifacts: [], resourceUsage: {}, logs: [], durationMs: 0 };
     const outcome = { success: true, trusted: false, observations: { skipped: true } };
-    book.finish({ id, position, result: { id, capability, ...empty, ...outcome, endedAt: new Date().toISOString() } });
+    record.finish({
+      id,
+      position,
+      result: { id, capability, ...empty, ...outcome, endedAt: new Date().toISOString() },
+    });
   }
 }
 

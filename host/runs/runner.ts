@@ -1,26 +1,26 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { abortSignal, anything, callback, exactly } from "../../src/formats/shape.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
-import { requireTrust } from "../authority/guard.ts";
-import { requireAvailable } from "../calls/authorise.ts";
 import type { Calls } from "../calls/calls.ts";
-import { type Hooks, observe } from "../calls/hooks.ts";
-import type { SealedCalls } from "../evaluations/sealed.ts";
+import { observe } from "../calls/hooks.ts";
+import { requireTrustFor } from "../evaluations/sealed.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
 import type { RunRequest } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
-import { Book } from "./book.ts";
-import { Cast } from "./cast.ts";
 import { checkRun } from "./check.ts";
+import type { RunContext } from "./context.ts";
 import { Control } from "./control.ts";
 import { checkTargetFiles } from "./evaluations.ts";
 import { RunInputs } from "./inputs.ts";
-import { abandonJobs, openJobs } from "./perform.ts";
+import { RunPlugins } from "./plugins.ts";
+import { openJobs, RunRecord } from "./record.ts";
 import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
 import { type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
-import { drive, type RunContext } from "./run.ts";
+import { abandonJobs, drive } from "./run.ts";
 import { createRun, readSetup, type Setup, type StoredContract } from "./setup.ts";
 
 interface DriveOptions {
@@ -44,40 +44,42 @@ export interface RunOptions extends DriveOptions {
 
 export interface ResumeOptions extends DriveOptions, Rulings {}
 
-const DRIVE_OPTIONS = ["plugins", "signal", "pauseSignal", "onStart", "onProgress", "onStep"];
+const DRIVE_OPTIONS = {
+  ...{ plugins: anything.optional(), signal: abortSignal, pauseSignal: abortSignal },
+  ...{ onStart: callback, onProgress: callback, onStep: callback },
+};
+const texts = z.array(z.string()).optional();
+const RUN_OPTIONS = exactly({ ...DRIVE_OPTIONS, allowPaths: texts });
+const RESUME_OPTIONS = exactly({ ...DRIVE_OPTIONS, rerun: texts, skip: texts });
 
 /** Starts, resumes and stops runs. */
 export class Runner {
   readonly #services: Services;
   readonly #registry: Registry;
   readonly #calls: Calls;
-  readonly #sealed: SealedCalls;
-  readonly #hooks: Hooks;
   readonly #active = new Map<Control, Promise<unknown>>();
   #isClosed = false;
 
-  constructor(services: Services, registry: Registry, calls: Calls, sealed: SealedCalls, hooks: Hooks) {
+  constructor(services: Services, registry: Registry, calls: Calls) {
     this.#services = services;
     this.#registry = registry;
     this.#calls = calls;
-    this.#sealed = sealed;
-    this.#hooks = hooks;
   }
 
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */
   async run(file: string, options: RunOptions): Promise<RunReport> {
-    refuseUnknownKeys(options, [...DRIVE_OPTIONS, "allowPaths"], "The options of run()");
+    readOptions(RUN_OPTIONS, options, "run()");
     const { environment } = this.#services;
     const scope = scopeOf({ runId: randomId() });
-    return this.#drive(scope, options, async (cast, control) => {
+    return this.#drive(scope, options, async (plugins, control) => {
       const inputs = new RunInputs();
       try {
-        const [contract, privacy] = await checkRun(environment, file, options, cast, inputs);
-        await this.#startPlugins(contract, cast, scope, control);
+        const [contract, privacy] = await checkRun(environment, file, options, plugins, inputs);
+        await this.#startPlugins(contract, plugins, scope, control);
         await control.fly(({ controller }) =>
-          checkTargetFiles(this.#sealed, contract, inputs, cast, controller.signal),
+          checkTargetFiles(this.#calls.sealed, contract, inputs, plugins, controller.signal),
         );
-        return await createRun(environment, scope, contract, privacy, inputs, cast);
+        return await createRun(environment, scope, contract, privacy, inputs, plugins);
       } catch (error) {
         await this.#services.eraseStores({ runId: scope.runId });
         throw error;
@@ -89,15 +91,15 @@ export class Runner {
 
   /** Throws, and leaves the run as it was, if it cannot go on. */
   async resume(runId: string, options: ResumeOptions): Promise<RunReport> {
-    refuseUnknownKeys(options, [...DRIVE_OPTIONS, "rerun", "skip"], "The options of resume()");
+    readOptions(RESUME_OPTIONS, options, "runs.resume()");
     const { store } = this.#services.environment;
     const run = store.runs.get(runId);
     requireResumable(store, run, options);
     const scope = scopeOf({ runId });
-    return this.#drive(scope, options, async (cast, control) => {
+    return this.#drive(scope, options, async (plugins, control) => {
       const setup = readSetup(store, runId);
-      await cast.restore(setup.plugins, run.startedAt, store, options.plugins ?? []);
-      await this.#startPlugins(setup.contract, cast, scope, control);
+      await plugins.restore(setup.plugins, run.startedAt, store, options.plugins ?? []);
+      await this.#startPlugins(setup.contract, plugins, scope, control);
       store.transaction(() => {
         // Asked again under the lock, since another process may have been quicker.
         requireResumable(store, store.runs.get(runId), options);
@@ -115,14 +117,14 @@ export class Runner {
     const { endedAt, startedAt } = await stopRun(store, runId, request);
     if (endedAt === undefined) return;
     if (jobs.length > 0) {
-      const cast = new Cast(this.#registry);
+      const plugins = new RunPlugins(this.#registry);
       const executors = readSetup(store, runId).plugins.filter(({ id }) =>
         jobs.some(({ executor }) => executor === id),
       );
       // The run is cancelled whether or not its executors can still be loaded.
-      await cast.restore(executors, startedAt, store, []).catch(() => {});
-      await abandonJobs(this.#calls.sandbox, cast, scopeOf({ runId }), jobs);
-      await cast.close();
+      await plugins.restore(executors, startedAt, store, []).catch(() => {});
+      await abandonJobs(this.#calls.invoker, plugins, scopeOf({ runId }), jobs);
+      await plugins.close();
     }
     await this.#services.eraseStores({ runId });
   }
@@ -138,7 +140,7 @@ export class Runner {
   async #drive(
     scope: Scope,
     options: ResumeOptions,
-    claim: (cast: Cast, control: Control) => Promise<Setup>,
+    claim: (plugins: RunPlugins, control: Control) => Promise<Setup>,
   ): Promise<RunReport> {
     if (this.#isClosed) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
     const { store } = this.#services.environment;
@@ -152,16 +154,16 @@ export class Runner {
       if (signal?.aborted) control.ask(stop);
     }
     const driving = (async () => {
-      const cast = new Cast(this.#registry);
+      const plugins = new RunPlugins(this.#registry);
       let hasEnded = false;
       try {
-        const run = this.#context(scope, await claim(cast, control), cast, control, options);
-        skipSteps(run.book, options.skip ?? []);
+        const run = this.#context(scope, await claim(plugins, control), plugins, control, options);
+        skipSteps(run.record, options.skip ?? []);
         void observe("runs", () => options.onStart?.(scope.runId));
         hasEnded = (await drive(run)) !== "paused";
         return readReport(store, scope.runId);
       } finally {
-        await cast.close();
+        await plugins.close();
         if (hasEnded) await this.#services.eraseStores({ runId: scope.runId });
       }
     })();
@@ -172,44 +174,31 @@ export class Runner {
     });
   }
 
-  #context(scope: Scope, setup: Setup, cast: Cast, control: Control, { onStep, onProgress }: DriveOptions): RunContext {
+  #context(scope: Scope, setup: Setup, plugins: RunPlugins, control: Control, options: DriveOptions): RunContext {
     const { store, limits } = this.#services.environment;
-    const book = new Book(store, store.runs.get(scope.runId), setup.contract);
-    return {
-      ...{ store, limits, scope, setup, cast, book, control, calls: this.#calls, opener: this.#registry.opener },
-      sealed: this.#sealed,
-      meter: {
-        limits: (name) => book.ledger.limits(name),
-        requireLeft: (name) => book.ledger.requireLeft(name),
-        charge(name, amount) {
-          book.ledger.charge(name, amount);
-          book.save();
-        },
-      },
-      tell: {
-        step: (step) => void (onStep && observe("steps", () => onStep(structuredClone(step)))),
-        progress: (progress) => void (onProgress && observe("progress", () => onProgress(progress))),
-      },
+    const { onStep, onProgress } = options;
+    const record = new RunRecord(store, store.runs.get(scope.runId), setup.contract);
+    const listener: RunContext["listener"] = {
+      step: (step) => void (onStep && observe("steps", () => onStep(structuredClone(step)))),
+      progress: (progress) => void (onProgress && observe("progress", () => onProgress(progress))),
     };
+    return { store, limits, scope, setup, plugins, record, control, calls: this.#calls, listener };
   }
 
-  async #startPlugins(contract: StoredContract, cast: Cast, scope: Scope, control: Control): Promise<void> {
-    const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
-    for (const ready of readied) requireAvailable(ready, cast, this.#hooks, this.#services.environment.walls());
+  async #startPlugins(contract: StoredContract, plugins: RunPlugins, scope: Scope, control: Control): Promise<void> {
+    const readied = await Promise.all(plugins.used.map((plugin) => plugin.prepare()));
+    for (const ready of readied) this.#calls.requireAvailable(ready, plugins);
     const names = [
       ...Object.values(contract.evaluations).map(({ evaluator }) => evaluator),
       ...contract.steps.map(({ capability }) => capability),
     ];
-    for (const { plugin, capability, isEvaluator } of new Set(names.map((name) => cast.resolve(name)))) {
-      if (!isEvaluator && !capability.generatesTargets) continue;
-      requireTrust(
-        (await plugin.prepare()).authority,
-        isEvaluator ? "see an evaluation's targets" : "make hidden answers",
-      );
+    for (const { plugin, capability, kind } of new Set(names.map((name) => plugins.resolve(name)))) {
+      if (kind === "evaluation" || kind === "generation")
+        requireTrustFor(capability, (await plugin.prepare()).authority);
     }
-    const unproven = cast.used.filter(({ spec }) => spec.origin !== "builtin");
+    const unproven = plugins.used.filter(({ spec }) => spec.origin !== "builtin");
     await control.fly(({ controller }) =>
-      Promise.all(unproven.map((plugin) => this.#calls.sandbox.start(plugin, scope, controller.signal))),
+      Promise.all(unproven.map((plugin) => this.#calls.invoker.start(plugin, scope, controller.signal))),
     );
   }
 }

@@ -1,12 +1,17 @@
 // What a run stores when it is created. Resuming reads nothing else: not the contract's file, its data or its plugins.
+import { GloveboxError } from "../../src/errors.ts";
 import type { Contract } from "../../src/formats/contract.ts";
+import type { Limits } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { readContainer } from "../packages/container.ts";
 import { serializeBundle } from "../packages/index.ts";
+import { installable } from "../packages/pack.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import { packageOptions } from "../runtimes/index.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import type { ContentRef, StagedContent, Store } from "../store/index.ts";
-import type { Cast } from "./cast.ts";
 import type { RunInputs } from "./inputs.ts";
-import { packForNodes } from "./placing.ts";
+import type { RunPlugins } from "./plugins.ts";
 import type { Privacy } from "./privacy.ts";
 import { describePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
@@ -36,14 +41,14 @@ export async function createRun(
   { source, ...contract }: Contract,
   { hidesScores, privateFiles }: Privacy,
   inputs: RunInputs,
-  cast: Cast,
+  plugins: RunPlugins,
 ): Promise<Setup> {
   const { runId: id } = scope;
-  const readied = await Promise.all(cast.used.map((plugin) => plugin.prepare()));
+  const readied = await Promise.all(plugins.used.map((plugin) => plugin.prepare()));
   const bundles: StagedContent[] = [];
   const packages = new Map<string, StagedContent>();
   const placed = contract.steps.flatMap(({ executor, capability }) =>
-    executor ? [cast.resolve(capability).plugin] : [],
+    executor ? [plugins.resolve(capability).plugin] : [],
   );
   try {
     for (const plugin of new Set(placed)) {
@@ -61,12 +66,12 @@ export async function createRun(
         const kept = Object.entries(files).map(([key, { name, content }]) => [key, { name, content: keep(content) }]);
         return [evaluationId, Object.fromEntries(kept)];
       });
-      const plugins = cast.used.map((plugin, index) =>
-        describePlugin(plugin, keep(bundles[index] as ContentRef), cast.own.includes(plugin)),
+      const stored = plugins.used.map((plugin, index) =>
+        describePlugin(plugin, keep(bundles[index] as ContentRef), plugins.own.includes(plugin)),
       );
       const setup = {
         contract,
-        plugins,
+        plugins: stored,
         privateFiles,
         packages: Object.fromEntries([...packages].map(([plugin, zip]) => [plugin, keep(zip)])),
         artifacts: Object.fromEntries(artifacts),
@@ -86,4 +91,17 @@ export async function createRun(
   } finally {
     await Promise.all([...bundles, ...packages.values()].map((content) => content.discard()));
   }
+}
+
+/** The plugin as a ZIP, with the very code that the run has checked and stores. */
+async function packForNodes(plugin: LoadedPlugin, store: Store, limits: Limits): Promise<Uint8Array> {
+  const { id, version } = plugin.manifest;
+  const source = plugin.spec.path ?? (await store.content.read(store.installs.version(id, version).package));
+  const { bytes, digest } = await installable(source, packageOptions(store.dataDir, limits));
+  const snapshot = readContainer("snapshot", Buffer.from(bytes));
+  if (!snapshot || digest !== (await plugin.prepare()).producer.digest) {
+    throw new GloveboxError("CONFLICT", `The files of ${id} have changed since it was loaded. Load it again.`);
+  }
+  const { writeZip } = await import("../packages/zip.ts");
+  return writeZip(new Map((snapshot.header as string[]).map((name, at) => [name, snapshot.parts[at] as Buffer])));
 }

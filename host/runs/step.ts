@@ -1,22 +1,16 @@
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import { readUsage } from "../../src/formats/result.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
-import type { Execution } from "../calls/attempt.ts";
-import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf } from "../calls/costs.ts";
-import type { Placement } from "../calls/jobs.ts";
-import type { Amounts, Claim } from "../calls/ledger.ts";
-import type { Meter } from "../calls/meter.ts";
-import type { StepCall } from "../calls/step-call.ts";
-import { estimateGeneration } from "../evaluations/generate.ts";
-import type { Saved } from "../executors/lifecycle.ts";
+import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf } from "../budget/costs.ts";
+import type { Amounts, Claim } from "../budget/run-budget.ts";
+import type { Step } from "../calls/call.ts";
+import type { Placement } from "../executors/placed.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
+import type { RunContext } from "./context.ts";
 import type { Flight } from "./control.ts";
-import { perform } from "./perform.ts";
 import type { StepReport } from "./report.ts";
-import type { RunContext } from "./run.ts";
 
 export interface StepPlan {
   id: string;
@@ -33,20 +27,22 @@ export interface StepPlan {
 export interface Prepared {
   catalogue: Catalogue;
   artifacts: Record<string, string>;
-  /** The id of the artifact that holds a candidate's code. */
-  candidate?: string;
+  /** The id of the artifact that holds a candidate's code, and how that code is confined. */
+  candidate?: { id: string; setup: Step["setup"] };
 }
 
 /** Takes one step to its stored report. It gives none if a pause cut the step short. */
 export function takeStep(run: RunContext, plan: StepPlan): Promise<StepReport | undefined> {
-  return run.control.fly((flight) => new Step(run, plan, flight).take());
+  return run.control.fly((flight) => new RunStep(run, plan, flight).take());
 }
 
-class Step implements StepCall {
+class RunStep implements Step {
   readonly isWritten: boolean;
   readonly parents: string[] = [];
   readonly privateNames: string[];
-  readonly meter: Meter;
+  readonly placement: Step["placement"];
+  readonly setup: Step["setup"];
+  readonly durability: Step["durability"];
   readonly #run: RunContext;
   readonly #plan: StepPlan;
   readonly #flight: Flight;
@@ -66,25 +62,35 @@ class Step implements StepCall {
     this.isWritten = plan.isWritten;
     const own = run.setup.privateFiles?.filter((file) => file.startsWith(`${plan.id}/`)) ?? [];
     this.privateNames = own.map((file) => file.slice(plan.id.length + 1));
-    this.meter = {
-      ...run.meter,
-      charge: (name, amount) => {
-        this.#metered.set(name, (this.#metered.get(name) ?? 0) + amount);
-        run.meter.charge(name, amount);
+    this.placement = plan.placement;
+    const { record, control, scope } = run;
+    this.setup = {
+      budget: record.forCall((name, amount) => this.#metered.set(name, (this.#metered.get(name) ?? 0) + amount)),
+    };
+    this.durability = {
+      key: `${scope.runId}/${plan.id}`,
+      saved: record.begun.get(plan.id)?.saved,
+      isPausing: () => control.isPausing,
+      save(saved) {
+        const begun = record.begun.get(plan.id);
+        if (begun) record.begin(plan.id, { ...begun, saved });
+        flight.isPaidFor = false;
+        if (control.stop) flight.controller.abort();
       },
     };
   }
 
   async take(): Promise<StepReport | undefined> {
-    const { calls, scope, book, tell } = this.#run;
+    const { calls, scope, record, listener } = this.#run;
     const { id, capability, inputs } = this.#plan;
     let result: CallResult;
     try {
       const { catalogue, artifacts, candidate } = await this.#plan.prepare();
-      this.#candidate = candidate;
-      if (candidate) this.parents.push(candidate);
+      this.#candidate = candidate?.id;
+      if (candidate) this.parents.push(candidate.id);
+      Object.assign(this.setup, candidate?.setup);
       this.#route = catalogue.resolve(capability);
-      const onProgress = (fraction: number, message: string) => tell.progress({ step: id, fraction, message });
+      const onProgress = (fraction: number, message: string) => listener.progress({ step: id, fraction, message });
       const options = { runId: scope.runId, artifacts, signal: this.#flight.controller.signal, onProgress };
       result = await calls.call(catalogue, capability, inputs, options, this);
     } catch (error) {
@@ -97,78 +103,69 @@ class Step implements StepCall {
         this.keep(result);
       }
     } finally {
-      if (this.#claim) book.ledger.release(this.#claim);
+      if (this.#claim) record.budget.release(this.#claim);
     }
     const report = this.#outcome?.report;
-    if (report) tell.step(report);
+    if (report) listener.step(report);
     return report;
   }
 
-  async admit(inputs: JsonObject): Promise<void> {
-    const { book, control, tell } = this.#run;
+  async admit(estimate?: () => Promise<Amounts>): Promise<void> {
+    const { record, control, listener } = this.#run;
     const { id, position } = this.#plan;
     const route = this.#route as Route;
     const claim =
-      this.#candidate || route.isEvaluator
-        ? { amounts: this.#counts(), unbounded: [], needed: [] }
-        : claimOf(route, await this.#estimate(route, inputs), book.ledger);
-    await book.ledger.reserve(claim);
+      this.#candidate || !estimate
+        ? { amounts: this.#counts(!this.#candidate), unbounded: [], needed: [] }
+        : claimOf(
+            route.plugin.manifest,
+            route.capability,
+            record.budget.isLimited ? await estimate() : {},
+            record.budget,
+          );
+    await record.budget.reserve(claim);
     if (control.stop) {
-      book.ledger.release(claim);
+      record.budget.release(claim);
       throw new GloveboxError("CANCELLED", "The run was stopped.");
     }
     this.#claim = claim;
     const isAction = route.plugin.manifest.type === "action" && !this.#candidate;
-    const saved = book.begun.get(id)?.saved;
-    book.begin(id, { capability: route.capability.id, position, isAction, reserved: claim.amounts, saved });
+    const saved = record.begun.get(id)?.saved;
+    record.begin(id, { capability: route.capability.id, position, isAction, reserved: claim.amounts, saved });
     const names = [...Object.keys(claim.amounts), ...claim.unbounded].filter((name) => name !== "wall_seconds");
-    const isBudgeted = names.some((name) => book.ledger.limits(name));
-    this.#flight.isPaidFor = saved === undefined && (isAction || route.isEvaluator || isBudgeted);
-    tell.progress({ step: id, fraction: 0, message: "" });
+    const isBudgeted = names.some((name) => record.budget.limits(name));
+    this.#flight.isPaidFor = saved === undefined && (isAction || route.kind === "evaluation" || isBudgeted);
+    listener.progress({ step: id, fraction: 0, message: "" });
   }
 
   onAttempt(id: string): void {
     this.#attemptId = id;
   }
 
-  perform(execution: Execution): Promise<CallResult> {
-    const { book, calls, control, scope } = this.#run;
-    const { id } = this.#plan;
-    const save = (saved: Saved) => {
-      const begun = book.begun.get(id);
-      if (begun) book.begin(id, { ...begun, saved });
-      this.#flight.isPaidFor = false;
-      if (control.stop) this.#flight.controller.abort();
-    };
-    const { saved } = book.begun.get(id) ?? {};
-    const durability = { key: `${scope.runId}/${id}`, saved, save, isPausing: () => control.isPausing };
-    return perform(calls.sandbox, execution, durability, this.#plan.placement);
-  }
-
   keep(result: CallResult, hidden: ArtifactRecord[] = []): void {
-    const { book, control, store } = this.#run;
+    const { record, control, store } = this.#run;
     const { id, position, capability, inputs } = this.#plan;
     const route = this.#route;
     const isCutShort = result.error !== undefined && this.#flight.controller.signal.aborted;
     if (isCutShort && (control.isPausing || !this.#claim)) {
-      const begun = book.begun.get(id);
+      const begun = record.begun.get(id);
       this.#outcome = { report: undefined };
       if (!this.#claim || !begun || begun.saved !== undefined) return;
       this.#settle(result);
       store.transaction(() => {
-        book.begin(id, { ...begun, reserved: {} });
-        book.save();
+        record.begin(id, { ...begun, reserved: {} });
+        record.save();
       });
       return;
     }
-    const overdraft = book.ledger.overdraft(this.#settle(result));
-    const outOfTime = isCutShort && control.stop === "time" && book.ledger.exceeded("wall_seconds", "none is left");
+    const overdraft = record.budget.overdraft(this.#settle(result));
+    const outOfTime = isCutShort && control.stop === "time" && record.budget.exceeded("wall_seconds", "none is left");
     const refusal = overdraft || outOfTime;
     const error = refusal ? errorInfo(refusal) : result.error;
     const isAttempt = this.#attemptId !== undefined;
     const report: StepReport = {
       ...{ id, capability: route?.capability.id ?? capability },
-      inputs: route?.capability.generatesTargets || (!route && this.isWritten) ? {} : inputs,
+      inputs: route?.shownInputs(inputs) ?? (this.isWritten ? {} : inputs),
       ...(isAttempt && { evaluationId: inputs.evaluation_id as string, attemptId: this.#attemptId }),
       ...(this.#candidate && { candidate: this.#candidate }),
       trusted: isAttempt,
@@ -178,7 +175,7 @@ class Step implements StepCall {
       endedAt: new Date().toISOString(),
     };
     const kept = hidden.map(({ id, name, sha256, size }) => ({ id, name, sha256, size }));
-    book.finish({ id, position, result: report, ...(kept.length > 0 && { hidden: kept }) });
+    record.finish({ id, position, result: report, ...(kept.length > 0 && { hidden: kept }) });
     this.#outcome = { report };
   }
 
@@ -193,27 +190,10 @@ class Step implements StepCall {
     this.#flight.controller.abort();
   }
 
-  #counts(): Amounts {
-    return this.#candidate ? CANDIDATE_COUNTS : countsOf(this.#route as Route);
-  }
-
-  async #estimate({ plugin, capability }: Route, inputs: JsonObject): Promise<Amounts> {
-    const { calls, sealed, scope, book } = this.#run;
-    if (!book.ledger.isLimited) return {};
-    const { signal } = this.#flight.controller;
-    if (capability.generatesTargets) {
-      return estimateGeneration(sealed, {
-        plugin: await plugin.prepare(),
-        capability,
-        inputs,
-        facts: {},
-        scope,
-        signal,
-      });
-    }
-    const asked = { capability: capability.id, inputs, scope, signal };
-    const estimate = await calls.sandbox.invoke(plugin, { operation: "estimateCost", ...asked, meter: this.meter });
-    return readUsage(estimate, `estimateCost() of ${capability.id}`);
+  #counts(isAttempt: boolean): Amounts {
+    const { plugin, capability } = this.#route as Route;
+    if (this.#candidate) return CANDIDATE_COUNTS;
+    return { ...countsOf(plugin.manifest, capability), ...(isAttempt && { evaluations: 1 }) };
   }
 
   /** Charges the step, and gives the names that it used. Where it reports nothing, its estimate stands. */
@@ -221,12 +201,12 @@ class Step implements StepCall {
     if (!this.#claim) return [];
     // A candidate that could report any usage could end the run for all later ones.
     const said = this.#candidate ? {} : { ...this.#claim.amounts, ...resourceUsage };
-    const counts = { ...this.#counts(), evaluations: this.#attemptId ? 1 : 0 } as Amounts;
+    const counts = this.#counts(this.#attemptId !== undefined);
     const metered = Object.fromEntries(
       [...this.#metered].map(([name, amount]) => [name, amount + (counts[name] ?? 0)]),
     );
     const used = Object.entries(atLeast({ ...counts, ...metered }, said)).filter(([, amount]) => amount > 0);
-    for (const [name, amount] of used) this.#run.book.ledger.charge(name, amount - (this.#metered.get(name) ?? 0));
+    for (const [name, amount] of used) this.#run.record.budget.charge(name, amount - (this.#metered.get(name) ?? 0));
     return used.map(([name]) => name);
   }
 }

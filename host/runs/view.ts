@@ -5,8 +5,8 @@ import type { View, ViewArtifact, ViewCapability, ViewStep } from "../../src/sdk
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
 import type { Route } from "../registry/route.ts";
+import type { RunContext } from "./context.ts";
 import { everyStep, type StepReport } from "./report.ts";
-import type { RunContext } from "./run.ts";
 
 const LOG_CHARACTERS = 4 * KiB;
 /** Of one step. Past it, its inputs, observations and own metrics are left out, so that no step can crowd out the others. */
@@ -56,7 +56,7 @@ export class Viewer {
   }
 
   view(memo: Json, taken: number): View {
-    const { store, scope, setup, book } = this.#run;
+    const { store, scope, setup, record } = this.#run;
     const { goal, inputs, candidates, maxSteps } = this.#reasoner;
     const steps = this.#steps.map(({ step }) => step);
     const evaluations = store.evaluations.list(scope.runId).flatMap((evaluation) => {
@@ -68,7 +68,7 @@ export class Viewer {
     return {
       ...{ goal, inputs, capabilities: this.#capabilities, evaluations, steps, candidates, memo },
       artifacts: [...this.#inputs, ...steps.flatMap(keyed)],
-      budgetLeft: book.ledger.left,
+      budgetLeft: record.budget.left,
       stepsLeft: maxSteps - taken,
     };
   }
@@ -82,10 +82,11 @@ function keyed({ id, artifacts }: ViewStep): ViewArtifact[] {
   return artifacts.map((each) => ({ ...each, key: `${id}/${each.name}` }));
 }
 
-function describeCapability({ capability, isEvaluator }: Route): ViewCapability {
+function describeCapability({ capability, kind }: Route): ViewCapability {
   const { id, description, inputGuidance, artifactInputs, artifactOutputs, metrics } = capability;
-  const inputSchema = isEvaluator
-    ? [{ name: "evaluation_id", type: "string", description: "The evaluation to attempt", required: true } as const]
-    : capability.inputSchema;
+  const inputSchema =
+    kind === "evaluation"
+      ? [{ name: "evaluation_id", type: "string", description: "The evaluation to attempt", required: true } as const]
+      : capability.inputSchema;
   return { id, description, inputSchema, inputGuidance, artifactInputs, artifactOutputs, metrics };
 }

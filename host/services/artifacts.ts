@@ -21,7 +21,9 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
         const record = call.artifacts.get(args.id);
         if (args.whole) requireRoomInMemory(call, "The artifact", record.size, "Read it with stream().");
         // A process that asks further ahead only garbles its own copy.
-        return { value: call.state(Streams).offer(store.content.stream(record, READ_AHEAD), record.size) };
+        return {
+          value: call.state(Streams).offer(store.artifacts.stream(record, call.privateAccess, READ_AHEAD), record.size),
+        };
       }),
       service("artifact.write", output, async ({ call, args, bytes }) => {
         if (bytes) await call.state(Uploads).write(args.index, bytes);

@@ -12,10 +12,12 @@ import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
 import type { Unprivileged } from "../authority/guard.ts";
+import type { Budget } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
 import type { Ready } from "../registry/plugin.ts";
 import { artifactNotFound, type Room } from "../store/artifacts.ts";
 import type { Store } from "../store/index.ts";
+import type { PrivateAccess } from "../store/private.ts";
 import type { CallHandler, Served } from "../supervisor/index.ts";
 import type { Walls } from "../walls/index.ts";
 
@@ -85,14 +87,6 @@ export function fixedArtifacts(records: readonly ArtifactRecord[]): ArtifactView
   };
 }
 
-/** A run's budget. It is charged for what the kernel counts during a call, as that happens. */
-export interface Budget {
-  charge(name: string, amount: number): void;
-  limits(name: string): boolean;
-  /** Throws `BUDGET_EXCEEDED` if nothing of that name is left. */
-  requireLeft(name: string): void;
-}
-
 /** In an executor's calls about a job, the job's folder is the workspace. */
 export interface JobPlace {
   home: string;
@@ -107,8 +101,10 @@ export interface CallSetup {
   caller?: Caller;
   /** Default: the scope's research artifacts. */
   artifacts?: ArtifactView;
-  /** Set for a call that has no permissions, whatever its plugin was granted. */
-  unprivileged?: Unprivileged;
+  /** Lets it read the private ones among its `artifacts`, and takes away every permission. */
+  privateAccess?: PrivateAccess;
+  /** Code that a reasoner wrote has no permissions either. */
+  unprivileged?: "candidate";
   budget?: Budget;
   /** A candidate's share of its run's artifact quota. */
   outputShare?: Room;
@@ -133,6 +129,7 @@ export class CallContext implements CallHandler {
   readonly scope: Scope;
   readonly caller: Caller;
   readonly artifacts: ArtifactView;
+  readonly privateAccess: PrivateAccess | undefined;
   readonly unprivileged: Unprivileged | undefined;
   readonly budget: Budget | undefined;
   readonly outputShare: Room | undefined;
@@ -156,7 +153,8 @@ export class CallContext implements CallHandler {
     this.scope = scope;
     this.caller = caller;
     this.artifacts = artifacts ?? scopeArtifacts(server.environment.store, scope);
-    this.unprivileged = setup.unprivileged;
+    this.privateAccess = setup.privateAccess;
+    this.unprivileged = setup.privateAccess ? "evaluation" : setup.unprivileged;
     this.budget = setup.budget;
     this.outputShare = setup.outputShare;
     this.job = setup.job;

@@ -9,6 +9,7 @@ import type { Content } from "./content.ts";
 import type { Database, Value } from "./database.ts";
 import type { Events, SealedTable } from "./events.ts";
 import { type Part, RANDOM_ID, randomId } from "./part.ts";
+import type { PrivateAccess } from "./private.ts";
 import { siblingParents } from "./siblings.ts";
 import { type ContentRef, STAGED_FILE } from "./staging.ts";
 
@@ -157,6 +158,12 @@ export class Artifacts implements Part {
     const row = isId(id) && this.#db.get<{ record: string }>(sql, id, scope.key);
     if (!row) throw artifactNotFound();
     return JSON.parse(row.record);
+  }
+
+  /** Its content for a plugin, as `Content.stream` gives it. Without `access`, a private one does not exist. */
+  stream(record: ArtifactRecord, access: PrivateAccess | undefined, kept: number): AsyncGenerator<Uint8Array, void> {
+    if (!isResearch(record) && !access) throw artifactNotFound();
+    return this.#content.stream(record, kept);
   }
 
   /** Oldest first. */

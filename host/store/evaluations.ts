@@ -1,7 +1,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import { quote } from "../../src/formats/wording.ts";
-import type { ArtifactRecord, Producer } from "../../src/values/artifact.ts";
+import type { Producer } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Artifacts } from "./artifacts.ts";
 import type { Content } from "./content.ts";
@@ -95,13 +95,12 @@ export class Evaluations implements Part {
       const definition = define();
       const bundle = this.#content.keep(definition.bundle, `evaluations/${rowId(key)}`);
       const evaluation = { ...definition, id, ...(runId && { runId }), bundle, fingerprint, createdAt: Date.now() };
-      const targets = this.sealedInputs(evaluation.targets);
-      for (const [name, target] of Object.entries(targets)) {
-        if (target.visibility === "evaluator_private") continue;
+      for (const [name, target] of Object.entries(evaluation.targets)) {
+        if (new Inspect(this.#db).artifact(target, { includePrivate: true }).visibility !== "research") continue;
         throw new GloveboxError("INVALID_INPUT", `The target ${name} is not private. Store it as evaluator_private.`);
       }
-      for (const used of [...Object.values(targets), ...Object.values(this.sealedInputs(evaluation.artifacts))]) {
-        this.#artifacts.pin(used.id, "evaluations");
+      for (const used of [...Object.values(evaluation.targets), ...Object.values(evaluation.artifacts)]) {
+        this.#artifacts.pin(used, "evaluations");
       }
 
       this.#db.run("INSERT INTO evaluations VALUES (NULL, ?, ?, ?)", rowId(key), runId, JSON.stringify(evaluation));
@@ -148,17 +147,6 @@ export class Evaluations implements Part {
       this.#sealed.seal(rowId(key), { type: "evaluation.closed", runId, pluginId: plugin.plugin, data: { id } });
       return closed;
     });
-  }
-
-  /** The records of artifacts of any scope or visibility, for a sealed call alone. */
-  sealedInputs(ids: Record<string, string>): Record<string, ArtifactRecord> {
-    const inspect = new Inspect(this.#db);
-    return Object.fromEntries(
-      Object.entries(ids).map(([name, id]) => {
-        const { userId, sessionId, runId, createdAt, ...record } = inspect.artifact(id, { includePrivate: true });
-        return [name, record];
-      }),
-    );
   }
 
   eraseRun(runId: string): void {

@@ -58,7 +58,7 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
     result.error = everyFault(route, read.inputs, lookups, limits) ?? result.error;
   }
   await loadImages(result.artifacts, (artifact) => store.content.read(artifact));
-  if (!route.isEvaluator && route.capability.outputSchema?.length) markPromised(result.observations);
+  if (route.kind !== "evaluation" && route.capability.outputSchema?.length) markPromised(result.observations);
   return result;
 }
 

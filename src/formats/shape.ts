@@ -36,6 +36,10 @@ export const data = z.custom<JsonObject>(isObject, {
   error: ({ input }) => `must be a map of names to values, not ${describeValue(input)}.`,
 });
 export const anything = z.custom<Json>();
+export const callback = z.custom((value) => typeof value === "function", "must be a function.").optional();
+export const abortSignal = z
+  .custom((value) => typeof Object(value).addEventListener === "function", "must be an AbortSignal.")
+  .optional();
 
 // With no message of zod's own, `reportIssue` can tell ours from none.
 const PARSING = { reportInput: true, error: () => "" };
@@ -55,17 +59,21 @@ export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
     .default(() => []);
 }
 
-/** A map with fixed keys. A key with nothing after it counts as absent. */
-export function fields<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> {
+/** An object with fixed keys, for a method's options. `null` is a value like any other, and never means absent. */
+export function exactly<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> {
   // The message carries the known keys to `reportIssue`, which words one problem for each unknown key.
   const known = Object.keys(shape)
     .filter((key) => !REFUSED.has(shape[key]))
     .join(" ");
-  const strict = z.strictObject(shape, { error: ({ code }) => (code === "unrecognized_keys" ? known : undefined) });
+  return z.strictObject(shape, { error: ({ code }) => (code === "unrecognized_keys" ? known : undefined) });
+}
+
+/** A map with fixed keys, in a file. A key with nothing after it counts as absent. */
+export function fields<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> {
   const isKept = ([key, value]: [string, unknown]): boolean => value !== null || !Object.hasOwn(shape, key);
   return z.preprocess(
     (value) => (isObject(value) ? Object.fromEntries(Object.entries(value).filter(isKept)) : value),
-    strict,
+    exactly(shape),
   );
 }
 

@@ -83,7 +83,7 @@ inBothRuntimes("estimateCost() ends on the caller's signal and at the deadline",
   const core = await Core.open({ dataDir: join(folder(), "data"), plugins });
   onTestFinished(() => core.close());
   const estimate = (inputs, signal?) =>
-    core.calls.sandbox.invoke(core.registry.plugin("p"), {
+    core.calls.invoker.ask(core.registry.plugin("p"), {
       ...{ operation: "estimateCost", capability: "p.ping", scope: scopeOf() },
       ...{ inputs, signal },
     });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Ledger } from "../../host/calls/ledger.ts";
+import { RunBudget } from "../../host/budget/run-budget.ts";
 import { open } from "../support/kernel.ts";
 import { part, project } from "./support.ts";
 
@@ -79,16 +79,16 @@ test("wall_seconds ends a step that spins", async () => {
 test("honest claims never pass a limit together, and every one is answered", async () => {
   const claims = fc.array(fc.record({ says: fc.nat(20), saves: fc.nat(20), turns: fc.nat(5) }), { maxLength: 20 });
   const property = fc.asyncProperty(fc.nat(100), claims, async (limit, steps) => {
-    const ledger = new Ledger({ rows: limit }, {});
+    const budget = new RunBudget({ rows: limit }, {});
     const take = async ({ says, saves, turns }) => {
       const claim = { amounts: { rows: says }, unbounded: [], needed: [] };
-      await ledger.reserve(claim);
+      await budget.reserve(claim);
       for (let turn = 0; turn < turns; turn++) await null;
-      ledger.charge("rows", Math.max(0, says - saves));
-      ledger.release(claim);
+      budget.charge("rows", Math.max(0, says - saves));
+      budget.release(claim);
     };
     const outcomes = await Promise.allSettled(steps.map(take));
-    const used = ledger.usage.rows ?? 0;
+    const used = budget.usage.rows ?? 0;
     expect(used).toBeLessThanOrEqual(limit);
     for (const [at, { status }] of outcomes.entries()) {
       if (status === "rejected") expect(used + steps[at].says).toBeGreaterThan(limit);

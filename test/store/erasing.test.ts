@@ -74,7 +74,7 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
   expect(filesHolding(store, "CANARY")).toEqual([]);
   expect(store.runs.list().items.map(({ id }) => id)).toEqual(["paused"]);
   expect(store.artifacts.list(ann)).toEqual([ancestor, fresh]);
-  expect(store.evaluations.sealedInputs(holdout.targets).labels.id).toBe(holdout.targets.labels);
+  expect(store.inspect.artifact(holdout.targets.labels, { includePrivate: true }).id).toBe(holdout.targets.labels);
   expect(String(await store.content.read(holdout.bundle))).toBe("evaluator code");
   expect(store.attempts.callsLeft(holdout, ann)).toBe(1);
   expect((await store.verify()).problems).toEqual([]);

@@ -51,7 +51,7 @@ export class Trial {
         const { id } = await new Artifacts(core).put({ name: basename(file), content: readUserFile(file) });
         trial.#artifacts.set(name, id);
       }
-      await core.calls.sandbox.start(core.registry.plugin(manifest.id) as LoadedPlugin, scopeOf(), signal);
+      await core.calls.invoker.start(core.registry.plugin(manifest.id) as LoadedPlugin, scopeOf(), signal);
       return trial;
     } catch (error) {
       await core.close();

@@ -70,10 +70,10 @@ export async function measure(options: KernelOptions, plan: Plan): Promise<Measu
   }
 }
 
-function refuseRepeats({ plugin: { manifest }, capability, isEvaluator }: Route): void {
+function refuseRepeats({ plugin: { manifest }, capability, kind }: Route): void {
   const reason =
     (manifest.type === "action" && "is an action, so each call changes the world") ||
-    (isEvaluator && "is an evaluator, so each call is an attempt that tells something of its targets") ||
+    (kind === "evaluation" && "is an evaluator, so each call is an attempt that tells something of its targets") ||
     (manifest.costPerCallUsd && `costs $${manifest.costPerCallUsd} a call`);
   if (!reason) return;
   const mend = "Measuring calls it up to thousands of times. If that is safe, add --allow-repeats.";
@@ -125,7 +125,7 @@ async function measureRoute(core: Core, route: Route, who: Who, plan: Plan, open
       coldStart: { totalMs: openMs + bundleMs + firstCallMs, openMs, bundleMs, firstCallMs },
       latency,
       throughput,
-      memory: route.isEvaluator ? null : meter.peaks,
+      memory: route.kind === "evaluation" ? null : meter.peaks,
     };
   } finally {
     meter.stop();

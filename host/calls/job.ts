@@ -2,39 +2,27 @@
 import { randomUUID } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import { LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
-import type { Job } from "../../src/sdk/executor.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { JobFolder } from "../executors/folder.ts";
-import { type Durability, JobRun } from "../executors/job.ts";
+import { JobRun } from "../executors/job.ts";
 import { launchOf } from "../executors/launcher.ts";
 import { type Ask, type Saved, Submission } from "../executors/lifecycle.ts";
 import { placedWork } from "../executors/placed.ts";
 import { programWork } from "../executors/program.ts";
+import type { Invoker, Question } from "../invoke/invoke.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { CallContext } from "../services/context.ts";
 import { jobFolder, nameOf } from "../services/stores/places.ts";
-import type { ContentRef } from "../store/index.ts";
-import type { Execution } from "./attempt.ts";
-import type { Invocation, Sandbox } from "./sandbox.ts";
+import type { Call } from "./call.ts";
+import { type CallOptions, callerOf } from "./options.ts";
 
-/** Where a contract has placed an ordinary plugin's step. */
-export interface Placement {
-  executor: LoadedPlugin;
-  packed: ContentRef;
-  resources: Job["resources"];
-}
-
-/** Runs an executor's `job_spec`, or with a `placement` the call itself. */
-export async function runJob(
-  sandbox: Sandbox,
-  execution: Execution,
-  durability?: Durability,
-  placement?: Placement,
-): Promise<CallResult> {
-  const { environment } = sandbox;
+/** Runs an executor's `job_spec`, or for a placed step the call itself. */
+export async function runJob(call: Call): Promise<CallResult> {
+  const { invoker, route, plugin, scope, text: inputs, facts, options, step, closing } = call;
+  const { environment } = invoker;
   const { store, limits } = environment;
-  const { route, plugin, scope, inputs, facts, options, step } = execution;
+  const { durability, placement } = step ?? {};
   const artifacts = facts.artifacts ?? {};
   const loaded = placement?.executor ?? route.plugin;
   const executor = await loaded.prepare();
@@ -47,25 +35,26 @@ export async function runJob(
   const logs: CallResult["logs"] = [];
   const counted: CallResult["resourceUsage"] = {};
   let logRoom = limits.logBytes;
-  const after = (session: CallContext) => {
+  const onEnd = (context: CallContext) => {
     // One job may have any number of calls, and has the room of one for its logs.
-    for (const line of session.logs) {
+    for (const line of context.logs) {
       logRoom -= line.message.length + LOG_LINE_BYTES;
       if (logRoom >= 0) logs.push(line);
     }
-    for (const [name, amount] of Object.entries(session.usage ?? {})) counted[name] = (counted[name] ?? 0) + amount;
+    for (const [name, amount] of Object.entries(context.usage ?? {})) counted[name] = (counted[name] ?? 0) + amount;
   };
   const complete = (result: CallResult) => ({
     ...result,
     logs: [...logs, ...result.logs],
     resourceUsage: { ...result.resourceUsage, ...counted },
   });
-  const context = { meter: step?.meter, options, facts: placement ? undefined : facts, after };
-  const { signal, release } = stopSignal(options, durability ? undefined : execution.closing);
+  const caller = callerOf(options, invoker.log);
+  const question = { ...step?.setup, scope, caller, facts: placement ? undefined : facts, onEnd };
+  const { signal, release } = stopSignal(options, durability ? undefined : closing);
   try {
     const job = new JobRun({
       ...{ environment, executor, scope, key, folder, work, signal, durability },
-      ask: asker(sandbox, loaded, scope, folder, context),
+      ask: asker(invoker, loaded, folder, question),
       parents: [...Object.values(artifacts).map(({ id }) => id), ...(step?.parents ?? [])],
       privateNames: step?.privateNames,
       keep: (result, hidden) => step?.keep(complete(result), hidden),
@@ -78,28 +67,28 @@ export async function runJob(
 }
 
 /** Cancels a job that a run has submitted and will not pick up. */
-export async function abandonJob(sandbox: Sandbox, executor: LoadedPlugin, scope: Scope, saved: Saved): Promise<void> {
-  const { store, limits } = sandbox.environment;
+export async function abandonJob(invoker: Invoker, executor: LoadedPlugin, scope: Scope, saved: Saved): Promise<void> {
+  const { store, limits } = invoker.environment;
   const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
-  const submission = new Submission(asker(sandbox, executor, scope, folder, {}), folder, saved);
+  const submission = new Submission(asker(invoker, executor, folder, { scope }), folder, saved);
   await submission.cancel();
   await submission.cleanup();
 }
 
 function asker(
-  sandbox: Sandbox,
+  invoker: Invoker,
   executor: LoadedPlugin,
-  scope: Scope,
   folder: JobFolder,
-  context: Partial<Invocation>,
+  question: Omit<Question, "operation">,
 ): Ask {
-  const job = () => ({ home: folder.home, isLaunched: launchOf(folder) !== undefined });
-  return (inputs, limits) =>
-    sandbox.invoke(executor, { ...context, ...limits, operation: "job", inputs, scope, job: job() });
+  return (inputs, limits) => {
+    const job = { home: folder.home, isLaunched: launchOf(folder) !== undefined };
+    return invoker.ask(executor, { ...question, ...limits, operation: "job", inputs, job });
+  };
 }
 
 /** A caller's `timeoutMs` bounds the whole job. */
-function stopSignal({ signal: given, timeoutMs }: Execution["options"], closing: AbortSignal | undefined) {
+function stopSignal({ signal: given, timeoutMs }: CallOptions, closing: AbortSignal | undefined) {
   const controller = new AbortController();
   const cancel = () => controller.abort(new GloveboxError("CANCELLED", "The job was cancelled."));
   const expire = () => controller.abort(new GloveboxError("TIMEOUT", `The job ran past the caller's ${timeoutMs} ms.`));

@@ -11,11 +11,28 @@ export interface Claim {
   needed: string[];
 }
 
+/** What a call needs of its run's budget. It is charged for what the kernel counts, as that happens. */
+export interface Budget {
+  charge(name: string, amount: number): void;
+  limits(name: string): boolean;
+  /** Throws `BUDGET_EXCEEDED` if nothing of that name is left. */
+  requireLeft(name: string): void;
+}
+
+/** For `start()`, which comes before any budget. It has no `ctx.llm`, so only a process that has escaped would ask. */
+export const NO_SPENDING: Budget = {
+  charge() {},
+  limits: () => false,
+  requireLeft() {
+    throw new GloveboxError("PERMISSION_DENIED", "start() may not use the model.");
+  },
+};
+
 // Three tenths must fit a budget of 0.3.
 const exact = (amount: number): number => Number(Math.min(amount, 1e300).toPrecision(14));
 
 /** One run's budget: what is spent, and what the steps in flight have reserved. */
-export class Ledger {
+export class RunBudget implements Budget {
   readonly #limits: Map<string, number>;
   readonly #spent: Map<string, number>;
   readonly #claims = new Set<Claim>();

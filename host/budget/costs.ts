@@ -1,7 +1,7 @@
 // What a step costs. The kernel's own counts come first, and a plugin's word can only add to them.
 import { COUNTS_AS, REPORTED_USAGE } from "../../src/formats/capability.ts";
-import type { Route } from "../registry/route.ts";
-import type { Amounts, Claim, Ledger } from "./ledger.ts";
+import type { Capability, Manifest } from "../../src/formats/manifest.ts";
+import type { Amounts, Claim, RunBudget } from "./run-budget.ts";
 
 /** No plugin's word counts for these. */
 const KERNELS_OWN = ["wall_seconds", "actions", "evaluations"];
@@ -13,11 +13,9 @@ export const BUDGET_NAMES = [...KERNELS_OWN, ...REPORTED_USAGE];
 export const CANDIDATE_COUNTS: Amounts = { actions: 1, experiment: 1 };
 
 /** What one call costs by its manifest alone. */
-export function countsOf({ capability, plugin, isEvaluator }: Route): Amounts {
-  const { costPerCallUsd } = plugin.manifest;
+export function countsOf({ costPerCallUsd }: Manifest, capability: Capability): Amounts {
   return {
     actions: 1,
-    ...(isEvaluator && { evaluations: 1 }),
     ...(capability.countsAs && { [capability.countsAs]: 1 }),
     ...(costPerCallUsd && { cost_usd: costPerCallUsd }),
   };
@@ -33,11 +31,11 @@ export function atLeast(counts: Amounts, said: Amounts): Amounts {
   return Object.fromEntries(amounts);
 }
 
-export function claimOf(route: Route, estimate: Amounts, ledger: Ledger): Claim {
-  const asksModel = route.plugin.manifest.permissions.includes("llm_call");
-  const isOpen = (name: string) => ledger.limits(name) && !Object.hasOwn(estimate, name);
-  const needed = [...route.capability.usage, ...(asksModel ? ["llm_tokens"] : [])].filter(isOpen);
-  const counts = countsOf(route);
+export function claimOf(manifest: Manifest, capability: Capability, estimate: Amounts, budget: RunBudget): Claim {
+  const asksModel = manifest.permissions.includes("llm_call");
+  const isOpen = (name: string) => budget.limits(name) && !Object.hasOwn(estimate, name);
+  const needed = [...capability.usage, ...(asksModel ? ["llm_tokens"] : [])].filter(isOpen);
+  const counts = countsOf(manifest, capability);
   const isSilent = Object.keys(estimate).length === 0;
   const possible = [
     ...(isSilent ? ["training_samples"] : []),

@@ -14,7 +14,7 @@ import { type ContractPaths, isWithin } from "./paths.ts";
 import { requireSecrets, restorePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
 /** The plugins of one run: the kernel's as they were when it began, the operator's entries, and the contract's. */
-export class Cast implements Catalogue {
+export class RunPlugins implements Catalogue {
   /** Loaded for this run alone. */
   readonly own: LoadedPlugin[] = [];
   /** Those that the run starts and stores. */
@@ -28,6 +28,10 @@ export class Cast implements Catalogue {
     this.#held = registry.names.plugins;
     this.#names = new Names(this.#held);
     for (const plugin of this.#held) plugin.hold();
+  }
+
+  get opener(): Registry["opener"] {
+    return this.#registry.opener;
   }
 
   /** Only `entries` can carry authority. A plugin that the contract names too is loaded once, with it. */

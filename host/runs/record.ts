@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { basisOf } from "../../src/values/holdout.ts";
-import { type Amounts, Ledger } from "../calls/ledger.ts";
+import { type Amounts, type Budget, RunBudget } from "../budget/run-budget.ts";
 import type { Saved } from "../executors/lifecycle.ts";
 import {
   type Counted,
@@ -32,6 +32,12 @@ export interface Finished {
   hidden: NonNullable<StoredStep["hidden"]>;
 }
 
+/** The jobs that a run has handed to a scheduler, and not collected. */
+export function openJobs(store: Store, runId: string): Saved[] {
+  const states = [...store.runs.state.steps<object>(runId).values()];
+  return states.flatMap((state) => (isBegun(state) && state.saved ? [state.saved] : []));
+}
+
 export function isBegun(state: object): state is Begun {
   return "reserved" in state;
 }
@@ -49,8 +55,8 @@ export function standingOf(
 }
 
 /** The durable account of one run: its finished steps, its begun ones, its budget and its scores. */
-export class Book {
-  readonly ledger: Ledger;
+export class RunRecord {
+  readonly budget: RunBudget;
   readonly finished = new Map<string, Finished>();
   readonly begun = new Map<string, Begun>();
   /** The failed step that ends the run: the first in the contract's order, whichever ended first. */
@@ -66,14 +72,14 @@ export class Book {
     this.#runId = run.id;
     this.#evaluations = evaluations;
     this.#counted = new Map(run.counted.map((counted) => [counted.evaluationId, counted]));
-    this.ledger = new Ledger(run.budget, run.usage);
+    this.budget = new RunBudget(run.budget, run.usage);
     for (const step of everyStep(store, run.id)) this.#note(step);
     store.transaction(() => {
       for (const [id, state] of store.runs.state.steps<object>(run.id)) {
         if (!isBegun(state)) continue;
         // Nobody knows what a lost step used, so all that it reserved stays spent.
         const isLost = state.saved === undefined;
-        if (isLost) for (const [name, amount] of Object.entries(state.reserved)) this.ledger.charge(name, amount);
+        if (isLost) for (const [name, amount] of Object.entries(state.reserved)) this.budget.charge(name, amount);
         this.begin(id, isLost ? { ...state, reserved: {} } : state);
       }
       this.save();
@@ -82,7 +88,21 @@ export class Book {
 
   get standing(): Standing {
     const scores = standingOf({ evaluations: this.#evaluations }, [...this.#counted.values()]);
-    return { ...scores, usage: this.ledger.usage };
+    return { ...scores, usage: this.budget.usage };
+  }
+
+  /** The budget as a call has it: each charge is stored at once, and told to `onCharge`. */
+  forCall(onCharge?: Budget["charge"]): Budget {
+    const { budget } = this;
+    return {
+      limits: (name) => budget.limits(name),
+      requireLeft: (name) => budget.requireLeft(name),
+      charge: (name, amount) => {
+        onCharge?.(name, amount);
+        budget.charge(name, amount);
+        this.save();
+      },
+    };
   }
 
   save(): void {

@@ -1,0 +1,123 @@
+// What each kind of call does, once it has passed the pipeline's checks.
+import { performance } from "node:perf_hooks";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { type CheckedResult, readUsage } from "../../src/formats/result.ts";
+import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { requireTrust } from "../authority/guard.ts";
+import { attempt } from "../evaluations/attempt.ts";
+import { generate } from "../evaluations/generate.ts";
+import type { Answer } from "../invoke/invoke.ts";
+import type { CallKind } from "../registry/route.ts";
+import { resolveArtifacts } from "../services/artifact-inputs.ts";
+import type { CallContext } from "../services/context.ts";
+import { Uploads } from "../services/uploads.ts";
+import type { Call } from "./call.ts";
+import { callerOf } from "./options.ts";
+
+export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
+  async plain(call) {
+    const admitting = admit(call);
+    if (admitting) await admitting;
+    let result = await execute(call);
+    for (let left = call.plugin.settings.retries; left > 0; left--) {
+      if (result.error?.code !== "CRASHED" && result.error?.code !== "TIMEOUT") break;
+      result = withEarlierTry(await execute(call), result);
+    }
+    return result;
+  },
+
+  async job(call) {
+    await admit(call);
+    return (await import("./job.ts")).runJob(call);
+  },
+
+  evaluation({ sealed, route, inputs, scope, options: { artifacts, timeoutMs, signal }, step }) {
+    const evaluationId = inputs.evaluation_id as string;
+    return attempt(sealed, { route, evaluationId, artifactIds: artifacts, scope, timeoutMs, signal, step });
+  },
+
+  generation({ sealed, route, plugin, inputs, scope, options: { artifacts = {}, signal }, step }) {
+    if (!step) throw new GloveboxError("INTERNAL", "Only a run's step can make hidden answers.");
+    return generate(sealed, { plugin, capability: route.capability, inputs, scope, signal }, artifacts, step);
+  },
+};
+
+/** Looks up the call's artifacts in its scope, and takes its share of a run's budget. */
+function admit(call: Call): Promise<void> | undefined {
+  const { invoker, route, inputs, scope, options, step } = call;
+  if (options.artifacts || route.takesArtifacts) {
+    const takes = route.accepting(Object.keys(options.artifacts ?? {}));
+    call.facts.artifacts = resolveArtifacts(invoker.environment.store.artifacts, takes, options.artifacts, scope);
+  }
+  return step?.admit(async () => {
+    const { id: capability } = route.capability;
+    const question = { ...step.setup, capability, inputs, scope, signal: options.signal };
+    const estimate = await invoker.ask(route.plugin, { ...question, operation: "estimateCost" });
+    return readUsage(estimate, `estimateCost() of ${capability}`);
+  });
+}
+
+/** One try at the plugin's `execute`. */
+async function execute(call: Call): Promise<CallResult> {
+  const { invoker, route, plugin, scope, text: inputs, facts, options, step } = call;
+  const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
+  const caller = callerOf(options, invoker.log);
+  const { signal } = options;
+  const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...step?.setup };
+  let answer: Answer | undefined;
+  const result = await invoker.invoke({ operation: "execute", capability: route.capability.id, ...asked }, (given) => {
+    answer = given;
+    return conclude(call, given);
+  });
+  const { call: context, isBlameless } = answer as Answer;
+  if (!isBlameless) route.plugin.health.record(scope.fairnessKey, result.error?.code, performance.now());
+  return withCounted(result, context);
+}
+
+/** Checks what the plugin returned. Gives a promise only if there are artifacts to store. */
+function conclude(call: Call, { call: context, value, error }: Answer): CallResult | Promise<CallResult> {
+  const { logs } = context;
+  const failed = (thrown: unknown) => failedResult(errorInfo(thrown), logs);
+  if (error) return failedResult(error, logs);
+  try {
+    const checked = call.route.checkResult(value);
+    const { metrics, observations, resourceUsage } = checked;
+    const success = !checked.error;
+    const result: CallResult = { success, metrics, observations, artifacts: [], resourceUsage, logs, durationMs: 0 };
+    if (checked.error) result.error = checked.error;
+    return checked.artifacts.length === 0 ? result : storeArtifacts(call, context, checked, result).catch(failed);
+  } catch (thrown) {
+    return failed(thrown);
+  }
+}
+
+async function storeArtifacts(
+  { plugin, scope, facts, step }: Call,
+  context: CallContext,
+  { artifacts }: CheckedResult,
+  result: CallResult,
+): Promise<CallResult> {
+  const { store } = context.environment;
+  if (artifacts.some(({ visibility }) => visibility !== "research")) {
+    requireTrust(plugin.authority, "mark an artifact as private");
+  }
+  const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
+  const drafts = (await context.state(Uploads).drafts(artifacts)).map((draft) => ({ ...draft, parents }));
+  return store.transaction(() => {
+    const { shown, hidden } = store.artifacts.addOutputs(drafts, scope, step?.privateNames);
+    const stored = { ...result, artifacts: shown };
+    step?.keep(withCounted(stored, context), hidden);
+    return stored;
+  });
+}
+
+/** Where the kernel has counted for itself, the plugin's word does not matter. */
+function withCounted(result: CallResult, { usage }: CallContext): CallResult {
+  return usage ? { ...result, resourceUsage: { ...result.resourceUsage, ...usage } } : result;
+}
+
+function withEarlierTry(result: CallResult, earlier: CallResult): CallResult {
+  const usage = new Map(Object.entries(result.resourceUsage));
+  for (const [name, amount] of Object.entries(earlier.resourceUsage)) usage.set(name, (usage.get(name) ?? 0) + amount);
+  return { ...result, resourceUsage: Object.fromEntries(usage), logs: [...earlier.logs, ...result.logs] };
+}

@@ -1,0 +1,118 @@
+// The only caller of a pool. Whatever runs a plugin's code, for any purpose, comes through `invoke`.
+import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
+import { parseReturned } from "../../src/formats/result.ts";
+import { type CallFacts, headOf, type Operation } from "../../src/protocol/payloads.ts";
+import type { LogLine } from "../../src/values/result.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import { requireWalls } from "../authority/guard.ts";
+import { NO_SPENDING } from "../budget/run-budget.ts";
+import { mapStack } from "../packages/index.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
+import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
+import type { Services } from "../services/services.ts";
+import type { Outcome } from "../supervisor/index.ts";
+
+export interface Invocation extends CallSetup {
+  operation: Operation;
+  capability?: string;
+  /** As JSON text. */
+  inputs?: string;
+  /** Default: just the scope's ids. */
+  facts?: CallFacts | undefined;
+  /** Default: the plugin's own deadline. */
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal | undefined;
+  /** Runs once the call has a process. What it throws ends the call. */
+  onStart?(): void;
+  /** The plugin whose status should tell whether this code started. */
+  loaded?: LoadedPlugin;
+}
+
+/** What came back, before any check of its form. */
+export interface Answer {
+  call: CallContext;
+  /** The JSON that the plugin returned, unless there is an `error`. */
+  value?: unknown;
+  error?: ErrorInfo;
+  /** Another call caused the error, or this one never began. */
+  isBlameless?: boolean;
+}
+
+/** A call to one of a plugin's methods other than `execute`. */
+export type Question = Omit<Invocation, "plugin" | "inputs"> & { inputs?: unknown; onEnd?(call: CallContext): void };
+
+export class Invoker {
+  readonly environment: ServiceEnvironment;
+  /** Tells the application's hooks of a line. */
+  readonly log: (line: LogLine) => void;
+  readonly #services: Services;
+
+  constructor(services: Services, log: (line: LogLine) => void) {
+    this.environment = services.environment;
+    this.log = log;
+    this.#services = services;
+  }
+
+  /** What the call wrote stays staged until `use` has ended. */
+  async invoke<T>(invocation: Invocation, use: (answer: Answer) => T | Promise<T>): Promise<T> {
+    const { plugin, scope, operation, capability = "", inputs = "{}", signal, onStart, loaded } = invocation;
+    const { userId, sessionId, runId } = scope;
+    const { facts = { userId, sessionId, runId, maxTokens: invocation.caller?.maxTokens } } = invocation;
+    requireWalls(plugin.manifest, plugin.authority, this.environment.walls());
+    const call = new CallContext(this.#services, invocation);
+    const head = headOf(operation, capability, facts);
+    const timeoutMs = invocation.timeoutMs ?? plugin.settings.timeoutMs;
+    if (loaded?.phase === "idle") loaded.phase = "initializing";
+    const outcome = await plugin.pool.run({ scope, head, inputs, timeoutMs, signal, onStart, handler: call });
+    if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
+    try {
+      const used = use(this.#read(outcome, call));
+      return used instanceof Promise ? await used : used;
+    } finally {
+      const ending = call.end();
+      if (ending) await ending;
+    }
+  }
+
+  /** Gives the value that the method returned, or throws. */
+  async ask(loaded: LoadedPlugin, { inputs = {}, onEnd, ...question }: Question): Promise<unknown> {
+    const caller = { onLog: this.log, ...question.caller };
+    const invocation = { ...question, loaded, caller, plugin: await loaded.prepare(), inputs: JSON.stringify(inputs) };
+    const { call, value, error } = await this.invoke(invocation, (answer) => answer);
+    onEnd?.(call);
+    if (error) throw new GloveboxError(error.code, error.stack ? `${error.message}\n${error.stack}` : error.message);
+    return value;
+  }
+
+  /** Makes sure that the plugin imports and starts. */
+  async start(loaded: LoadedPlugin, scope: Scope, signal?: AbortSignal): Promise<void> {
+    try {
+      await this.ask(loaded, { operation: "start", scope, signal, budget: NO_SPENDING });
+    } catch (cause) {
+      const { code, message } = errorInfo(cause);
+      if (code !== "TIMEOUT" && code !== "MEMORY_LIMIT" && code !== "CRASHED") throw cause;
+      loaded.phase = "failed";
+      const problem = `${loaded.manifest.id} did not get through its top level and start() (${code})`;
+      throw new GloveboxError("LOAD_FAILED", `${problem}: ${message}`, { cause });
+    }
+  }
+
+  #read(outcome: Outcome, call: CallContext): Answer {
+    if (typeof outcome === "string") {
+      try {
+        return { call, value: parseReturned(outcome, this.environment.limits) };
+      } catch (error) {
+        return { call, error: errorInfo(error) };
+      }
+    }
+    const { code, message, pluginCode, blameless } = outcome;
+    const stack = outcome.stack && mapStack(call.plugin.bundle, outcome.stack);
+    const error = { code, message, ...(pluginCode !== undefined && { pluginCode }), ...(stack && { stack }) };
+    return { call, error, isBlameless: blameless };
+  }
+}
+
+function phaseAfter(outcome: Outcome): LoadedPlugin["phase"] {
+  if (typeof outcome === "string" || outcome.code === "PLUGIN_THREW") return "started";
+  return outcome.code === "LOAD_FAILED" ? "failed" : "idle";
+}
