@@ -6,7 +6,7 @@ import type { SealedCalls, SealedStep } from "../evaluations/sealed.ts";
 import type { Durability } from "../executors/job.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import type { CallSetup } from "../services/context.ts";
 import type { CallOptions } from "./options.ts";
@@ -31,7 +31,7 @@ export interface Call {
   invoker: Invoker;
   sealed: SealedCalls;
   route: Route;
-  plugin: Ready;
+  plugin: PreparedPlugin;
   scope: Scope;
   inputs: JsonObject;
   /** The inputs as text, which nobody can change after their check. */

@@ -10,7 +10,7 @@ import { requireWalls } from "../authority/guard.ts";
 import type { SealedCalls } from "../evaluations/sealed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
 import { unmetDependency } from "../registry/dependencies.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Route } from "../registry/route.ts";
 import type { Step } from "./call.ts";
@@ -81,7 +81,7 @@ export class Calls {
   }
 
   /** Throws unless the plugin can be called at all. */
-  requireAvailable({ manifest, authority }: Ready, catalogue: Catalogue): void {
+  requireAvailable({ manifest, authority }: PreparedPlugin, catalogue: Catalogue): void {
     const { id, requiredHooks, dependencies } = manifest;
     requireWalls(manifest, authority, this.invoker.environment.walls());
     for (const event of requiredHooks) {

@@ -7,7 +7,7 @@ import { Authority } from "../authority/authority.ts";
 import { requireTrust, requireWalls } from "../authority/guard.ts";
 import { withdrawnSince } from "../authority/withdrawals.ts";
 import { type Bundle, deserializeBundle } from "../packages/index.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import { settingsFor } from "../registry/settings.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
@@ -45,7 +45,7 @@ export async function scorerOf(environment: ServiceEnvironment, evaluation: Eval
   requireWalls(manifest, authority, walls());
   const own = isSameCode ? serving.settings : settingsFor(manifest, evaluation.limits ?? {}, limits);
   const settings = { ...own, priority: serving.settings.priority, custom: evaluation.config };
-  const plugin: Omit<Ready, "pool"> = {
+  const plugin: Omit<PreparedPlugin, "pool"> = {
     ...serving,
     manifest,
     bundle,

@@ -13,7 +13,7 @@ import { cut } from "../../src/values/text.ts";
 import { requireTrust } from "../authority/guard.ts";
 import type { Amounts } from "../budget/run-budget.ts";
 import type { Answer, Invoker } from "../invoke/invoke.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import { fixedArtifacts, type ServiceEnvironment } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";
 import type { NewArtifact } from "../store/index.ts";
@@ -24,7 +24,7 @@ const ACCESS = PrivateAccess.claim();
 const MAX_DETAIL_BYTES = 64 * 1024;
 
 export interface SealedCall {
-  plugin: Omit<Ready, "pool">;
+  plugin: Omit<PreparedPlugin, "pool">;
   capability: Capability;
   operation: Operation;
   inputs: JsonObject;
@@ -59,7 +59,7 @@ export interface SealedStep {
   keep(result: CallResult, hidden?: ArtifactRecord[]): void;
 }
 
-export function requireTrustFor({ generatesTargets }: Capability, authority: Ready["authority"]): void {
+export function requireTrustFor({ generatesTargets }: Capability, authority: PreparedPlugin["authority"]): void {
   requireTrust(authority, generatesTargets ? "make hidden answers" : "see an evaluation's targets");
 }
 

@@ -5,7 +5,7 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { isObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { Shares } from "../services/stores/shares.ts";
 import type { StagedContent } from "../store/index.ts";
@@ -28,7 +28,7 @@ export interface Durability {
 
 export interface Order {
   environment: ServiceEnvironment;
-  executor: Ready;
+  executor: PreparedPlugin;
   scope: Scope;
   key: string;
   folder: JobFolder;
@@ -174,7 +174,7 @@ export class JobRun {
   }
 }
 
-function cannotLaunch({ manifest: { id } }: Ready, submits: boolean): GloveboxError {
+function cannotLaunch({ manifest: { id } }: PreparedPlugin, submits: boolean): GloveboxError {
   if (!submits) return new GloveboxError("INVALID_INPUT", `${id} has no submit(), so no step can be placed on it.`);
   const mend = `To give it your whole account: glovebox plugins unjail ${id} (or --unjailed ${id} for one command)`;
   return new GloveboxError(

@@ -9,7 +9,7 @@ import { LOG_LEVELS } from "../../src/protocol/messages.ts";
 import type { Job } from "../../src/sdk/executor.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
-import type { LoadedPlugin, Ready } from "../registry/plugin.ts";
+import type { LoadedPlugin, PreparedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
@@ -45,7 +45,7 @@ export interface Placement {
 
 export interface PlacedCall extends Placement {
   route: Route;
-  plugin: Ready;
+  plugin: PreparedPlugin;
   scope: Scope;
   /** As JSON text. */
   inputs: string;

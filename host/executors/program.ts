@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import { KiB } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { jailedSpec } from "../services/exec/jail.ts";
@@ -21,7 +21,7 @@ const QUOTED_CHARACTERS = KiB / 2;
 
 export function programWork(
   { store, limits, walls }: ServiceEnvironment,
-  plugin: Ready,
+  plugin: PreparedPlugin,
   scope: Scope,
   spec: unknown,
   artifacts: Resolved,

@@ -36,7 +36,7 @@ export interface Surroundings {
 }
 
 /** A plugin whose code is fixed, and so has a digest and an authority. */
-export interface Ready {
+export interface PreparedPlugin {
   manifest: Manifest;
   bundle: Bundle;
   producer: Producer;
@@ -54,11 +54,11 @@ export class LoadedPlugin {
   /** By id and by alias. */
   readonly routes = new Map<string, Route>();
   /** Set once `prepare()` has succeeded. */
-  ready: Ready | undefined;
+  ready: PreparedPlugin | undefined;
   /** How far its code has come. `failed` lasts until one of its instances starts. */
   phase: "idle" | "loading" | "initializing" | "failed" | "started" = "idle";
   readonly #around: Surroundings;
-  #preparing: Promise<Ready> | undefined;
+  #preparing: Promise<PreparedPlugin> | undefined;
   #holds = 0;
   #onUnheld: (() => void) | undefined;
   #closing: Promise<void> | undefined;
@@ -85,7 +85,7 @@ export class LoadedPlugin {
     return this.#closing !== undefined;
   }
 
-  prepare(): Promise<Ready> {
+  prepare(): Promise<PreparedPlugin> {
     this.#preparing ??= this.#prepare();
     return this.#preparing;
   }
@@ -117,7 +117,7 @@ export class LoadedPlugin {
     return this.#closing;
   }
 
-  async #prepare(): Promise<Ready> {
+  async #prepare(): Promise<PreparedPlugin> {
     const { manifest, origin, settings, storeKey } = this.spec;
     const { store, supervisor, log } = this.#around;
     this.phase = "loading";

@@ -3,7 +3,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Decisions } from "../authority/authority.ts";
 import { withdrawnSince } from "../authority/withdrawals.ts";
 import { deserializeBundle } from "../packages/index.ts";
-import type { LoadedPlugin, PluginSpec, Ready } from "../registry/plugin.ts";
+import type { LoadedPlugin, PluginSpec, PreparedPlugin } from "../registry/plugin.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { ContentRef, Store } from "../store/index.ts";
 
@@ -21,7 +21,7 @@ export interface StoredPlugin extends Pick<PluginSpec, "origin" | "path" | "sett
 
 export function describePlugin({ spec, ready }: LoadedPlugin, bundle: ContentRef, isOwn: boolean): StoredPlugin {
   const { origin, path, settings, storeKey } = spec;
-  const { producer, authority } = ready as Ready;
+  const { producer, authority } = ready as PreparedPlugin;
   const { secrets, ...given } = authority.given;
   const identity = { id: producer.plugin, digest: producer.digest };
   return {
@@ -77,7 +77,7 @@ export function unrevoked({ id, given }: StoredPlugin, since: number, store: Sto
   };
 }
 
-export function requireSecrets({ id, secrets }: StoredPlugin, { authority }: Ready): void {
+export function requireSecrets({ id, secrets }: StoredPlugin, { authority }: PreparedPlugin): void {
   const name = secrets.find((each) => authority.secret(each) === undefined);
   if (name === undefined) return;
   const problem = `The run was given the secret ${name} of ${id}, and secrets are not stored with a run`;

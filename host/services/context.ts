@@ -14,7 +14,7 @@ import { Audit } from "../authority/audit.ts";
 import type { Unprivileged } from "../authority/guard.ts";
 import type { Budget } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
-import type { Ready } from "../registry/plugin.ts";
+import type { PreparedPlugin } from "../registry/plugin.ts";
 import { artifactNotFound, type Room } from "../store/artifacts.ts";
 import type { Store } from "../store/index.ts";
 import type { PrivateAccess } from "../store/private.ts";
@@ -96,7 +96,7 @@ export interface JobPlace {
 
 /** All that sets one call apart from another. None of it changes while the call runs. */
 export interface CallSetup {
-  plugin: Ready;
+  plugin: PreparedPlugin;
   scope: Scope;
   caller?: Caller;
   /** Default: the scope's research artifacts. */
@@ -125,7 +125,7 @@ const STACK_FRAMES = /(?:\n +at .*)+/g;
 /** The kernel's side of one call: whose it is, what it may reach, and what must be freed when it ends. */
 export class CallContext implements CallHandler {
   readonly environment: ServiceEnvironment;
-  readonly plugin: Ready;
+  readonly plugin: PreparedPlugin;
   readonly scope: Scope;
   readonly caller: Caller;
   readonly artifacts: ArtifactView;

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { KiB, MiB } from "../../../src/limits.ts";
-import type { Ready } from "../../registry/plugin.ts";
+import type { PreparedPlugin } from "../../registry/plugin.ts";
 
 const SAMPLE_MS = 10;
 
@@ -16,11 +16,11 @@ export interface Memory {
 
 /** Follows one plugin's processes: not the kernel, the bundler or the spare. */
 export class MemoryMeter {
-  readonly #plugin: Ready;
+  readonly #plugin: PreparedPlugin;
   readonly #timer = setInterval(() => this.#sampleGrowth(), SAMPLE_MS);
   readonly peaks: Memory;
 
-  constructor(plugin: Ready) {
+  constructor(plugin: PreparedPlugin) {
     this.#plugin = plugin;
     this.peaks = { processes: 0, peakBytes: null, peakGrowthBytes: 0, limitBytes: plugin.settings.memoryMb * MiB };
   }
