@@ -114,7 +114,7 @@ export class Hooks {
     const answered = new AbortController();
     try {
       if (!signal.aborted)
-        await Promise.race([this.#askEach(event), once(signal, "abort", { signal: answered.signal })]);
+        await Promise.race([once(signal, "abort", { signal: answered.signal }), this.#askEach(event)]);
     } finally {
       answered.abort();
     }
