@@ -41,16 +41,36 @@ function mayImport(file, name) {
   return lineOf(toPart) >= 0 && lineOf(toPart) < lineOf(part);
 }
 
+/** Each import as [file, name], type-only ones included. */
+const imports = ["src", "host", "sandbox", "plugins"]
+  .flatMap((side) => readdirSync(join(ROOT, side), { recursive: true }).map((name) => join(side, name)))
+  .filter((file) => /\.tsx?$/.test(file) && !file.endsWith(".test.ts"))
+  .flatMap((file) => importsIn(readFileSync(join(ROOT, file), "utf8")).map((name) => [file, name]));
+
+function importsIn(source) {
+  const found = source.matchAll(/(?:^(?:import|export|\}).* from |^import |\bimport\()"([^"]+)"/gm);
+  return [...found].map(([, name]) => name);
+}
+
+/** One cycle for each import that closes one, as "a -> b -> a". */
+function cyclesIn(imports) {
+  const targets = new Map(imports.map(([file]) => [file, new Set()]));
+  for (const [file, name] of imports) {
+    if (name.startsWith(".")) targets.get(file).add(join(dirname(file), name));
+  }
+  const cycles = [];
+  const visited = new Set();
+  function visit(file, path) {
+    if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(" -> "));
+    if (visited.has(file)) return;
+    visited.add(file);
+    for (const target of targets.get(file) ?? []) visit(target, [...path, file]);
+  }
+  for (const file of targets.keys()) visit(file, []);
+  return cycles;
+}
+
 test("every import goes in an allowed direction", () => {
-  const imports = ["src", "host", "sandbox", "plugins"]
-    .flatMap((side) => readdirSync(join(ROOT, side), { recursive: true }).map((name) => join(side, name)))
-    .filter((file) => /\.tsx?$/.test(file) && !file.endsWith(".test.ts"))
-    .flatMap((file) => {
-      const found = readFileSync(join(ROOT, file), "utf8").matchAll(
-        /(?:^(?:import|export|\}).* from |^import |\bimport\()"([^"]+)"/gm,
-      );
-      return [...found].map(([, name]) => [file, name]);
-    });
   expect(imports.length).toBeGreaterThan(1000);
   expect(imports.filter(([file, name]) => !mayImport(file, name))).toEqual([]);
 });
@@ -67,4 +87,23 @@ test("the rule refuses each wrong direction", () => {
     ["plugins/eval/index.ts", "../../src/errors.ts"],
   ];
   expect(wrong.filter(([file, name]) => mayImport(file, name))).toEqual([]);
+});
+
+test("no file imports itself through others, even for a type", () => {
+  expect(cyclesIn(imports).join("\n")).toBe("");
+});
+
+test("the rule finds a cycle that a type closes, and none where two files share an import", () => {
+  const cyclesWith = (last) => {
+    const sources = {
+      "host/x/a.ts": 'import { b } from "./b.ts";\nimport { c } from "./inner/c.ts";',
+      "host/x/b.ts": 'export {\n  c as b,\n} from "./inner/c.ts";',
+      "host/x/inner/c.ts": last,
+    };
+    return cyclesIn(Object.entries(sources).flatMap(([file, text]) => importsIn(text).map((name) => [file, name])));
+  };
+  expect(cyclesWith('import "node:fs";')).toEqual([]);
+  expect(cyclesWith('import type { A } from "../a.ts";')).toEqual([
+    "host/x/a.ts -> host/x/b.ts -> host/x/inner/c.ts -> host/x/a.ts",
+  ]);
 });
