@@ -39,7 +39,7 @@ export interface ErrorInfo {
   stack?: string;
 }
 
-/** Every error that Glovebox throws on purpose. Its message names the cause and the mend. */
+/** Every error that Glovebox throws on purpose. Its message names the cause and the fix. */
 export class GloveboxError extends Error {
   override readonly name = "GloveboxError";
   readonly code: ErrorCode;

@@ -1,6 +1,10 @@
-import type { Command } from "commander";
-import { GloveboxError } from "../../src/errors.ts";
-import type { Grant, PluginEntry } from "../kernel/index.ts";
+import { basename } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { type Command, InvalidArgumentError } from "commander";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { isObject } from "../../src/values/json.ts";
+import type { Grant, Kernel, PluginEntry, Who, WithheldType } from "../kernel/index.ts";
+import { readUserFile } from "../store/documents.ts";
 
 export interface PluginFlags {
   plugin?: string[];
@@ -57,4 +61,44 @@ export function pluginEntries({
       throw new GloveboxError("INVALID_INPUT", `The environment variable given for the secret ${name} is not set.`);
     }),
   ];
+}
+
+export interface ToolFlags extends PluginFlags {
+  include?: WithheldType[];
+}
+
+/** The flags that decide what a model is offered. */
+export function withToolFlags(command: Command): Command {
+  const help = "also offer plugins of this type: evaluator, executor or reasoner";
+  return withPluginFlags(command.option("--include <type>", help, repeatable));
+}
+
+export function wholeNumber(most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from 0 to ${most}.`);
+  };
+}
+
+/** Stores the files of `--artifact` flags. Gives name → id. */
+export async function storeFiles(kernel: Kernel, flags: string[], who: Who): Promise<Record<string, string>> {
+  const ids: [string, string][] = [];
+  for (const [name = "", file = ""] of flags.map((value) => splitFlag("--artifact", "NAME=FILE", value, 2))) {
+    ids.push([name, (await kernel.artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id]);
+  }
+  return Object.fromEntries(ids);
+}
+
+/** The value of `--input`: JSON, or `@FILE`. */
+export async function readInputFlag(value = "{}", flag = "--input"): Promise<Record<string, unknown>> {
+  const file = value.startsWith("@") ? value.slice(1) : undefined;
+  const bytes = file === undefined ? undefined : await buffer(readUserFile(file));
+  let inputs: unknown;
+  try {
+    inputs = JSON.parse(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : value);
+  } catch (error) {
+    throw new GloveboxError("INVALID_INPUT", `${file ?? flag} is not JSON in UTF-8: ${messageOf(error)}`);
+  }
+  if (isObject(inputs)) return inputs;
+  throw new GloveboxError("INVALID_INPUT", `${file ?? flag} must hold a JSON object, such as {"column":"mass"}.`);
 }

@@ -1,16 +1,33 @@
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { type ErrorCode, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import type { Kernel } from "../kernel/index.ts";
-import { serveAsset } from "./assets.ts";
-import { changes } from "./changes.ts";
+import { changes, uploads } from "./changes.ts";
 import { Downloads } from "./downloads.ts";
 import { hardened, loopbackOnly, sameOriginOnly, tokenOnly } from "./guard.ts";
 import type { Operation } from "./operation.ts";
 import { reads } from "./reads.ts";
-import { uploads } from "./uploads.ts";
+
+/** The built pages. They hold no data, so they need no token. */
+const DIR = join(dirname(createRequire(import.meta.url).resolve("glovebox/package.json")), "dist", "console");
+
+const TYPES = new Map([
+  ["/console.js", "text/javascript; charset=utf-8"],
+  ["/console.css", "text/css; charset=utf-8"],
+  ["/icon.svg", "image/svg+xml"],
+]);
+
+/** Any other path is a page, which the browser's router finds. */
+async function serveAsset(c: Context): Promise<Response> {
+  const type = TYPES.get(c.req.path);
+  const text = await readFile(join(DIR, type ? c.req.path : "index.html"), "utf8");
+  return c.body(text, 200, { "Content-Type": type ?? "text/html; charset=utf-8" });
+}
 
 const STATUS: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   PERMISSION_DENIED: 403,

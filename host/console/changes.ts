@@ -1,5 +1,6 @@
 // All that takes a POST: what changes something, runs a plugin, or is too costly to be a read.
 import * as z from "zod";
+import { limitExceeded } from "../../src/limits.ts";
 import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Kernel } from "../kernel/index.ts";
@@ -61,3 +62,28 @@ export function changes(kernel: Kernel, downloads: Downloads) {
 }
 
 export type Changes = ReturnType<typeof changes>;
+
+/** Changes whose request body is a file. */
+export function uploads({ plugins, artifacts, inspect }: Kernel, body: AsyncIterable<Uint8Array>) {
+  async function zip(): Promise<Uint8Array> {
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    for await (const chunk of body) {
+      size += chunk.length;
+      if (size > inspect.limits.zipBytes) throw limitExceeded("The ZIP is too large", inspect.limits, "zipBytes");
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
+  return {
+    review: operation({}, async () => inspect.package(await zip())),
+    install: operation({}, async () => plugins.install(await zip())),
+    supply: operation({ id, name: id }, ({ id, name }) => plugins.supply(id, name, body)),
+    artifact: operation({ name: id, userId: optionalText, sessionId: optionalText }, ({ name, ...who }) =>
+      artifacts.put({ name, content: body }, who),
+    ),
+  };
+}
+
+export type Uploads = ReturnType<typeof uploads>;

@@ -20,8 +20,8 @@ export async function serveConsole(kernel: Kernel, port: number): Promise<Consol
   try {
     await once(server.listen(port, "127.0.0.1"), "listening");
   } catch (cause) {
-    const mend = "Choose another with --port, or leave it out.";
-    throw new GloveboxError("CONFLICT", `The console cannot use port ${port}: ${messageOf(cause)}. ${mend}`, { cause });
+    const fix = "Choose another with --port, or leave it out.";
+    throw new GloveboxError("CONFLICT", `The console cannot use port ${port}: ${messageOf(cause)}. ${fix}`, { cause });
   }
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/#token=${token}`,

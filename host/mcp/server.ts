@@ -1,9 +1,11 @@
 import { Server, type Tool } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio as serve } from "@modelcontextprotocol/server/stdio";
+import type { Kernel } from "../kernel/index.ts";
 import { callTool, fitted } from "./call.ts";
-import { pageOf } from "./messages.ts";
+import { MAX_REQUEST_BYTES, pageOf } from "./messages.ts";
 import { ARTIFACT_TEMPLATE, listResources, readResource } from "./resources.ts";
 import { callSearchTool, SEARCH_TOOLS } from "./search.ts";
-import type { Session } from "./session.ts";
+import { type McpOptions, Session } from "./session.ts";
 
 /** Clients of earlier revisions refuse a whole result that holds a resource link. */
 const LINKS_SINCE = "2025-06-18";
@@ -45,4 +47,22 @@ export function createLastingServer(session: Session): Server {
   changes.on("tools", onTools).on("resources", onResources);
   server.onclose = () => changes.off("tools", onTools).off("resources", onResources);
   return server;
+}
+
+/** Serves this process's standard input and output, until the client hangs up or the signal aborts. */
+export async function serveStdio(kernel: Kernel, options: McpOptions, signal: AbortSignal): Promise<void> {
+  const session = new Session(kernel, options);
+  const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MAX_REQUEST_BYTES });
+  const served = serve(() => createLastingServer(session), { transport, onerror: options.onError });
+  await new Promise<void>((resolve) => {
+    const { onclose } = transport;
+    transport.onclose = () => {
+      onclose?.();
+      resolve();
+    };
+    signal.addEventListener("abort", () => resolve());
+    if (signal.aborted) resolve();
+  });
+  session.close();
+  await served.close();
 }

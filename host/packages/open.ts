@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import satisfies from "semver/functions/satisfies.js";
+import { type Dependency, parseDependency } from "../../src/formats/dependency.ts";
 import { MANIFEST_FILES, type Manifest, parseManifest } from "../../src/formats/manifest.ts";
 import { readAssets } from "./assets.ts";
 import { assemble, type Bundle, type BundledCode } from "./bundle.ts";
@@ -10,7 +12,7 @@ import { fingerprint, TreeModules } from "./modules.ts";
 import type { Files } from "./names.ts";
 import { NpmPackages } from "./npm-packages.ts";
 import { readPacked } from "./packed.ts";
-import { invalidPackage } from "./refusal.ts";
+import { invalidPackage, quoted } from "./refusal.ts";
 import { openSource, type PackageSource } from "./source.ts";
 import { findWithin, readWithin, type Tree } from "./tree.ts";
 
@@ -79,4 +81,20 @@ export function versionOf(tree: Tree, manifest: Manifest, name: string): string 
   const home = packed ? undefined : packages.find(name, tree.root);
   const version = home ? packages.json(home.folder)?.version : packed?.versions[name];
   return typeof version === "string" ? version : undefined;
+}
+
+export function npmDependencies(manifest: Manifest): Dependency[] {
+  return manifest.dependencies.map(parseDependency).filter(({ kind }) => kind === "npm");
+}
+
+/** One sentence, with its fix, for each `npm:` dependency that is not met. It never installs. */
+export async function missingPackages(pkg: Pick<PluginPackage, "manifest" | "versionOf">): Promise<string[]> {
+  return npmDependencies(pkg.manifest).flatMap(({ name, range }) => {
+    const version = pkg.versionOf(name);
+    if (version !== undefined && satisfies(version, range, { includePrerelease: range === "*" })) return [];
+    const found = version === undefined ? "it is not installed" : `${quoted(version)} is installed`;
+    return [
+      `${pkg.manifest.id} needs the npm package ${name}@${range}, but ${found}. Install it in the plugin's folder.`,
+    ];
+  });
 }

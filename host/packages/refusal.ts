@@ -2,7 +2,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import { cut, printable } from "../../src/values/text.ts";
 
-/** A stranger's name, short and safe enough for a message. */
+/** An untrusted name, short and safe enough for a message. */
 export function quoted(name: string): string {
   return `"${printable(cut(name, 200)).replaceAll("\n", "\\n")}"`;
 }

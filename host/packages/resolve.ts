@@ -1,8 +1,7 @@
 import { isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isObject } from "../../src/values/json.ts";
-import { type Conditions, OUT_OF_REACH } from "./conditions.ts";
-import { mappedTarget } from "./export-map.ts";
+import { type Conditions, mappedTarget, OUT_OF_REACH } from "./conditions.ts";
 import { BARE_NAME, type Home, NpmPackages } from "./npm-packages.ts";
 import { findWithin, isWithin, type Tree } from "./tree.ts";
 

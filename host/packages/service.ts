@@ -29,8 +29,8 @@ export async function withEsbuild<T>(limits: Limits, job: (esbuild: Esbuild) => 
     return await Promise.race([job(esbuild), deadline]);
   } catch (error) {
     if (watch?.verdict() !== "memory") throw error;
-    const mend = "Import less, or raise limits.bundleMemoryMb.";
-    throw new GloveboxError("LOAD_FAILED", `Bundling took more than ${memoryMb} MiB of memory. ${mend}`);
+    const fix = "Import less, or raise limits.bundleMemoryMb.";
+    throw new GloveboxError("LOAD_FAILED", `Bundling took more than ${memoryMb} MiB of memory. ${fix}`);
   } finally {
     clearTimeout(timer);
     watch?.end();

@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { MANIFEST_FILES } from "../../src/formats/manifest.ts";
 import { formatBytes, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
 import { isContainer, readContainer } from "./container.ts";
-import { diskTree, findOnDisk, type PackageOptions, readOnDisk } from "./disk.ts";
+import { diskTree, findOnDisk, listOnDisk, type PackageOptions, readOnDisk } from "./disk.ts";
 import { sha256 } from "./hash.ts";
 import { type Entry, type Files, nameProblem, toFiles } from "./names.ts";
 import { invalidPackage, oversized, quoted } from "./refusal.ts";
@@ -13,7 +16,7 @@ export type PackageSource = string | Uint8Array | { files: Record<string, string
 export interface OpenSource {
   tree(): Tree;
   folder?: string;
-  /** Names it in the bundle cache. Code that comes and goes has none, and leaves nothing there. */
+  /** Names it in the bundle cache. Dynamically loaded code has none, and leaves nothing there. */
   cacheKey?: string;
 }
 
@@ -80,4 +83,28 @@ function readSnapshot(bytes: Uint8Array, limits: Limits): Files {
     throw invalidPackage("The stored plugin is damaged. Install it again.");
   }
   return new Map(parts.map((content, index) => [names[index], content]));
+}
+
+function isPlugin(path: string): boolean {
+  const found = findOnDisk(path);
+  if (!found) return false;
+  return found.isFolder ? MANIFEST_FILES.some((name) => existsSync(join(path, name))) : isZipName(path);
+}
+
+/** The absolute paths of the plugins at `path`: itself, or the folders and ZIPs directly in it, by name. */
+export async function discover(path: string): Promise<string[]> {
+  const start = resolve(path);
+  if (isPlugin(start)) return [start];
+  const found = findOnDisk(start);
+  if (!found) throw invalidPackage(`There is no folder or ZIP at ${start}. Check the path.`);
+  if (!found.isFolder)
+    throw invalidPackage(`${start} is not a folder or a .zip file. Give the plugin's folder or its ZIP.`);
+  const plugins = listOnDisk(start)
+    .filter((name) => !name.startsWith(".") && name !== "node_modules")
+    .map((name) => join(start, name))
+    .filter(isPlugin);
+  if (plugins.length > 0) return plugins;
+  throw invalidPackage(
+    `${start} holds no plugin. Add one of ${MANIFEST_FILES.join(", ")} to it, or to a folder directly in it.`,
+  );
 }

@@ -2,7 +2,8 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
-import { type Contract, parseContract } from "../../src/formats/contract.ts";
+import type { Contract } from "../../src/formats/contract.ts";
+import { parseContract } from "../../src/formats/parse-contract.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { readDocument } from "../store/documents.ts";

@@ -1,7 +1,12 @@
 // All that can be known about a contract from its plugins' manifests, before any code runs.
 import { errorInfo } from "../../src/errors.ts";
-import type { ArtifactReference, Contract, ContractEvaluation } from "../../src/formats/contract.ts";
-import { type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
+import {
+  type ArtifactReference,
+  type Contract,
+  type ContractEvaluation,
+  type Task,
+  tasksOf,
+} from "../../src/formats/contract.ts";
 import type { Path } from "../../src/formats/document.ts";
 import { listOf, quote, suggest } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";

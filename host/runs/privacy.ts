@@ -1,6 +1,5 @@
 // What a contract's shape says about who may see what: the scores, and the files that hidden answers are made from.
-import type { ArtifactReference, Contract } from "../../src/formats/contract.ts";
-import { stepsIn, tasksOf } from "../../src/formats/contract-tasks.ts";
+import { type ArtifactReference, type Contract, stepsIn, tasksOf } from "../../src/formats/contract.ts";
 import { DEFAULT_HOLDOUT } from "../../src/values/holdout.ts";
 import { holdoutFault } from "../evaluations/define.ts";
 import type { Plan } from "./plan.ts";

@@ -1,8 +1,7 @@
 // The reasoner's loop. Each decision is stored before it is acted on, so a resume never asks for it twice.
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
-import type { ContractReasoner } from "../../src/formats/contract.ts";
-import { memberId, REASONER_ID } from "../../src/formats/contract-tasks.ts";
+import { type ContractReasoner, memberId, REASONER_ID } from "../../src/formats/contract.ts";
 import { type ReadAction, readDecision } from "../../src/formats/decision.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import type { Json } from "../../src/values/json.ts";

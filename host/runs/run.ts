@@ -1,5 +1,5 @@
 import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
-import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract-tasks.ts";
+import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Saved } from "../executors/lifecycle.ts";
 import type { Placement } from "../executors/placed.ts";

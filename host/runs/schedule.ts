@@ -1,4 +1,4 @@
-import type { Task } from "../../src/formats/contract-tasks.ts";
+import type { Task } from "../../src/formats/contract.ts";
 
 /**
  * Runs each task once all that it needs have succeeded, `width` at a time. `perform` says whether the run goes on:

@@ -70,7 +70,7 @@ export class Content implements Part {
   keep(content: ContentRef, owner: string): ContentRef {
     const { sha256, size } = content;
     this.#doubt(sha256);
-    // Always over the old file, which mends a damaged one and takes as long whether or not the bytes were known.
+    // Always over the old file, which repairs a damaged one and takes as long whether or not the bytes were known.
     if (content instanceof StagedContent && content.moveTo(this.#path(sha256))) {
       this.#db.on("beforeCommit", this.#syncFolder);
     } else if (this.#storedSize(sha256) !== size) {

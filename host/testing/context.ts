@@ -1,4 +1,6 @@
 // The `ctx` of a direct test.
+
+import { AsyncLocalStorage } from "node:async_hooks";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
@@ -6,10 +8,16 @@ import { DEFAULT_MAX_TOKENS } from "../../src/protocol/payloads.ts";
 import type { Context, StartContext } from "../../src/sdk/context.ts";
 import type { Handle } from "../../src/sdk/outside.ts";
 import type { Json } from "../../src/values/json.ts";
-import type { DirectOptions } from "./direct.ts";
 import { ask } from "./model.ts";
-import type { TestCallOptions } from "./shared.ts";
+import type { TestCallOptions, TestOptions } from "./shared.ts";
 import type { Shelf } from "./shelf.ts";
+
+export interface DirectOptions extends TestOptions {
+  /** Stand-ins for parts of `ctx`. `fetch` is also the global one, for the plugin alone. */
+  ctx?: Partial<Pick<Context, "fetch" | "exec" | "asset">> & {
+    [Name in "files" | "db" | "vectors"]?: Partial<Context[Name]>;
+  };
+}
 
 export function startContext(folder: string, { config = {}, ctx }: DirectOptions): StartContext {
   return { config, asset: ctx?.asset ?? (async (name) => new Uint8Array(await readFile(join(folder, name)))) };
@@ -65,4 +73,22 @@ export function contextFor(
     db: service("db", ctx.db),
     vectors: service("vectors", ctx.vectors),
   };
+}
+
+const current = new AsyncLocalStorage<typeof fetch>();
+let live = 0;
+let original = globalThis.fetch;
+
+/** The global `fetch` is `standIn` for `work` alone, so that a direct test never reaches the network by accident. */
+export async function withFetch<Result>(standIn: typeof fetch, work: () => Result): Promise<Awaited<Result>> {
+  if (live++ === 0) {
+    const outer = globalThis.fetch;
+    original = outer;
+    globalThis.fetch = (...args) => (current.getStore() ?? outer)(...args);
+  }
+  try {
+    return await current.run(standIn, work);
+  } finally {
+    if (--live === 0) globalThis.fetch = original;
+  }
 }

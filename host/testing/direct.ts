@@ -1,42 +1,37 @@
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { readOptions } from "../../src/formats/options.ts";
 import { compileInputs } from "../../src/formats/schema.ts";
+import { data, exactly } from "../../src/formats/shape.ts";
 import { evaluationContext, forEachSide } from "../../src/protocol/evaluation.ts";
-import type { Artifact, Context } from "../../src/sdk/context.ts";
+import type { Artifact } from "../../src/sdk/context.ts";
 import type { Plugin, PluginResult } from "../../src/sdk/plugin.ts";
 import { failedResult } from "../../src/values/result.ts";
 import { artifactFaults, capabilityOf, checkResult, describeThrown, toJson } from "./checks.ts";
-import { contextFor, fetchFor, startContext } from "./context.ts";
-import { withFetch } from "./fetch.ts";
-import { readManifest } from "./manifest.ts";
+import { contextFor, type DirectOptions, fetchFor, startContext, withFetch } from "./context.ts";
 import {
   mapValues,
   pathOf,
+  readManifest,
   readTestFile,
+  TEST_OPTIONS,
   type TestCallOptions,
-  type TestOptions,
   type TestPlugin,
   type TestResult,
 } from "./shared.ts";
 import { Shelf } from "./shelf.ts";
 
-export interface DirectOptions extends TestOptions {
-  /** Stand-ins for parts of `ctx`. `fetch` is also the global one, for the plugin alone. */
-  ctx?: Partial<Pick<Context, "fetch" | "exec" | "asset">> & {
-    [Name in "files" | "db" | "vectors"]?: Partial<Context[Name]>;
-  };
-}
+const OPTIONS = exactly({ ...TEST_OPTIONS, ctx: data.optional() });
 
 /**
  * Calls your own plugin in this process, where a debugger and coverage see it. Inputs and results are checked against
- * the manifest in `folder`. There are no walls, limits or permissions, so never give it a stranger's code.
+ * the manifest in `folder`. There are no walls, limits or permissions, so never give it untrusted code.
  */
 export async function direct(
   plugin: Plugin<never>,
   folder: string | URL,
   options: DirectOptions = {},
 ): Promise<TestPlugin> {
-  refuseUnknownKeys(options, ["config", "api", "llm", "ctx"], "The options of direct()");
+  readOptions(OPTIONS, options, "direct()");
   const path = pathOf(folder);
   const manifest = readManifest(path);
   const shelves = new Map<string, Shelf>();

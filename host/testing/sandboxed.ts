@@ -3,7 +3,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { errorInfo } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { anything, exactly } from "../../src/formats/shape.ts";
 import { failedResult } from "../../src/values/result.ts";
 import {
   Kernel,
@@ -13,13 +14,14 @@ import {
   type RunOptions,
   type RunReport,
 } from "../kernel/index.ts";
-import { readManifest } from "./manifest.ts";
 import { serveModel } from "./model.ts";
 import {
   mapValues,
   pathOf,
   readable,
+  readManifest,
   readTestFile,
+  TEST_OPTIONS,
   type TestCallOptions,
   type TestOptions,
   type TestPlugin,
@@ -40,11 +42,21 @@ export interface SandboxedPlugin extends TestPlugin {
   run(contract: string | URL, options?: RunOptions): Promise<RunReport>;
 }
 
-const OPTIONS = ["config", "api", "llm", "plugins", "limits", "grants", "trust", "unjailed", "secrets"];
+/** `Kernel.open()` checks the values that are handed on to it. */
+const handedOn = anything.optional();
+const OPTIONS = exactly({
+  ...TEST_OPTIONS,
+  plugins: handedOn,
+  limits: handedOn,
+  grants: handedOn,
+  trust: handedOn,
+  unjailed: handedOn,
+  secrets: handedOn,
+});
 
 /** Loads a plugin's folder as an operator would, behind the real walls. */
 export async function sandboxed(folder: string | URL, options: SandboxOptions = {}): Promise<SandboxedPlugin> {
-  refuseUnknownKeys(options, OPTIONS, "The options of sandboxed()");
+  readOptions(OPTIONS, options, "sandboxed()");
   const { config, api, llm, plugins = [], limits, ...authority } = options;
   const path = resolve(pathOf(folder));
   const manifest = readManifest(path);

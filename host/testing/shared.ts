@@ -1,6 +1,12 @@
 // What the two ways to test a plugin have in common, so that one test can run in both.
+
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Manifest } from "../../src/formats/manifest.ts";
+import { GloveboxError } from "../../src/errors.ts";
+import { MANIFEST_FILES, type Manifest, parseManifest } from "../../src/formats/manifest.ts";
+import { callback, data } from "../../src/formats/shape.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import type { Artifact } from "../../src/sdk/context.ts";
 import type { LlmRequest } from "../../src/sdk/outside.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
@@ -21,6 +27,9 @@ export interface TestOptions {
   api?: Record<string, ApiFunction>;
   llm?: StandInModel;
 }
+
+/** @internal */
+export const TEST_OPTIONS = { config: data.optional(), api: data.optional(), llm: callback };
 
 export interface TestCallOptions extends Omit<CallOptions, "artifacts" | "runId"> {
   artifacts?: Record<string, TestFile>;
@@ -76,4 +85,11 @@ export async function mapValues<From, To>(
   const changed: [string, To][] = [];
   for (const [key, value] of Object.entries(table)) changed.push([key, await change(key, value)]);
   return Object.fromEntries(changed);
+}
+
+/** @internal */
+export function readManifest(folder: string): Manifest {
+  const file = MANIFEST_FILES.map((name) => join(folder, name)).find((path) => existsSync(path));
+  if (file) return parseManifest(new TextDecoder().decode(readFileSync(file)), file, DEFAULT_LIMITS);
+  throw new GloveboxError("INVALID_PACKAGE", `${folder} has no manifest. Give the plugin's folder.`);
 }

@@ -1,7 +1,10 @@
-import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { type ErrorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
-import { isObject } from "../../src/values/json.ts";
+import type { Limits } from "../../src/limits.ts";
+import { findJsonFault, isObject } from "../../src/values/json.ts";
+import type { Route } from "../registry/route.ts";
+import { artifactInputFaults } from "../services/artifact-inputs.ts";
 import { argumentName } from "./names.ts";
 
 export interface ToolArguments {
@@ -33,4 +36,28 @@ export function readArguments(capability: Capability, args: unknown): ToolArgume
     else if (item !== undefined) artifacts.push([name, item]);
   }
   return { inputs: Object.fromEntries(inputs), artifacts: Object.fromEntries(artifacts) };
+}
+
+/** An artifact argument once it has been looked up: its kind, or why it cannot be used. */
+export type Lookup = { kind: string | null } | { error: ErrorInfo };
+
+/**
+ * A call stops at the first step that fails. A model should learn of all its faults at once, in inputs and artifacts
+ * alike, so that one more try is enough.
+ */
+export function everyFault(
+  route: Route,
+  inputs: Record<string, unknown>,
+  artifacts: Map<string, Lookup>,
+  limits: Limits,
+): ErrorInfo | undefined {
+  const checked = findJsonFault(inputs, limits.valueDepth) ? undefined : route.checkInputs(inputs);
+  const kinds = new Map([...artifacts].map(([name, found]) => [name, "kind" in found ? found.kind : null]));
+  const faults = [
+    ...(checked && "faults" in checked ? checked.faults : []),
+    ...artifactInputFaults(route.capability, kinds),
+  ];
+  const errors = [...artifacts].flatMap(([name, found]) => ("error" in found ? [{ name, ...found.error }] : []));
+  const code = faults.length > 0 ? "INVALID_INPUT" : errors[0]?.code;
+  return code && { code, message: [...faults, ...errors.map(({ name, message }) => `${name}: ${message}`)].join("\n") };
 }

@@ -49,7 +49,7 @@ export class ToolTable {
     if (route && offer(route)) return route;
     const offered = [...this.routes].filter(([, each]) => offer(each)).map(([each]) => each);
     const match = typeof name === "string" ? nearest(name, offered) : undefined;
-    const mend = match ? `Did you mean ${quote(match)}?` : "Use one of the tools that are offered.";
-    throw new GloveboxError("NOT_FOUND", `There is no tool ${quote(name)}. ${mend}`);
+    const fix = match ? `Did you mean ${quote(match)}?` : "Use one of the tools that are offered.";
+    throw new GloveboxError("NOT_FOUND", `There is no tool ${quote(name)}. ${fix}`);
   }
 }

@@ -113,7 +113,7 @@ function textsOf({ error, observations, metrics, artifacts }: CallResult): strin
 }
 
 function errorText({ code, pluginCode, message }: ErrorInfo): string {
-  // These describe the operator's machine, and no model can mend them.
+  // These describe the operator's machine, and no model can fix them.
   if (code === "INTERNAL" || code === "STORE_FAILED") return `${code}: Glovebox itself failed. Tell its operator.`;
   return `${code}${pluginCode ? ` (${pluginCode})` : ""}: ${message}`;
 }

@@ -1,10 +1,7 @@
-import type { Limits } from "../limits.ts";
+// A run contract once it has been read, and the calls that it asks for.
 import type { ArtifactType } from "../values/artifact.ts";
 import type { JsonObject } from "../values/json.ts";
-import { checkContract } from "./contract-rules.ts";
-import { CONTRACT, type WrittenContract } from "./contract-shape.ts";
-import { Document } from "./document.ts";
-import { readShape } from "./shape.ts";
+import type { Document } from "./document.ts";
 
 /** One of the contract's `artifacts`, or a file that an earlier step returns. */
 export type ArtifactReference = { key: string } | StepFile;
@@ -88,62 +85,76 @@ export interface Contract {
   source: Pick<Document, "locate" | "report" | "reportAt" | "throwProblems">;
 }
 
-/** Reads a run contract. Throws `INVALID_CONTRACT`, with one `file:line: cause. Mend` for each problem. */
-export function parseContract(text: string, file: string, limits: Limits): Contract {
-  const document = new Document(text, file, "INVALID_CONTRACT", limits);
-  const written = readShape(document, CONTRACT, document.value);
-  document.throwProblems();
-  const contract = toContract(written as WrittenContract, document);
-  checkContract(document, contract, limits);
-  document.throwProblems();
-  return contract;
+/** The reasoner's actions are called `reasoner[1]`, `reasoner[2]` and so on. */
+export const REASONER_ID = "reasoner";
+
+/** One call that a contract asks for: a step, or one member of a step that fans out. */
+export interface Task extends Pick<Step, "id" | "capability" | "inputs" | "artifacts"> {
+  /** The place of its step in the contract. */
+  index: number;
+  /** Which member of its step it is, from 0. */
+  member?: number;
+  /** The ids of the tasks that must finish first. They are all earlier in the list. */
+  needs: string[];
 }
 
-function toContract(written: WrittenContract, source: Document): Contract {
-  const [first, second] = Object.keys(written.evaluations);
-  const onlyEvaluation = second === undefined ? first : undefined;
-  return {
-    name: written.name,
-    description: written.description,
-    plugins: written.plugins,
-    artifacts: written.artifacts,
-    evaluations: mapTable(written.evaluations, (evaluation) => ({
-      evaluator: evaluation.evaluator,
-      targets: mapTable(evaluation.targets, ({ path = "", from }) =>
-        from ? (toReference(from) as StepFile) : { path },
-      ),
-      inputs: evaluation.inputs,
-      artifacts: mapTable(evaluation.artifacts, toReference),
-      maxCalls: evaluation.max_calls,
-      significantDigits: evaluation.significant_digits,
-      ...(evaluation.holdout !== undefined && { holdout: evaluation.holdout }),
-      ...(evaluation.best && { best: evaluation.best }),
-    })),
-    steps: written.steps.map(({ for_each: forEach, resources, ...step }) => ({
-      ...step,
-      ...(forEach && { forEach }),
-      ...(resources && { resources: { cpus: resources.cpus, memoryMb: resources.memory_mb } }),
-      artifacts: mapTable(step.artifacts, toReference),
-    })),
-    ...(written.reasoner && { reasoner: toReasoner(written.reasoner) }),
-    budget: written.budget,
-    acceptance: written.acceptance.map((criterion) =>
-      onlyEvaluation && !criterion.step ? { evaluation: onlyEvaluation, ...criterion } : criterion,
-    ),
-    source,
-  };
+/** No written id holds brackets, so this one is always free. */
+export function memberId(id: string, member: number): string {
+  return `${id}[${member + 1}]`;
 }
 
-function toReasoner({ max_steps: maxSteps, ...rest }: NonNullable<WrittenContract["reasoner"]>): ContractReasoner {
-  return { ...rest, maxSteps };
+export function stepsIn(references: Record<string, ArtifactReference>): string[] {
+  return Object.values(references).flatMap((reference) => ("step" in reference ? [reference.step] : []));
 }
 
-function toReference(text: string): ArtifactReference {
-  const slash = text.indexOf("/");
-  return slash === -1 ? { key: text } : { step: text.slice(0, slash), file: text.slice(slash + 1) };
+/** The steps that an evaluation takes targets or artifacts from. */
+export function sourcesOf({ targets, artifacts }: Contract["evaluations"][string]): string[] {
+  return [
+    ...Object.values(targets).flatMap((target) => ("step" in target ? [target.step] : [])),
+    ...stepsIn(artifacts),
+  ];
 }
 
-function mapTable<From, To>(table: Record<string, From>, convert: (item: From) => To): Record<string, To> {
-  const entries = Object.entries(table).map(([key, item]) => [key, convert(item)]);
-  return Object.setPrototypeOf(Object.fromEntries(entries), null);
+/** Step id → its number of members, for those that fan out. A step that reads a sweep's file fans out with it. */
+export function widthsOf(steps: Step[]): Map<string, number> {
+  const widths = new Map<string, number>();
+  for (const { id, forEach, artifacts } of steps) {
+    const width = forEach?.length ?? widths.get(stepsIn(artifacts).find((step) => widths.has(step)) ?? "");
+    if (width !== undefined) widths.set(id, width);
+  }
+  return widths;
+}
+
+export function tasksOf({ steps, evaluations }: Pick<Contract, "steps" | "evaluations">): Task[] {
+  const widths = widthsOf(steps);
+  const membersOf = (id: string): string[] =>
+    widths.has(id) ? Array.from({ length: widths.get(id) ?? 0 }, (_, member) => memberId(id, member)) : [id];
+  const lastAttempt = new Map<string, string>();
+
+  return steps.flatMap((step, index) => {
+    const named = step.inputs.evaluation_id;
+    const evaluationId = typeof named === "string" && Object.hasOwn(evaluations, named) ? named : undefined;
+    const evaluation = evaluationId === undefined ? undefined : evaluations[evaluationId];
+    const shared = [...step.after.flatMap(membersOf), ...(evaluation ? sourcesOf(evaluation) : [])];
+
+    return membersOf(step.id).map((id, member): Task => {
+      const artifacts = Object.fromEntries(
+        Object.entries(step.artifacts).map(([name, reference]) => [
+          name,
+          "step" in reference && widths.has(reference.step)
+            ? { ...reference, step: memberId(reference.step, member) }
+            : reference,
+        ]),
+      );
+      // Attempts at one evaluation keep their order, so that "the last" and `max_calls` do not depend on timing.
+      const earlier = evaluationId && lastAttempt.get(evaluationId);
+      if (evaluationId) lastAttempt.set(evaluationId, id);
+      return {
+        ...{ id, index, artifacts, capability: step.capability },
+        ...(widths.has(step.id) && { member }),
+        inputs: { ...step.inputs, ...step.forEach?.[member] },
+        needs: [...new Set([...shared, ...stepsIn(artifacts), ...(earlier ? [earlier] : [])])],
+      };
+    });
+  });
 }

@@ -30,7 +30,7 @@ export class Document {
       this.#add(1, `The file is larger than ${limit} (limits.documentBytes). Move its data into a file of its own.`);
       this.throwProblems();
     }
-    // A contract may list ten thousand steps. A manifest is far shorter, and comes from strangers.
+    // A contract may list ten thousand steps. A manifest is far shorter, and is untrusted.
     const maxTokens = Math.ceil(limits.documentBytes / (code === "INVALID_MANIFEST" ? 8 : 2));
     const { value, place } = readYaml(text, limits, maxTokens, (line, problem) => this.#add(line, problem));
     this.throwProblems();
@@ -66,7 +66,7 @@ export class Document {
   /** Throws every problem noted, one to a line, in the file's order. Does nothing if there is none. */
   throwProblems(): void {
     if (this.#problems.length === 0) return;
-    const more = this.isFull ? [`${this.#file}: There are more problems; mend these first.`] : [];
+    const more = this.isFull ? [`${this.#file}: There are more problems; fix these first.`] : [];
     const problems = this.#problems.splice(0).slice(0, MAX_PROBLEMS);
     const lines = problems.sort((a, b) => a.line - b.line).map(({ line, text }) => `${this.#file}:${line}: ${text}`);
     throw new GloveboxError(this.#code, printable([...new Set(lines), ...more].join("\n")));

@@ -70,7 +70,7 @@ export interface Manifest {
   capabilities: Capability[];
 }
 
-/** Reads a manifest in YAML or JSON. Throws `INVALID_MANIFEST`, with one `file:line: cause. Mend` for each problem. */
+/** Reads a manifest in YAML or JSON. Throws `INVALID_MANIFEST`, with one `file:line: cause. Fix` for each problem. */
 export function parseManifest(text: string, file: string, limits: Limits): Manifest {
   const document = new Document(text, file, "INVALID_MANIFEST", limits);
   const { value } = document;

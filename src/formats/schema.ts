@@ -70,7 +70,7 @@ function run(check: Check, input: unknown, root: string, allowance: Allowance): 
       ],
     };
   if (walk.faults.length === 0) return { value };
-  if (isFull(walk)) walk.faults.splice(MAX_FAULTS, Infinity, "There are more faults; mend these first.");
+  if (isFull(walk)) walk.faults.splice(MAX_FAULTS, Infinity, "There are more faults; fix these first.");
   return { faults: walk.faults };
 }
 

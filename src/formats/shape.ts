@@ -9,10 +9,10 @@ const REFUSED = new Set<unknown>();
 
 export const text = z.string().trim().min(1, "is empty. Fill it in.");
 
-/** Text of a given form. `mend` says what that form is. */
-export function matching(pattern: RegExp | ((value: string) => boolean), mend: string): z.ZodString {
+/** Text of a given form. `fix` says what that form is. */
+export function matching(pattern: RegExp | ((value: string) => boolean), fix: string): z.ZodString {
   const test = typeof pattern === "function" ? pattern : (value: string) => pattern.test(value);
-  return z.string().refine(test, { error: ({ input }) => `cannot be ${quote(input)}. ${mend}` });
+  return z.string().refine(test, { error: ({ input }) => `cannot be ${quote(input)}. ${fix}` });
 }
 
 export const ID_PATTERN = new RegExp(`^[A-Za-z][\\w.:-]{0,${MAX_NAME_LENGTH - 1}}$`);
@@ -144,8 +144,8 @@ function wrongType(document: Problems, expected: string, input: unknown, path: P
   if (input === null) return `is empty. Give ${noun}.`;
   if (expected === "string" && typeof input !== "object") {
     const typed = document.sourceOf(path) ?? String(input);
-    const mend = /version$/.test(String(path.at(-1))) ? "Write three parts, such as 1.0.0." : "Put it in quotes.";
-    return `must be text, but YAML reads ${typed} as a ${typeof input}. ${mend}`;
+    const fix = /version$/.test(String(path.at(-1))) ? "Write three parts, such as 1.0.0." : "Put it in quotes.";
+    return `must be text, but YAML reads ${typed} as a ${typeof input}. ${fix}`;
   }
   if (expected === "array") return `${problem} Put it in [brackets], or start each item with "- ".`;
   const isQuotedNumber = expected === "number" && typeof input === "string" && Number.isFinite(Number(input));

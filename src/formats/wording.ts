@@ -4,7 +4,7 @@ import { cut, printable } from "../values/text.ts";
 const MAX_QUOTED_BYTES = 80;
 const MAX_LISTED = 12;
 
-/** A stranger's value, short and safe to print. */
+/** An untrusted value, short and safe to print. */
 export function quote(value: unknown): string {
   return printable(
     typeof value === "string"
@@ -43,7 +43,7 @@ export function nearest(name: string, known: readonly string[]): string | undefi
   return best;
 }
 
-/** The mend for a name that is not among the known ones. */
+/** The fix for a name that is not among the known ones. */
 export function suggest(name: unknown, known: readonly string[]): string {
   const match = typeof name === "string" ? nearest(name, known) : undefined;
   if (match !== undefined) return `Did you mean ${quote(match)}?`;

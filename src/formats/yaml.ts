@@ -25,7 +25,7 @@ const nothing = (line: number): Read => ({ value: null, place: { line }, size: 1
 const tooDeep = (limits: Limits): string =>
   `The file is nested more than ${limits.valueDepth} levels deep (limits.valueDepth). Flatten it.`;
 
-const SYNTAX_MENDS: Record<string, string> = {
+const SYNTAX_FIXES: Record<string, string> = {
   BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put text that holds ": " in quotes.',
   TAB_AS_INDENT: "Indent with spaces.",
   TAG_RESOLVE_FAILED: 'Remove the tag, or put text that starts with "!" in quotes.',
@@ -70,8 +70,8 @@ export function readYaml(text: string, limits: Limits, maxTokens: number, report
   // Later syntax errors mostly follow from the first.
   const error = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (error) {
-    const mend = SYNTAX_MENDS[error.code] ?? "Check the indentation, quotes and brackets here.";
-    report(lineAt(error.pos[0]), `${error.message}. ${mend}`);
+    const fix = SYNTAX_FIXES[error.code] ?? "Check the indentation, quotes and brackets here.";
+    report(lineAt(error.pos[0]), `${error.message}. ${fix}`);
     return nothing(1);
   }
   if (second && second.contents?.range[0] !== second.contents?.range[1]) {

@@ -40,10 +40,10 @@ export function formatPath(root: string, path: readonly PropertyKey[]): string {
   return text;
 }
 
-const damaged = (what: string, mend = ""): JsonFault => ({
+const damaged = (what: string, fix = ""): JsonFault => ({
   kind: "damaged",
   path: [],
-  problem: `is ${what}, which JSON cannot hold${mend && `. ${mend}`}`,
+  problem: `is ${what}, which JSON cannot hold${fix && `. ${fix}`}`,
 });
 
 // The path is built on the way back up, so that a sound value costs no allocation.

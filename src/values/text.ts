@@ -27,7 +27,7 @@ export function utf8Length(text: string): number {
 // Control characters but tab and line feed, and the marks that reorder text.
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Makes a stranger's text safe for a terminal: escapes are shown, not obeyed. */
+/** Makes untrusted text safe for a terminal: escapes are shown, not obeyed. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

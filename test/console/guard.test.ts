@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { changes } from "../../host/console/changes.ts";
+import { changes, uploads } from "../../host/console/changes.ts";
 import { serveConsole } from "../../host/console/index.ts";
 import { reads } from "../../host/console/reads.ts";
-import { uploads } from "../../host/console/uploads.ts";
 import { EVALUATOR, pluginFiles } from "../support/kernel.ts";
 import { served, zipOf } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseContract } from "../../src/formats/contract.ts";
+import { parseContract } from "../../src/formats/parse-contract.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { refusal } from "./support.ts";
 

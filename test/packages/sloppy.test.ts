@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { mapStack } from "../../host/packages/stack.ts";
+import { mapStack } from "../../host/packages/bundle.ts";
 import { folder } from "../support/files.ts";
 import { build, exportOf, failure, npmPackage, options, plugin, run } from "./support.ts";
 

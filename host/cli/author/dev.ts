@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { errorInfo, GloveboxError } from "../../../src/errors.ts";
 import { describeResult } from "../describe.ts";
-import { readInputFlag } from "../files.ts";
+import { readInputFlag } from "../flags.ts";
 import { type Output, styled } from "../output.ts";
 import { type CheckReport, check, describeCheck } from "./check.ts";
 import { examine } from "./examine.ts";
@@ -51,7 +51,7 @@ export async function develop(dir: string, options: TrialOptions, output: Output
   async function call(line: string): Promise<void> {
     const [, name, inputs] = /^\s*(\S+)\s*(.*)$/.exec(line) ?? [];
     if (name === undefined) return;
-    if (!serving) throw new GloveboxError("UNAVAILABLE", "No version has started yet. Mend the problems above.");
+    if (!serving) throw new GloveboxError("UNAVAILABLE", "No version has started yet. Fix the problems above.");
     describeResult(output, await serving.call(name, inputs ? await readInputFlag(inputs, "The input") : undefined));
   }
 

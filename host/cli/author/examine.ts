@@ -34,8 +34,8 @@ export async function examine(path: string, options: PackageOptions): Promise<Ex
     return bytes ? [{ file: join(path, name), text: new TextDecoder().decode(bytes) }] : [];
   });
   if (!found) {
-    const mend = `Add one of ${MANIFEST_FILES.join(", ")}, or start a plugin with: glovebox new DIR`;
-    throw new GloveboxError("INVALID_PACKAGE", `${path} has no manifest. ${mend}`);
+    const fix = `Add one of ${MANIFEST_FILES.join(", ")}, or start a plugin with: glovebox new DIR`;
+    throw new GloveboxError("INVALID_PACKAGE", `${path} has no manifest. ${fix}`);
   }
   const { file, text } = found;
   let document: Document | undefined;

@@ -6,7 +6,7 @@ export interface Place {
   line: number;
 }
 
-/** One thing for a plugin's author to mend. */
+/** One thing for a plugin's author to fix. */
 export interface Problem extends Place, ErrorInfo {
   stage: "manifest" | "types" | "bundle" | "start" | "example";
   capability?: string;

@@ -76,8 +76,8 @@ function refuseRepeats({ plugin: { manifest }, capability, kind }: Route): void 
     (kind === "evaluation" && "is an evaluator, so each call is an attempt that tells something of its targets") ||
     (manifest.costPerCallUsd && `costs $${manifest.costPerCallUsd} a call`);
   if (!reason) return;
-  const mend = "Measuring calls it up to thousands of times. If that is safe, add --allow-repeats.";
-  throw new GloveboxError("INVALID_INPUT", `${capability.id} ${reason}.\n${mend}`);
+  const fix = "Measuring calls it up to thousands of times. If that is safe, add --allow-repeats.";
+  throw new GloveboxError("INVALID_INPUT", `${capability.id} ${reason}.\n${fix}`);
 }
 
 async function measureRoute(core: Core, route: Route, who: Who, plan: Plan, openMs: number): Promise<Measures> {
@@ -95,8 +95,8 @@ async function measureRoute(core: Core, route: Route, who: Who, plan: Plan, open
     const { error } = await core.calls.call(core.registry, id, inputs, options);
     if (!error) return;
     const lacksInputs = error.code === "INVALID_INPUT" && !plan.inputs && !example;
-    const mend = lacksInputs ? "\nGive --input, or add an example to the capability in its manifest." : "";
-    throw new CallFailed({ ...error, message: `Call ${number} of ${id} failed: ${error.message}${mend}` });
+    const fix = lacksInputs ? "\nGive --input, or add an example to the capability in its manifest." : "";
+    throw new CallFailed({ ...error, message: `Call ${number} of ${id} failed: ${error.message}${fix}` });
   };
 
   const [plugin, bundleMs] = await timed(() => route.plugin.prepare());

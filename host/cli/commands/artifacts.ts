@@ -7,8 +7,7 @@ import type { ArtifactRecord } from "../../kernel/index.ts";
 import { describeArtifacts } from "../describe.ts";
 import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
-import type { Output } from "../output.ts";
-import { snakeCase } from "../snake-case.ts";
+import { type Output, snakeCase } from "../output.ts";
 
 interface Flags {
   private?: boolean;

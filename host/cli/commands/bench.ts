@@ -1,6 +1,13 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { readInputFlag } from "../files.ts";
-import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
+import {
+  type PluginFlags,
+  pluginEntries,
+  readInputFlag,
+  repeatable,
+  splitFlag,
+  withExamples,
+  withPluginFlags,
+} from "../flags.ts";
 import { ensureEngine, interruption } from "../open.ts";
 import type { Output } from "../output.ts";
 

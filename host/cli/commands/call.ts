@@ -1,7 +1,14 @@
 import type { Command } from "commander";
 import { describeLog, describeResult } from "../describe.ts";
-import { readInputFlag, storeFiles } from "../files.ts";
-import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
+import {
+  type PluginFlags,
+  pluginEntries,
+  readInputFlag,
+  repeatable,
+  storeFiles,
+  withExamples,
+  withPluginFlags,
+} from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 

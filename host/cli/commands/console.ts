@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { withExamples } from "../flags.ts";
+import { wholeNumber, withExamples } from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
-import { wholeNumber } from "../tool-flags.ts";
 
 export function addConsole(program: Command, output: Output): void {
   const command = program

@@ -4,8 +4,16 @@ import { listOf } from "../../../src/formats/wording.ts";
 import type { Best } from "../../kernel/index.ts";
 import { describeResult } from "../describe.ts";
 import { describeAttempts, describeEvaluation, describeLeaderboard, stateOf } from "../describe-evaluations.ts";
-import { readInputFlag, storeFiles } from "../files.ts";
-import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
+import {
+  type PluginFlags,
+  pluginEntries,
+  readInputFlag,
+  repeatable,
+  splitFlag,
+  storeFiles,
+  withExamples,
+  withPluginFlags,
+} from "../flags.ts";
 import { hasEngine, interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 

@@ -4,12 +4,11 @@ import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { scopeOf } from "../../../src/values/scope.ts";
-import type { McpOptions } from "../../mcp/index.ts";
+import type { McpOptions } from "../../mcp/session.ts";
 import { describeLog } from "../describe.ts";
-import { pluginEntries, withExamples } from "../flags.ts";
+import { pluginEntries, type ToolFlags, wholeNumber, withExamples, withToolFlags } from "../flags.ts";
 import { interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
-import { type ToolFlags, wholeNumber, withToolFlags } from "../tool-flags.ts";
 
 interface Flags extends ToolFlags {
   files?: string;
@@ -40,7 +39,8 @@ export function addMcp(program: Command, output: Output): void {
       onLog: (line) => describeLog(output, line),
       onError: (error) => output.note(`MCP: ${error.message}`),
     };
-    const { serveHttp, serveStdio } = await import("../../mcp/index.ts");
+    const { serveStdio } = await import("../../mcp/server.ts");
+    const { serveHttp } = await import("../../mcp/http.ts");
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
       const signal = interruption();
       if (port === undefined) return serveStdio(kernel, options, signal);

@@ -1,9 +1,8 @@
 import { type Command, Option } from "commander";
 import { type CostTier, TOOL_FORMATS, type ToolFormat } from "../../kernel/index.ts";
-import { pluginEntries, withExamples } from "../flags.ts";
+import { pluginEntries, type ToolFlags, wholeNumber, withExamples, withToolFlags } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import { type Output, styled } from "../output.ts";
-import { type ToolFlags, wholeNumber, withToolFlags } from "../tool-flags.ts";
 import { addMcp } from "./mcp.ts";
 
 export function addTools(program: Command, output: Output): void {

@@ -1,8 +1,7 @@
 import type { ErrorInfo } from "../../../src/errors.ts";
-import type { Changes } from "../changes.ts";
+import type { Changes, Uploads } from "../changes.ts";
 import type { Operation } from "../operation.ts";
 import type { Reads } from "../reads.ts";
-import type { Uploads } from "../uploads.ts";
 import { bearer } from "./token.ts";
 
 export type ArgsOf<Each> = Each extends Operation<infer Args, unknown> ? Args : never;

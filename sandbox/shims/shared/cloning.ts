@@ -2,7 +2,7 @@
 export const cloners: ((value: object) => object | undefined)[] = [];
 
 /** Puts those copies into the engine's clone of `original`. */
-export function mended(original: unknown, clone: unknown, seen = new Map<object, unknown>()): unknown {
+export function repaired(original: unknown, clone: unknown, seen = new Map<object, unknown>()): unknown {
   if (typeof original !== "object" || !original || typeof clone !== "object" || !clone) return clone;
   if (seen.has(clone)) return seen.get(clone);
   const copy = cloners.reduce<object | undefined>((found, cloner) => found ?? cloner(original), undefined);
@@ -10,13 +10,13 @@ export function mended(original: unknown, clone: unknown, seen = new Map<object,
   if (copy) return copy;
 
   if ((clone instanceof Map && original instanceof Map) || (clone instanceof Set && original instanceof Set)) {
-    const entries = mended([...original.entries()], [...clone.entries()], seen) as [unknown, unknown][];
+    const entries = repaired([...original.entries()], [...clone.entries()], seen) as [unknown, unknown][];
     clone.clear();
     for (const [key, value] of entries) clone instanceof Map ? clone.set(key, value) : clone.add(key);
   } else if (!ArrayBuffer.isView(clone)) {
     for (const [key, value] of Object.entries(clone)) {
       // By its descriptor, so that no getter runs twice.
-      const inner = mended(Object.getOwnPropertyDescriptor(original, key)?.value, value, seen);
+      const inner = repaired(Object.getOwnPropertyDescriptor(original, key)?.value, value, seen);
       if (inner !== value) Reflect.set(clone, key, inner);
     }
   }

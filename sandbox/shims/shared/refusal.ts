@@ -10,8 +10,8 @@ const INSTEAD: [modules: RegExp, advice: string][] = [
 /** The error for a part of Node that an isolate lacks, such as `fs.readFileSync`. */
 export function refusal(name: string): Error {
   const advice = INSTEAD.find(([modules]) => modules.test(name))?.[1];
-  const mend = `${advice ? `${advice}, or set` : "Set"} "runtime: worker" in the manifest for Node's own API.`;
-  return coded(new Error(`${name} is not available in an isolate. ${mend}`), "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM");
+  const fix = `${advice ? `${advice}, or set` : "Set"} "runtime: worker" in the manifest for Node's own API.`;
+  return coded(new Error(`${name} is not available in an isolate. ${fix}`), "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM");
 }
 
 /** A function, or a class, that can be imported, wrapped and extended, but throws when it is used. */

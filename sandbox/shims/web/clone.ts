@@ -1,5 +1,5 @@
 import type { Copied } from "../../../src/protocol/shims.ts";
-import { cloners, mended } from "../shared/cloning.ts";
+import { cloners, repaired } from "../shared/cloning.ts";
 
 export function structuredClone<Value>(value: Value, options?: { transfer?: Iterable<unknown> }): Value {
   let clone: Value;
@@ -10,5 +10,5 @@ export function structuredClone<Value>(value: Value, options?: { transfer?: Iter
     throw new DOMException((error as Error).message, "DataCloneError");
   }
   for (const moved of options?.transfer ?? []) (moved as { transfer?(length: number): void }).transfer?.(0);
-  return cloners.length > 0 ? (mended(value, clone) as Value) : clone;
+  return cloners.length > 0 ? (repaired(value, clone) as Value) : clone;
 }
