@@ -80,11 +80,20 @@ export function wholeNumber(most: number): (text: string) => number {
   };
 }
 
-/** Stores the files of `--artifact` flags. Gives name → id. */
-export async function storeFiles(kernel: Kernel, flags: string[], who: Who): Promise<Record<string, string>> {
+/** Splits `--artifact` flags into names and files. */
+export function artifactFiles(flags: string[] = []): string[][] {
+  return flags.map((value) => splitFlag("--artifact", "NAME=FILE", value, 2));
+}
+
+/** Gives name → id. */
+export async function storeFiles(
+  artifacts: Kernel["artifacts"],
+  files: string[][],
+  who?: Who,
+): Promise<Record<string, string>> {
   const ids: [string, string][] = [];
-  for (const [name = "", file = ""] of flags.map((value) => splitFlag("--artifact", "NAME=FILE", value, 2))) {
-    ids.push([name, (await kernel.artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id]);
+  for (const [name = "", file = ""] of files) {
+    ids.push([name, (await artifacts.put({ name: basename(file), content: readUserFile(file) }, who)).id]);
   }
   return Object.fromEntries(ids);
 }

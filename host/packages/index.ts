@@ -2,5 +2,4 @@ export { type Bundle, deserializeBundle, mapStack, serializeBundle } from "./bun
 export type { PackageOptions, Packaging } from "./disk.ts";
 export { missingPackages, openPackage, type PluginPackage } from "./open.ts";
 export { pack } from "./pack.ts";
-export type { PackageSource } from "./source.ts";
-export { discover } from "./source.ts";
+export { discover, type PackageSource } from "./source.ts";

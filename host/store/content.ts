@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readdirSync, rmSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, readdirSync, rmSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
@@ -9,7 +9,6 @@ import { causeOf, io, storeFailed } from "./failure.ts";
 import type { Part } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import { CHUNK_BYTES, type ContentRef, ContentWriter, STAGED_FILE, StagedContent } from "./staging.ts";
-import { syncFolder } from "./sync-folder.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS content_refs (
@@ -203,4 +202,16 @@ function corrupt(sha256: string, fault: string): GloveboxError {
     "ARTIFACT_CORRUPT",
     `The stored file content/${sha256} ${fault}. Store the same bytes again, or restore it from a backup.`,
   );
+}
+
+/** Makes the names in a folder survive a power cut. */
+export function syncFolder(dir: string): void {
+  // Windows cannot sync a folder; its file system journals names itself.
+  if (process.platform === "win32") return;
+  const descriptor = io(() => openSync(dir, "r"));
+  try {
+    io(() => fsyncSync(descriptor));
+  } finally {
+    closeSync(descriptor);
+  }
 }

@@ -7,7 +7,7 @@ import { Artifacts } from "./artifacts.ts";
 import { Attempts } from "./attempts.ts";
 import { CallLog } from "./call-log.ts";
 import { ClosedFiles } from "./closed-files.ts";
-import { Content } from "./content.ts";
+import { Content, syncFolder } from "./content.ts";
 import { Database } from "./database.ts";
 import { Decisions } from "./decisions.ts";
 import { Evaluations } from "./evaluations.ts";
@@ -22,7 +22,6 @@ import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Runs } from "./runs.ts";
-import { syncFolder } from "./sync-folder.ts";
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {

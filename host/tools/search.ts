@@ -1,8 +1,8 @@
 import MiniSearch from "minisearch";
 import type { Route } from "../registry/route.ts";
+import { sharedText } from "./metadata.ts";
 import type { ToolTable } from "./offer.ts";
 import { relatedTerms } from "./related.ts";
-import { sharedText } from "./shared-text.ts";
 import { termsOf } from "./words.ts";
 
 /** Each field's text, and how much a match in it weighs. */

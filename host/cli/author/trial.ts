@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { errorInfo, GloveboxError } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
 import { suggest } from "../../../src/formats/wording.ts";
@@ -8,7 +7,7 @@ import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core } from "../../kernel/core.ts";
 import type { PluginEntry } from "../../registry/entries.ts";
 import type { LoadedPlugin } from "../../registry/plugin.ts";
-import { readUserFile } from "../../store/documents.ts";
+import { storeFiles } from "../flags.ts";
 import type { Examined } from "./examine.ts";
 import { type Problem, placeInStack } from "./problems.ts";
 import type { Scratch } from "./scratch.ts";
@@ -34,7 +33,7 @@ export class Trial {
   readonly #examined: Examined;
   readonly #core: Core;
   readonly #options: TrialOptions;
-  readonly #artifacts = new Map<string, string>();
+  #artifacts: Record<string, string> = {};
 
   /** Gives the problem instead, if the plugin does not start. */
   static async start(examined: Examined, manifest: Manifest, options: TrialOptions): Promise<Trial | Problem> {
@@ -45,12 +44,9 @@ export class Trial {
       core.hooks.add("plugin.log", onLog, 0);
       // The application that would handle these is not here.
       for (const event of manifest.requiredHooks) core.hooks.add(event, () => {}, 0);
+      for (const [name = ""] of files) refuseUnknownArtifact(name, manifest);
       const trial = new Trial(examined, manifest, core, options);
-      for (const [name = "", file = ""] of files) {
-        refuseUnknownArtifact(name, manifest);
-        const { id } = await new Artifacts(core).put({ name: basename(file), content: readUserFile(file) });
-        trial.#artifacts.set(name, id);
-      }
+      trial.#artifacts = await storeFiles(new Artifacts(core), files);
       await core.calls.invoker.start(core.registry.plugin(manifest.id) as LoadedPlugin, scopeOf(), signal);
       return trial;
     } catch (error) {
@@ -74,7 +70,9 @@ export class Trial {
     const { calls, registry } = this.#core;
     const route = registry.names.route(name);
     const capability = route?.capability;
-    const given = [...this.#artifacts].filter(([key]) => Object.hasOwn(capability?.artifactInputs ?? {}, key));
+    const given = Object.entries(this.#artifacts).filter(([key]) =>
+      Object.hasOwn(capability?.artifactInputs ?? {}, key),
+    );
     const options = { artifacts: Object.fromEntries(given), signal: this.#options.signal };
     const result = await calls.call(registry, name, inputs ?? capability?.example, options);
     // As if a success had followed. A tripped plugin would hide the faults of the calls that come after.
@@ -115,7 +113,7 @@ export class Trial {
     if (this.manifest.type === "evaluator" || generatesTargets) return "it needs hidden answers, so run a contract";
     if (!example) return "it has no example";
     const missing = Object.entries(artifactInputs).filter(
-      ([key, { required }]) => required && !this.#artifacts.has(key),
+      ([key, { required }]) => required && !Object.hasOwn(this.#artifacts, key),
     );
     return missing.length > 0 ? `it needs ${missing.map(([key]) => `--artifact ${key}=FILE`).join(" ")}` : undefined;
   }

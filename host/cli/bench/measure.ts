@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { basename } from "node:path";
 import { type ErrorInfo, GloveboxError } from "../../../src/errors.ts";
 import type { Who } from "../../../src/values/scope.ts";
 import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core, type KernelOptions } from "../../kernel/core.ts";
 import { forget } from "../../kernel/erase.ts";
 import type { Route } from "../../registry/route.ts";
-import { readUserFile } from "../../store/documents.ts";
+import { storeFiles } from "../flags.ts";
 import { type Phase, runPhase } from "./load.ts";
 import { type Memory, MemoryMeter } from "./memory.ts";
 
@@ -84,11 +83,8 @@ async function measureRoute(core: Core, route: Route, who: Who, plan: Plan, open
   const { phaseMs, signal, note } = plan;
   const { id, example } = route.capability;
   const inputs = plan.inputs ?? example ?? {};
-  const artifacts = new Map<string, string>();
-  for (const [name = "", file = ""] of plan.files) {
-    artifacts.set(name, (await new Artifacts(core).put({ name: basename(file), content: readUserFile(file) }, who)).id);
-  }
-  const options = { ...who, signal, ...(artifacts.size > 0 && { artifacts: Object.fromEntries(artifacts) }) };
+  const artifacts = await storeFiles(new Artifacts(core), plan.files, who);
+  const options = { ...who, signal, ...(plan.files.length > 0 && { artifacts }) };
   let calls = 0;
   const call = async () => {
     const number = ++calls;

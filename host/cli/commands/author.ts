@@ -4,7 +4,7 @@ import { DEFAULT_LIMITS } from "../../../src/limits.ts";
 import { packageOptions } from "../../runtimes/index.ts";
 import type { TrialOptions } from "../author/trial.ts";
 import { describeLog } from "../describe.ts";
-import { type PluginFlags, pluginEntries, repeatable, splitFlag, withExamples, withPluginFlags } from "../flags.ts";
+import { artifactFiles, type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { ensureEngine, interruption } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 
@@ -57,7 +57,7 @@ function withTrialFlags(command: Command): Command {
 }
 
 async function trialOptions(command: Command, flags: TrialFlags, output: Output): Promise<TrialOptions> {
-  const files = (flags.artifact ?? []).map((value) => splitFlag("--artifact", "NAME=FILE", value, 2));
+  const files = artifactFiles(flags.artifact);
   const entries = pluginEntries(flags);
   const [{ openScratch }] = await Promise.all([import("../author/scratch.ts"), ensureEngine(output)]);
   const signal = interruption();

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from "commander";
 import {
+  artifactFiles,
   type PluginFlags,
   pluginEntries,
   readInputFlag,
   repeatable,
-  splitFlag,
   withExamples,
   withPluginFlags,
 } from "../flags.ts";
@@ -39,7 +39,7 @@ export function addBench(program: Command, output: Output): void {
 
   command.action(async (capability: string, flags: Flags) => {
     const inputs = flags.input === undefined ? undefined : await readInputFlag(flags.input);
-    const files = (flags.artifact ?? []).map((value) => splitFlag("--artifact", "NAME=FILE", value, 2));
+    const files = artifactFiles(flags.artifact);
     const kernel = { plugins: pluginEntries(flags), dataDir: command.optsWithGlobals().dataDir };
     const [{ measure }, { describeMeasures }] = await Promise.all([
       import("../bench/measure.ts"),

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { describeLog, describeResult } from "../describe.ts";
 import {
+  artifactFiles,
   type PluginFlags,
   pluginEntries,
   readInputFlag,
@@ -36,7 +37,7 @@ export function addCall(program: Command, output: Output): void {
     const inputs = await readInputFlag(flags.input);
     const who = { userId: flags.user, sessionId: flags.session };
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
-      const artifacts = await storeFiles(kernel, flags.artifact ?? [], who);
+      const artifacts = await storeFiles(kernel.artifacts, artifactFiles(flags.artifact), who);
       if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));
       const options = { ...who, artifacts, signal: interruption() };
       const result = await kernel.call(capability, inputs, options);

@@ -5,6 +5,7 @@ import type { Best } from "../../kernel/index.ts";
 import { describeResult } from "../describe.ts";
 import { describeAttempts, describeEvaluation, describeLeaderboard, stateOf } from "../describe-evaluations.ts";
 import {
+  artifactFiles,
   type PluginFlags,
   pluginEntries,
   readInputFlag,
@@ -132,7 +133,11 @@ function addSubmit(group: Command, output: Output): void {
       }
       const who = { userId: flags.user };
       const given = [...(file === undefined ? [] : [`${artifactInputs[0]}=${file}`]), ...(flags.artifact ?? [])];
-      const options = { ...who, artifacts: await storeFiles(kernel, given, who), signal: interruption() };
+      const options = {
+        ...who,
+        artifacts: await storeFiles(kernel.artifacts, artifactFiles(given), who),
+        signal: interruption(),
+      };
       const result = await kernel.call(evaluator, { evaluation_id: id }, options);
       output.result(result, () => describeResult(output, result));
       if (!result.success) process.exitCode = 1;

@@ -2,7 +2,21 @@ import type { ErrorInfo } from "../../../src/errors.ts";
 import type { Changes, Uploads } from "../changes.ts";
 import type { Operation } from "../operation.ts";
 import type { Reads } from "../reads.ts";
-import { bearer } from "./token.ts";
+
+/** The token is kept in the storage of this origin, which other ports cannot read, and is sent only by `fetch`. */
+const KEY = "glovebox.token";
+
+const bearer = (token = localStorage.getItem(KEY)) => ({ Authorization: `Bearer ${token}` });
+
+/** Takes the token out of the address bar. It is tried first, so that no other site's link can replace a good one. */
+export async function takeToken(): Promise<boolean> {
+  const token = /^#token=([\w-]+)/.exec(location.hash)?.[1];
+  if (!token) return false;
+  history.replaceState(null, "", location.pathname + location.search);
+  const answer = await fetch("/api/read/limits", { headers: bearer(token) }).catch(() => undefined);
+  if (answer?.ok) localStorage.setItem(KEY, token);
+  return answer?.ok === true;
+}
 
 export type ArgsOf<Each> = Each extends Operation<infer Args, unknown> ? Args : never;
 export type ResultOf<Each> = Each extends Operation<unknown, infer Result> ? Result : never;

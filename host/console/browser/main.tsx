@@ -6,8 +6,8 @@ import "./styles/parts.css";
 import "./styles/data.css";
 import { options, render } from "preact";
 import { printable } from "../../../src/values/text.ts";
+import { takeToken } from "./api.ts";
 import { Shell } from "./shell.tsx";
-import { takeToken } from "./token.ts";
 
 // Preact writes every string as text. Even text can mislead, with marks that reorder it, so those are spelt out.
 const spell = (child: unknown): unknown =>

@@ -12,7 +12,6 @@ import { PluginList } from "./plugins/list.tsx";
 import { PluginPage } from "./plugins/page.tsx";
 import { RunList } from "./runs/list.tsx";
 import { RunPage } from "./runs/page.tsx";
-import { ThemeSwitch } from "./theme.tsx";
 import { TryPage } from "./try/page.tsx";
 import { Walls } from "./walls.tsx";
 
@@ -109,5 +108,24 @@ function Missing() {
         Check it, or start again from <a href="/">the plugins</a>.
       </Empty>
     </Page>
+  );
+}
+
+const KEY = "glovebox.theme";
+const THEMES = ["system", "light", "dark"];
+
+function ThemeSwitch() {
+  const [theme, setTheme] = useState(localStorage.getItem(KEY) ?? "system");
+  useLayoutEffect(() => {
+    localStorage.setItem(KEY, theme);
+    document.documentElement.dataset.theme = theme;
+    news.dispatchEvent(new Event("theme"));
+  }, [theme]);
+  const next = () => setTheme(THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length] as string);
+  return (
+    <button type="button" class="quiet theme" onClick={next}>
+      <Icon name="theme" />
+      Theme: {theme}
+    </button>
   );
 }
