@@ -1,5 +1,8 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { nearest, quote, suggest } from "../../src/formats/wording.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { list } from "../../src/formats/shape.ts";
+import { nearest, quote } from "../../src/formats/wording.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import { toolName } from "./names.ts";
@@ -18,14 +21,10 @@ export interface OfferOptions {
 
 export type Offer = (route: Route) => boolean;
 
-export function readOffer({ include = [], capabilities }: OfferOptions): Offer {
-  if (!Array.isArray(include) || (capabilities !== undefined && !Array.isArray(capabilities))) {
-    throw new GloveboxError("INVALID_INPUT", "include is a list of plugin types, and capabilities a list of ids.");
-  }
-  for (const type of include) {
-    if (WITHHELD_TYPES.includes(type)) continue;
-    throw new GloveboxError("INVALID_INPUT", `include cannot hold ${quote(type)}. ${suggest(type, WITHHELD_TYPES)}`);
-  }
+const OPTIONS = z.object({ include: list(z.enum(WITHHELD_TYPES)), capabilities: z.array(z.unknown()).optional() });
+
+export function readOffer(options: OfferOptions): Offer {
+  const { include, capabilities } = readOptions(OPTIONS, options, "the options for tools");
   const withheld: string[] = WITHHELD_TYPES.filter((type) => !include.includes(type));
   const only = capabilities && new Set(capabilities);
   return ({ plugin, capability }) =>
