@@ -21,7 +21,7 @@ const MAX_CONNECTIONS = 1000;
  * HTTP clients of the 2025 revisions, which need a transport that lasts for cancellation and notices. The protocol
  * calls each a session, but its id only picks a transport: the scope is the token's.
  */
-export class Connections {
+class Connections {
   readonly #session: Session;
   /** The longest unused first. */
   readonly #open = new Map<string, Transport>();

@@ -18,7 +18,7 @@ const LICENSE = /^(licen[cs]es?|copying|notice)([-_][\w-]+(\.\d)?)?(\.(md|markdo
 
 /** A ZIP that needs nothing installed. It has the digest of the folder, and the same bytes for the same sources. */
 export async function pack(dir: string, options: PackageOptions): Promise<Uint8Array> {
-  const { files } = complete(await gather(dir, options));
+  const { files } = await gather(dir, options);
   const { readZip, writeZip } = await import("./zip.ts");
   const zip = await writeZip(files);
   // The author hears now what an operator would be told later.
@@ -34,7 +34,7 @@ export async function installable(
   source: PackageSource,
   options: PackageOptions,
 ): Promise<{ bytes: Uint8Array; manifest: Manifest; digest: string }> {
-  const { files, manifest, digest } = complete(await gather(source, options));
+  const { files, manifest, digest } = await gather(source, options);
   return { bytes: writeContainer("snapshot", [...files.keys()], [...files.values()]), manifest, digest };
 }
 
@@ -42,12 +42,6 @@ interface Gathered {
   files: Files;
   manifest: Manifest;
   digest: string;
-  missing: string[];
-}
-
-function complete(gathered: Gathered): Gathered {
-  if (gathered.missing.length === 0) return gathered;
-  throw new GloveboxError("INVALID_PACKAGE", gathered.missing.join("\n"));
 }
 
 async function gather(source: PackageSource, options: PackageOptions): Promise<Gathered> {
@@ -70,7 +64,8 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<G
     modules instanceof TreeModules ? licensesOf(tree, modules.homes()) : readWithin(tree, tree.root, PACKED_LICENSES);
   if (licenses?.length) files.set(PACKED_LICENSES, licenses);
   const missing = await missingPackages({ manifest, versionOf: (name) => versions.get(name) });
-  return { files, manifest, digest, missing };
+  if (missing.length > 0) throw new GloveboxError("INVALID_PACKAGE", missing.join("\n"));
+  return { files, manifest, digest };
 }
 
 function filesLike(tree: Tree, folder: string, patterns: RegExp[]): [string, Uint8Array][] {
