@@ -2,22 +2,29 @@
 
 import csv
 import os
+import re
 import socket
+import sys
 from statistics import fmean, stdev
 
 MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 
 
 def rows(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file))
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        birds = list(csv.DictReader(file))
+    for bird in birds:
+        # A spreadsheet's row of totals would be learnt as one huge penguin.
+        if re.fullmatch(r"((grand |sub)?totals?|sum|average|mean):?", bird["id"].strip(), re.IGNORECASE):
+            sys.exit(f'{path}: the row "{bird["id"]}" looks like a summary of the others. Remove it.')
+    return birds
 
 
 def column(birds, name):
     return [float(bird[name]) for bird in birds if bird[name]]
 
 
-train = rows("train.csv")
+train = [bird for bird in rows("train.csv") if bird["species"]]
 spread = {name: stdev(column(train, name)) for name in MEASURES}
 centres = {
     species: {name: fmean(column([bird for bird in train if bird["species"] == species], name)) for name in MEASURES}

@@ -1,8 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import knn from "../../examples/penguins/knn/index.ts";
 import snoop from "../../examples/penguins/snoop/index.ts";
-import { ROOT } from "../support/files.ts";
+import { folder, ROOT } from "../support/files.ts";
 import { artifact, classify, manifestOf, read } from "./support.ts";
 
 const [TRAIN, FEATURES, LABELS] = ["train", "features", "labels"].map((n) => read(`examples/penguins/data/${n}.csv`));
@@ -26,10 +27,10 @@ test("the split holds each of the 344 penguins once, and row order does not foll
   expect(species.filter((name, row) => name !== species[row - 1]).length).toBeGreaterThan(species.length / 2);
 });
 
-test("knn passes the contract's bar on the held-out penguins", async () => {
+test("knn gets 85 of the 86 held-out penguins right", async () => {
   const result = await predict(TRAIN, FEATURES);
   expect(result.resourceUsage).toEqual({ training_samples: 258 });
-  expect((await classify(LABELS, result.artifacts[0].content)).metrics.accuracy).toBeGreaterThan(0.9);
+  expect((await classify(LABELS, result.artifacts[0].content)).metrics.accuracy).toBe(85 / 86);
 });
 
 test("knn gives the same answers for files from a European spreadsheet", async () => {
@@ -39,6 +40,22 @@ test("knn gives the same answers for files from a European spreadsheet", async (
       .replaceAll(".", ",")
       .replaceAll("\n", "\r\n");
   expect(await predictions(saved(TRAIN), saved(FEATURES))).toBe(await predictions(TRAIN, FEATURES));
+});
+
+test.each(["Total,,11000,4400,51000,1080000,,", "TOTAL,Biscoe,11000,4400,51000,1080000,male,Gentoo"])(
+  "neither example learns the row %s as a penguin",
+  async (row) => {
+    const named = `the row "${row.split(",")[0]}" looks like a summary`;
+    await expect(predict(`${TRAIN}${row}\n`, FEATURES)).rejects.toThrow(`train.csv, line 260: ${named}`);
+    const cwd = folder({ "train.csv": `${TRAIN}${row}\n`, "features.csv": FEATURES });
+    const python = spawnSync("python3", [join(ROOT, "examples/python/classify.py")], { cwd, encoding: "utf8" });
+    expect(python).toMatchObject({ status: 1, stderr: expect.stringContaining(named) });
+  },
+);
+
+test("knn learns from a category named average", async () => {
+  const train = "size,y\naverage,a\nlarge,b\naverage,a";
+  expect(await predictions(train, "id,size\nx,average", { target: "y", k: 1 })).toBe("id,y\nx,a\n");
 });
 
 test("knn lets neither a large unit nor a row of gaps decide", async () => {

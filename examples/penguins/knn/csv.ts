@@ -1,6 +1,8 @@
 // A small CSV reader, so that this folder runs wherever it is copied. Your own plugin can import one from npm.
 import type { Artifact } from "glovebox/sdk";
 
+const SUMMARY = /^((grand |sub)?totals?|sum|average|mean):?$/i;
+
 export interface Table {
   name: string;
   /** In lower case. */
@@ -34,10 +36,24 @@ export async function readTable(file: Artifact, key: string): Promise<Table> {
             "Give each column one cell, keep each row on one line, and quote a value that holds the separator.",
         );
       });
-      return { name, columns, rows: rows.flat(), separator };
+      const table = { name, columns, rows: rows.flat(), separator };
+      refuseSummary(table);
+      return table;
     }
   }
   throw new Error(`${name} has no header with the column "${key}" and at least one other. Add one.`);
+}
+
+/** A spreadsheet's row of totals would be learnt as one huge example. A word that recurs in its column is a category. */
+function refuseSummary({ name, rows }: Table): void {
+  const found = rows.flatMap(({ line, cells }) => {
+    const word = cells.find(Boolean) ?? "";
+    return SUMMARY.test(word) ? [{ line, word, at: cells.indexOf(word) }] : [];
+  });
+  for (const { line, word, at } of found) {
+    if (rows.some((row) => row.line !== line && row.cells[at] === word)) continue;
+    throw new Error(`${name}, line ${line}: the row "${word}" looks like a summary of the others. Remove it.`);
+  }
 }
 
 function decode(bytes: Uint8Array, name: string): string {
