@@ -7,6 +7,10 @@ export type FaultCode =
   | "MISSING_VALUE"
   | "BAD_NUMBER"
   | "AMBIGUOUS_NUMBER"
+  | "NOT_CLASSES"
+  | "NOT_PROBABILITY"
+  | "BAD_SUM"
+  | "MISSING_CLASS"
   | "TOO_LARGE";
 
 /** What is wrong with a file. The message is for the operator alone, so it may quote either file. */

@@ -1,5 +1,5 @@
 import { Fault, quote } from "./fault.ts";
-import type { Row } from "./table.ts";
+import type { Column } from "./table.ts";
 
 // Whole numbers as tools rewrite them: 7.0 (pandas), 7,0 (a spreadsheet), 1e+05 (R, NumPy). 7,000 may be 7000.
 const ZERO_FRACTION = /^(-?\d+)(?:\.0+|,(?!000$)0+)$/;
@@ -14,44 +14,44 @@ export function plainSpelling(cell: string): string {
   return ZERO_FRACTION.exec(cell)?.[1] ?? cell.normalize("NFC");
 }
 
-/** Each id's position among the rows. */
-export function indexIds(rows: Row[]): Map<string, number> {
-  const positions = new Map<string, number>();
-  for (const [position, row] of rows.entries()) {
-    const id = idOf(row);
-    const earlier = positions.get(id);
-    if (earlier !== undefined) throw repeated(row, rows[earlier]);
-    positions.set(id, position);
+/** Each id, in its plain spelling, with its row. */
+export function indexIds(ids: Column): Map<string, number> {
+  const rows = new Map<string, number>();
+  for (let row = 0; row < ids.cells.length; row++) {
+    const id = idAt(ids, row);
+    const earlier = rows.get(id);
+    if (earlier !== undefined) throw repeated(ids, row, earlier);
+    rows.set(id, row);
   }
-  return positions;
+  return rows;
 }
 
-/** Puts the predicted values in the labels' order. It is given the labels' ids, and never their values. */
-export function align<Value>(rows: Row[], values: Value[], labelIds: Map<string, number>): Value[] {
-  const sources = new Int32Array(labelIds.size).fill(-1);
-  for (const [source, row] of rows.entries()) {
-    const position = labelIds.get(idOf(row));
-    if (position === undefined) {
-      const message = `The id ${quote(row.id)} is not among the labels. Correct it, or remove the row.`;
-      throw new Fault("ID_MISMATCH", message, row.line);
+/** For each row of the labels, the row of the predictions that has its id. */
+export function align(ids: Column, labelRows: Map<string, number>): number[] {
+  const sources = new Array<number>(labelRows.size).fill(-1);
+  for (let row = 0; row < ids.cells.length; row++) {
+    const labelRow = labelRows.get(idAt(ids, row));
+    if (labelRow === undefined) {
+      const message = `The id ${quote(ids.cells[row] as string)} is not among the labels. Correct it, or remove the row.`;
+      throw new Fault("ID_MISMATCH", message, ids.lines[row]);
     }
-    const earlier = sources[position] as number;
-    if (earlier >= 0) throw repeated(row, rows[earlier]);
-    sources[position] = source;
+    const earlier = sources[labelRow] as number;
+    if (earlier >= 0) throw repeated(ids, row, earlier);
+    sources[labelRow] = row;
   }
-  return Array.from(labelIds, ([id, position]) => {
-    const source = sources[position] as number;
-    if (source >= 0) return values[source] as Value;
-    const count = `${labelIds.size - rows.length} of ${labelIds.size}`;
-    throw new Fault("ID_MISMATCH", `It lacks ${count} ids, first ${quote(id)}. Add a row for each.`);
-  });
+  const lacking = labelRows.size - ids.cells.length;
+  if (lacking === 0) return sources;
+  const first = quote([...labelRows.keys()][sources.indexOf(-1)] as string);
+  throw new Fault("ID_MISMATCH", `It lacks ${lacking} of ${labelRows.size} ids, first ${first}. Add a row for each.`);
 }
 
-function idOf({ id, line }: Row): string {
-  if (!id) throw new Fault("ID_MISMATCH", "The row has no id. Give it one, or remove it.", line);
+function idAt({ cells, lines }: Column, row: number): string {
+  const id = cells[row];
+  if (!id) throw new Fault("ID_MISMATCH", "The row has no id. Give it one, or remove it.", lines[row]);
   return plainSpelling(id);
 }
 
-function repeated({ id, line }: Row, earlier: Row | undefined): Fault {
-  return new Fault("ID_MISMATCH", `The id ${quote(id)} is also on line ${earlier?.line}. Keep one row for it.`, line);
+function repeated({ cells, lines }: Column, row: number, earlier: number): Fault {
+  const message = `The id ${quote(cells[row] as string)} is also on line ${lines[earlier]}. Keep one row for it.`;
+  return new Fault("ID_MISMATCH", message, lines[row]);
 }

@@ -33,14 +33,55 @@ function count(names: string[]): Map<string, number> {
 export function regressionMetrics(truth: number[], predicted: number[]): Metrics {
   const errors = truth.map((value, row) => Math.abs(value - (predicted[row] as number)));
   const rmse = rootMeanSquare(errors);
+  const mae = mean(errors);
+  if (truth.length < 2) return { rmse, mae };
   const spread = standardDeviation(truth);
   // Constant labels have no variance to explain. As in scikit-learn, only a perfect answer then scores.
   const r2 = spread === 0 ? Number(rmse === 0) : Math.max(1 - (rmse / spread) ** 2, -MAX_MAGNITUDE);
-  return { rmse, mae: mean(errors), r2 };
+  return { rmse, mae, r2 };
+}
+
+/**
+ * `columns` has the probabilities of each class, and `truth` has each row's class as a position in it. Of two
+ * columns, the second is the positive class.
+ */
+export function probabilityMetrics(truth: number[], columns: number[][]): Metrics {
+  const binary = columns.length === 2;
+  const losses = truth.map((actual, row) => {
+    const probability = columns[actual]?.[row] as number;
+    return -Math.log(Math.min(Math.max(probability, Number.EPSILON), 1 - Number.EPSILON));
+  });
+  const squares = columns.map((column, at) => mean(column.map((p, row) => (p - Number(truth[row] === at)) ** 2)));
+  const scores = { log_loss: mean(losses), brier: sum(squares) / (binary ? 2 : 1) };
+
+  // A class has a ROC curve only where some rows are of it and some are not.
+  const present = [...new Set(truth)].sort((a, b) => a - b);
+  if (present.length < 2) return scores;
+  const areas = (binary ? [1] : present).map((at) => areaUnderRoc(columns[at] as number[], (row) => truth[row] === at));
+  return { roc_auc: mean(areas), ...scores };
+}
+
+/** The share of pairs of a positive and a negative row in which the positive scores higher. A tie counts half. */
+function areaUnderRoc(scores: number[], isPositive: (row: number) => boolean): number {
+  const positives = new Float64Array(scores.filter((_, row) => isPositive(row))).sort();
+  const negatives = new Float64Array(scores.filter((_, row) => !isPositive(row))).sort();
+  let below = 0;
+  let notAbove = 0;
+  let wins = 0;
+  for (const score of positives) {
+    while ((negatives[below] ?? Number.POSITIVE_INFINITY) < score) below++;
+    while ((negatives[notAbove] ?? Number.POSITIVE_INFINITY) <= score) notAbove++;
+    wins += (below + notAbove) / 2;
+  }
+  return wins / (positives.length * negatives.length);
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
 }
 
 function mean(values: number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
+  return sum(values) / values.length;
 }
 
 /** Scaled by the largest value, so that tiny ones do not square to zero. */

@@ -1,41 +1,65 @@
-// This build of csv-parse brings its own Buffer, so an evaluation loads no Node shims.
 import { CsvError, parse } from "csv-parse/browser/esm/sync";
 import type { Artifact } from "glovebox/sdk";
 import { Fault, quote } from "./fault.ts";
+import { DIALECT, findHeader, HEADER_WITHIN_LINES, type Header } from "./header.ts";
 
 const MAX_BYTES = 128 * 1024 * 1024;
 const MAX_ROWS = 2_000_000;
-const HEADER_WITHIN_LINES = 100;
-const SEPARATORS = [",", ";", "\t", "|"];
-const DIALECT = { record_delimiter: "\n", trim: true, relax_column_count: true, skip_empty_lines: true };
+const FENCE = /^ *(?:```|~~~)/m;
+const MARKDOWN_RULE = /^:?-+:?$/;
+/** With a spreadsheet's errors. NA, None and null are not here, since they are also the names of real classes. */
+const MISSING = /^(?:|[+-]?nan|<na>|#n\/a|#name\?|#(?:div\/0|value|ref|num|null)!)$/i;
 
-export interface Row {
-  id: string;
-  value: string;
-  line: number;
+export interface Column {
+  name: string;
+  cells: string[];
+  /** Each cell's line in the file. */
+  lines: number[];
+  /** The file's separator, which hints at its decimal mark. */
+  separator: string;
 }
 
 export interface Table {
-  rows: Row[];
-  separator: string;
+  ids: Column;
+  columns: Column[];
 }
 
-interface Header {
-  names: string[];
-  separator: string;
-  line: number;
-  /** Where the header starts in the text. */
-  offset: number;
+export interface Layout {
+  /** The positions of the columns to keep beside the ids. */
+  choose(header: Header): number[];
+  /** The labels' name for the ids, and the ids themselves, where this is a file of predictions. */
+  expected?: { name: string; has(id: string): boolean };
 }
 
-/** Reads a CSV file with an `id` column and one other. Nothing but the file itself decides how it is read. */
-export async function readTable(file: Artifact): Promise<Table> {
+export async function readTable(file: Artifact, layout: Layout): Promise<Table> {
   if (file.size > MAX_BYTES) {
     throw new Fault("TOO_LARGE", `It has ${file.size} bytes; the limit is 128 MiB. Keep only the ids and values.`);
   }
   const text = decode(await file.bytes()).replace(/\r\n?/g, "\n");
-  const header = findHeader(text);
-  return { rows: readRows(text, header), separator: header.separator };
+  const header = findHeader(text, layout.expected?.name);
+  if (header) return readRows(textBelow(header, text), header, layout);
+  throw new Fault(
+    "BAD_HEADER",
+    `It starts with ${quote(text)}, and none of its first ${HEADER_WITHIN_LINES} lines is a header that names a ` +
+      'column of ids. Start it with one such as "id,value", and save it as "CSV UTF-8".',
+  );
+}
+
+/** The given rows of a column, in the given order. */
+export function take(column: Column, rows: number[]): Column {
+  return { ...column, cells: pick(column.cells, rows), lines: pick(column.lines, rows) };
+}
+
+export function pick<Value>(values: Value[], rows: number[]): Value[] {
+  return rows.map((row) => values[row] as Value);
+}
+
+export function requireFilled({ cells, lines }: Column, ids: Column): void {
+  const row = cells.findIndex((cell) => MISSING.test(cell));
+  if (row < 0) return;
+  const id = ids.cells[ids.lines.indexOf(lines[row] as number)] as string;
+  const message = `The id ${quote(id)} has ${quote(cells[row] as string)} for its value. Give a value in every row.`;
+  throw new Fault("MISSING_VALUE", message, lines[row]);
 }
 
 function decode(bytes: Uint8Array): string {
@@ -46,75 +70,79 @@ function decode(bytes: Uint8Array): string {
   }
 }
 
-const isId = (name: string): boolean => name.toLowerCase() === "id";
-
-/** The header is the first line with an `id` cell beside another cell. Lines above it are titles. */
-function findHeader(text: string): Header {
-  const declared = /^"?sep=(.)/i.exec(text)?.[1];
-  let offset = 0;
-  for (const [index, line] of text.split("\n", HEADER_WITHIN_LINES).entries()) {
-    for (const separator of declared ? [declared] : SEPARATORS) {
-      const names = line.includes(separator) ? splitLine(line, separator) : [];
-      if (names.length > 1 && names.some(isId)) return { names, separator, line: index + 1, offset };
-    }
-    offset += line.length + 1;
+/** A table in a Markdown fence, as a language model writes it, ends where the fence does. */
+function textBelow({ offset, names, id }: Header, text: string): string {
+  const start = text.indexOf("\n", offset) + 1;
+  const below = start > 0 ? text.slice(start) : "";
+  const end = FENCE.test(text.slice(0, offset)) ? below.search(FENCE) : -1;
+  if (end < 0) return below;
+  const blocks = below.slice(end).split(FENCE, HEADER_WITHIN_LINES);
+  if (blocks.some((block, at) => at % 2 === 0 && findHeader(block, names[id]))) {
+    throw new Fault("BAD_ROW", "It has tables in more than one Markdown fence. Keep one table.");
   }
-  throw new Fault(
-    "BAD_HEADER",
-    `It starts with ${quote(text)}, and none of its first ${HEADER_WITHIN_LINES} lines is a header. ` +
-      'Start it with one such as "id,value", and save it as "CSV UTF-8".',
-  );
+  return below.slice(0, end);
 }
 
-function splitLine(line: string, delimiter: string): string[] {
-  const [cells = []] = parse(new TextEncoder().encode(line), { ...DIALECT, delimiter, skip_records_with_error: true });
-  return cells.map((cell) => cell.trim());
-}
-
-function findColumns({ names, line }: Header): { first: number; id: number; value: number } {
-  // pandas writes its index with no name, and calls it "Unnamed: 0" once it has read it back.
-  const named = names.flatMap((name, column) => (/^(Unnamed: [\d.]+)?$/.test(name) ? [] : [column]));
-  const id = names.findIndex(isId);
-  const value = named.find((column) => !isId(names[column] ?? ""));
-  if (named.length !== 2 || value === undefined) {
-    throw new Fault(
-      "BAD_HEADER",
-      `The header is ${quote(names.join(", "))}. Keep id and one other named column.`,
-      line,
-    );
-  }
-  return { first: Math.min(id, value), id, value };
-}
-
-function readRows(text: string, header: Header): Row[] {
-  const columns = findColumns(header);
-  const rows: Row[] = [];
+function readRows(text: string, header: Header, { choose, expected }: Layout): Table {
+  const { names, separator } = header;
+  const chosen = choose(header);
+  const lines: number[] = [];
+  const column = (at: number): Column => ({ name: names[at] as string, cells: [], lines, separator });
+  const table = { ids: column(header.id), columns: chosen.map(column) };
+  const firstNamed = names.findIndex(Boolean);
+  const hasUnread = chosen.length < header.others.length;
+  let first: { width: number; rowNames: boolean } | undefined;
   let lastLine = header.line;
 
-  function addRow(record: string[], { lines, records }: { lines: number; records: number }): null {
-    if (records === 1) return null;
-    if (records > MAX_ROWS + 1) throw new Fault("TOO_LARGE", "It has more than 2,000,000 rows. Use fewer.");
-    const line = header.line + lines - 1;
+  /** R's write.table starts each row with its name, and gives that column no cell in the header. */
+  function startsWithRowName(record: string[]): boolean {
+    if (record.length !== names.length + 1 || !record.at(-1)) return false;
+    if (!expected) return text.startsWith(`"1"${separator}`);
+    if (!expected.has(record[header.id + 1] as string)) return false;
+    // Unless R has quoted the name, 1,1,5 may as well be the id 1 and the value 1,5.
+    const spill = separator === "," && expected.has(record[header.id] as string) && /^\d/.test(record.at(-1) ?? "");
+    return text.startsWith('"') || !spill;
+  }
+
+  function addRow(record: string[], info: { lines: number; records: number }): null {
+    if (info.records > MAX_ROWS) throw new Fault("TOO_LARGE", "It has more than 2,000,000 rows. Use fewer.");
+    const line = header.line + info.lines;
     lastLine = line;
     const cells = record.map((cell) => cell.trim());
+    if (!cells.some(Boolean)) return null;
+    if (!first && separator === "|" && MARKDOWN_RULE.test(cells[header.id] ?? "")) return null;
+    first ??= { width: cells.length, rowNames: startsWithRowName(cells) };
+    if (first.rowNames) cells.shift();
+
     // An unquoted "3,5" spills into the next cell, and must not be read as 3.
-    const stray = cells.find((cell, at) => cell && at > columns.first && at !== columns.id && at !== columns.value);
+    const stray = cells.find((cell, at) => cell && at > firstNamed && !names[at]);
     if (stray) {
-      throw new Fault(
-        "BAD_ROW",
-        `${quote(stray)} is in no named column. Quote a value that holds the separator.`,
-        line,
-      );
+      const message = `${quote(stray)} is in no named column. Quote a value that holds the separator.`;
+      throw new Fault("BAD_ROW", message, line);
     }
-    const id = cells[columns.id] ?? "";
-    const value = cells[columns.value] ?? "";
-    if (id || value) rows.push({ id, value, line });
+    const id = cells[header.id] ?? "";
+    if (!id && !chosen.some((at) => cells[at])) return null;
+    // Where a column goes unread, only the count of cells shows that one has spilled into it.
+    if ((hasUnread || first.rowNames) && record.length !== first.width) {
+      const message =
+        `The row has ${record.length} cells, and the first has ${first.width}. ` +
+        "Give each column one cell, and quote a value that holds the separator.";
+      throw new Fault("BAD_ROW", message, line);
+    }
+    lines.push(line);
+    table.ids.cells.push(id);
+    for (const [index, at] of chosen.entries()) {
+      // Stopping at once keeps short rows under a wide header from filling the memory.
+      if (index > 1 && at >= cells.length) {
+        throw new Fault("MISSING_VALUE", `The id ${quote(id)} has too few cells. Give a value in every column.`, line);
+      }
+      table.columns[index]?.cells.push(cells[at] ?? "");
+    }
     return null;
   }
 
   try {
-    const bytes = new TextEncoder().encode(text.slice(header.offset));
-    parse(bytes, { ...DIALECT, delimiter: header.separator, on_record: addRow });
+    parse(new TextEncoder().encode(text), { ...DIALECT, delimiter: separator, on_record: addRow });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     throw new Fault(
@@ -124,5 +152,5 @@ function readRows(text: string, header: Header): Row[] {
       lastLine + 1,
     );
   }
-  return rows;
+  return table;
 }

@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { classify, csv, regress } from "./support.ts";
+import { classify, csv, near, regress } from "./support.ts";
 
 const SEEDED = { seed: 1, numRuns: 100 };
-const near = (metrics) => Object.fromEntries(Object.entries(metrics).map(([k, v]) => [k, expect.closeTo(v, 12)]));
 const range = (length) => Array.from({ length }, (_, i) => i);
 
 test("macro F1 covers the classes of either file, and balanced accuracy the true ones", async () => {
@@ -40,6 +39,10 @@ test("with constant labels, r2 is 1 for a perfect answer and 0 for any other", a
   expect((await regress(csv([0.1, 0.1, 0.1]), csv([0.1, 0.1, 0.2]))).metrics.r2).toBe(0);
 });
 
+test("one row has no r2", async () => {
+  expect((await regress(csv([1]), csv([3]))).metrics).toEqual({ rmse: 2, mae: 2 });
+});
+
 test("tiny values score as large ones do, and r2 has a floor", async () => {
   const scaled = (values) => csv(values.map((value) => `${value}e-200`));
   expect((await regress(scaled([1, 3, 5, 7]), scaled([2, 3, 3, 8]))).metrics.r2).toBeCloseTo(0.7, 12);
@@ -48,7 +51,7 @@ test("tiny values score as large ones do, and r2 has a floor", async () => {
 
 test("every pair of accepted numbers gives finite metrics", async () => {
   const number = fc.double({ min: -1e100, max: 1e100, noNaN: true });
-  const property = fc.asyncProperty(fc.array(fc.tuple(number, number), { minLength: 1 }), async (pairs) => {
+  const property = fc.asyncProperty(fc.array(fc.tuple(number, number), { minLength: 2 }), async (pairs) => {
     const { metrics } = await regress(csv(pairs.map(([a]) => a)), csv(pairs.map(([, b]) => b)));
     expect(Object.values(metrics).map(Number.isFinite)).toEqual([true, true, true]);
     expect(metrics.r2).toBeLessThanOrEqual(1);
