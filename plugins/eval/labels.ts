@@ -35,15 +35,24 @@ export async function readLabels(file: Artifact, split: Split): Promise<Labels> 
   const all = [...rowOf.keys()];
   const { used, heldBack } = usage ? readUsage(usage, all) : { used: all, heldBack: undefined };
   const selected = split.select(used, heldBack);
-  const rowsOf = (some: string[]) => some.map((id) => rowOf.get(id) as number);
-  const rows = rowsOf(selected);
+  const rows = rowsOf(selected, all);
   const scored = take(values, rows);
   requireFilled(scored, ids);
-  if (split.rows !== "held_back") return { idName: ids.name, rowOf, rows, scored, feedback: scored };
+  const labels = { idName: ids.name, rowOf, rows, scored, feedback: scored };
+  if (split.rows !== "held_back") return labels;
 
   const isScored = new Set(selected);
-  const feedback = take(values, rowsOf(used.filter((id) => !isScored.has(id))));
-  return { idName: ids.name, rowOf, rows, scored, feedback };
+  const feedbackIds = used.filter((id) => !isScored.has(id));
+  return { ...labels, feedback: take(values, rowsOf(feedbackIds, all)) };
+}
+
+/** `some` is in the order of `all`, so one pass finds them. Looking up a million ids takes far longer. */
+function rowsOf(some: string[], all: string[]): number[] {
+  let row = -1;
+  return some.map((id) => {
+    row = all.indexOf(id, row + 1);
+    return row;
+  });
 }
 
 /** The labels, and then Usage if there is one. With no other column beside it, Usage is what is predicted. */
