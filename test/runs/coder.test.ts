@@ -12,7 +12,7 @@ async function run(script, { budget = {}, grants = ["llm_call"], llm = {} } = {}
   const kernel = await open({ llm: model.llm("openai", llm) });
   const contract = {
     artifacts: { features: "features.csv" },
-    evaluations: holdout({ best: { metric: "accuracy", goal: "max" } }),
+    evaluations: holdout({ holdout: 0, best: { metric: "accuracy", goal: "max" } }),
     budget,
     reasoner: {
       plugin: "glovebox.coder",

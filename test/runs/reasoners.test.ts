@@ -151,7 +151,7 @@ test.each([
     capabilities: ["guess", "eval.classification"],
     inputs: { space: { right } },
   };
-  const contract = { evaluations: holdout({ best: { metric: "accuracy", goal: "max" } }) };
+  const contract = { evaluations: holdout({ holdout: 0, best: { metric: "accuracy", goal: "max" } }) };
   const { report } = await run(settings, [], { contract });
   expect(report).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.75 } });
   expect(report.steps.flatMap(({ inputs }) => inputs.right ?? []).sort()).toEqual([0, 1, 2, 3]);
