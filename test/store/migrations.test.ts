@@ -51,7 +51,10 @@ test("a process that is killed at the end of a migration leaves the old format w
 
 test("a migration does not vouch for a row that someone had changed", async () => {
   const dataDir = unpack();
-  query(dataDir, `UPDATE evaluations SET record = json_set(record, '$.maxCalls', 99) WHERE run_id = '' AND id LIKE '%prices%'`);
+  query(
+    dataDir,
+    `UPDATE evaluations SET record = json_set(record, '$.maxCalls', 99) WHERE run_id = '' AND id LIKE '%prices%'`,
+  );
   const { problems } = await (await open({ dataDir, engine: false })).verify();
   expect(problems).toEqual([expect.stringContaining("prices")]);
 });
