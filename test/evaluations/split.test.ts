@@ -15,7 +15,16 @@ test("the split is a partition, rounded down, that depends on the set of ids and
 });
 
 test("the split never changes, since stored evaluations depend on it", () => {
-  expect(sides(range(12)).heldBack).toMatchInlineSnapshot();
+  expect(sides(range(12)).heldBack).toMatchInlineSnapshot(`
+    [
+      "2",
+      "6",
+      "7",
+      "9",
+      "10",
+      "12",
+    ]
+  `);
 });
 
 test("ids that count up are split evenly, in every tenth and for every last digit", () => {
