@@ -170,6 +170,7 @@ export class CallContext implements CallHandler {
     return this.#controller.signal;
   }
 
+  /** Where this call's uses and refusals of permissions are counted for the event log. */
   get audit(): Audit {
     return this.state(Audit);
   }

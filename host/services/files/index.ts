@@ -46,17 +46,20 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
 
 const MAX_OPEN = 64;
 
-type WritePermit = Permit<"file_write">;
+interface OpenDraft {
+  draft: Draft;
+  permit: Permit<"file_write">;
+}
 
 /** The files that one call is writing a piece at a time. */
 class Drafts {
   /** Only those at rest: one that a request is working on belongs to that request. */
-  readonly #resting = new Map<number, { draft: Draft; permit: WritePermit }>();
+  readonly #resting = new Map<number, OpenDraft>();
   readonly #working = new Set<Promise<unknown>>();
   #last = 0;
 
   /** Writes a file's first piece. Gives the number under which more may follow. */
-  begin(request: Request<Awaited<ReturnType<typeof WRITE>>, WritePermit>): Promise<number> {
+  begin(request: Request<Awaited<ReturnType<typeof WRITE>>, OpenDraft["permit"]>): Promise<number> {
     const { executable, last } = request.args;
     return this.#work(async () => {
       const place = await locate(request);
@@ -66,7 +69,7 @@ class Drafts {
       if (executable && !place.bounds.isWorkspace)
         throw place.denied("cannot be made executable outside the workspace");
       const draft = await Draft.begin(place, { executable });
-      return this.#write(++this.#last, draft, request.permit, request.bytes, last);
+      return this.#write(++this.#last, { draft, permit: request.permit }, request.bytes, last);
     });
   }
 
@@ -74,7 +77,7 @@ class Drafts {
     const resting = this.#resting.get(id);
     if (!resting) throw new GloveboxError("NOT_FOUND", "That file is no longer being written.");
     this.#resting.delete(id);
-    return this.#work(() => this.#write(id, resting.draft, resting.permit, bytes, isLast));
+    return this.#work(() => this.#write(id, resting, bytes, isLast));
   }
 
   async abandon(id: number): Promise<void> {
@@ -88,13 +91,7 @@ class Drafts {
     await Promise.allSettled([...this.#resting.keys()].map((id) => this.abandon(id)));
   }
 
-  async #write(
-    id: number,
-    draft: Draft,
-    permit: WritePermit,
-    bytes: Uint8Array | null,
-    isLast: boolean,
-  ): Promise<number> {
+  async #write(id: number, { draft, permit }: OpenDraft, bytes: Uint8Array | null, isLast: boolean): Promise<number> {
     try {
       permit.use();
       if (bytes) await draft.append(bytes);

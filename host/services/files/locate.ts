@@ -33,7 +33,11 @@ export function grantedFolders(
 export function withPath<Args extends { path: string }>(permission: FilePermission, shape: z.ZodType<Args>) {
   return async (json: unknown, call: CallContext) => {
     const args = parse(shape, json);
-    return { ...args, path: await respelt(tidy(args.path), grantedFolders(call, permission)), written: args.path };
+    return {
+      ...args,
+      path: await inGrantedSpelling(tidy(args.path), grantedFolders(call, permission)),
+      written: args.path,
+    };
   };
 }
 
@@ -56,7 +60,7 @@ export async function inWorkspace(call: CallContext, path: string): Promise<Plac
 }
 
 /** Grants hold real paths, but the operator and the plugin may both know a folder by a link, as /tmp is on macOS. */
-async function respelt(path: string, granted: string[]): Promise<string> {
+async function inGrantedSpelling(path: string, granted: string[]): Promise<string> {
   if (!isAbsolute(path) || granted.length === 0 || granted.some((folder) => holds(folder, path))) return path;
   let above = "/";
   for (const part of path.split("/")) {

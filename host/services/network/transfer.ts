@@ -16,7 +16,7 @@ export interface Opener {
 }
 
 /** A step that is asked for again gets its first answer, which the call that asked may not have lived to hear. */
-class Once<Value> {
+class LastAnswer<Value> {
   #last: { turn: number; answer: Promise<Value> } | undefined;
 
   take(turn: number, act: () => Promise<Value>): Promise<Value> {
@@ -32,8 +32,8 @@ export class Transfer {
   readonly #request: Outgoing;
   readonly #route: Route;
   readonly #opener: Opener;
-  readonly #writes = new Once<boolean>();
-  readonly #reads = new Once<Uint8Array | undefined>();
+  readonly #writes = new LastAnswer<boolean>();
+  readonly #reads = new LastAnswer<Uint8Array | undefined>();
   readonly #controller = new AbortController();
   #upload: PassThrough | undefined;
   #chunks: AsyncGenerator<Uint8Array, void> | undefined;

@@ -1,15 +1,49 @@
 // A database process. SQLite's binding cannot interrupt a query, so the kernel runs them here, where it can kill them.
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { encodeFrame, FrameReader } from "../../../../src/protocol/frames.ts";
 import { MESSAGE, type Message, type Outcome, type Task } from "../messages.ts";
 import { explain } from "./connect.ts";
-import { Kept } from "./kept.ts";
 import { Sql } from "./sql.ts";
 import { Vectors } from "./vectors.ts";
 
+interface Connection {
+  /** It knows something that a new one would not. The kernel then sends it one call's tasks alone, until "close". */
+  readonly hasState: boolean;
+  close(): void;
+}
+
+/** The last connection, kept open for the next task. One to a file that has been erased meanwhile is not used again. */
+class LastConnection<Kind extends Connection> {
+  current: Kind | undefined;
+  #file = "";
+  #inode: bigint | undefined;
+
+  to(file: string, open: (file: string) => Kind): Kind {
+    const kept = file === this.#file ? this.current : undefined;
+    if (kept && (kept.hasState || this.#inode === inodeOf(file))) return kept;
+    this.close();
+    this.current = open(file);
+    this.#file = file;
+    this.#inode = inodeOf(file);
+    return this.current;
+  }
+
+  close(): void {
+    const { current } = this;
+    this.current = undefined;
+    current?.close();
+  }
+}
+
+// No other file gets the number of one that is still open.
+function inodeOf(file: string): bigint | undefined {
+  return statSync(file, { bigint: true, throwIfNoEntry: false })?.ino;
+}
+
 const folder = process.argv[2] as string;
-const sql = new Kept<Sql>();
-const vectors = new Kept<Vectors>();
+const sql = new LastConnection<Sql>();
+const vectors = new LastConnection<Vectors>();
 
 function attempt(task: Exclude<Task, "close">, blobs: Uint8Array | null): Pick<Outcome, "packed" | "error"> {
   const { work, tenant, limits } = task;
