@@ -8,7 +8,7 @@ import { ROOT } from "./install.mjs";
 export const SCRIPT_CACHE = join(ROOT, "node_modules", ".cache", "glovebox");
 
 export async function ensureEngine() {
-  const entry = join(ROOT, "host", "walls", "setup.ts");
+  const entry = join(ROOT, "host", "jail", "setup.ts");
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,

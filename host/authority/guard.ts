@@ -1,8 +1,8 @@
 // The operator's two decisions that are not permissions: trust, and running with no jail.
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import type { Jail, Walls } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
-import type { Jail, Walls } from "../walls/index.ts";
 import type { Authority } from "./authority.ts";
 
 /** The kinds of call that have no permissions. An `evaluation` is any call that holds private bytes. */

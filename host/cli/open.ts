@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { GloveboxError } from "../../src/errors.ts";
+import { findWalls, setupEngine } from "../jail/index.ts";
 import { Kernel, type KernelOptions } from "../kernel/index.ts";
-import { findWalls, setupEngine } from "../walls/index.ts";
 import type { Output } from "./output.ts";
 
 /** Sets the engine up on first need. */

@@ -12,6 +12,7 @@ import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
 import { Invoker } from "../invoke/invoke.ts";
+import { findWalls, launch, type Walls } from "../jail/index.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
@@ -21,7 +22,6 @@ import { readDocument } from "../store/documents.ts";
 import { Store } from "../store/index.ts";
 import { defaultDataDir } from "../store/layout.ts";
 import { Supervisor } from "../supervisor/index.ts";
-import { findWalls, launch, type Walls } from "../walls/index.ts";
 
 export interface KernelOptions {
   /** Default: `GLOVEBOX_DATA_DIR`, or else the user's data folder. */

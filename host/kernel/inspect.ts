@@ -1,6 +1,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
+import { type Diagnosis, doctor } from "../jail/index.ts";
 import type { PackageSource } from "../packages/index.ts";
 import type { StepReport } from "../runs/report.ts";
 import type {
@@ -11,14 +12,13 @@ import type {
   Page,
   StoredEvent,
 } from "../store/index.ts";
-import { type Diagnosis, doctor } from "../walls/index.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
 import { type Lineage, lineage } from "./lineage.ts";
 import { type PackageReview, review } from "./review.ts";
 import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption } from "./subject.ts";
 
-export type { Diagnosis, WallReport } from "../walls/index.ts";
+export type { Diagnosis, WallReport } from "../jail/index.ts";
 export type { Lineage } from "./lineage.ts";
 export type { PackageReview } from "./review.ts";
 

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { GloveboxError } from "../../src/errors.ts";
 import { type Limits, limitExceeded, MiB } from "../../src/limits.ts";
-import { Watch } from "../walls/watch.ts";
+import { Watch } from "../jail/watch.ts";
 
 export type Esbuild = typeof import("esbuild");
 

@@ -13,13 +13,13 @@ import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
 import type { Unprivileged } from "../authority/guard.ts";
 import type { Budget } from "../budget/run-budget.ts";
+import type { Walls } from "../jail/index.ts";
 import { mapStack } from "../packages/index.ts";
 import type { PreparedPlugin } from "../registry/plugin.ts";
 import { artifactNotFound, type Room } from "../store/artifacts.ts";
 import type { Store } from "../store/index.ts";
 import type { PrivateAccess } from "../store/private.ts";
 import type { CallHandler, Served } from "../supervisor/index.ts";
-import type { Walls } from "../walls/index.ts";
 
 /** Who is asking. All of it is the kernel's word, and none the plugin's. */
 export interface ApiContext {

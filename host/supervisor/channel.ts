@@ -6,7 +6,7 @@ import { FENCE_BYTES, PAGE_BYTES, parseJournal } from "../../src/protocol/journa
 import { REPLY, TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
-import type { Confined } from "../walls/index.ts";
+import type { Confined } from "../jail/index.ts";
 
 /** Calls go out in batches of this many, so that the process works on one while the kernel makes the next. */
 const BATCH_MESSAGES = 32;

@@ -4,7 +4,7 @@ import { killCeiling } from "../../src/protocol/memory.ts";
 import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
-import type { Confined, Exit } from "../walls/index.ts";
+import type { Confined, Exit } from "../jail/index.ts";
 import type { Call, Holder, Outcome, Program } from "./call.ts";
 import { Channel, type Listener } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";

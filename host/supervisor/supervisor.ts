@@ -1,7 +1,7 @@
 import { errorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
+import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
-import type { Confined } from "../walls/index.ts";
 import type { Program } from "./call.ts";
 import { IdleWatch } from "./idle.ts";
 import { Pool, type PoolHost } from "./pool.ts";

@@ -7,7 +7,7 @@ import { ROOT } from "../support/files.ts";
 /** Each line may import the lines above it. */
 const HOST = [
   ["store"],
-  ["walls"],
+  ["jail"],
   ["packages"],
   ["runtimes"],
   ["authority"],

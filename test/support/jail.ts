@@ -1,5 +1,5 @@
 import { test } from "vitest";
-import { findWalls } from "../../host/walls/index.ts";
+import { findWalls } from "../../host/jail/index.ts";
 
 export const walls = await findWalls();
 

@@ -1,4 +1,4 @@
-import { setupEngine } from "../../host/walls/index.ts";
+import { setupEngine } from "../../host/jail/index.ts";
 import { buildIfStale } from "../../scripts/build/index.mjs";
 
 export default async function setup() {

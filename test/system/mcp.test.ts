@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { beforeAll, expect, test } from "vitest";
-import { findWalls } from "../../host/walls/index.ts";
+import { findWalls } from "../../host/jail/index.ts";
 import { installIfStale } from "../../scripts/install.mjs";
 import { connect, startHttp } from "../mcp/support.ts";
 import { folder, ROOT } from "../support/files.ts";

@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
+import { findInstaller } from "../../host/jail/find.ts";
+import { run } from "../../host/jail/programs.ts";
 import { cacheDir } from "../../host/store/layout.ts";
-import { findInstaller } from "../../host/walls/find.ts";
-import { run } from "../../host/walls/programs.ts";
 import { open } from "../support/kernel.ts";
 
 const HOME = join(cacheDir(), "tests", "scikit-learn");

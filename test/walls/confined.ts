@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { type LaunchOptions, launch } from "../../host/walls/index.ts";
+import { type LaunchOptions, launch } from "../../host/jail/index.ts";
 import { folder, ROOT } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
 
@@ -55,7 +55,7 @@ export function kernelProgram(code: string) {
   const outfile = join(dir, "kernel.mjs");
   const from = JSON.stringify(pathToFileURL(outfile).href);
   buildSync({
-    stdin: { contents: `import * as api from "./host/walls/index.ts";\n${code}`, resolveDir: ROOT },
+    stdin: { contents: `import * as api from "./host/jail/index.ts";\n${code}`, resolveDir: ROOT },
     banner: { js: `const require = (await import("node:module")).createRequire(${from});` },
     bundle: true,
     format: "esm",

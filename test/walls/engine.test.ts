@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { doctor } from "../../host/walls/index.ts";
+import { doctor } from "../../host/jail/index.ts";
 import { folder } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
 import { kernelProgram } from "./confined.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fstatSync, readdirSync, readSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { FILE_BYTES, launch } from "../../host/walls/index.ts";
+import { FILE_BYTES, launch } from "../../host/jail/index.ts";
 import { jailTest, walls } from "../support/jail.ts";
 import { isRunning, kernelProgram, scriptOf, start, testBothWays } from "./confined.ts";
 

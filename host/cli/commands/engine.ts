@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { doctor, setupEngine } from "../../walls/index.ts";
+import { doctor, setupEngine } from "../../jail/index.ts";
 import { mark } from "../describe.ts";
 import { withExamples } from "../flags.ts";
 import { type Output, styled } from "../output.ts";

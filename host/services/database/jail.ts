@@ -4,8 +4,8 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type Limits, MiB } from "../../../src/limits.ts";
+import { Child, type Engine, engineSpec, INSIDE, type Mount, packageFolders, type Walls } from "../../jail/index.ts";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
-import { Child, type Engine, engineSpec, INSIDE, type Mount, packageFolders, type Walls } from "../../walls/index.ts";
 
 const PROGRAM = join(PACKAGE_ROOT, "dist", "database.js");
 const FLAGS = ["--expose-gc", "--max-semi-space-size=2", "--disable-sigusr1"];

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { ERROR_CODES, GloveboxError } from "../../../src/errors.ts";
 import { type Limits, MiB } from "../../../src/limits.ts";
 import { encodeFrame, FrameReader } from "../../../src/protocol/frames.ts";
-import type { Child } from "../../walls/index.ts";
+import type { Child } from "../../jail/index.ts";
 import { MESSAGE, type Message, type Outcome, type Task } from "./messages.ts";
 
 /** Room for a result of the largest size, whatever the plugin's own limit. */

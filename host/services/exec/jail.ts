@@ -5,7 +5,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { holds } from "../../authority/grants.ts";
-import { isProgram, type JailSpec, type Mount } from "../../walls/index.ts";
+import { isProgram, type JailSpec, type Mount } from "../../jail/index.ts";
 import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, ifThere } from "../stores/folder.ts";
 

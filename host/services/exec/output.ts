@@ -3,7 +3,7 @@ import { closeSync, constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { drained } from "../../walls/index.ts";
+import { drained } from "../../jail/index.ts";
 
 const DRAIN_MS = 1_000;
 

@@ -5,12 +5,12 @@ import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_MAX_TOKENS } from "../../../src/protocol/payloads.ts";
 import type { LlmAnswer } from "../../../src/sdk/outside.ts";
 import type { Permit } from "../../authority/permissions.ts";
+import { requireBudget, TokenReservations } from "../../budget/tokens.ts";
 import type { ServiceEnvironment } from "../context.ts";
 import { SecretRedactor } from "../redactor.ts";
 import { type Request, type ServiceGroup, service } from "../service.ts";
 import { refusalFor, retryAfterMs } from "./failure.ts";
 import type { Completion, Model, Provider, Question } from "./model.ts";
-import { requireBudget, TokenReservations } from "./tokens.ts";
 
 const PROVIDERS: Record<LlmOptions["provider"], { keyName: string; load(): Promise<Provider> }> = {
   openai: { keyName: "OPENAI_API_KEY", load: () => import("./openai.ts") },

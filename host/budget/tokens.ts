@@ -1,11 +1,18 @@
-import { GloveboxError } from "../../../src/errors.ts";
-import { limitExceeded } from "../../../src/limits.ts";
-import type { LlmAnswer } from "../../../src/sdk/outside.ts";
-import type { CallContext } from "../context.ts";
-import type { Completion, Question } from "./model.ts";
+import { GloveboxError } from "../../src/errors.ts";
+import type { LlmOptions } from "../../src/formats/llm.ts";
+import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { LlmAnswer } from "../../src/sdk/outside.ts";
+import type { Budget } from "./run-budget.ts";
 
 const BYTES_PER_TOKEN = 4;
 const COSTS = ["llm_tokens", "cost_usd"];
+
+/** The call that asks the model. */
+interface Spender {
+  environment: { limits: Limits; llm: LlmOptions | undefined };
+  budget: Budget | undefined;
+  charge(name: string, amount: number): void;
+}
 
 /** What a request is taken to cost until the provider says. */
 export interface Estimate {
@@ -18,7 +25,7 @@ const counted = (tokens: number | undefined) =>
   Number.isSafeInteger(tokens) && Number(tokens) >= 0 ? tokens : undefined;
 
 /** A run's model requests stop when its budget is spent, whatever the plugin estimated. */
-export function requireBudget({ budget, environment: { llm } }: CallContext): void {
+export function requireBudget({ budget, environment: { llm } }: Spender): void {
   for (const cost of COSTS) budget?.requireLeft(cost);
   if (llm && budget?.limits("cost_usd") && (llm.inputUsdPerMillion ?? llm.outputUsdPerMillion) === undefined) {
     const problem = "The run has a budget for cost_usd, and the model has no prices to count it by";
@@ -29,13 +36,13 @@ export function requireBudget({ budget, environment: { llm } }: CallContext): vo
 
 /** One call's use of the model. Requests in flight count in full, so many at once cannot pass the limit. */
 export class TokenReservations {
-  readonly #call: CallContext;
+  readonly #call: Spender;
   readonly #inFlight = new Set<Estimate>();
   #requests = 0;
   #tokens = 0;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(call: CallContext) {
+  constructor(call: Spender) {
     this.#call = call;
   }
 
@@ -47,7 +54,7 @@ export class TokenReservations {
     return answer;
   }
 
-  reserve({ messages, maxTokens }: Question): Estimate {
+  reserve({ messages, maxTokens }: { messages: unknown; maxTokens: number }): Estimate {
     const { limits } = this.#call.environment;
     if (++this.#requests > limits.llmRequestsPerCall) {
       throw limitExceeded("The call asked the model too often", limits, "llmRequestsPerCall");
@@ -66,7 +73,7 @@ export class TokenReservations {
     this.#inFlight.delete(estimate);
   }
 
-  settle(estimate: Estimate, completion: Completion): LlmAnswer["usage"] {
+  settle(estimate: Estimate, completion: Partial<Estimate> & { text: string }): LlmAnswer["usage"] {
     const inputTokens = counted(completion.inputTokens) ?? estimate.inputTokens;
     const outputTokens = counted(completion.outputTokens) ?? tokensIn(completion.text);
     if (this.#inFlight.delete(estimate)) this.#charge({ inputTokens, outputTokens });
