@@ -22,8 +22,6 @@ export interface PoolHost {
 export class Pool implements ProcessOwner {
   readonly program: Program;
   readonly processes: PluginProcess[] = [];
-  /** Kept by the supervisor. */
-  watched = false;
   /** When it last got a process, so that pools of one priority take turns. */
   grewAt = 0;
   readonly #host: PoolHost;
@@ -56,7 +54,7 @@ export class Pool implements ProcessOwner {
       const call = new Call(task, resolve);
       if (task.signal?.aborted) return call.answer(CANCELLED);
       if (this.#closing) return call.fail("UNAVAILABLE", `${this.program.id} has been unloaded.`);
-      if (!this.watched) this.#host.watch(this);
+      this.#host.watch(this);
       const process = this.#queue.size === 0 ? this.#placement.choose(this.processes, call) : undefined;
       if (process) return process.send(call, call.madeAt);
       this.#queue.add(call, this.program.id);

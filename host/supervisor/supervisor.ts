@@ -58,7 +58,6 @@ export class Supervisor implements PoolHost {
   }
 
   watch(pool: Pool): void {
-    pool.watched = true;
     this.#watched.add(pool);
     // After the loop has polled the pipes, so that an answer that waited for a busy application is not late.
     this.#ticker ??= setInterval(() => setImmediate(() => this.#tick()), TICK_MS);
@@ -142,7 +141,6 @@ export class Supervisor implements PoolHost {
       pool.tick(now);
       if (pool.hasCalls) continue;
       for (const { idle, confined } of pool.processes) if (idle) confined.setBusy(false);
-      pool.watched = false;
       this.#watched.delete(pool);
     }
     this.allocate();

@@ -26,10 +26,10 @@ export class GuestCall {
   readonly #send: (message: FromGuest) => void;
   #ended = false;
   #lastRequest = 0;
-  // All made on first use: most calls need none of them.
-  #pending: Map<number, Pending> | undefined;
-  #held: RequestMessage[] | undefined;
-  #refusals: WeakMap<object, number> | undefined;
+  readonly #pending = new Map<number, Pending>();
+  /** Requests that wait for an earlier one's reply, so that no more than `openRequests` are open. */
+  readonly #held: RequestMessage[] = [];
+  readonly #refusals = new WeakMap<object, number>();
   #controller: AbortController | undefined;
 
   constructor(id: number, limits: Limits, send: (message: FromGuest) => void) {
@@ -59,8 +59,6 @@ export class GuestCall {
 
     const message: RequestMessage = [REQUEST, this.id, this.#lastRequest + 1, name, text, bytes];
     const answer = new Promise<Answer<unknown>>((resolve, reject) => {
-      this.#pending ??= new Map();
-      this.#held ??= [];
       if (this.#pending.size >= this.limits.openRequests) this.#held.push(message);
       else this.#send(message);
       // Only now, since sending may overflow the stack, and the kernel allows no gap in the numbers.
@@ -75,10 +73,10 @@ export class GuestCall {
   }
 
   settle(request: number, text: string, bytes: Uint8Array | null): void {
-    const pending = this.#pending?.get(request);
+    const pending = this.#pending.get(request);
     if (!pending) return;
-    this.#pending?.delete(request);
-    const next = this.#held?.shift();
+    this.#pending.delete(request);
+    const next = this.#held.shift();
     if (next) this.#send(next);
 
     const reply: Reply = JSON.parse(text);
@@ -87,14 +85,13 @@ export class GuestCall {
       return;
     }
     const refusal = new GloveboxError(reply.error.code, reply.error.message);
-    this.#refusals ??= new WeakMap();
     this.#refusals.set(refusal, request);
     pending.reject(refusal);
   }
 
   /** The request that the kernel refused with this very error, if it did. */
   refusedRequest(error: unknown): number | undefined {
-    return this.#refusals?.get(error as object);
+    return this.#refusals.get(error as object);
   }
 
   progress(fraction: number, message = ""): void {
@@ -117,9 +114,8 @@ export class GuestCall {
   /** From here on, `ctx` stops working. */
   end(): void {
     this.#ended = true;
-    if (!this.#pending) return;
     for (const { reject } of this.#pending.values()) reject(callEnded());
-    this.#pending = undefined;
+    this.#pending.clear();
   }
 }
 

@@ -5,9 +5,7 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { artifactOf, artifactsOf, readAsset } from "./artifacts.ts";
 import type { GuestCall } from "./call.ts";
-import { OUTSIDE } from "./services/outside.ts";
-import type { ContextParts } from "./services/parts.ts";
-import { STORAGE } from "./services/storage.ts";
+import { type ContextParts, SERVICES } from "./services/index.ts";
 
 /** The parts of `ctx` that act. Most calls use none, so each is made on first use. */
 const PARTS: ContextParts<Omit<Context, keyof CallContext>> = {
@@ -16,8 +14,7 @@ const PARTS: ContextParts<Omit<Context, keyof CallContext>> = {
   readArtifact: (call) => async (id) => artifactOf(call, await call.ask<ArtifactRecord>("artifact.get", { id })),
   artifactGraph: (call) => () => call.ask<ArtifactRecord[]>("artifact.list", {}),
   asset: (call) => (name) => readAsset(call, name),
-  ...STORAGE,
-  ...OUTSIDE,
+  ...SERVICES,
 };
 
 /** The parts of `ctx` that are data. */

@@ -23,8 +23,8 @@ export interface Platform {
   currentCall(): number;
   /** Settles in a later turn of the event loop, on behalf of that call. */
   later(call: number, delayMs: number): Promise<void>;
-  /** The plugin failed to start, so this instance must get no more calls. */
-  broken(): void;
+  /** The plugin's `start()` has ended. If it failed, this instance must get no more calls. */
+  started(isUsable: boolean): void;
 }
 
 /** One instance of a plugin: its lifecycle and its live calls. The same in both runtimes. */
@@ -126,10 +126,11 @@ export class Guest {
       step = "start()";
       await plugin.start?.({ config, asset: async (name) => readAsset(this.#liveCall(), name) });
       this.#started = plugin;
+      this.#platform.started(true);
       return plugin;
     } catch (thrown) {
       const failure = describeThrown(thrown, limits);
-      this.#platform.broken();
+      this.#platform.started(false);
       await Promise.race([this.stop(), this.#platform.later(this.#platform.currentCall(), limits.stopTimeoutMs)]);
       throw new GuestFault("LOAD_FAILED", `${step} failed: ${failure.message}`, failure);
     }

@@ -71,7 +71,7 @@ export function isContent(value: unknown): value is Content {
  * Content as pieces of at most `CHUNK_BYTES`, small ones joined. Each owns its whole buffer, since a view would
  * carry the rest of its buffer across with it.
  */
-export async function* chunksOf(content: Content): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(content: Content | Uint8Array[]): AsyncGenerator<Uint8Array> {
   let joined = new Uint8Array(0);
   let filled = 0;
   for await (const part of typeof content === "string" || content instanceof Uint8Array ? [content] : content) {

@@ -14,20 +14,9 @@ export interface Outside {
   nativeAsync(ticket: number, name: string, args: Copied[]): void;
   setTimer(timer: number, delayMs: number, call: number): void;
   clearTimer(timer: number): void;
-  broken(): void;
+  started(isUsable: boolean): void;
   stopped(): void;
 }
-
-export const OUTSIDE = [
-  "send",
-  "evaluate",
-  "native",
-  "nativeAsync",
-  "setTimer",
-  "clearTimer",
-  "broken",
-  "stopped",
-] as const satisfies (keyof Outside)[];
 
 /** The isolate's side. Each takes first the call on whose behalf it runs. */
 export interface Inside {

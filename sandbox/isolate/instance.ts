@@ -1,14 +1,14 @@
 import type * as ivm from "isolated-vm";
 import { messageOf } from "../../src/errors.ts";
-import { FAILED, type FromGuest, LOG, LOG_LEVELS, NO_CALL, RETURNED } from "../../src/protocol/messages.ts";
+import { type FromGuest, isAnswer, LOG, LOG_LEVELS, NO_CALL } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { cut } from "../../src/values/text.ts";
+import { heapLimitMb, Rise } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
-import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "./crossing.ts";
-import { BufferRise, type Engine, newIsolate } from "./engine.ts";
-import { NativeCalls } from "./native-calls.ts";
+import type { Inside, NativeOutcome, Outside } from "./crossing.ts";
+import { type Engine, newIsolate } from "./engine.ts";
+import { NativeCalls } from "./natives/index.ts";
 import { bootSource, type Source, shimSource } from "./scripts.ts";
-import { Timers } from "./timers.ts";
 
 /** What all instances in a process have in common. */
 export interface Shared {
@@ -42,8 +42,8 @@ export class Instance {
   scope = 0;
   readonly calls = new Set<number>();
   /** It failed to start, or holds the remains of an abandoned call, so it takes no new ones. */
-  spoiled = false;
-  readonly buffers = new BufferRise(() =>
+  retiring = false;
+  readonly buffers = new Rise(() =>
     this.#isolate.isDisposed ? 0 : this.#isolate.getHeapStatisticsSync().externally_allocated_size,
   );
   readonly #shared: Shared;
@@ -51,7 +51,8 @@ export class Instance {
   readonly #context: ivm.Context;
   readonly #inside: ivm.Reference;
   readonly #entries: Partial<Record<keyof Inside, ivm.Reference>> = {};
-  readonly #timers = new Timers();
+  /** What clears each real timer, by the isolate's number for it. */
+  readonly #timers = new Map<number, () => void>();
   readonly #natives = new NativeCalls();
   /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
   #answers: FromGuest[] = [];
@@ -62,15 +63,18 @@ export class Instance {
 
   constructor(shared: Shared, isOneOfMany: boolean) {
     this.#shared = shared;
-    // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
-    this.#isolate = newIsolate(shared.engine, shared.setup.memoryMb * 2 + 64, isOneOfMany);
+    this.#isolate = newIsolate(shared.engine, heapLimitMb(shared.setup.memoryMb), isOneOfMany);
     this.#context = this.#isolate.createContextSync();
     const outside = this.#outside();
-    const functions = OUTSIDE.map((name) => new shared.engine.Callback(outside[name]));
+    const functions = Object.values(outside).map((each) => new shared.engine.Callback(each));
     const boot = bootSource().evaluate(this.#isolate, this.#context);
-    this.#inside = boot.applySync(undefined, [JSON.stringify(shared.setup), ...functions], {
-      result: { reference: true },
-    }) as ivm.Reference;
+    this.#inside = boot.applySync(
+      undefined,
+      [JSON.stringify(shared.setup), Object.keys(outside).join(), ...functions],
+      {
+        result: { reference: true },
+      },
+    ) as ivm.Reference;
   }
 
   begin(call: number, head: string, inputs: string): void {
@@ -93,9 +97,9 @@ export class Instance {
 
   /** Ends a call that ignored its signal. Whatever it holds is freed with the isolate. */
   abandon(call: number): void {
-    this.spoiled = true;
+    this.retiring = true;
     this.#enter("forget", [call]);
-    this.#shared.reporter.fail(call, "CRASHED", "The call did not end when it was told to.");
+    this.#shared.reporter.abandon(call);
     this.#end(call);
   }
 
@@ -110,7 +114,7 @@ export class Instance {
       const stopped = () => {
         clearTimeout(deadline);
         this.#onStopped = undefined;
-        this.#timers.clearAll();
+        this.#clearTimers();
         if (!this.#isolate.isDisposed) this.#isolate.dispose();
         resolve();
       };
@@ -150,7 +154,7 @@ export class Instance {
   }
 
   #outOfMemory(atFault: number): void {
-    this.spoiled = true;
+    this.retiring = true;
     this.#answers = [];
     this.calls.delete(NO_CALL);
     for (const call of [...this.calls]) {
@@ -162,7 +166,7 @@ export class Instance {
 
   #end(call: number): void {
     if (!this.calls.delete(call)) return;
-    if (this.calls.size === 0) this.#timers.clearAll();
+    if (this.calls.size === 0) this.#clearTimers();
     this.#shared.ended(call, this);
   }
 
@@ -173,11 +177,21 @@ export class Instance {
   }
 
   #setTimer(timer: number, delayMs: number, owner: number): void {
-    this.#timers.set(timer, delayMs, () => {
+    const fire = () => {
+      this.#timers.delete(timer);
       const call = this.#liveCall(owner);
       if (call !== undefined) this.#enter("fire", [call, timer]);
       this.#shared.reporter.flush();
-    });
+    };
+    if (delayMs > 0) this.#timers.set(timer, clearTimeout.bind(null, setTimeout(fire, delayMs)));
+    else this.#timers.set(timer, clearImmediate.bind(null, setImmediate(fire)));
+  }
+
+  #clearTimers(timers: Iterable<number> = this.#timers.keys()): void {
+    for (const timer of timers) {
+      this.#timers.get(timer)?.();
+      this.#timers.delete(timer);
+    }
   }
 
   #evaluate(chunk: string | undefined): string | undefined {
@@ -198,7 +212,7 @@ export class Instance {
     return {
       send: (...message) => {
         if (!this.calls.has(message[1])) return;
-        if (message[0] === RETURNED || message[0] === FAILED) this.#answers.push(message);
+        if (isAnswer(message)) this.#answers.push(message);
         else this.#shared.reporter.send(message);
       },
       evaluate: (chunk) => this.#evaluate(chunk),
@@ -213,9 +227,9 @@ export class Instance {
         });
       },
       setTimer: (timer, delayMs, call) => this.#setTimer(timer, delayMs, call),
-      clearTimer: (timer) => this.#timers.clear(timer),
-      broken: () => {
-        this.spoiled = true;
+      clearTimer: (timer) => this.#clearTimers([timer]),
+      started: (isUsable) => {
+        this.retiring ||= !isUsable;
       },
       stopped: () => {
         this.calls.delete(NO_CALL);

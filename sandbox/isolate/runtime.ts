@@ -4,14 +4,14 @@ import { MiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import { cacheCeiling, MAX_INSTANCES } from "../../src/protocol/memory.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
+import { collectOwnGarbage, MEMORY_CHECK_MS, ownBuffers } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
 import type { LoadPlugin, Runtime } from "../process/runtime.ts";
-import { collectOwnGarbage, type Engine, loadEngine, ownBuffers } from "./engine.ts";
+import { type Engine, loadEngine } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
 import { bootSource, Source } from "./scripts.ts";
 
-const MEMORY_CHECK_MS = 2;
-const BLANK_AFTER_MS = 1;
+const SPARE_AFTER_MS = 1;
 const FEW_INSTANCES = 4;
 
 export function prepare(): LoadPlugin {
@@ -23,12 +23,13 @@ export function prepare(): LoadPlugin {
 /** An isolate for each scope. Idle ones are a cache, dropped before the memory limit comes near. */
 class Isolates implements Runtime {
   readonly #shared: Shared;
-  readonly #byScope = new Map<number, { instance: Instance; usedAt: number }>();
+  /** Least recently used first. */
+  readonly #byScope = new Map<number, Instance>();
   readonly #byCall = new Map<number, Instance>();
   readonly #stopping = new Set<Promise<void>>();
   readonly #idleBytes = process.memoryUsage.rss();
   /** An isolate that is ready for the next new scope. */
-  #blank: Instance | undefined;
+  #spare: Instance | undefined;
   #checkAt = 0;
   #collectAbove = 0;
 
@@ -44,15 +45,15 @@ class Isolates implements Runtime {
   }
 
   begin(call: number, scope: number, head: string, inputs: string): void {
-    let cached = this.#byScope.get(scope);
-    if (!cached || cached.instance.spoiled) {
+    let instance = this.#byScope.get(scope);
+    if (!instance || instance.retiring) {
       if (this.#byScope.size >= MAX_INSTANCES) this.#dropIdlest();
-      cached = { instance: this.#newInstance(scope), usedAt: call };
-      this.#byScope.set(scope, cached);
+      instance = this.#newInstance(scope);
     }
-    cached.usedAt = call;
-    this.#byCall.set(call, cached.instance);
-    cached.instance.begin(call, head, inputs);
+    this.#byScope.delete(scope);
+    this.#byScope.set(scope, instance);
+    this.#byCall.set(call, instance);
+    instance.begin(call, head, inputs);
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
@@ -68,34 +69,34 @@ class Isolates implements Runtime {
   }
 
   async stop(): Promise<void> {
-    for (const { instance } of this.#byScope.values()) this.#drop(instance);
+    for (const instance of this.#byScope.values()) this.#drop(instance);
     await Promise.all(this.#stopping);
   }
 
   #newInstance(scope: number): Instance {
-    const instance = this.#blank ?? this.#newBlank();
+    const instance = this.#spare ?? this.#newSpare();
     instance.scope = scope;
-    this.#blank = undefined;
+    this.#spare = undefined;
     // A plugin that has had only one scope may never have another.
-    if (this.#byScope.size > 0) setTimeout(() => this.#prepareBlank(), BLANK_AFTER_MS);
+    if (this.#byScope.size > 0) setTimeout(() => this.#prepareSpare(), SPARE_AFTER_MS);
     return instance;
   }
 
-  #prepareBlank(): void {
-    if (this.#byCall.size === 0) this.#blank ??= this.#newBlank();
+  #prepareSpare(): void {
+    if (this.#byCall.size === 0) this.#spare ??= this.#newSpare();
   }
 
-  #newBlank(): Instance {
+  #newSpare(): Instance {
     return new Instance(this.#shared, this.#byScope.size >= FEW_INSTANCES);
   }
 
   #ended(call: number, instance: Instance): void {
     this.#byCall.delete(call);
-    if (instance.spoiled && instance.calls.size === 0) this.#drop(instance);
+    if (instance.retiring && instance.calls.size === 0) this.#drop(instance);
   }
 
   #drop(instance: Instance): void {
-    if (this.#byScope.get(instance.scope)?.instance === instance) {
+    if (this.#byScope.get(instance.scope) === instance) {
       this.#byScope.delete(instance.scope);
       this.#shared.reporter.dropped(instance.scope);
     }
@@ -106,12 +107,8 @@ class Isolates implements Runtime {
   }
 
   #dropIdlest(except?: Instance): boolean {
-    let idlest: { instance: Instance; usedAt: number } | undefined;
-    for (const cached of this.#byScope.values()) {
-      const isIdle = cached.instance.calls.size === 0 && cached.instance !== except;
-      if (isIdle && (!idlest || cached.usedAt < idlest.usedAt)) idlest = cached;
-    }
-    if (idlest) this.#drop(idlest.instance);
+    const idlest = [...this.#byScope.values()].find((instance) => instance.calls.size === 0 && instance !== except);
+    if (idlest) this.#drop(idlest);
     return idlest !== undefined;
   }
 
@@ -123,14 +120,13 @@ class Isolates implements Runtime {
     if (performance.now() < this.#checkAt) return;
     // Dropping runs `stop()`, which comes back here.
     this.#checkAt = Number.POSITIVE_INFINITY;
-    // Measuring takes longer than a whole call, so no answer waits for it.
+    // No answer should wait for the measuring.
     this.#shared.reporter.flush();
     const { memoryMb } = this.#shared.setup;
     const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size);
     if (!isTight()) {
       this.#collectAbove = 0;
     } else {
-      // Freed buffers stay resident until they are used again, so the resident size alone would creep upward.
       const buffers = running.buffers.bytes + ownBuffers.bytes;
       if (this.#growth() > this.#collectAbove || buffers > (memoryMb * MiB) / 8) {
         running.collectGarbage();

@@ -5,40 +5,26 @@ import {
   DROPPED,
   ENTER,
   FAILED,
+  FROM_GUEST,
   type FromGuest,
+  isAnswer,
   LOG,
   NO_CALL,
   PROGRESS,
-  REQUEST,
-  RETURNED,
 } from "../../src/protocol/messages.ts";
-import { type Failure, LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
+import type { Failure } from "../../src/protocol/payloads.ts";
 import type { Outbox } from "./outbox.ts";
+import { Quota } from "./quota.ts";
 
 /** No finished answer waits in a batch longer than this, unless a call blocks the process. */
 const BATCH_MS = 0.15;
 const PROGRESS_EVERY_MS = 20;
 
-interface Allowance {
-  logBytes: number;
-  progressAt: number;
-  completed: boolean;
-}
-
-/** Progress is thinned out, but the first report of completion always passes. */
-function isDue(allowance: Allowance, millionths: number): boolean {
-  const completes = millionths >= 1e6 && !allowance.completed;
-  if (!completes && performance.now() < allowance.progressAt) return false;
-  allowance.completed ||= completes;
-  allowance.progressAt = performance.now() + PROGRESS_EVERY_MS;
-  return true;
-}
-
 /** Tells the kernel about calls, and keeps what a runtime says within the protocol's rules. */
 export class Reporter {
   readonly #outbox: Outbox;
   readonly #limits: Limits;
-  readonly #live = new Map<number, Allowance>();
+  readonly #live = new Map<number, Quota>();
   #entered = NO_CALL;
   #batchSince = 0;
 
@@ -74,33 +60,22 @@ export class Reporter {
 
   /** Passes on what an instance says. Anything of another kind, or about a call that has ended, is dropped. */
   send(message: FromGuest): void {
-    const allowance = this.#live.get(message[1]);
-    if (!allowance) return;
-    switch (message[0]) {
-      case LOG:
-        // The line that passes the limit is still sent, for the kernel to cut.
-        if (allowance.logBytes < 0) return;
-        allowance.logBytes -= Buffer.byteLength(message[3]) + LOG_LINE_BYTES;
-        this.#outbox.add(message);
-        this.#outbox.save();
-        return;
-      case PROGRESS:
-        if (!isDue(allowance, message[2])) return;
-        this.#outbox.add(message);
-        this.flush();
-        return;
-      case REQUEST:
-        this.#outbox.add(message);
-        return;
-      case RETURNED:
-      case FAILED:
-        this.#live.delete(message[1]);
-        this.#outbox.add(message);
-    }
+    const [kind, call] = message;
+    if (!FROM_GUEST.includes(kind) || !this.#live.get(call)?.admits(message)) return;
+    if (isAnswer(message)) this.#live.delete(call);
+    this.#outbox.add(message);
+    // The call may never yield again. Its log can wait in the journal, but its progress is of use only now.
+    if (kind === LOG) this.#outbox.save();
+    if (kind === PROGRESS) this.flush();
   }
 
   fail(call: number, code: Failure["code"], message: string): void {
     this.send([FAILED, call, JSON.stringify({ code, message } satisfies Failure)]);
+  }
+
+  /** Answers for a call that ignored its signal. */
+  abandon(call: number): void {
+    this.fail(call, "CRASHED", "The call did not end when it was told to.");
   }
 
   dropped(scope: number): void {
@@ -114,6 +89,6 @@ export class Reporter {
   }
 
   #open(call: number): void {
-    this.#live.set(call, { logBytes: this.#limits.logBytes, progressAt: 0, completed: false });
+    this.#live.set(call, new Quota(this.#limits.logBytes, PROGRESS_EVERY_MS));
   }
 }

@@ -1,6 +1,6 @@
 // What crosses between a worker plugin's main thread and one of the threads that run its code.
 import type { MessagePort } from "node:worker_threads";
-import { type Endpoint, expose, type Remote, wrap } from "comlink";
+import type { Endpoint } from "comlink";
 import type { ErrorCode } from "../../src/errors.ts";
 import type { FromGuest } from "../../src/protocol/messages.ts";
 import type { Setup } from "../../src/protocol/payloads.ts";
@@ -33,42 +33,26 @@ export type Phase = "new" | "started" | "broken";
 
 export type Report = [phase: Phase, said: FromGuest[]];
 
-export interface Replied {
-  text: string;
-  bytes: Uint8Array | null;
-}
-
-/** The main thread's side. */
-export interface Outside {
-  /** Gives nothing if the call ends first. */
-  request(call: number, request: number, name: string, args: string, bytes: Uint8Array | null): Promise<Replied | null>;
-}
-
 /** The plugin thread's side. */
 export interface Inside {
+  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
   cancel(call: number, code: ErrorCode): void;
   forget(call: number): void;
   stop(): Promise<void>;
 }
 
 /**
- * Joins the two sides with comlink. Offers and reports need no reply, so they go beside it as plain arrays, on the
- * same port to keep their order.
+ * One end of the port, for comlink, which carries `Inside`. Offers and reports need no reply, so they go beside it as
+ * plain arrays, on the same port to keep their order.
  */
-export function connect<Theirs, Plain extends unknown[]>(
-  port: MessagePort,
-  ours: Inside | Outside,
-  receive: (message: Plain) => void,
-): Remote<Theirs> {
+export function endpointOf<Plain extends unknown[]>(port: MessagePort, receive: (message: Plain) => void): Endpoint {
   const listeners: ((event: { data: unknown }) => void)[] = [];
   port.on("message", (data) => {
     if (Array.isArray(data)) receive(data as Plain);
     else for (const listener of listeners) listener({ data });
   });
-  const endpoint = {
+  return {
     postMessage: port.postMessage.bind(port),
     addEventListener: (_type: string, listener: (typeof listeners)[number]) => listeners.push(listener),
   } as unknown as Endpoint;
-  expose(ours, endpoint);
-  return wrap<Theirs>(endpoint);
 }

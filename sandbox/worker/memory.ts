@@ -1,19 +1,16 @@
 import { availableParallelism } from "node:os";
-import { getHeapStatistics, setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import type { ResourceLimits } from "node:worker_threads";
 import { MiB } from "../../src/limits.ts";
+import { collectOwnGarbage, heapLimitMb, MEMORY_CHECK_MS, ownBuffers, Rise } from "../process/memory.ts";
 
 /** What a thread holds before it has a plugin. */
 const THREAD_BYTES = 10 * MiB;
-const CHECK_MS = 2;
 
 export const MAX_THREADS = Math.max(2, availableParallelism());
 
 export function heapLimits(memoryMb: number): ResourceLimits {
   return {
-    // Well above the resident limit: near its own, V8 crawls through collections instead of failing.
-    maxOldGenerationSizeMb: memoryMb * 2 + 64,
+    maxOldGenerationSizeMb: heapLimitMb(memoryMb),
     // Mostly garbage, but all of it resident.
     maxYoungGenerationSizeMb: Math.max(3, memoryMb / Math.max(8, 2 * MAX_THREADS)),
   };
@@ -24,10 +21,7 @@ export class Memory {
   readonly idleBytes: number;
   readonly #limitBytes: number;
   #checkAt = 0;
-  /** Since the last collection. */
-  #leastBuffers = 0;
-  #leastGrowth = 0;
-  #gc: (() => void) | undefined;
+  readonly #resident = new Rise(() => this.growth);
 
   constructor(memoryMb: number, idleBytes: number) {
     this.#limitBytes = memoryMb * MiB;
@@ -44,29 +38,13 @@ export class Memory {
     return growth + growth / threads + THREAD_BYTES < this.#limitBytes;
   }
 
-  /** V8 does not know of the resident limit, so by itself it would collect garbage too late. */
   collectIfTight(): void {
     if (performance.now() < this.#checkAt) return;
-    const { growth } = this;
-    // Freed buffers stay resident until they are used again, so the resident size alone would creep upward.
-    const buffers = getHeapStatistics().external_memory;
-    this.#leastBuffers = Math.min(this.#leastBuffers, buffers);
-    this.#leastGrowth = Math.min(this.#leastGrowth, growth);
-    const isDue = Math.max(buffers - this.#leastBuffers, growth - this.#leastGrowth) > this.#limitBytes / 16;
-    if (isDue && growth > this.#limitBytes / 3) {
-      this.#collect();
-      this.#leastBuffers = getHeapStatistics().external_memory;
-      this.#leastGrowth = this.growth;
+    const isDue = Math.max(ownBuffers.bytes, this.#resident.bytes) > this.#limitBytes / 16;
+    if (isDue && this.growth > this.#limitBytes / 3) {
+      collectOwnGarbage();
+      this.#resident.collected();
     }
-    this.#checkAt = performance.now() + CHECK_MS;
-  }
-
-  #collect(): void {
-    if (!this.#gc) {
-      // Not at start, where it would void the compiled cache of Node's own modules.
-      setFlagsFromString("--expose-gc");
-      this.#gc = runInNewContext("gc");
-    }
-    this.#gc?.();
+    this.#checkAt = performance.now() + MEMORY_CHECK_MS;
   }
 }

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import type { HeapInfo } from "node:v8";
 import { MessageChannel, type MessagePort, type Worker } from "node:worker_threads";
-import { type Remote, transfer } from "comlink";
+import { type Remote, transfer, wrap } from "comlink";
 import type { Piscina } from "piscina";
 import type { ErrorCode } from "../../src/errors.ts";
-import { FAILED, NO_CALL, REQUEST, RETURNED } from "../../src/protocol/messages.ts";
+import { isAnswer, NO_CALL } from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import type { Reporter } from "../process/reporter.ts";
-import type { Assignment, Inside, Offer, Outside, Phase, Replied, Report } from "./crossing.ts";
-import { CELL, connect } from "./crossing.ts";
+import type { Assignment, Inside, Offer, Phase, Report } from "./crossing.ts";
+import { CELL, endpointOf } from "./crossing.ts";
 import type { Memory } from "./memory.ts";
 import { Offers, type Waiting } from "./offers.ts";
 
@@ -25,9 +25,6 @@ export interface Shared {
   changed(): void;
 }
 
-/** A call's unanswered requests. */
-type Requests = Map<number, (replied: Replied | null) => void>;
-
 /** One thread of the pool, as the main thread sees it. It holds one instance of the plugin. */
 export class Thread {
   /** Settles when the thread has ended and every call that it held is answered or put back. */
@@ -35,7 +32,7 @@ export class Thread {
   readonly #shared: Shared;
   readonly #cells = new Uint32Array(new SharedArrayBuffer(4 * Object.keys(CELL).length));
   readonly offers = new Offers(this.#cells);
-  readonly #calls = new Map<number, Requests | undefined>();
+  readonly #calls = new Set<number>();
   readonly #port: MessagePort;
   readonly #inside: Remote<Inside>;
   readonly #terminator = new AbortController();
@@ -48,7 +45,7 @@ export class Thread {
     const { pool, setup, code, memory } = shared;
     const { port1, port2: port } = new MessageChannel();
     this.#port = port1;
-    this.#inside = connect<Inside, Report>(port1, this.#outside(), (report) => this.#receive(report));
+    this.#inside = wrap(endpointOf<Report>(port1, (report) => this.#receive(report)));
     const assignment: Assignment = { setup, code, idleBytes: memory.idleBytes, cells: this.#cells, port };
     const ran = pool.run(assignment, { signal: this.#terminator.signal, transferList: [port] as never });
     // The port closes only once the thread has really stopped, and after all that it said.
@@ -97,7 +94,7 @@ export class Thread {
   }
 
   offer(waiting: Waiting): void {
-    this.#calls.set(waiting.call, undefined);
+    this.#calls.add(waiting.call);
     this.#port.postMessage([this.offers.add(waiting), waiting.call, waiting.head, waiting.inputs] satisfies Offer);
   }
 
@@ -109,10 +106,8 @@ export class Thread {
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
-    const requests = this.#calls.get(call);
     const copy = bytes && new Uint8Array(bytes);
-    requests?.get(request)?.(transfer({ text, bytes: copy }, copy ? [copy.buffer] : []));
-    requests?.delete(request);
+    void this.#inside.reply(call, request, text, copy && transfer(copy, [copy.buffer]));
   }
 
   cancel(call: number, code: ErrorCode): void {
@@ -149,8 +144,8 @@ export class Thread {
   /** Ends a call that ignored its signal but does not block the thread. Whatever it holds is freed with the thread. */
   #abandon(call: number): void {
     void this.#inside.forget(call);
-    this.#shared.reporter.fail(call, "CRASHED", "The call did not end when it was told to.");
-    this.#end(call);
+    this.#shared.reporter.abandon(call);
+    this.#calls.delete(call);
     this.retire();
   }
 
@@ -158,15 +153,10 @@ export class Thread {
     this.#phase = phase;
     for (const message of said) {
       this.#shared.reporter.send(message);
-      if (message[0] === RETURNED || message[0] === FAILED) this.#end(message[1]);
+      if (isAnswer(message)) this.#calls.delete(message[1]);
     }
     if (phase === "broken" || this.#retiring) this.retire();
     this.#shared.changed();
-  }
-
-  #end(call: number): void {
-    for (const settle of this.#calls.get(call)?.values() ?? []) settle(null);
-    this.#calls.delete(call);
   }
 
   #ended(error: { code?: unknown } | undefined): void {
@@ -179,26 +169,14 @@ export class Thread {
         : "the plugin called process.exit()";
     this.terminate();
     const { reporter, setup } = this.#shared;
-    for (const call of this.#calls.keys()) {
+    for (const call of this.#calls) {
       if (outOfMemory && call === atFault) {
-        const mend = "Raise limits.memory_mb in its manifest, or work on less at a time.";
-        reporter.fail(call, "MEMORY_LIMIT", `The plugin passed its memory limit of ${setup.memoryMb} MiB. ${mend}`);
+        const fix = "Raise limits.memory_mb in its manifest, or work on less at a time.";
+        reporter.fail(call, "MEMORY_LIMIT", `The plugin passed its memory limit of ${setup.memoryMb} MiB. ${fix}`);
       } else {
         reporter.fail(call, "CRASHED", `The plugin's thread ended during this call: ${cause}.`);
       }
     }
     this.#calls.clear();
-  }
-
-  #outside(): Outside {
-    return {
-      request: (call, request, name, args, bytes) =>
-        new Promise((resolve) => {
-          if (!this.#calls.has(call)) return resolve(null);
-          this.#calls.set(call, (this.#calls.get(call) ?? new Map()).set(request, resolve));
-          this.#shared.reporter.send([REQUEST, call, request, name, args, bytes]);
-          this.#shared.changed();
-        }),
-    };
   }
 }

@@ -31,6 +31,11 @@ export type FromGuest =
   | [kind: typeof LOG, call: number, level: number, text: string]
   | [kind: typeof PROGRESS, call: number, millionths: number, text: string];
 
+export const FROM_GUEST: readonly FromGuest[0][] = [RETURNED, FAILED, REQUEST, LOG, PROGRESS];
+
+/** Whether the message ends its call. */
+export const isAnswer = (message: FromGuest): boolean => message[0] === RETURNED || message[0] === FAILED;
+
 export type ToKernel =
   | FromGuest
   | [kind: typeof HELLO]

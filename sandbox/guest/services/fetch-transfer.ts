@@ -86,7 +86,7 @@ export class Transfer {
 
   async #pump(body: RequestBody): Promise<void> {
     for await (const group of body.groups()) {
-      for await (const chunk of chunksOf(each(group))) {
+      for await (const chunk of chunksOf(group)) {
         if (this.#closed || !(await this.#ask<boolean>("write", undefined, chunk)).value) return body.cancel();
       }
     }
@@ -106,8 +106,4 @@ export class Transfer {
     for (const reject of this.#waiting) reject(this.#failure.reason);
     this.close();
   }
-}
-
-async function* each<Item>(items: Item[]): AsyncGenerator<Item> {
-  yield* items;
 }

@@ -1,8 +1,7 @@
 import { MAX_REDIRECTS, type RequestHead, type ResponseHead } from "../../../src/protocol/network.ts";
 import { RequestBody } from "./fetch-body.ts";
-import type { Carrier } from "./fetch-carrier.ts";
+import { type Carrier, takeTurn } from "./fetch-carrier.ts";
 import { fetchFailed, Transfer } from "./fetch-transfer.ts";
-import { takeTurn } from "./fetch-turns.ts";
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const BODILESS = [204, 205, 304];

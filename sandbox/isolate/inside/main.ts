@@ -1,10 +1,10 @@
 // The first code in every isolate. It joins the guest and the shims to the process outside.
 import type { ErrorCode } from "../../../src/errors.ts";
 import type { BundleFunction } from "../../../src/protocol/bundle.ts";
-import { FAILED, NO_CALL, RETURNED } from "../../../src/protocol/messages.ts";
+import { isAnswer, NO_CALL } from "../../../src/protocol/messages.ts";
 import { Guest } from "../../guest/guest.ts";
 import { installShims } from "../../shims/index.ts";
-import { type Inside, type NativeOutcome, OUTSIDE, type Outside } from "../crossing.ts";
+import type { Inside, NativeOutcome, Outside } from "../crossing.ts";
 
 const ERRORS: Record<string, ErrorConstructor> = { Error, TypeError, RangeError, SyntaxError };
 
@@ -16,8 +16,11 @@ function unwrap(outcome: NativeOutcome): unknown {
   throw Object.assign(new Class(message), code === undefined ? {} : { code });
 }
 
-export function boot(setup: string, ...functions: unknown[]): Inside {
-  const outside = Object.fromEntries(OUTSIDE.map((name, index) => [name, functions[index]])) as unknown as Outside;
+/** Functions can cross only as arguments, so those of `Outside` come one by one, after a list of their names. */
+export function boot(setup: string, names: string, ...functions: unknown[]): Inside {
+  const outside = Object.fromEntries(
+    names.split(",").map((name, index) => [name, functions[index]]),
+  ) as unknown as Outside;
   const realm = globalThis as { gc?: () => void };
   const { gc } = realm;
   // A plugin may replace the global with a library that itself waits on these natives.
@@ -46,14 +49,14 @@ export function boot(setup: string, ...functions: unknown[]): Inside {
   const guest: Guest = new Guest(
     {
       send(message) {
-        if (message[0] === RETURNED || message[0] === FAILED) liveCalls--;
+        if (isAnswer(message)) liveCalls--;
         outside.send(...message);
       },
       bundle: () => evaluate() as BundleFunction,
       require: (name) => shims.require(name),
       currentCall: () => current,
       later: (call, delayMs) => new NativePromise((resolve) => setTimer(resolve, delayMs, call)),
-      broken: outside.broken,
+      started: outside.started,
     },
     JSON.parse(setup),
   );

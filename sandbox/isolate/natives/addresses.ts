@@ -1,7 +1,7 @@
 // URLs and paths, as text. Nothing here may read the process's working folder, which is a path of the host.
 import { posix, win32 } from "node:path";
 import * as urls from "node:url";
-import { fields, type Natives, oneOf, text } from "./arguments.ts";
+import { fields, type Natives, oneOf, text } from "./native.ts";
 
 const SETTABLE = [
   "href",

@@ -1,7 +1,6 @@
 // Facts about Node's modules, for the shims that stand in for them: names and constants, never a function.
 import { builtinModules } from "node:module";
-import { type Natives, oneOf } from "./arguments.ts";
-import { nodeZlib } from "./lazy.ts";
+import { type Natives, nodeZlib, oneOf } from "./native.ts";
 
 const load = (name: string) => process.getBuiltinModule(`node:${name}`) as Record<string, unknown>;
 

@@ -1,8 +1,6 @@
 // Randomness, hashes, derived keys and ciphers.
 import type { CipherGCM, CipherGCMTypes, DecipherGCM, Hash, Hmac } from "node:crypto";
-import { bytes, count, fields, type Natives, text, unpooled } from "./arguments.ts";
-import { Handles } from "./handles.ts";
-import { nodeCrypto } from "./lazy.ts";
+import { bytes, count, fields, Handles, type Natives, nodeCrypto, text, unpooled } from "./native.ts";
 
 const optionalCount = (value: unknown) => (value === undefined ? undefined : count(value));
 

@@ -1,7 +1,6 @@
 // Keys live in the isolate and come with each operation, so the process holds none between two of them.
 import type { JsonWebKey, KeyExportOptions, KeyObject, webcrypto } from "node:crypto";
-import { bytes, fields, type Natives, oneOf, text, unpooled } from "./arguments.ts";
-import { nodeCrypto } from "./lazy.ts";
+import { bytes, fields, type Natives, nodeCrypto, oneOf, text, unpooled } from "./native.ts";
 
 const TYPES = ["secret", "public", "private"] as const;
 const USE_OPTIONS = ["padding", "saltLength", "dsaEncoding", "oaepHash", "oaepLabel"];

@@ -1,7 +1,6 @@
 import { isUtf8, type TranscodeEncoding, transcode } from "node:buffer";
 import { TextDecoder } from "node:util";
-import { bytes, count, type Natives, text, unpooled } from "./arguments.ts";
-import { Handles } from "./handles.ts";
+import { bytes, count, Handles, type Natives, text, unpooled } from "./native.ts";
 
 // Node itself refuses a name that it does not know.
 const encodingOf = (name: unknown) => text(name) as BufferEncoding & TranscodeEncoding;

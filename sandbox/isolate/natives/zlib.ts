@@ -1,7 +1,5 @@
 import type { Transform } from "node:stream";
-import { bytes, count, fields, type Natives, oneOf, unpooled } from "./arguments.ts";
-import { Handles } from "./handles.ts";
-import { nodeZlib } from "./lazy.ts";
+import { bytes, count, fields, Handles, type Natives, nodeZlib, oneOf, unpooled } from "./native.ts";
 
 /** Mode → Node's function for a whole input. Its stream is `create` and the mode. */
 const MODES = {

@@ -1,29 +1,27 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { constants, runInThisContext } from "node:vm";
 import { type MessagePort, threadId } from "node:worker_threads";
-import type { Remote } from "comlink";
+import { expose } from "comlink";
 import { BUNDLE_FILE } from "../../../src/protocol/bundle.ts";
-import { FAILED, type FromGuest, NO_CALL, REQUEST, RETURNED } from "../../../src/protocol/messages.ts";
-import { headOf } from "../../../src/protocol/payloads.ts";
+import { type FromGuest, isAnswer, NO_CALL } from "../../../src/protocol/messages.ts";
 import { Guest, type Platform } from "../../guest/guest.ts";
-import type { Assignment, Inside, Offer, Outside, Phase, Report } from "../crossing.ts";
-import { CELL, connect } from "../crossing.ts";
+import { Quota } from "../../process/quota.ts";
+import type { Assignment, Inside, Offer, Phase, Report } from "../crossing.ts";
+import { CELL, endpointOf } from "../crossing.ts";
 import { Memory } from "../memory.ts";
-import { Quota } from "./quota.ts";
 import { installTimers } from "./timers.ts";
 
 // Node's own, taken before the plugin's replace them.
 const { setImmediate, setTimeout } = globalThis;
 
-/** A call of no one's, which only waits for `start()`. */
-const PROBE = -1;
+/** The main thread thins progress again. This only keeps a loop from piling up messages in the plugin's memory. */
+const PROGRESS_EVERY_MS = 5;
 
 /** The plugin's instance in this thread, and its link to the main thread. */
 export class Instance {
   readonly guest: Guest;
   readonly #cells: Uint32Array;
   readonly #port: MessagePort;
-  readonly #outside: Remote<Outside>;
   readonly #memory: Memory;
   readonly #logBytes: number;
   readonly #endTimers: () => void;
@@ -44,7 +42,10 @@ export class Instance {
     this.#memory = new Memory(setup.memoryMb, idleBytes);
     this.#logBytes = setup.limits.logBytes;
     this.guest = new Guest(this.#platform(code), setup);
-    this.#outside = connect<Outside, Offer>(port, this.#inside(), (offer) => this.#consider(offer));
+    expose(
+      this.#inside(),
+      endpointOf<Offer>(port, (offer) => this.#consider(offer)),
+    );
     this.#endTimers = installTimers({
       currentCall: () => this.#currentCall(),
       enter: (call) => this.#enter(call),
@@ -65,18 +66,8 @@ export class Instance {
     this.#enter(isOurs ? call : NO_CALL);
     this.#hasNews = true;
     if (!isOurs) return;
-    this.#calls.set(call, new Quota(this.#logBytes));
+    this.#calls.set(call, new Quota(this.#logBytes, PROGRESS_EVERY_MS));
     void this.#context.run(call, () => this.guest.begin(call, head, inputs));
-    if (this.#phase === "new") this.#awaitStart();
-  }
-
-  #awaitStart(): void {
-    void this.guest.begin(PROBE, headOf("start", "", {}), "{}").then(() => {
-      if (this.#phase === "new") this.#phase = "started";
-      this.#hasNews = true;
-      this.#planYield();
-    });
-    this.guest.forget(PROBE);
   }
 
   /** A turn of the event loop begins, on behalf of this call. So the last one has ended. */
@@ -115,19 +106,11 @@ export class Instance {
   }
 
   #send(message: FromGuest): void {
-    const quota = this.#calls.get(message[1]);
-    if (!quota) return;
-    if (message[0] === RETURNED || message[0] === FAILED) {
+    if (!this.#calls.get(message[1])?.admits(message)) return;
+    if (isAnswer(message)) {
       this.#answers.push(message);
       this.#planYield();
-    } else if (message[0] === REQUEST) {
-      const [, call, request, name, args, bytes] = message;
-      void this.#outside.request(call, request, name, args, bytes).then((replied) => {
-        if (!replied) return;
-        this.#enter(call);
-        this.guest.reply(call, request, replied.text, replied.bytes);
-      });
-    } else if (quota.admits(message)) {
+    } else {
       this.#post([message]);
     }
   }
@@ -141,14 +124,21 @@ export class Instance {
       currentCall: () => this.#currentCall(),
       later: (_call, delayMs) =>
         new Promise((resolve) => (delayMs > 0 ? setTimeout(resolve, delayMs) : setImmediate(resolve))),
-      broken: () => {
-        this.#phase = "broken";
+      started: (isUsable) => {
+        this.#phase = isUsable ? "started" : "broken";
+        this.#hasNews = true;
+        this.#planYield();
       },
     };
   }
 
   #inside(): Inside {
     return {
+      reply: (call, request, text, bytes) => {
+        if (!this.#calls.has(call)) return;
+        this.#enter(call);
+        this.guest.reply(call, request, text, bytes);
+      },
       cancel: (call, code) => {
         this.#enter(call);
         this.#context.run(call, () => this.guest.cancel(call, code));
@@ -159,7 +149,7 @@ export class Instance {
       },
       stop: () => {
         this.#enter(NO_CALL);
-        this.#calls.set(NO_CALL, new Quota(this.#logBytes));
+        this.#calls.set(NO_CALL, new Quota(this.#logBytes, PROGRESS_EVERY_MS));
         return this.#context.run(NO_CALL, () => this.guest.stop());
       },
     };

@@ -1,4 +1,8 @@
-// Plugin code chooses every argument, so each is checked before Node sees it.
+// What natives are made of. Plugin code chooses every argument, so each is checked before Node sees it.
+
+// Loaded on first use, since most plugin processes never need them.
+export const nodeCrypto = () => process.getBuiltinModule("node:crypto");
+export const nodeZlib = () => process.getBuiltinModule("node:zlib");
 
 /** One operation. Its name in the table is all that a plugin can choose about it. */
 export type Native = (...args: unknown[]) => unknown;
@@ -37,4 +41,27 @@ export function oneOf<const Name extends string>(value: unknown, names: readonly
 /** A result's bytes in memory of their own. Node pools small Buffers, and other scopes' bytes lie in the pool. */
 export function unpooled(buffer: Uint8Array): Uint8Array {
   return buffer.byteLength === buffer.buffer.byteLength ? new Uint8Array(buffer.buffer) : new Uint8Array(buffer);
+}
+
+/** Objects that stay in the process between two natives. The isolate knows them only by number. */
+export class Handles<Held> {
+  readonly #open = new Map<unknown, Held>();
+  #last = 0;
+
+  add(held: Held): number {
+    this.#open.set(++this.#last, held);
+    return this.#last;
+  }
+
+  get(handle: unknown): Held {
+    const held = this.#open.get(handle);
+    if (held) return held;
+    throw Object.assign(new Error("This object is finished, and cannot be used again."), { code: "ERR_INVALID_STATE" });
+  }
+
+  take(handle: unknown): Held {
+    const held = this.get(handle);
+    this.#open.delete(handle);
+    return held;
+  }
 }

@@ -1,9 +1,15 @@
 import type { CallFacts } from "../../../src/protocol/payloads.ts";
 import type { Handle, OutsideContext } from "../../../src/sdk/outside.ts";
+import type { StorageContext } from "../../../src/sdk/storage.ts";
 import type { GuestCall } from "../call.ts";
+import { databaseFor, vectorsFor } from "./database.ts";
+import { execFor } from "./exec.ts";
 import { fetchThroughKernel } from "./fetch.ts";
 import { Carrier } from "./fetch-carrier.ts";
-import type { ContextParts } from "./parts.ts";
+import { filesFor } from "./files.ts";
+
+/** How each named part of `ctx` is made for a call. A part is made when it is first used. */
+export type ContextParts<Parts> = { [Name in keyof Parts]-?: (call: GuestCall, facts: CallFacts) => Parts[Name] };
 
 function standIn(handle: string): (call: GuestCall, facts: CallFacts) => Handle | undefined {
   return (call, facts) => {
@@ -19,7 +25,11 @@ function standIn(handle: string): (call: GuestCall, facts: CallFacts) => Handle 
   };
 }
 
-export const OUTSIDE: ContextParts<OutsideContext> = {
+export const SERVICES: ContextParts<StorageContext & OutsideContext> = {
+  files: filesFor,
+  exec: execFor,
+  db: databaseFor,
+  vectors: vectorsFor,
   api: (call) => (name, args) => call.ask("api.call", { name, args }),
   fetch: (call) => async (input, init) => fetchThroughKernel(new Carrier(call), new Request(input, init)),
   llm: (call) => ({ complete: (request) => call.ask("llm.complete", request) }),
