@@ -52,7 +52,6 @@ export class PluginProcess implements Holder, Listener {
   #saidHello = false;
   #fence = 0;
   #recalledUpTo = 0;
-  #instances = 0;
   #answered = false;
   /** Why the kernel is ending it. */
   #ending: string | undefined;
@@ -228,9 +227,7 @@ export class PluginProcess implements Holder, Listener {
   }
 
   #updateMemoryLimit(): void {
-    if (this.#instances === this.inFlight.instances || !this.#owner) return;
-    this.#instances = this.inFlight.instances;
-    this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.#instances));
+    if (this.#owner) this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.inFlight.instances));
   }
 
   #answer(sent: SentCall, outcome: Outcome): void {

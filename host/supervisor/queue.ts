@@ -1,12 +1,6 @@
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { Call, Holder } from "./call.ts";
 
-/** One scope's waiting calls, oldest first. Those before `next` have left. */
-interface Lane {
-  calls: Call[];
-  next: number;
-}
-
 function endBeforeStart(call: Call): void {
   if (!call.abortedWith) return;
   call.abortedWith = { ...call.abortedWith, blameless: true };
@@ -16,7 +10,8 @@ function endBeforeStart(call: Call): void {
 /** The calls that wait for one plugin. Scopes take turns, so that none waits behind another's pile. */
 export class Queue implements Holder {
   readonly #limits: Limits;
-  readonly #lanes = new Map<string, Lane>();
+  /** Each scope's waiting calls, oldest first. An aborted one stays until it comes to the front. */
+  readonly #lanes = new Map<string, Call[]>();
   readonly #waitingBy = new Map<string, number>();
   #size = 0;
   #nextDeadline = Number.POSITIVE_INFINITY;
@@ -39,19 +34,14 @@ export class Queue implements Holder {
         limitExceeded(`Too many calls are waiting for ${pluginId}`, this.#limits, limit).message,
       );
     } else {
-      this.#hold(call).calls.push(call);
+      this.#hold(call).push(call);
     }
   }
 
   /** Puts a call that has had its turn back at the front. */
   putBack(call: Call): void {
-    if (call.abortedWith) {
-      endBeforeStart(call);
-      return;
-    }
-    const lane = this.#hold(call);
-    if (lane.next > 0) lane.calls[--lane.next] = call;
-    else lane.calls.unshift(call);
+    if (call.abortedWith) endBeforeStart(call);
+    else this.#hold(call).unshift(call);
   }
 
   abort(call: Call): void {
@@ -62,9 +52,8 @@ export class Queue implements Holder {
   /** The oldest waiting call of each scope, in turn order. */
   *heads(): Generator<Call> {
     for (const [key, lane] of this.#lanes) {
-      while (lane.calls[lane.next]?.answered) lane.next++;
-      const head = lane.calls[lane.next];
-      if (head) yield head;
+      while (lane[0]?.answered) lane.shift();
+      if (lane[0]) yield lane[0];
       else this.#lanes.delete(key);
     }
   }
@@ -72,13 +61,10 @@ export class Queue implements Holder {
   /** Takes a scope's oldest call. The scope goes to the back, so a running `heads()` comes to it again. */
   take(head: Call): void {
     const { key } = head.task.scope;
-    const lane = this.#lanes.get(key) as Lane;
+    const lane = this.#lanes.get(key) as Call[];
     this.#lanes.delete(key);
-    if (++lane.next < lane.calls.length) {
-      // Let go of the calls that have left, a few times in a long lane's life.
-      const isMostlyGone = lane.next > 64 && lane.next * 2 > lane.calls.length;
-      this.#lanes.set(key, isMostlyGone ? { calls: lane.calls.slice(lane.next), next: 0 } : lane);
-    }
+    lane.shift();
+    if (lane.length > 0) this.#lanes.set(key, lane);
     this.#release(head);
   }
 
@@ -92,16 +78,16 @@ export class Queue implements Holder {
   }
 
   all(): Call[] {
-    return [...this.#lanes.values()].flatMap(({ calls, next }) => calls.slice(next));
+    return [...this.#lanes.values()].flat();
   }
 
-  #hold(call: Call): Lane {
+  #hold(call: Call): Call[] {
     call.holder = this;
     this.#size++;
     this.#waitingBy.set(call.fairnessKey, (this.#waitingBy.get(call.fairnessKey) ?? 0) + 1);
     this.#nextDeadline = Math.min(this.#nextDeadline, call.deadline);
     const { key } = call.task.scope;
-    const lane = this.#lanes.get(key) ?? { calls: [], next: 0 };
+    const lane = this.#lanes.get(key) ?? [];
     this.#lanes.set(key, lane);
     return lane;
   }

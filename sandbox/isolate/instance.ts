@@ -6,9 +6,8 @@ import { cut } from "../../src/values/text.ts";
 import { heapLimitMb, Rise } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
 import type { Inside, NativeOutcome, Outside } from "./crossing.ts";
-import { type Engine, newIsolate } from "./engine.ts";
+import { bootSource, type Engine, newIsolate, type Source, shimSource } from "./engine.ts";
 import { NativeCalls } from "./natives/index.ts";
-import { bootSource, type Source, shimSource } from "./scripts.ts";
 
 /** What all instances in a process have in common. */
 export interface Shared {

@@ -7,9 +7,8 @@ import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { collectOwnGarbage, MEMORY_CHECK_MS, ownBuffers } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
 import type { LoadPlugin, Runtime } from "../process/runtime.ts";
-import { type Engine, loadEngine } from "./engine.ts";
+import { bootSource, type Engine, loadEngine, Source } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
-import { bootSource, Source } from "./scripts.ts";
 
 const SPARE_AFTER_MS = 1;
 const FEW_INSTANCES = 4;
