@@ -1,7 +1,7 @@
 // A burst of quick calls reaches a process in one batch, and its answers come back in one. Each call stays its own.
 import { expect, test, vi } from "vitest";
 import { Pace } from "../../host/supervisor/pace.ts";
-import { EXHAUST, failure, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
+import { EXHAUST, expireCalls, failure, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
 
 // As on a quiet machine, a burst always goes whole to the first process that has room.
 vi.spyOn(Pace.prototype, "observe").mockImplementation(function () {
@@ -99,7 +99,10 @@ test("a call that spins in a burst traps neither the answers before it nor the c
 test("a loop that is left behind in a burst costs the call that left it, and no other", async () => {
   const { burst, warm } = await eager({ leave: "(async () => { for (;;) await null; })();" });
   await warm();
-  const answers = numbers(await Promise.all(burst(24, { 10: "leave" }, { timeoutMs: 3_000 })));
+  const pending = burst(24, { 10: "leave" });
+  await Promise.all(pending.filter((_, n) => n !== 10));
+  expireCalls("p");
+  const answers = numbers(await Promise.all(pending));
   expect(answers).toEqual(withAt(24, { 10: "TIMEOUT" }));
 });
 

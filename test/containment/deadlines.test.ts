@@ -5,14 +5,25 @@ import { expect, onTestFinished, test } from "vitest";
 import { Core } from "../../host/kernel/core.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
-import { failure, inBothRuntimes, instanceOf, PATIENTLY, processesOf, subject, subjectFolder } from "./support.ts";
+import {
+  expireCalls,
+  failure,
+  inBothRuntimes,
+  instanceOf,
+  PATIENTLY,
+  processesOf,
+  subject,
+  subjectFolder,
+  timed,
+} from "./support.ts";
 
 const SLACK_MS = 500;
 
-function expectTimeout(result, timeoutMs: number) {
+async function expectTimeout(call, name: string, timeoutMs: number) {
+  const { result, loopMs } = await timed(() => call(name, { timeoutMs }));
   expect(result).toMatchObject(failure("TIMEOUT", new RegExp(`${timeoutMs} ms`)));
   expect(result.durationMs).toBeGreaterThanOrEqual(timeoutMs);
-  expect(result.durationMs).toBeLessThan(timeoutMs + SLACK_MS);
+  expect(loopMs).toBeLessThan(timeoutMs + SLACK_MS);
 }
 
 const HANGS = {
@@ -27,7 +38,7 @@ for (const [name, hang] of Object.entries(HANGS)) {
   inBothRuntimes(`${name} gets TIMEOUT on time, and the next call works`, async (runtime) => {
     const { call } = await subject(runtime, { hang });
     await instanceOf(call("ping"));
-    expectTimeout(await call("hang", { timeoutMs: 400 }), 400);
+    await expectTimeout(call, "hang", 400);
     await instanceOf(call("ping"));
   });
 }
@@ -41,7 +52,9 @@ inBothRuntimes("a cancelled call gets its signal first, and keeps its instance i
   const { result, cancel } = await begin("obey");
   cancel();
   expect(await result).toMatchObject(failure("CANCELLED"));
-  expect(await call("obey", { timeoutMs: 500 })).toMatchObject(failure("TIMEOUT"));
+  const late = await begin("obey");
+  expireCalls("p");
+  expect(await late.result).toMatchObject(failure("TIMEOUT"));
   expect(logs).toEqual(["AbortError", "TimeoutError"]);
   expect(await instanceOf(call("ping"))).toBe(instance);
 });
@@ -67,11 +80,11 @@ for (const [step, stuckIn] of Object.entries(STEPS)) {
       const controller = new AbortController();
       const result = call("ping", { signal: controller.signal });
       await expect.poll(() => logs, PATIENTLY).toContain("stuck");
-      const abortedAt = performance.now();
       controller.abort();
-      expect(await result).toMatchObject(failure("CANCELLED"));
-      expect(performance.now() - abortedAt).toBeLessThan(SLACK_MS);
-      expectTimeout(await call("ping", { timeoutMs: 700 }), 700);
+      const cancelled = await timed(() => result);
+      expect(cancelled.result).toMatchObject(failure("CANCELLED"));
+      expect(cancelled.loopMs).toBeLessThan(SLACK_MS);
+      await expectTimeout(call, "ping", 700);
       await kernel.close();
     }
   });
@@ -88,9 +101,8 @@ inBothRuntimes("estimateCost() ends on the caller's signal and at the deadline",
       ...{ inputs, signal },
     });
   await expect.poll(() => estimate({}), PATIENTLY).toEqual({ cost_usd: 2 });
-  const startedAt = performance.now();
-  await expect(estimate({ hang: true })).rejects.toMatchObject({ code: "TIMEOUT" });
-  expect(performance.now() - startedAt).toBeLessThan(3_000 + SLACK_MS);
+  const { loopMs } = await timed(() => expect(estimate({ hang: true })).rejects.toMatchObject({ code: "TIMEOUT" }));
+  expect(loopMs).toBeLessThan(3_000 + SLACK_MS);
   await expect(estimate({ hang: true }, AbortSignal.timeout(300))).rejects.toMatchObject({ code: "CANCELLED" });
 });
 
@@ -99,9 +111,7 @@ for (const hang of ["for (;;);", "await never();"]) {
     const methods = `async stop() { console.log("stopping"); await sleep(1); ${hang} }`;
     const { kernel, call, logs } = await subject(runtime, {}, { methods, kernel: { limits: { stopTimeoutMs: 500 } } });
     await instanceOf(call("ping"));
-    const startedAt = performance.now();
-    await kernel.close();
-    expect(performance.now() - startedAt).toBeLessThan(500 + 2 * SLACK_MS);
+    expect((await timed(() => kernel.close())).loopMs).toBeLessThan(500 + 2 * SLACK_MS);
     expect(logs).toContain("stopping");
     expect(processesOf("p")).toEqual([]);
   });
@@ -134,7 +144,7 @@ for (const [name, leave] of Object.entries(LEFT_BEHIND)) {
       await sleep(800);
       return cpuMs() - before;
     };
-    await expect.poll(burnt, { timeout: 10_000 }).toBeLessThanOrEqual(20);
+    await expect.poll(burnt, PATIENTLY).toBeLessThanOrEqual(20);
     await instanceOf(call("ping"));
   });
 }

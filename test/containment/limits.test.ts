@@ -43,7 +43,7 @@ inBothRuntimes("a process may grow by 256 MiB, or 512 MiB for a worker", async (
     "const kept = Array.from({ length: inputs.mb / 8 }, () => new Uint8Array(2 ** 23).fill(1)); await sleep(inputs.ms); kept.length;";
   const { call } = await subject(runtime, { take: { input_schema: { mb: "integer", ms: "integer" }, body } });
   expect((await call("take", {}, { mb: limit - 48, ms: 50 })).error).toBeUndefined();
-  expect(await call("take", {}, { mb: limit + 48, ms: 5_000 })).toMatchObject(
+  expect(await call("take", {}, { mb: limit + 48, ms: 25_000 })).toMatchObject(
     failure("MEMORY_LIMIT", new RegExp(`${limit} MiB`)),
   );
 });

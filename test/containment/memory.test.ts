@@ -1,7 +1,16 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
-import { failure, inBothRuntimes, instanceOf, PATIENTLY, processesOf, processesStarted, subject } from "./support.ts";
+import {
+  expireCalls,
+  failure,
+  inBothRuntimes,
+  instanceOf,
+  PATIENTLY,
+  processesOf,
+  processesStarted,
+  subject,
+} from "./support.ts";
 
 const SMALL = { limits: { memory_mb: 64 } };
 
@@ -60,8 +69,9 @@ inBothRuntimes("the memory of a call that never settles is given back", async (r
   const { call, begin } = await subject(runtime, { hold });
   const growth = () => Math.max(0, ...processesOf("p").map(({ confined }) => confined.growthBytes() ?? 0));
   await call("ping");
-  const { result } = await begin("hold", { timeoutMs: 2_000 });
+  const { result } = await begin("hold");
   await expect.poll(growth, PATIENTLY).toBeGreaterThan(100 * MiB);
+  expireCalls("p");
   expect(await result).toMatchObject(failure("TIMEOUT"));
   await expect.poll(growth, PATIENTLY).toBeLessThan(50 * MiB);
 });

@@ -58,8 +58,11 @@ inBothRuntimes("calls that had not begun when their process died move to another
 test("a call that spins does not trap the answers of those before it", async () => {
   const { call } = await subject("isolate", { block: "for (;;);" });
   await instanceOf(call("ping"));
-  const [first] = await Promise.all([call("ping"), call("block", { timeoutMs: 1_000 })]);
-  expect(first.error).toBeUndefined();
+  const controller = new AbortController();
+  const [first, blocked] = [call("ping"), call("block", { signal: controller.signal })];
+  expect((await first).error).toBeUndefined();
+  controller.abort();
+  expect(await blocked).toMatchObject(failure("CANCELLED"));
 });
 
 test("what a call left waiting can use up its isolate, and harms no other scope", async () => {

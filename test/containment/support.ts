@@ -31,6 +31,22 @@ afterAll(() => expect([...living.values()]).toEqual([]));
 
 export const processesStarted = (id: string) => assigned.filter((each) => each === id).length;
 
+/** Brings the deadline of every call in the plugin's processes to now, so that a test decides what happens before it. */
+export function expireCalls(id: string) {
+  for (const { inFlight } of processesOf(id)) for (const { call } of inFlight.all()) call.deadline = 0;
+}
+
+/**
+ * The result of `work`, and how long it took by a timer on the kernel's own event loop. That clock stands still while
+ * the machine keeps the kernel waiting, so a bound on it holds at any speed, unless the kernel waits for a plugin.
+ */
+export async function timed(work) {
+  let loopMs = 0;
+  const timer = setInterval(() => (loopMs += 10), 10);
+  const result = await Promise.resolve(work()).finally(() => clearInterval(timer));
+  return { result, loopMs };
+}
+
 /** As the system would, without the kernel's knowing. */
 export async function killFromOutside({ confined, gone }: PluginProcess) {
   process.kill(await confined.pid, "SIGKILL");

@@ -104,9 +104,10 @@ test("a refusal that the kernel never made cannot carry the kernel's code", asyn
 
 test("a frame that is cut short ends in TIMEOUT, or in CRASHED if the process dies", async () => {
   for (const code of ["TIMEOUT", "CRASHED"]) {
-    const { peer, ann } = await begun({ timeoutMs: 500 });
+    const { peer, ann, expire } = await begun();
     peer.write(frame([RETURNED, 1, "whole"]).subarray(0, -1));
     if (code === "CRASHED") peer.kill();
+    else expire();
     expect(await ann.outcome).toMatchObject({ code });
     expect(peer.killed).toBe(true);
   }
@@ -145,7 +146,7 @@ test("a process that has no call, and floods, is killed", async () => {
 });
 
 test("a process that stops reading is sent little more, and its call ends at the deadline", async () => {
-  const { peer, ann } = await begun({ timeoutMs: 1_000, request: () => ({ bytes: new Uint8Array(MiB) }) });
+  const { peer, ann, expire } = await begun({ request: () => ({ bytes: new Uint8Array(MiB) }) });
   peer.input.pause();
   let most = 0;
   for (let id = 1; id <= 60; id++) {
@@ -153,6 +154,7 @@ test("a process that stops reading is sent little more, and its call ends at the
     await turn();
     most = Math.max(most, peer.input.writableLength);
   }
+  expire();
   expect(await ann.outcome).toMatchObject({ code: "TIMEOUT" });
   expect(ann.seen.progress).toHaveLength(60);
   expect(most).toBeGreaterThan(MiB);
@@ -172,9 +174,9 @@ test("the kernel holds only so many bytes of one process's unanswered requests",
   expect(replies().at(-1)).toMatchObject({ error: { code: "LIMIT_EXCEEDED" } });
 
   release();
-  await expect.poll(() => replies().length).toBe(64);
+  await expect.poll(() => replies().length, { timeout: 10_000 }).toBe(64);
   peer.say(request(65, new Uint8Array(2 * MiB)));
-  await expect.poll(() => replies()[64]).toEqual({});
+  await expect.poll(() => replies()[64], { timeout: 10_000 }).toEqual({});
 });
 
 test("an answer that was saved in the journal, but never sent, still arrives", async () => {

@@ -129,5 +129,10 @@ export function stage(limits = {}) {
     while (peer.calls.length < count) await turn();
   }
 
-  return { peer, supervisor, poolOf, run, sent };
+  /** Brings the deadline of every call that the peer holds to now. */
+  function expire() {
+    for (const { call } of pool.processes[0].inFlight.all()) call.deadline = 0;
+  }
+
+  return { peer, supervisor, poolOf, run, sent, expire };
 }

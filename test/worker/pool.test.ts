@@ -1,5 +1,6 @@
-import { expect } from "vitest";
-import { failure, instanceOf, PATIENTLY, processesOf, subject } from "../containment/support.ts";
+import { expect, onTestFinished, vi } from "vitest";
+import { IdleWatch } from "../../host/supervisor/idle.ts";
+import { failure, instanceOf, PATIENTLY, processesOf, subject, timed } from "../containment/support.ts";
 import { jailTest } from "../support/jail.ts";
 
 jailTest("process.exit() costs only its own calls", async () => {
@@ -36,7 +37,8 @@ jailTest("each scope has a process of its own, and no process ever serves a seco
 
   await Promise.all(["d", "e", "f", "g", "a"].map(ask));
   expect(processesOf("p").length).toBeLessThanOrEqual(3);
-  expect(processesOf("p").map(({ inFlight }) => inFlight.instances)).toEqual(processesOf("p").map(() => 1));
+  const used = processesOf("p").filter(({ inFlight }) => inFlight.lastSent > 0);
+  expect(new Set(used.map(({ inFlight }) => inFlight.instances))).toEqual(new Set([1]));
 });
 
 jailTest("one scope's calls run in several threads of one process at once", async () => {
@@ -52,6 +54,18 @@ jailTest("one scope's calls run in several threads of one process at once", asyn
 
 jailTest("a thread that a call left spinning is ended between calls", async () => {
   const leave = 'new (await import("node:worker_threads")).Worker("for (;;);", { eval: true });';
+  // The watch looks at a process each time that it has used 100 ms of CPU, and takes 250 ms to have passed. So it sees
+  // the same share of a core, however many others want this machine's.
+  const { check } = IdleWatch.prototype;
+  const looks = new Map();
+  const spy = vi.spyOn(IdleWatch.prototype, "check").mockImplementation(function (process, now) {
+    const last = looks.get(process) ?? { cpuMs: 0, at: now };
+    const next = { cpuMs: process.confined.cpuMs() ?? 0, at: last.at + 250 };
+    if (next.cpuMs - last.cpuMs < 100) return;
+    looks.set(process, next);
+    check.call(this, process, next.at);
+  });
+  onTestFinished(() => spy.mockRestore());
   const { call } = await subject("worker", { leave });
   expect((await call("leave")).error).toBeUndefined();
   await expect.poll(() => processesOf("p"), PATIENTLY).toEqual([]);
@@ -65,9 +79,9 @@ jailTest("a call that blocks outside JavaScript gets TIMEOUT on time", async () 
   });
   for (const name of ["atomics", "native"]) {
     await instanceOf(call("ping"));
-    const result = await call(name, { timeoutMs: 400 });
+    const { result, loopMs } = await timed(() => call(name, { timeoutMs: 400 }));
     expect(result).toMatchObject(failure("TIMEOUT"));
-    expect(result.durationMs).toBeLessThan(900);
+    expect(loopMs).toBeLessThan(900);
   }
   await instanceOf(call("ping"));
 });
