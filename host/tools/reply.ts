@@ -75,20 +75,30 @@ const WRITERS: { [Format in ToolFormat]: Writer<ToolReplies[Format]> } = {
     );
     return { type: "tool_result", tool_use_id: callId, content: [...texts.map(text), ...parts], is_error: !success };
   },
-  mcp: (texts, { success, observations, artifacts }, images) => ({
+  mcp: (texts, result, images) => ({
     content: [
       ...texts.map(text),
       ...images.map(({ mediaType, base64 }) => ({ type: "image", data: base64, mimeType: mediaType }) as const),
-      ...artifacts.map(
+      ...result.artifacts.map(
         ({ id, name, mediaType, size }) =>
           ({ type: "resource_link", uri: ARTIFACT_URI + id, name, mimeType: mediaType, size }) as const,
       ),
     ],
-    // A client may show the model this in place of the text, so an empty one would hide the metrics.
-    ...(success && (promised.has(observations) || !isEmpty(observations)) && { structuredContent: observations }),
-    isError: !success,
+    ...structured(result),
+    isError: !result.success,
   }),
 };
+
+/**
+ * Some clients show the model this in place of the text, so it must hold all that the text does. A tool's output schema
+ * allows keys that it does not name.
+ */
+function structured(result: CallResult): Pick<McpReply, "structuredContent"> {
+  const { success, observations } = result;
+  if (!success || (isEmpty(observations) && !promised.has(observations))) return {};
+  const rest = metricsAndArtifacts(result);
+  return { structuredContent: isEmpty(rest) ? observations : { ...observations, _glovebox: rest } };
+}
 
 /**
  * The reply for the model, in a provider's format. `callId` is the provider's id for the tool call. Images come with
@@ -103,11 +113,16 @@ export function toolResult<Format extends ToolFormat>(
   return WRITERS[format](textsOf(result), result, imagesOf(result.artifacts), callId);
 }
 
-/** The error, the observations, then the metrics and artifacts: those that there are. */
-function textsOf({ error, observations, metrics, artifacts }: CallResult): string[] {
+function metricsAndArtifacts({ metrics, artifacts }: CallResult): JsonObject {
   const listed = artifacts.map(({ id, name, kind, mediaType, size }) => ({ id, name, kind, mediaType, size }));
-  const rest = { ...(!isEmpty(metrics) && { metrics }), ...(listed.length > 0 && { artifacts: listed }) };
-  const texts = [observations, rest].filter((part) => !isEmpty(part)).map((part) => JSON.stringify(part));
+  return { ...(!isEmpty(metrics) && { metrics }), ...(listed.length > 0 && { artifacts: listed }) };
+}
+
+/** The error, the observations, then the metrics and artifacts: those that there are. */
+function textsOf(result: CallResult): string[] {
+  const { error, observations } = result;
+  const parts = [observations, metricsAndArtifacts(result)];
+  const texts = parts.filter((part) => !isEmpty(part)).map((part) => JSON.stringify(part));
   if (error) return [errorText(error), ...texts];
   return texts.length > 0 ? texts : ["{}"];
 }

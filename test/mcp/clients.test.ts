@@ -70,6 +70,19 @@ test.each(EVERY_WAY)("the %s client over %s hears when a plugin is enabled or di
   expect((await call("late")).isError).toBe(true);
 });
 
+test.each(["1.x", "2.x"])("the %s client finds metrics and artifact ids in a valid structured result", async (kind) => {
+  const fit = {
+    ...{ output_schema: { rows: "integer" }, metrics: ["loss"] },
+    body: "return { observations: { rows: 3 }, metrics: { loss: 0.5 }, artifacts: [{ name: 'm.txt', content: 'm' }] };",
+  };
+  const { client, call } = await connect(["--plugin", plugin("acme.fit", { fit })], { kind });
+  // A client checks results against the schemas that it has listed.
+  expect((await client.listTools()).tools[0].outputSchema.required).toEqual(["rows"]);
+  const { structuredContent, content } = await call("fit");
+  const id = content.at(-1).uri.split("/").at(-1);
+  expect(structuredContent).toMatchObject({ rows: 3, _glovebox: { metrics: { loss: 0.5 }, artifacts: [{ id }] } });
+});
+
 test("a tool that loops or exhausts memory gives a tool error, and the next call works", async () => {
   const loop = plugin("acme.loop", { loop: "for (;;);", ping: "" }, { limits: { timeout_ms: 2000 } });
   const { call } = await connect(["--plugin", loop, "--plugin", toolbox({ limits: { memory_mb: 32 } })]);

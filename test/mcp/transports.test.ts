@@ -81,7 +81,7 @@ test("no resource or result holds a private artifact, or one of another scope", 
   await operator.evaluations.create({ id: "test", evaluator: "eval.classification", targets: { labels }, holdout: 0 });
   const predictions = await put({ userId, sessionId }, { name: "p.csv", content: "id,label\n1,a\n2,b\n" });
   const scored = await call("eval__classification", { evaluation_id: "test", predictions });
-  expect(JSON.parse(scored.content[1].text).metrics.accuracy).toBe(0.5);
+  expect(scored.structuredContent._glovebox.metrics.accuracy).toBe(0.5);
 
   await put({ userId, sessionId }, { visibility: "evaluator_private" });
   await put({ userId, sessionId: "other" });
@@ -89,7 +89,7 @@ test("no resource or result holds a private artifact, or one of another scope", 
   await put({});
   const { resources } = await client.listResources();
   const listed = resources.map(({ uri }) => uri.split("/").at(-1));
-  expect(listed).toEqual([own, predictions, JSON.parse(scored.content[1].text).artifacts[0].id]);
+  expect(listed).toEqual([own, predictions, scored.structuredContent._glovebox.artifacts[0].id]);
   const all = (await operator.inspect.artifacts({ includePrivate: true })).items;
   const hidden = all.filter(({ id }) => !listed.includes(id));
   expect(hidden.length).toBeGreaterThanOrEqual(5);
