@@ -4,6 +4,7 @@ import type { Manifest } from "../../src/formats/manifest.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import type { ContentRef, Decided, Store } from "../store/index.ts";
 import { type Grant, type GrantOption, readGrant } from "./grants.ts";
+import { type Decisions, type Given, unrevoked } from "./revocation.ts";
 
 /** What the operator can decide about a plugin in code. It lasts until the plugin is unloaded. */
 export interface AuthorityOptions {
@@ -16,16 +17,8 @@ export interface AuthorityOptions {
   secrets?: Record<string, string>;
 }
 
-export interface Decisions {
-  grants: Grant[];
-  trusted: boolean;
-  unjailed: boolean;
-  secrets: Map<string, string>;
-  resources?: Map<string, ContentRef>;
-}
-
-export function noDecisions(): Decisions {
-  return { grants: [], trusted: false, unjailed: false, secrets: new Map() };
+export function noDecisions(): Given {
+  return { grants: [], trusted: false, unjailed: false, secrets: new Map(), asOf: 0 };
 }
 
 export function givesAnything({ grants, trusted, unjailed, secrets }: Decisions): boolean {
@@ -74,57 +67,56 @@ export class Authority {
   readonly manifest: Manifest;
   readonly digest: string;
   readonly #store: Store | undefined;
-  #given: Decisions;
+  #given: Given;
   #stored: Decided | undefined;
   #revision = -1;
 
-  /** With no `store`, only what is given counts: code that comes and goes inherits nothing from an installed twin. */
-  constructor(manifest: Manifest, digest: string, given: Decisions, store: Store | undefined) {
+  /** With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. */
+  constructor(manifest: Manifest, digest: string, given: Given, store: Store | undefined) {
     this.manifest = manifest;
     this.digest = digest;
     this.#given = given;
     this.#store = store;
   }
 
-  get given(): Decisions {
+  /** What was given by flag or in code, less what has been revoked since. */
+  get given(): Given {
+    this.#refresh();
     return this.#given;
   }
 
   /** The manifest must ask, and the operator must agree. */
   get trusted(): boolean {
-    return asksForTrust(this.manifest) && (this.#given.trusted || this.#decided()?.trusted === true);
+    return asksForTrust(this.manifest) && (this.given.trusted || this.#stored?.trusted === true);
   }
 
   get unjailed(): boolean {
-    return this.#given.unjailed || this.#decided()?.unjailed === true;
+    // With no jail, every call asks this, so it shares the registry's poll of the store.
+    this.#refresh(this.#given.unjailed ? "recent" : "current");
+    return this.#given.unjailed || this.#stored?.unjailed === true;
   }
 
   get grants(): Grant[] {
-    const stored = (this.#decided()?.grants ?? []) as Grant[];
-    return [...this.#given.grants, ...stored].filter(({ permission }) =>
+    return [...this.given.grants, ...((this.#stored?.grants ?? []) as Grant[])].filter(({ permission }) =>
       this.manifest.permissions.includes(permission),
     );
   }
 
   secret(name: string): string | undefined {
-    return this.#given.secrets.get(name) ?? this.#decided()?.secrets.get(name);
+    return this.given.secrets.get(name) ?? this.#stored?.secrets.get(name);
   }
 
   resource(name: string): ContentRef | undefined {
-    return this.#given.resources?.get(name) ?? this.#decided()?.resources.get(name);
+    return this.given.resources?.get(name) ?? this.#stored?.resources.get(name);
   }
 
-  /** Takes back what was given in code. */
-  withdraw(change: (given: Decisions) => Decisions): void {
-    this.#given = change(this.#given);
-  }
-
-  #decided(): Decided | undefined {
-    if (!this.#store) return undefined;
-    const revision = this.#store.revision.current();
-    if (revision !== this.#revision)
-      this.#stored = this.#store.decisions.get({ id: this.manifest.id, digest: this.digest });
+  #refresh(read: "current" | "recent" = "current"): void {
+    if (!this.#store) return;
+    const revision = this.#store.revision[read]();
+    if (revision === this.#revision) return;
+    const { manifest, digest } = this;
+    this.#stored = this.#store.decisions.get({ id: manifest.id, digest });
+    this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
     this.#revision = revision;
-    return this.#stored;
   }
 }

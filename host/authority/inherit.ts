@@ -5,9 +5,10 @@ import { asksForTrust, compareManifests } from "../../src/formats/compatibility.
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import type { Decided } from "../store/index.ts";
-import { type Decisions, noDecisions } from "./authority.ts";
+import { noDecisions } from "./authority.ts";
 import { type Grant, readGrant } from "./grants.ts";
 import { coversHost, parseHostPattern } from "./hosts.ts";
+import type { Decisions } from "./revocation.ts";
 
 export interface Inheritance {
   passed: Decisions;

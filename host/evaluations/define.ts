@@ -85,6 +85,7 @@ export async function defineEvaluation(
         ...{ evaluator: capability.id, plugin: producer, bundle: code, config, limits: { timeoutMs, memoryMb } },
         ...{ inputs, artifacts, maxCalls, per, significantDigits, holdout, defaultHoldout, best, closesAt },
         unjailed: authority.given.unjailed,
+        trustedAsOf: store.revocations.latest(),
         lowerIsBetter: capability.lowerIsBetter ?? [],
         targets: Object.fromEntries(Object.keys(targets).map((key, index) => [key, stored[index]?.id as string])),
       };

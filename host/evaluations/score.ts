@@ -5,13 +5,12 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Rows } from "../../src/values/holdout.ts";
 import { Authority } from "../authority/authority.ts";
 import { requireTrust, requireWalls } from "../authority/guard.ts";
-import { withdrawnSince } from "../authority/withdrawals.ts";
 import { type Bundle, deserializeBundle } from "../packages/index.ts";
 import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { Route } from "../registry/route.ts";
 import { settingsFor } from "../registry/settings.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
-import { type Evaluation, everyItem, type Store } from "../store/index.ts";
+import type { Evaluation, Store } from "../store/index.ts";
 import { type Disclosed, disclose } from "./disclose.ts";
 import type { Private, SealedCall, SealedCalls } from "./sealed.ts";
 
@@ -59,14 +58,9 @@ export async function scorerOf(environment: ServiceEnvironment, evaluation: Eval
 function keptAuthority(store: Store, evaluation: Evaluation, manifest: Manifest): Authority {
   const { plugin: id, version, digest } = evaluation.plugin;
   // The code had trust when the evaluation was made, perhaps by a flag, which leaves nothing in the store.
-  const withdrawn = withdrawnSince(store, id, evaluation.createdAt);
-  const wasRemoved = (type: string) =>
-    [...everyItem((page) => store.events.list({ ...page, type, pluginId: id, since: evaluation.createdAt }))].some(
-      ({ data }) => data.digest === digest,
-    );
-  const trusted = !wasRemoved("trust.removed") && !withdrawn.has("trusted");
-  const unjailed = evaluation.unjailed && !wasRemoved("unjailed.removed") && !withdrawn.has("unjailed");
-  const authority = new Authority(manifest, digest, { grants: [], trusted, unjailed, secrets: new Map() }, store);
+  const asOf = evaluation.trustedAsOf ?? store.revocations.latestBefore(evaluation.createdAt);
+  const given = { grants: [], trusted: true, unjailed: evaluation.unjailed, secrets: new Map(), asOf };
+  const authority = new Authority(manifest, digest, given, store);
   if (authority.trusted) return authority;
   throw new GloveboxError(
     "NOT_TRUSTED",

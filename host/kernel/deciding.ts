@@ -9,7 +9,7 @@ import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
-import { noteWithdrawal } from "../authority/withdrawals.ts";
+import { type Grantee, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -19,10 +19,7 @@ import {
   requireShown,
   subjectOf,
   type VersionOption,
-  withdraw,
 } from "./subject.ts";
-
-export type Grantee = Pick<Grant, "userId" | "sessionId">;
 
 export interface SwitchOptions extends VersionOption, DigestOption {
   /** Takes it back, from every version. */
@@ -71,13 +68,7 @@ export async function revoke(
         `End that with: glovebox plugins revoke ${id} ${permission}\nThen grant it with --user to those who may keep it.`,
     );
   }
-  withdraw(
-    core,
-    id,
-    (pin) => core.store.decisions.revoke(pin, permission, only),
-    (given) => ({ ...given, grants: given.grants.filter((each) => !ends(each)) }),
-  );
-  if (!isNarrow) noteWithdrawal(core.store, id, permission);
+  revokeGrants(core.store, id, permission, only);
   return describeAuthority(await holderOf(core, id));
 }
 
@@ -104,13 +95,8 @@ export async function decide(
     throw new GloveboxError("INVALID_INPUT", `${id} is a built-in evaluator, and those are always trusted.`);
   }
   if (off) {
-    withdraw(
-      core,
-      id,
-      (pin) => decisions[set](pin, false),
-      (given) => ({ ...given, [decision]: false }),
-    );
-    noteWithdrawal(core.store, id, decision);
+    revokeSwitch(core.store, id, decision);
+    await core.registry.announce();
   } else {
     decisions[set](subject, true);
   }

@@ -1,7 +1,7 @@
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import type { Decisions } from "../authority/authority.ts";
 import { type Inheritance, inherit } from "../authority/inherit.ts";
+import type { Decisions } from "../authority/revocation.ts";
 import { unmetDependency } from "../registry/dependencies.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { namesOf } from "../registry/names.ts";

@@ -1,11 +1,12 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
+import type { Grantee } from "../authority/revocation.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import type { Core } from "./core.ts";
-import { decide, type Grantee, grant, type ResourceSource, revoke, type SwitchOptions, supply } from "./deciding.ts";
+import { decide, grant, type ResourceSource, revoke, type SwitchOptions, supply } from "./deciding.ts";
 import { type EnabledPlugin, enable, rollback } from "./enabling.ts";
 import { loadHandle, type PluginHandle } from "./handle.ts";
 import { type InstalledPlugin, install, remove, requireInstalled } from "./installing.ts";
@@ -13,8 +14,9 @@ import { list, type PluginFilter, type PluginSummary } from "./listing.ts";
 import { type PluginDetails, show } from "./showing.ts";
 import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
+export type { Grantee } from "../authority/revocation.ts";
 export type { PluginRequest } from "../registry/requests.ts";
-export type { Grantee, ResourceSource, SwitchOptions } from "./deciding.ts";
+export type { ResourceSource, SwitchOptions } from "./deciding.ts";
 export type { EnabledPlugin } from "./enabling.ts";
 export type { InstalledPlugin, PluginUpdate } from "./installing.ts";
 export type { PluginFilter, PluginSummary } from "./listing.ts";

@@ -1,7 +1,8 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
-import { checkSecret, type Decisions } from "../authority/authority.ts";
+import { checkSecret } from "../authority/authority.ts";
+import { replaceSecret, revokeSecret } from "../authority/revocation.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -10,7 +11,6 @@ import {
   requireShown,
   subjectOf,
   type VersionOption,
-  withdraw,
 } from "./subject.ts";
 
 /** Secrets go in, and no method gives one back. */
@@ -32,11 +32,8 @@ export class Secrets {
     refuseUnknownKeys(options, ["version", "digest"], "The options of set()");
     const subject = requireShown(await subjectOf(this.#core, id, options.version), options);
     checkSecret(subject.manifest, name, value);
-    this.#core.store.decisions.setSecret(subject, name, value);
-    // Otherwise a value given at opening would go on being used.
-    const plugin = this.#core.registry.plugin(id);
-    if (plugin?.manifest.version === subject.manifest.version) plugin.withdraw(without(name));
-    return describeAuthority(await subjectOf(this.#core, id, options.version));
+    replaceSecret(this.#core.store, subject, name, value);
+    return describeAuthority(subject);
   }
 
   /** The secrets that the plugin declares, and whether each is set. */
@@ -52,11 +49,7 @@ export class Secrets {
     if (!declared.includes(name) && !decisions.pins(id).some((pin) => decisions.get(pin).secrets.has(name))) {
       throw new GloveboxError("NOT_FOUND", `${id} has no secret called ${quote(name)}. ${suggest(name, declared)}`);
     }
-    withdraw(this.#core, id, (pin) => decisions.setSecret(pin, name, null), without(name));
+    revokeSecret(this.#core.store, id, name);
     return describeAuthority(await subjectOf(this.#core, id));
   }
-}
-
-function without(name: string): (given: Decisions) => Decisions {
-  return (given) => ({ ...given, secrets: new Map([...given.secrets].filter(([each]) => each !== name)) });
 }

@@ -1,12 +1,12 @@
 // Which code the operator means by an id, and what has been decided about it.
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { Authority, type Decisions, noDecisions } from "../authority/authority.ts";
+import { Authority, noDecisions } from "../authority/authority.ts";
 import type { Grant } from "../authority/grants.ts";
 import { deserializeBundle } from "../packages/index.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { readSetup } from "../runs/setup.ts";
-import { type StoredPlugin, unrevoked } from "../runs/stored-plugins.ts";
+import { givenTo, type StoredPlugin } from "../runs/stored-plugins.ts";
 import { everyItem, type Pin } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
@@ -70,26 +70,10 @@ export async function holderOf(core: Core, id: string, version?: string): Promis
     if (run.endedAt !== undefined || !run.plugins.some(({ plugin }) => plugin === id)) continue;
     const stored = readSetup(store, run.id).plugins.find((each) => each.id === id) as StoredPlugin;
     const { manifest, digest } = deserializeBundle(await store.content.read(stored.bundle));
-    const authority = new Authority(manifest, digest, unrevoked(stored, run.startedAt, store), store);
+    const authority = new Authority(manifest, digest, givenTo(stored, run.startedAt, store), store);
     return { id, digest, manifest, authority };
   }
   return subjectOf(core, id, version);
-}
-
-/**
- * Takes something back from every version, so that no rollback returns it, and from what this kernel gave in code.
- * @internal
- */
-export function withdraw(
-  { store, registry }: Core,
-  id: string,
-  stored: (pin: Pin) => void,
-  given: (decisions: Decisions) => Decisions,
-): void {
-  store.transaction(() => {
-    for (const pin of store.decisions.pins(id)) stored(pin);
-  });
-  registry.names.plugin(id)?.withdraw(given);
 }
 
 /** @internal */

@@ -6,13 +6,8 @@ import { join } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import {
-  type AuthorityOptions,
-  type Decisions,
-  givesAnything,
-  mergeDecisions,
-  readDecisions,
-} from "../authority/authority.ts";
+import { type AuthorityOptions, givesAnything, mergeDecisions, readDecisions } from "../authority/authority.ts";
+import { type Decisions, unrevoked } from "../authority/revocation.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import type { InstalledVersion } from "../store/index.ts";
@@ -115,8 +110,9 @@ export class Opener {
     const config = this.#configs.get(version.id);
     const build = async () => (await this.#open(await this.#around.store.content.read(version.package))).build();
     const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, { config }, undefined);
-    if (lent) spec.decisions = { ...mergeDecisions(spec.decisions, lent), resources: lent.resources };
-    return new LoadedPlugin(spec, this.#around);
+    if (lent)
+      spec.decisions = { ...spec.decisions, ...mergeDecisions(spec.decisions, lent), resources: lent.resources };
+    return new LoadedPlugin({ ...spec, digest: version.digest }, this.#around);
   }
 
   /** A plugin with just this spec, whatever the kernel's `safeMode`. */
@@ -126,8 +122,13 @@ export class Opener {
 
   /** The same code with more of the operator's decisions. */
   amended({ spec, ready }: LoadedPlugin, options: PluginOptions): LoadedPlugin {
-    const given = ready?.authority.given ?? spec.decisions;
-    const decisions = mergeDecisions(given, readDecisions(options, spec.manifest));
+    const given = unrevoked(
+      this.#around.store,
+      spec.manifest.id,
+      ready?.producer.digest ?? spec.digest,
+      spec.decisions,
+    );
+    const decisions = { ...mergeDecisions(given, readDecisions(options, spec.manifest)), asOf: given.asOf };
     const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
     return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
   }
@@ -150,7 +151,7 @@ export class Opener {
     options: PluginOptions,
     path: string | undefined,
   ): PluginSpec {
-    const decisions = readDecisions(options, manifest);
+    const decisions = { ...readDecisions(options, manifest), asOf: this.#around.store.revocations.latest() };
     if (!this.#safeMode) decisions.grants.push(...manifest.permissions.map((permission) => ({ permission })));
     const settings = settingsFor(manifest, options.config ?? {}, this.#around.limits);
     return { manifest, origin, path, build, decisions, settings, storeKey };

@@ -3,7 +3,8 @@ import type { Limits } from "../../src/limits.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import type { LogLine } from "../../src/values/result.ts";
-import { Authority, type Decisions } from "../authority/authority.ts";
+import { Authority } from "../authority/authority.ts";
+import type { Given } from "../authority/revocation.ts";
 import type { Bundle } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
@@ -11,7 +12,7 @@ import { Health } from "./health.ts";
 import { Route } from "./route.ts";
 import type { Settings } from "./settings.ts";
 
-/** `loaded` is code that comes and goes: it claims no names, and has no stored decisions. */
+/** `loaded` is from `plugins.load()`: it claims no names, and has no stored decisions. */
 export type Origin = "builtin" | "installed" | "path" | "loaded";
 
 export interface PluginSpec {
@@ -20,7 +21,10 @@ export interface PluginSpec {
   /** The real path of its folder or ZIP, if it has one. */
   path: string | undefined;
   build(): Promise<Bundle>;
-  decisions: Decisions;
+  /** Known before it is bundled, if the store holds the code. */
+  digest?: string;
+  /** As they were given. `Authority` leaves out what has been revoked since. */
+  decisions: Given;
   settings: Settings;
   /** Names its lasting stores. Only the operator's own acts choose it, never the package. */
   storeKey: string;
@@ -90,12 +94,6 @@ export class LoadedPlugin {
     return this.#preparing;
   }
 
-  /** Takes back what was given in code. */
-  withdraw(change: (given: Decisions) => Decisions): void {
-    this.spec.decisions = change(this.spec.decisions);
-    this.ready?.authority.withdraw(change);
-  }
-
   /** Keeps the plugin open until `release()`, so that a call or a run finishes on the code that it began with. */
   hold(): void {
     this.#holds++;
@@ -118,7 +116,7 @@ export class LoadedPlugin {
   }
 
   async #prepare(): Promise<PreparedPlugin> {
-    const { manifest, origin, settings, storeKey } = this.spec;
+    const { manifest, origin, decisions, settings, storeKey } = this.spec;
     const { store, supervisor, log } = this.#around;
     this.phase = "loading";
     let bundle: Bundle;
@@ -126,14 +124,12 @@ export class LoadedPlugin {
       bundle = await this.spec.build();
     } catch (error) {
       this.phase = "failed";
-      // Installing the same package again mends a damaged copy, so a later call may fare better.
+      // Installing the same package again repairs a damaged copy, so a later call may fare better.
       if (origin === "installed") this.#preparing = undefined;
       throw error;
     }
     const { id, version, runtime } = manifest;
     const { digest, code } = bundle;
-    // Read only now, since the operator may have taken something back during the build.
-    const { decisions } = this.spec;
     const { custom: config, memoryMb, priority } = settings;
     this.phase = "idle";
     this.ready = {

@@ -1,14 +1,12 @@
 import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import type { InstalledVersion, Store } from "../store/index.ts";
+import { FOLLOW_EVERY_MS, type InstalledVersion, type Store } from "../store/index.ts";
 import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
 import type { LoadedPlugin } from "./plugin.ts";
 import type { Route } from "./route.ts";
 
-/** Asking the store for changes takes longer than a whole call, so calls ask at most this often. */
-const FOLLOW_EVERY_MS = 25;
 /** With no calls, it still asks this often, so that listeners hear of changes. */
 const IDLE_FOLLOW_MS = 1_000;
 

@@ -1,7 +1,6 @@
 // A run's plugins, as they are stored and brought back. Authority comes back less what was revoked since.
 import { GloveboxError } from "../../src/errors.ts";
-import type { Decisions } from "../authority/authority.ts";
-import { withdrawnSince } from "../authority/withdrawals.ts";
+import type { Decisions, Given } from "../authority/revocation.ts";
 import { deserializeBundle } from "../packages/index.ts";
 import type { LoadedPlugin, PluginSpec, PreparedPlugin } from "../registry/plugin.ts";
 import type { Registry } from "../registry/registry.ts";
@@ -12,7 +11,7 @@ export interface StoredPlugin extends Pick<PluginSpec, "origin" | "path" | "sett
   digest: string;
   bundle: ContentRef;
   /** What was given by flag or in code. Stored decisions are not copied, but read afresh. */
-  given: Omit<Decisions, "secrets">;
+  given: Omit<Decisions, "secrets"> & { asOf?: number };
   /** The names of the secrets that were given. Their values are never stored with a run. */
   secrets: string[];
   /** It was the kernel's plugin, and the run added nothing to it. */
@@ -53,8 +52,7 @@ export async function restorePlugin(
   const bundle = deserializeBundle(await store.content.read(stored.bundle));
   // Where this kernel has the very same plugin, what it gives now takes the place of what a kernel gave then.
   const now = stored.isKernels && twin?.spec.storeKey === storeKey && (await twin.prepare().catch(() => undefined));
-  const decisions =
-    now && now.producer.digest === stored.digest ? now.authority.given : unrevoked(stored, since, store);
+  const decisions = now && now.producer.digest === stored.digest ? now.authority.given : givenTo(stored, since, store);
   const { manifest } = bundle;
   return registry.opener.exactly({
     manifest,
@@ -63,18 +61,13 @@ export async function restorePlugin(
     settings,
     storeKey,
     decisions,
+    digest: stored.digest,
     build: async () => bundle,
   });
 }
 
-export function unrevoked({ id, given }: StoredPlugin, since: number, store: Store): Decisions {
-  const withdrawn = withdrawnSince(store, id, since);
-  return {
-    grants: given.grants.filter(({ permission }) => !withdrawn.has(permission)),
-    trusted: given.trusted && !withdrawn.has("trusted"),
-    unjailed: given.unjailed && !withdrawn.has("unjailed"),
-    secrets: new Map(),
-  };
+export function givenTo({ given }: StoredPlugin, since: number, store: Store): Given {
+  return { ...given, secrets: new Map(), asOf: given.asOf ?? store.revocations.latestBefore(since) };
 }
 
 export function requireSecrets({ id, secrets }: StoredPlugin, { authority }: PreparedPlugin): void {

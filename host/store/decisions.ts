@@ -3,6 +3,7 @@ import type { Content } from "./content.ts";
 import type { Database } from "./database.ts";
 import type { Part } from "./part.ts";
 import type { Revision } from "./revision.ts";
+import type { Revocations } from "./revocations.ts";
 import type { ContentRef } from "./staging.ts";
 
 const SCHEMA = `
@@ -46,12 +47,14 @@ export class Decisions implements Part {
   readonly #db: Database;
   readonly #content: Content;
   readonly #revision: Revision;
+  readonly #revocations: Revocations;
 
-  constructor(db: Database, content: Content, revision: Revision) {
+  constructor(db: Database, content: Content, revision: Revision, revocations: Revocations) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#content = content;
     this.#revision = revision;
+    this.#revocations = revocations;
   }
 
   get(pin: Pin): Decided {
@@ -117,6 +120,9 @@ export class Decisions implements Part {
     this.#db.transaction(() => {
       for (const { digest, kind, name } of this.#db.all<Row>("SELECT * FROM decisions WHERE plugin_id = ?", id)) {
         this.#delete({ id, digest }, kind, name);
+        // An evaluation keeps its evaluator's code, with the trust that it had.
+        if (kind === "trust") this.#revocations.add(id, { what: "trusted", digest });
+        if (kind === "unjailed") this.#revocations.add(id, { what: "unjailed", digest });
       }
     });
   }

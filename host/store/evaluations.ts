@@ -55,6 +55,8 @@ export interface EvaluationDefinition extends EvaluationRules {
   limits?: { timeoutMs: number; memoryMb: number };
   /** Whether a flag or a `plugins` entry let its code run with no jail. */
   unjailed: boolean;
+  /** The number of the latest revocation when it was made. Format 1 did not record it. */
+  trustedAsOf?: number;
 }
 
 export interface Evaluation extends EvaluationKey, EvaluationDefinition {

@@ -8,6 +8,7 @@ export type { EventQuery, StoredEvent } from "./events.ts";
 export type { ArtifactQuery, InspectedArtifact, InspectOptions } from "./inspect.ts";
 export type { Install, InstalledVersion } from "./installs.ts";
 export { everyItem, type Page, type PageQuery } from "./paging.ts";
+export { FOLLOW_EVERY_MS } from "./revision.ts";
 export type { Counted, RunRequest, Standing } from "./run-state.ts";
 export type { RunStatus, StoredRun, StoredStep } from "./runs.ts";
 export type { ContentRef, ContentWriter, StagedContent } from "./staging.ts";

@@ -38,6 +38,19 @@ function toFormat2(db: Database): void {
     INSERT INTO artifact_pins SELECT id, 'evaluations' FROM old_pins;
     DROP TABLE old_pins;`);
 
+  // Format 1 kept revocations only as events.
+  db.exec(`
+    CREATE TABLE revocations (
+      seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, plugin_id TEXT NOT NULL, what TEXT NOT NULL,
+      digest TEXT, user_hash TEXT, session_hash TEXT
+    ) STRICT;
+    INSERT INTO revocations (time, plugin_id, what, digest)
+      SELECT time, plugin_id,
+        CASE type WHEN 'trust.removed' THEN 'trusted' WHEN 'unjailed.removed' THEN 'unjailed' ELSE data ->> 'what' END,
+        data ->> 'digest'
+      FROM events WHERE type IN ('authority.withdrawn', 'trust.removed', 'unjailed.removed') AND data IS NOT NULL
+      ORDER BY seq;`);
+
   const sealed = new Events(db).sealedTable("evaluations");
   const rows = db.all<{ id: string; record: string }>("SELECT id, record FROM evaluations ORDER BY seq");
   for (const row of rows) {

@@ -21,6 +21,7 @@ import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
+import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
@@ -34,6 +35,7 @@ export class Store {
   readonly attempts: Attempts;
   readonly runs: Runs;
   readonly revision: Revision;
+  readonly revocations: Revocations;
   readonly decisions: Decisions;
   readonly installs: Installs;
   readonly callLog: CallLog;
@@ -75,7 +77,8 @@ export class Store {
     this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.#presence);
     this.runs = new Runs(db, this.content, this.events, this.#presence);
     this.revision = new Revision(db, this.events);
-    this.decisions = new Decisions(db, this.content, this.revision);
+    this.revocations = new Revocations(db, this.revision);
+    this.decisions = new Decisions(db, this.content, this.revision, this.revocations);
     this.installs = new Installs(db, this.content, this.decisions, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
