@@ -1,7 +1,10 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { asksForTrust } from "../../src/formats/compatibility.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { optionalFlag } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
+import { isObject } from "../../src/values/json.ts";
 import type { ContentRef, Decided, Store } from "../store/index.ts";
 import { type Grant, type GrantOption, readGrant } from "./grants.ts";
 import { type Decisions, type Given, unrevoked } from "./revocation.ts";
@@ -16,6 +19,14 @@ export interface AuthorityOptions {
   /** Name → value. The plugin never sees a value. */
   secrets?: Record<string, string>;
 }
+
+/** What depends on the manifest is checked by `readDecisions`. */
+export const AUTHORITY_FIELDS = {
+  grants: z.array(z.unknown()).optional(),
+  trust: optionalFlag,
+  unjailed: optionalFlag,
+  secrets: z.custom(isObject, "must be an object of names and values.").optional(),
+};
 
 export function noDecisions(): Given {
   return { grants: [], trusted: false, unjailed: false, secrets: new Map(), asOf: 0 };
@@ -36,9 +47,6 @@ export function mergeDecisions(first: Decisions, second: Decisions): Decisions {
 
 export function readDecisions(options: AuthorityOptions, manifest: Manifest): Decisions {
   const { grants = [], trust = false, unjailed = false, secrets = {} } = options;
-  if (!Array.isArray(grants) || typeof trust !== "boolean" || typeof unjailed !== "boolean") {
-    throw new GloveboxError("INVALID_INPUT", "grants is a list, and trust and unjailed are each true or false.");
-  }
   for (const [name, value] of Object.entries(secrets)) checkSecret(manifest, name, value);
   return {
     grants: grants.map((grant) => readGrant(grant, manifest)),
@@ -50,8 +58,8 @@ export function readDecisions(options: AuthorityOptions, manifest: Manifest): De
 
 export function checkSecret({ id, secrets }: Manifest, name: string, value: unknown): void {
   if (!Object.hasOwn(secrets, name)) {
-    const mend = suggest(name, Object.keys(secrets));
-    throw new GloveboxError("INVALID_INPUT", `${id} declares no secret called ${quote(name)}. ${mend}`);
+    const fix = suggest(name, Object.keys(secrets));
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no secret called ${quote(name)}. ${fix}`);
   }
   if (typeof value !== "string" || !/^[\x20-\x7e]+$/.test(value)) {
     const problem = "goes into an HTTP header, so it must be one line of printable ASCII, and not empty";

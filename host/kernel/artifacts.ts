@@ -1,6 +1,7 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { ARTIFACT_FIELDS, readArtifactFields } from "../../src/formats/artifact-fields.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import type { ArtifactRecord, ArtifactType, Visibility } from "../../src/values/artifact.ts";
 import type { Who } from "../../src/values/scope.ts";
 import { readScope } from "../calls/options.ts";
@@ -23,6 +24,13 @@ export interface ArtifactInput {
   visibility?: Visibility;
 }
 
+const ARTIFACT = optionsOf({
+  // `readArtifactFields` and `stage` check these, as they do a plugin's.
+  ...Object.fromEntries([...ARTIFACT_FIELDS, "content"].map((name) => [name, z.unknown().optional()])),
+  parents: z.array(z.string()).default([]),
+  visibility: z.enum(["research", "evaluator_private"]).default("research"),
+});
+
 /** @internal */
 export function stage({ store }: Core, content: unknown, what: string): Promise<StagedContent> {
   if (typeof content === "string" || ArrayBuffer.isView(content) || Symbol.asyncIterator in Object(content)) {
@@ -43,16 +51,9 @@ export class Artifacts {
   /** It is on the disk when this resolves. */
   async put(artifact: ArtifactInput, who: Who = {}): Promise<ArtifactRecord> {
     const scope = readScope(who);
-    refuseUnknownKeys(artifact, [...ARTIFACT_FIELDS, "content", "parents", "visibility"], "The artifact");
+    const { parents, visibility } = readOptions(ARTIFACT, artifact, "artifacts.put()");
     const fields = readArtifactFields({ ...artifact }, this.#core.limits);
-    const { parents = [], visibility = "research" } = artifact;
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The artifact's ${fields}`);
-    if (!Array.isArray(parents) || (visibility !== "research" && visibility !== "evaluator_private")) {
-      throw new GloveboxError(
-        "INVALID_INPUT",
-        "parents is a list of ids, and visibility is research or evaluator_private.",
-      );
-    }
     const content = await stage(this.#core, artifact.content, "The artifact's content");
     try {
       return this.#core.store.artifacts.add([{ ...fields, content, parents, visibility }], scope)[0] as ArtifactRecord;

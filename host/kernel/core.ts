@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import * as z from "zod";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { type Config, parseConfig } from "../../src/formats/config.ts";
 import { resolveLimits } from "../../src/formats/limits.ts";
-import { type LlmOptions, readLlmOptions } from "../../src/formats/llm.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { LLM_OPTIONS, type LlmOptions } from "../../src/formats/llm.ts";
+import { optionalFlag, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
@@ -38,7 +39,20 @@ export interface KernelOptions {
   engine?: boolean;
 }
 
-const OPTIONS = ["dataDir", "plugins", "safeMode", "limits", "llm", "api", "engine"];
+const OPTIONS = optionsOf({
+  dataDir: optionalText,
+  plugins: z.unknown().optional(),
+  safeMode: optionalFlag,
+  limits: z.unknown().optional(),
+  llm: LLM_OPTIONS.optional(),
+  api: z
+    .custom(
+      (api) => isObject(api) && Object.values(api).every((each) => typeof each === "function"),
+      "must be an object of functions: name → (args, who) => result.",
+    )
+    .optional(),
+  engine: optionalFlag,
+});
 
 /** The kernel's parts, wired together. */
 export class Core {
@@ -54,14 +68,11 @@ export class Core {
   #closing: Promise<void> | undefined;
 
   static async open(options: KernelOptions): Promise<Core> {
-    refuseUnknownKeys(options, OPTIONS, "The options of Kernel.open()");
-    if (typeof (options.safeMode ?? true) !== "boolean") {
-      throw new GloveboxError("INVALID_INPUT", "The option safeMode must be true or false.");
-    }
+    const { llm } = readOptions(OPTIONS, options, "Kernel.open()");
     const dataDir = resolve(options.dataDir ?? defaultDataDir());
     const config = await readConfig(dataDir);
     const walls = options.engine === false ? undefined : await findWalls();
-    const core = new Core(dataDir, options, config, walls);
+    const core = new Core(dataDir, { ...options, llm }, config, walls);
     try {
       if (walls) core.supervisor.prepareSpare();
       await core.#erasePassing("stranded");
@@ -76,8 +87,8 @@ export class Core {
   private constructor(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined) {
     const { hooks } = this;
     const limits = resolveLimits(config.limits, options.limits);
-    const llm = options.llm === undefined ? config.llm : readLlmOptions(options.llm);
-    const api = readApi(options.api ?? {});
+    const llm = options.llm ?? config.llm;
+    const api = new Map(Object.entries(options.api ?? {}).map(([name, run]) => [name, run.bind(options.api)]));
     const store = Store.open(dataDir, limits);
     const walls = (): Walls => {
       if (found) return found;
@@ -129,16 +140,6 @@ export class Core {
       );
     }
   }
-}
-
-function readApi(api: Record<string, ApiFunction>): Map<string, ApiFunction> {
-  if (isObject(api) && Object.values(api).every((each) => typeof each === "function")) {
-    return new Map(Object.entries(api).map(([name, run]) => [name, (run as ApiFunction).bind(api)]));
-  }
-  throw new GloveboxError(
-    "INVALID_INPUT",
-    "The option api must be an object of functions: name → (args, who) => result.",
-  );
 }
 
 async function readConfig(dataDir: string): Promise<Config> {

@@ -2,7 +2,6 @@
 import { createReadStream } from "node:fs";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { asksForTrust } from "../../src/formats/compatibility.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
@@ -48,11 +47,10 @@ export async function revoke(
   permission: PermissionType,
   only: Grantee,
 ): Promise<PluginAuthority> {
-  refuseUnknownKeys(only, ["userId", "sessionId"], "The options of revoke()");
   const scope = scopeOf(only);
   if (!PERMISSIONS.includes(permission)) {
-    const mend = suggest(permission, PERMISSIONS);
-    throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${mend}`);
+    const fix = suggest(permission, PERMISSIONS);
+    throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${fix}`);
   }
   const ends = (each: Grant) =>
     each.permission === permission &&
@@ -79,13 +77,10 @@ export async function decide(
   decision: "trusted" | "unjailed",
   options: SwitchOptions,
 ): Promise<PluginAuthority> {
-  refuseUnknownKeys(options, ["off", "version", "digest"], "The options");
   const { decisions } = core.store;
   const { off = false, version } = options;
-  if (typeof off !== "boolean") throw new GloveboxError("INVALID_INPUT", "off is true or false.");
   const find = off ? holderOf : subjectOf;
   const subject = requireShown(await find(core, id, version), options);
-  const set = decision === "trusted" ? "setTrusted" : "setUnjailed";
   if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
     const problem = "does not ask for trust (access_role: trusted_evaluator), so it cannot be trusted";
     throw new GloveboxError("INVALID_INPUT", `${id} ${problem}.`);
@@ -98,7 +93,7 @@ export async function decide(
     revokeSwitch(core.store, id, decision);
     await core.registry.announce();
   } else {
-    decisions[set](subject, true);
+    decisions[decision === "trusted" ? "setTrusted" : "setUnjailed"](subject, true);
   }
   return describeAuthority(await find(core, id, version));
 }
@@ -113,11 +108,11 @@ export async function supply(core: Core, id: string, name: string, source: Resou
     subjects.flatMap(({ manifest }) => new Map(Object.entries(manifest.resources)).get(name)?.sha256 ?? []),
   );
   if (wanted.size === 0) {
-    const mend = suggest(
+    const fix = suggest(
       name,
       subjects.flatMap(({ manifest }) => Object.keys(manifest.resources)),
     );
-    throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${mend}`);
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${fix}`);
   }
   const staged = await store.content.stage(typeof source === "string" ? readFile(source) : source);
   try {

@@ -1,5 +1,6 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import { pruneWorkspaces } from "../services/stores/places.ts";
 import type { Core } from "./core.ts";
@@ -11,17 +12,20 @@ export interface Pruned {
   bytes: number;
 }
 
+const FORGET = optionsOf({ userId: z.string() });
+const PRUNE = optionsOf({ olderThan: z.unknown().optional() });
+
 /** @internal */
 export async function forget({ services, store }: Core, who: { userId: string }): Promise<void> {
   // With a sessionId passed over in silence, more would go than was meant.
-  refuseUnknownKeys(who, ["userId"], "The argument of forget()");
+  readOptions(FORGET, who, "forget()");
   store.forget(who.userId);
   await services.eraseStores({ userId: who.userId });
 }
 
 /** @internal */
 export async function prune({ services, store }: Core, options: { olderThan: number | string }): Promise<Pruned> {
-  refuseUnknownKeys(options, ["olderThan"], "The options of prune()");
+  readOptions(PRUNE, options, "prune()");
   const age = await millisecondsOf(options.olderThan);
   const before = Date.now() - age;
   let bytes = await pruneWorkspaces(store.dataDir, before);

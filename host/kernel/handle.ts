@@ -9,7 +9,7 @@ import { noSuchCapability } from "../registry/names.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Core } from "./core.ts";
 
-/** Code that comes and goes. It claims no names, so it is called only through this. */
+/** A dynamically loaded plugin. It claims no names, so it is called only through this. */
 export interface PluginHandle {
   readonly manifest: Manifest;
   readonly digest: string;

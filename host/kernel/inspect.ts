@@ -1,4 +1,13 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
+import {
+  NO_OPTIONS,
+  type NoOptions,
+  optionalFlag,
+  optionalText,
+  optionsOf,
+  readOptions,
+} from "../../src/formats/options.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import { type Diagnosis, doctor } from "../jail/index.ts";
@@ -14,18 +23,32 @@ import type {
 } from "../store/index.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
+import { type PackageReview, review } from "./installing.ts";
 import { type Lineage, lineage } from "./lineage.ts";
-import { type PackageReview, review } from "./review.ts";
+import { PAGE_FIELDS } from "./runs.ts";
 import { describeAuthority, type PluginAuthority, subjectOf, type VersionOption } from "./subject.ts";
 
 export type { Diagnosis, WallReport } from "../jail/index.ts";
+export type { PackageReview } from "./installing.ts";
 export type { Lineage } from "./lineage.ts";
-export type { PackageReview } from "./review.ts";
 
 export interface InspectedAttempt extends AttemptInfo {
   /** The evaluator's own error, observations and logs. It may quote the targets. */
   detail: string | null;
 }
+
+const OWNER = { runId: optionalText, userId: optionalText };
+const VIEW = optionsOf({ includePrivate: optionalFlag });
+const ARTIFACTS = optionsOf({ ...PAGE_FIELDS, ...OWNER, parent: optionalText, includePrivate: optionalFlag });
+const EVENTS = optionsOf({
+  ...PAGE_FIELDS,
+  ...OWNER,
+  type: optionalText,
+  pluginId: optionalText,
+  since: z.number().optional(),
+});
+const AUTHORITY = optionsOf({ version: optionalText });
+const ATTEMPTS = optionsOf({ runId: optionalText, evaluationId: optionalText });
 
 /** The operator's view of everything. Never pass what it gives on to a plugin, a model or a scored user. */
 export class Inspect {
@@ -38,11 +61,11 @@ export class Inspect {
 
   /** Of every scope. Private ones only with `includePrivate`. */
   async artifacts(query: ArtifactQuery = {}): Promise<Page<InspectedArtifact>> {
-    return this.#core.store.inspect.artifacts(query);
+    return this.#core.store.inspect.artifacts(readOptions(ARTIFACTS, query, "inspect.artifacts()"));
   }
 
   async artifact(id: string, options: InspectOptions = {}): Promise<InspectedArtifact> {
-    return this.#core.store.inspect.artifact(id, options);
+    return this.#core.store.inspect.artifact(id, readOptions(VIEW, options, "inspect.artifact()"));
   }
 
   async read(id: string, options: InspectOptions = {}): Promise<Uint8Array> {
@@ -55,28 +78,32 @@ export class Inspect {
 
   /** Its nearest ancestors and descendants, across scopes. */
   async lineage(id: string, options: InspectOptions = {}): Promise<Lineage> {
-    return lineage(this.#core.store, id, options);
+    return lineage(this.#core.store, id, readOptions(VIEW, options, "inspect.lineage()"));
   }
 
   /** One finished step of a run. */
-  async step(runId: string, stepId: string): Promise<StepReport> {
+  async step(runId: string, stepId: string, options: NoOptions = {}): Promise<StepReport> {
+    readOptions(NO_OPTIONS, options, "inspect.step()");
     const step = this.#core.store.runs.step<StepReport>(runId, stepId);
     if (!step) throw new GloveboxError("NOT_FOUND", `The run ${quote(runId)} has no finished step ${quote(stepId)}.`);
     return step.result;
   }
 
   /** What a path, ZIP bytes or `{ files }` asks for and would change. It stores nothing, and runs none of its code. */
-  package(source: PackageSource): Promise<PackageReview> {
+  async package(source: PackageSource, options: NoOptions = {}): Promise<PackageReview> {
+    readOptions(NO_OPTIONS, options, "inspect.package()");
     return review(this.#core, source);
   }
 
   /** All that a plugin may do. */
-  async authority(id: string, { version }: VersionOption = {}): Promise<PluginAuthority> {
+  async authority(id: string, options: VersionOption = {}): Promise<PluginAuthority> {
+    const { version } = readOptions(AUTHORITY, options, "inspect.authority()");
     return describeAuthority(await subjectOf(this.#core, id, version));
   }
 
   /** Tries each wall, as `glovebox doctor` does. */
-  walls(): Promise<Diagnosis> {
+  async walls(options: NoOptions = {}): Promise<Diagnosis> {
+    readOptions(NO_OPTIONS, options, "inspect.walls()");
     return doctor();
   }
 
@@ -86,11 +113,12 @@ export class Inspect {
   }
 
   async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {
-    return this.#core.store.events.list(query);
+    return this.#core.store.events.list(readOptions(EVENTS, query, "inspect.events()"));
   }
 
   /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */
-  async attempts({ runId, evaluationId }: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
+  async attempts(query: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
+    const { runId, evaluationId } = readOptions(ATTEMPTS, query, "inspect.attempts()");
     const { evaluations, attempts, inspect } = this.#core.store;
     const ids = evaluationId === undefined ? evaluations.list(runId).map(({ id }) => id) : [evaluationId];
     return ids

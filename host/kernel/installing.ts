@@ -35,12 +35,34 @@ export interface PluginUpdate extends ManifestChange {
   withheld: string[];
 }
 
-/** @internal */
-export async function install({ store, limits, registry }: Core, source: PackageSource): Promise<InstalledPlugin> {
+export type PackageReview = Omit<InstalledPlugin, "needsEnable" | "failure">;
+
+async function admit({ store, limits }: Core, source: PackageSource): ReturnType<typeof installable> {
   refuseSnapshot(source);
-  const { bytes, manifest, digest } = await installable(source, packageOptions(store.dataDir, limits));
+  const found = await installable(source, packageOptions(store.dataDir, limits));
+  refuseReservedId(found.manifest);
+  return found;
+}
+
+/** @internal */
+export async function review(core: Core, source: PackageSource): Promise<PackageReview> {
+  const { manifest, digest } = await admit(core, source);
   const { id, version } = manifest;
-  refuseReservedId(manifest);
+  return {
+    id,
+    version,
+    digest,
+    manifest,
+    requests: requestsOf(manifest),
+    update: describeUpdate(core.store, manifest),
+  };
+}
+
+/** @internal */
+export async function install(core: Core, source: PackageSource): Promise<InstalledPlugin> {
+  const { store, registry } = core;
+  const { bytes, manifest, digest } = await admit(core, source);
+  const { id, version } = manifest;
   // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.
   new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifest);
   const staged = await store.content.stage(bytes);
@@ -66,8 +88,8 @@ export function describeVersion(store: Store, stored: InstalledVersion): Install
   return { id, version, digest, manifest, requests, needsEnable, update: describeUpdate(store, manifest), failure };
 }
 
-/** `null` if no other version serves. @internal */
-export function describeUpdate(store: Store, manifest: Manifest): PluginUpdate | null {
+/** `null` if no other version serves. */
+function describeUpdate(store: Store, manifest: Manifest): PluginUpdate | null {
   const serving = store.installs.find(manifest.id)?.serving;
   if (!serving || serving === manifest.version) return null;
   const old = store.installs.version(manifest.id, serving);

@@ -1,3 +1,5 @@
+import * as z from "zod";
+import { NO_OPTIONS, type NoOptions, optionsOf, readOptions } from "../../src/formats/options.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Hook, HookName } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
@@ -14,7 +16,10 @@ import { Runs } from "./runs.ts";
 import { Secrets } from "./secrets.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
 
-const NO_OPTIONS: CallOptions = {};
+const NO_CALL_OPTIONS: CallOptions = {};
+const ON = optionsOf({
+  priority: z.custom<number>((value) => typeof value === "number", "must be a number.").default(0),
+});
 
 /** Holds all authority over artifacts, hashes, visibility and permissions. It never loads plugin code. */
 export class Kernel {
@@ -44,7 +49,11 @@ export class Kernel {
   }
 
   /** Takes an id or an alias. It does not reject for anything that a plugin or an input does. */
-  call(capability: string, inputs?: Record<string, unknown>, options: CallOptions = NO_OPTIONS): Promise<CallResult> {
+  call(
+    capability: string,
+    inputs?: Record<string, unknown>,
+    options: CallOptions = NO_CALL_OPTIONS,
+  ): Promise<CallResult> {
     return this.#core.calls.call(this.#core.registry, capability, inputs, options);
   }
 
@@ -74,16 +83,13 @@ export class Kernel {
   }
 
   /** Adds a hook, and gives the function that removes it. A higher priority runs first. */
-  on<Name extends HookName>(
-    event: Name,
-    handler: Hook<Name>,
-    { priority = 0 }: { priority?: number } = {},
-  ): () => void {
-    return this.#core.hooks.add(event, handler, priority);
+  on<Name extends HookName>(event: Name, handler: Hook<Name>, options: { priority?: number } = {}): () => void {
+    return this.#core.hooks.add(event, handler, readOptions(ON, options, "on()").priority);
   }
 
   /** Checks every hash and the event chain. */
-  verify(): Promise<{ ok: boolean; problems: string[] }> {
+  async verify(options: NoOptions = {}): Promise<{ ok: boolean; problems: string[] }> {
+    readOptions(NO_OPTIONS, options, "verify()");
     return this.#core.store.verify();
   }
 

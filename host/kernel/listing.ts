@@ -1,8 +1,4 @@
-import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest, PluginType } from "../../src/formats/manifest.ts";
-import { PLUGIN_TYPES } from "../../src/formats/manifest-shape.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import { quote, suggest } from "../../src/formats/wording.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import { manifestOf } from "../registry/entries.ts";
 import type { CallStats, Install } from "../store/index.ts";
@@ -43,12 +39,7 @@ const TURNED_AWAY = [
 ];
 
 /** @internal */
-export function list(core: Core, filter: PluginFilter): PluginSummary[] {
-  refuseUnknownKeys(filter, ["tag", "type"], "The options of list()");
-  const { tag, type } = filter;
-  if (type !== undefined && !PLUGIN_TYPES.includes(type)) {
-    throw new GloveboxError("INVALID_INPUT", `There is no plugin type ${quote(type)}. ${suggest(type, PLUGIN_TYPES)}`);
-  }
+export function list(core: Core, { tag, type }: PluginFilter): PluginSummary[] {
   const { store, registry } = core;
   const stats = new Map(store.callLog.stats().map((each) => [each.pluginId, each]));
   const installs = new Map(store.installs.list().map((each) => [each.id, each]));

@@ -1,5 +1,13 @@
-import { GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import * as z from "zod";
+import { PLUGIN_TYPES } from "../../src/formats/manifest-shape.ts";
+import {
+  NO_OPTIONS,
+  type NoOptions,
+  optionalFlag,
+  optionalText,
+  optionsOf,
+  readOptions,
+} from "../../src/formats/options.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Grantee } from "../authority/revocation.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
@@ -23,6 +31,15 @@ export type { PluginFilter, PluginSummary } from "./listing.ts";
 export type { PermissionTally, PluginDetails } from "./showing.ts";
 export type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
+const CODE = { version: optionalText, digest: optionalText };
+const GRANTEE = { userId: optionalText, sessionId: optionalText };
+const ENABLE = optionsOf({ keepAuthority: optionalFlag, digest: optionalText });
+const ROLLBACK = optionsOf({ digest: optionalText });
+const LIST = optionsOf({ tag: optionalText, type: z.enum(PLUGIN_TYPES).optional() });
+const GRANT = optionsOf({ ...GRANTEE, ...CODE });
+const REVOKE = optionsOf(GRANTEE);
+const SWITCH = optionsOf({ off: optionalFlag, ...CODE });
+
 /** A method for each `glovebox plugins` command. All but `load` and `pack` give plain JSON. */
 export class Plugins {
   readonly #core: Core;
@@ -38,7 +55,8 @@ export class Plugins {
   }
 
   /** Checks a path, ZIP bytes or `{ files }`, and stores a copy that waits for `enable`. It runs none of its code. */
-  install(source: PackageSource): Promise<InstalledPlugin> {
+  async install(source: PackageSource, options: NoOptions = {}): Promise<InstalledPlugin> {
+    readOptions(NO_OPTIONS, options, "plugins.install()");
     return install(this.#core, source);
   }
 
@@ -47,14 +65,13 @@ export class Plugins {
    * data, unless `keepAuthority` passes on those of the version that it replaces.
    */
   async enable(id: string, options: { keepAuthority?: boolean } & DigestOption = {}): Promise<EnabledPlugin> {
-    refuseUnknownKeys(options, ["keepAuthority", "digest"], "The options of enable()");
-    const { keepAuthority = false } = options;
-    if (typeof keepAuthority !== "boolean") throw new GloveboxError("INVALID_INPUT", "keepAuthority is true or false.");
+    const { keepAuthority = false } = readOptions(ENABLE, options, "plugins.enable()");
     return enable(this.#core, id, keepAuthority, options);
   }
 
   /** Calls in flight finish. Its decisions and data are kept. */
-  async disable(id: string): Promise<{ id: string; version: string }> {
+  async disable(id: string, options: NoOptions = {}): Promise<{ id: string; version: string }> {
+    readOptions(NO_OPTIONS, options, "plugins.disable()");
     requireInstalled(this.#core, id);
     const { serving, pending } = this.#core.store.installs.disable(id);
     await this.#core.registry.announce();
@@ -63,21 +80,22 @@ export class Plugins {
 
   /** Enables the version that served before, with its own decisions and data. */
   async rollback(id: string, options: DigestOption = {}): Promise<EnabledPlugin> {
-    refuseUnknownKeys(options, ["digest"], "The options of rollback()");
-    return rollback(this.#core, id, options);
+    return rollback(this.#core, id, readOptions(ROLLBACK, options, "plugins.rollback()"));
   }
 
   /** Erases every version, with its decisions and stored data. */
-  remove(id: string): Promise<{ id: string; versions: string[] }> {
+  async remove(id: string, options: NoOptions = {}): Promise<{ id: string; versions: string[] }> {
+    readOptions(NO_OPTIONS, options, "plugins.remove()");
     return remove(this.#core, id);
   }
 
   /** Built-in plugins, installed ones, and those given at opening, in order of id. */
   async list(filter: PluginFilter = {}): Promise<PluginSummary[]> {
-    return list(this.#core, filter);
+    return list(this.#core, readOptions(LIST, filter, "plugins.list()"));
   }
 
-  show(id: string): Promise<PluginDetails> {
+  async show(id: string, options: NoOptions = {}): Promise<PluginDetails> {
+    readOptions(NO_OPTIONS, options, "plugins.show()");
     return show(this.#core, id);
   }
 
@@ -88,34 +106,35 @@ export class Plugins {
     targets?: string | string[],
     options: Grantee & VersionOption & DigestOption = {},
   ): Promise<PluginAuthority> {
-    refuseUnknownKeys(options, ["userId", "sessionId", "version", "digest"], "The options of grant()");
-    const { version, digest, ...grantee } = options;
+    const { version, digest, ...grantee } = readOptions(GRANT, options, "plugins.grant()");
     const listed = typeof targets === "string" ? [targets] : targets;
     return grant(this.#core, id, { permission, targets: listed, ...grantee }, { version, digest });
   }
 
   /** Ends the permission's grants for every version, or only those that were made to one user or session. */
-  revoke(id: string, permission: PermissionType, only: Grantee = {}): Promise<PluginAuthority> {
-    return revoke(this.#core, id, permission, only);
+  async revoke(id: string, permission: PermissionType, only: Grantee = {}): Promise<PluginAuthority> {
+    return revoke(this.#core, id, permission, readOptions(REVOKE, only, "plugins.revoke()"));
   }
 
   /** Lets an evaluator see private data. */
-  trust(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
-    return decide(this.#core, id, "trusted", options);
+  async trust(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
+    return decide(this.#core, id, "trusted", readOptions(SWITCH, options, "plugins.trust()"));
   }
 
   /** Lets it run with no jail. */
-  unjail(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
-    return decide(this.#core, id, "unjailed", options);
+  async unjail(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
+    return decide(this.#core, id, "unjailed", readOptions(SWITCH, options, "plugins.unjail()"));
   }
 
   /** Stores one of the manifest's `resources`, if it has the hash that the manifest gives. */
-  supply(id: string, name: string, file: ResourceSource): Promise<PluginAuthority> {
+  async supply(id: string, name: string, file: ResourceSource, options: NoOptions = {}): Promise<PluginAuthority> {
+    readOptions(NO_OPTIONS, options, "plugins.supply()");
     return supply(this.#core, id, name, file);
   }
 
   /** The bytes of a ZIP that needs nothing installed. */
-  pack(dir: string): Promise<Uint8Array> {
+  async pack(dir: string, options: NoOptions = {}): Promise<Uint8Array> {
+    readOptions(NO_OPTIONS, options, "plugins.pack()");
     return pack(dir, packageOptions(this.#core.store.dataDir, this.#core.limits));
   }
 }

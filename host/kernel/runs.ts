@@ -1,4 +1,11 @@
-import { GloveboxError } from "../../src/errors.ts";
+import {
+  NO_OPTIONS,
+  type NoOptions,
+  optionalFlag,
+  optionsOf,
+  readOptions,
+  wholeNumber,
+} from "../../src/formats/options.ts";
 import {
   type RunOverview,
   type RunReport,
@@ -15,6 +22,12 @@ import type { Core } from "./core.ts";
 export type { EvaluationReport, RunOverview, StepProgress } from "../runs/report.ts";
 export type { ResumeOptions } from "../runs/runner.ts";
 
+const RANGE = { cursor: wholeNumber(0), limit: wholeNumber(1) };
+/** @internal */
+export const PAGE_FIELDS = { ...RANGE, newestFirst: optionalFlag };
+const PAGE = optionsOf(PAGE_FIELDS);
+const STEPS = optionsOf(RANGE);
+
 /** All but `resume` work on a run that another process drives, and need no engine. */
 export class Runs {
   readonly #core: Core;
@@ -25,7 +38,8 @@ export class Runs {
   }
 
   /** Reports without their steps, newest first. */
-  async list(): Promise<RunSummary[]> {
+  async list(options: NoOptions = {}): Promise<RunSummary[]> {
+    readOptions(NO_OPTIONS, options, "runs.list()");
     return Array.from(
       everyItem((page) => this.#core.store.runs.list(page)),
       summaryOf,
@@ -34,25 +48,25 @@ export class Runs {
 
   /** One page of `list()`. */
   async page(query: PageQuery = {}): Promise<Page<RunSummary>> {
-    const page = this.#core.store.runs.list(query);
+    const page = this.#core.store.runs.list(readOptions(PAGE, query, "runs.page()"));
     return { ...page, items: page.items.map(summaryOf) };
   }
 
-  async show(id: string): Promise<RunReport> {
+  async show(id: string, options: NoOptions = {}): Promise<RunReport> {
+    readOptions(NO_OPTIONS, options, "runs.show()");
     return readReport(this.#core.store, id);
   }
 
   /** `show()` without the steps. */
-  async overview(id: string): Promise<RunOverview> {
+  async overview(id: string, options: NoOptions = {}): Promise<RunOverview> {
+    readOptions(NO_OPTIONS, options, "runs.overview()");
     return readOverview(this.#core.store, id);
   }
 
   /** One page of a run's finished steps, in the contract's order. */
-  async steps(id: string, { cursor = 0, limit = 100 }: Omit<PageQuery, "newestFirst"> = {}): Promise<Page<StepReport>> {
+  async steps(id: string, query: Omit<PageQuery, "newestFirst"> = {}): Promise<Page<StepReport>> {
     const { runs } = this.#core.store;
-    if (!Number.isSafeInteger(cursor) || !Number.isSafeInteger(limit) || limit < 1) {
-      throw new GloveboxError("INVALID_INPUT", "A page's cursor is a whole number, and its limit one of 1 or more.");
-    }
+    const { cursor = 0, limit = 100 } = readOptions(STEPS, query, "runs.steps()");
     runs.get(id);
     const steps = runs.steps<StepReport>(id, { from: cursor, limit: limit + 1 });
     const next = steps[limit]?.position;
@@ -60,13 +74,15 @@ export class Runs {
   }
 
   /** Settles once the run has stopped. Steps that have spent budget or change the world finish first. */
-  async pause(id: string): Promise<RunSummary> {
+  async pause(id: string, options: NoOptions = {}): Promise<RunSummary> {
+    readOptions(NO_OPTIONS, options, "runs.pause()");
     await this.#core.runner.stop(id, "pause");
     return summaryOf(this.#core.store.runs.get(id));
   }
 
   /** Ends the run for good, and settles once it has stopped. */
-  async cancel(id: string): Promise<RunSummary> {
+  async cancel(id: string, options: NoOptions = {}): Promise<RunSummary> {
+    readOptions(NO_OPTIONS, options, "runs.cancel()");
     await this.#core.runner.stop(id, "cancel");
     return summaryOf(this.#core.store.runs.get(id));
   }

@@ -1,5 +1,5 @@
 import { GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { NO_OPTIONS, type NoOptions, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { checkSecret } from "../authority/authority.ts";
 import { replaceSecret, revokeSecret } from "../authority/revocation.ts";
@@ -12,6 +12,9 @@ import {
   subjectOf,
   type VersionOption,
 } from "./subject.ts";
+
+const SET = optionsOf({ version: optionalText, digest: optionalText });
+const LIST = optionsOf({ version: optionalText });
 
 /** Secrets go in, and no method gives one back. */
 export class Secrets {
@@ -29,7 +32,7 @@ export class Secrets {
     value: string,
     options: VersionOption & DigestOption = {},
   ): Promise<PluginAuthority> {
-    refuseUnknownKeys(options, ["version", "digest"], "The options of set()");
+    readOptions(SET, options, "secrets.set()");
     const subject = requireShown(await subjectOf(this.#core, id, options.version), options);
     checkSecret(subject.manifest, name, value);
     replaceSecret(this.#core.store, subject, name, value);
@@ -38,12 +41,13 @@ export class Secrets {
 
   /** The secrets that the plugin declares, and whether each is set. */
   async list(id: string, options: VersionOption = {}): Promise<PluginAuthority["secrets"]> {
-    refuseUnknownKeys(options, ["version"], "The options of list()");
+    readOptions(LIST, options, "secrets.list()");
     return describeAuthority(await subjectOf(this.#core, id, options.version)).secrets;
   }
 
   /** Removes it from every version. */
-  async remove(id: string, name: string): Promise<PluginAuthority> {
+  async remove(id: string, name: string, options: NoOptions = {}): Promise<PluginAuthority> {
+    readOptions(NO_OPTIONS, options, "secrets.remove()");
     const { decisions } = this.#core.store;
     const declared = Object.keys((await subjectOf(this.#core, id)).manifest.secrets);
     if (!declared.includes(name) && !decisions.pins(id).some((pin) => decisions.get(pin).secrets.has(name))) {

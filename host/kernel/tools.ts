@@ -1,6 +1,6 @@
+import * as z from "zod";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import { quote, suggest } from "../../src/formats/wording.ts";
+import { optionalText, optionsOf, readOptions, wholeNumber } from "../../src/formats/options.ts";
 import { COST_TIERS, type CostTier } from "../../src/metadata/enums.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import { scopeOf } from "../../src/values/scope.ts";
@@ -39,7 +39,16 @@ export interface Selection {
   score: number;
 }
 
-const OFFER_OPTIONS = ["include", "capabilities"];
+// `readOffer` checks these two.
+const OFFER = { include: z.unknown().optional(), capabilities: z.unknown().optional() };
+const TOOLS = optionsOf({ ...OFFER, files: optionalText });
+const SELECT = optionsOf({
+  ...OFFER,
+  maxCost: z.enum(COST_TIERS).optional(),
+  topK: wholeNumber(0),
+  userId: optionalText,
+  sessionId: optionalText,
+});
 
 /** @internal */
 export class Tools {
@@ -56,7 +65,7 @@ export class Tools {
 
   describe<Format extends ToolFormat>(format: Format, options: ToolOptions): ToolDescriptors[Format][] {
     checkToolFormat(format);
-    refuseUnknownKeys(options, [...OFFER_OPTIONS, "files"], "The options of tools()");
+    readOptions(TOOLS, options, "tools()");
     const offer = readOffer(options);
     const folder = options.files === undefined ? undefined : realFolder(options.files);
     const { routes } = this.#current();
@@ -83,18 +92,8 @@ export class Tools {
   }
 
   async select(query: string, options: SelectOptions): Promise<Selection[]> {
-    refuseUnknownKeys(options, [...OFFER_OPTIONS, "maxCost", "topK", "userId", "sessionId"], "The options of select()");
-    const { maxCost = "expensive", topK = 5, userId, sessionId } = options;
+    const { maxCost = "expensive", topK = 5, userId, sessionId } = readOptions(SELECT, options, "select()");
     if (typeof query !== "string") throw new GloveboxError("INVALID_INPUT", "The query must be text.");
-    if (!Number.isSafeInteger(topK) || topK < 0) {
-      throw new GloveboxError("INVALID_INPUT", "topK must be a whole number, 0 or more.");
-    }
-    if (!COST_TIERS.includes(maxCost)) {
-      throw new GloveboxError(
-        "INVALID_INPUT",
-        `There is no cost tier ${quote(maxCost)}. ${suggest(maxCost, COST_TIERS)}`,
-      );
-    }
     const tiers = COST_TIERS.slice(0, COST_TIERS.indexOf(maxCost) + 1);
     const offer = readOffer(options);
     const { fairnessKey } = scopeOf({ userId, sessionId });

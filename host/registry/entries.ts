@@ -3,10 +3,18 @@
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import { type AuthorityOptions, givesAnything, mergeDecisions, readDecisions } from "../authority/authority.ts";
+import { optionalText, optionsOf, readOption, readOptions } from "../../src/formats/options.ts";
+import { list, shorthand } from "../../src/formats/shape.ts";
+import {
+  AUTHORITY_FIELDS,
+  type AuthorityOptions,
+  givesAnything,
+  mergeDecisions,
+  readDecisions,
+} from "../authority/authority.ts";
 import { type Decisions, unrevoked } from "../authority/revocation.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
@@ -14,7 +22,6 @@ import type { InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
 import { hashOf } from "../store/part.ts";
 import { refuseReservedId, refuseSnapshot } from "./admission.ts";
-import { BUILT_IN } from "./built-in.ts";
 import { LoadedPlugin, type Origin, type PluginSpec, type Surroundings } from "./plugin.ts";
 import { type PluginConfig, settingsFor } from "./settings.ts";
 
@@ -30,7 +37,19 @@ export interface LoadOptions extends PluginOptions {
   storeKey?: string;
 }
 
-const OPTIONS = ["grants", "trust", "unjailed", "secrets", "config"];
+/** The folders under `plugins/` that every kernel loads. Of these, only the evaluators come trusted. */
+const BUILT_IN = ["eval", "search", "coder", "local", "slurm"];
+
+const FIELDS = { ...AUTHORITY_FIELDS, config: z.unknown().optional() };
+const LOAD_OPTIONS = optionsOf({
+  ...FIELDS,
+  storeKey: z.string().min(1, "must be some text. Omit it for stores that end at unload().").optional(),
+});
+const ENTRY = optionsOf({ ...FIELDS, path: optionalText, id: optionalText }).refine(
+  ({ path, id }) => (path === undefined) !== (id === undefined),
+  "needs a path, or else the id of a plugin.",
+);
+const ENTRIES = list(shorthand("path", ENTRY));
 
 export interface SortedEntries {
   byPath: [path: string, options: PluginOptions][];
@@ -38,15 +57,10 @@ export interface SortedEntries {
 }
 
 export function sortEntries(entries: PluginEntry[]): SortedEntries {
-  if (!Array.isArray(entries)) throw new GloveboxError("INVALID_INPUT", "plugins must be a list.");
   const sorted: SortedEntries = { byPath: [], byId: [] };
-  for (const given of entries) {
-    const entry = typeof given === "string" ? { path: given } : given;
-    refuseUnknownKeys(entry, [...OPTIONS, "path", "id"], "A plugins entry");
-    const { path, id, ...options } = entry as PluginOptions & { path?: string; id?: string };
-    if (typeof path === "string" && id === undefined) sorted.byPath.push([path, options]);
-    else if (typeof id === "string" && path === undefined) sorted.byId.push([id, options]);
-    else throw new GloveboxError("INVALID_INPUT", "A plugins entry needs a path, or else the id of a plugin.");
+  for (const { path, id, ...options } of readOption(ENTRIES, entries, "plugins")) {
+    if (path !== undefined) sorted.byPath.push([path, options as PluginOptions]);
+    if (id !== undefined) sorted.byId.push([id, options as PluginOptions]);
   }
   return sorted;
 }
@@ -96,11 +110,8 @@ export class Opener {
     return plugins;
   }
 
-  async loaded(source: PackageSource, { storeKey, ...options }: LoadOptions): Promise<LoadedPlugin> {
-    refuseUnknownKeys(options, [...OPTIONS, "storeKey"], "The options of load()");
-    if (storeKey !== undefined && (typeof storeKey !== "string" || storeKey === "")) {
-      throw new GloveboxError("INVALID_INPUT", "storeKey must be some text. Omit it for stores that end at unload().");
-    }
+  async loaded(source: PackageSource, options: LoadOptions): Promise<LoadedPlugin> {
+    const { storeKey } = readOptions(LOAD_OPTIONS, options, "plugins.load()");
     const found = await this.package(source);
     return this.#plugin(found, "loaded", keyOf("loaded", storeKey ?? randomUUID()), options, found.folder);
   }

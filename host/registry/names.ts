@@ -58,8 +58,8 @@ export class Names {
 
 export function noSuchCapability(name: unknown, known: string[]): GloveboxError {
   const match = typeof name === "string" ? nearest(name, known) : undefined;
-  const mend = match ? `Did you mean ${quote(match)}?` : "Check that its plugin is loaded, or installed and enabled.";
-  return new GloveboxError("NOT_FOUND", `There is no capability ${quote(name)}. ${mend}`);
+  const fix = match ? `Did you mean ${quote(match)}?` : "Check that its plugin is loaded, or installed and enabled.";
+  return new GloveboxError("NOT_FOUND", `There is no capability ${quote(name)}. ${fix}`);
 }
 
 function taken(what: string, { manifest, spec }: LoadedPlugin): GloveboxError {

@@ -137,8 +137,8 @@ export class Registry implements Catalogue {
       for (const version of [pending, enabled ? null : serving]) {
         const manifest = version && manifestOf(this.#store.installs.version(id, version));
         if (!manifest || !namesOf(manifest).includes(name)) continue;
-        const mend = `Enable it with: glovebox plugins enable ${id}`;
-        throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${mend}`);
+        const fix = `Enable it with: glovebox plugins enable ${id}`;
+        throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${fix}`);
       }
     }
     throw noSuchCapability(name, this.#names.routeNames);

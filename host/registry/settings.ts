@@ -1,6 +1,7 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
+import { optionsOf, readOption, wholeNumber } from "../../src/formats/options.ts";
 import type { Limits } from "../../src/limits.ts";
 import { PluginPriority } from "../../src/metadata/enums.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
@@ -22,22 +23,20 @@ export interface Settings extends Required<PluginConfig> {
   custom: JsonObject;
 }
 
-const MINIMUMS = { timeoutMs: 1, memoryMb: 8, priority: 0, retries: 0 };
+const CONFIG = optionsOf({
+  timeoutMs: wholeNumber(1),
+  memoryMb: wholeNumber(8),
+  priority: wholeNumber(0),
+  retries: wholeNumber(0),
+  custom: z.custom(isObject, "must be an object.").optional(),
+});
 
 /** The operator's word comes first, then what the manifest asks for, under the ceilings. */
 export function settingsFor(manifest: Manifest, config: PluginConfig, limits: Limits): Settings {
-  refuseUnknownKeys(config, [...Object.keys(MINIMUMS), "custom"], "config");
-  for (const [name, minimum] of Object.entries(MINIMUMS)) {
-    const value = config[name as keyof typeof MINIMUMS];
-    if (value === undefined || (Number.isSafeInteger(value) && value >= minimum)) continue;
-    throw new GloveboxError("INVALID_INPUT", `config.${name} must be a whole number of ${minimum} or more.`);
-  }
+  readOption(CONFIG, config, "config");
   const { custom = {} } = config;
   const fault = findJsonFault(custom, limits.valueDepth);
-  if (fault || !isObject(custom)) {
-    const problem = fault ? describeFault("config.custom", fault) : "config.custom must be an object";
-    throw new GloveboxError("INVALID_INPUT", `${problem}.`);
-  }
+  if (fault) throw new GloveboxError("INVALID_INPUT", `${describeFault("config.custom", fault)}.`);
 
   const usualMb = limits[runtimeOf(manifest).defaultMemory];
   return {

@@ -1,7 +1,5 @@
 import * as z from "zod";
-import { GloveboxError } from "../errors.ts";
-import { formatPath } from "../values/json.ts";
-import { refuseUnknownKeys } from "./options.ts";
+import { optionsOf } from "./options.ts";
 import { text } from "./shape.ts";
 
 /** The model behind `ctx.llm`. */
@@ -39,11 +37,11 @@ export const LLM_FIELDS = {
   outputUsdPerMillion: price.optional(),
 };
 
-/** Reads the `llm` option of `Kernel.open()`. */
-export function readLlmOptions(given: LlmOptions): LlmOptions {
-  refuseUnknownKeys(given, Object.keys(LLM_FIELDS), "The option llm");
-  const { data, error } = z.object(LLM_FIELDS).safeParse(given);
-  if (data) return data;
-  const problems = error.issues.map(({ path, message }) => `${formatPath("llm", path)}: ${message}`);
-  throw new GloveboxError("INVALID_INPUT", problems.join("\n"));
-}
+/** The `llm` option of `Kernel.open()`. The usual message for a wrong type quotes the value, so these have their own. */
+export const LLM_OPTIONS = optionsOf({
+  ...LLM_FIELDS,
+  provider: z.enum(LLM_FIELDS.provider.options, 'must be "openai" or "anthropic".'),
+  apiKey: z.string("must be text.").optional().pipe(LLM_FIELDS.apiKey),
+  inputUsdPerMillion: z.number("must be a number.").pipe(price).optional(),
+  outputUsdPerMillion: z.number("must be a number.").pipe(price).optional(),
+});
