@@ -12,10 +12,11 @@ export function describeEvaluation(output: Output, evaluation: EvaluationDetail)
   const { id, evaluator, plugin, holdout, maxCalls, per, best, ranking, maxBits } = evaluation;
   const aDay = per === "day" ? " a day" : "";
   const rows = holdout > 0 ? "the feedback rows" : "the rows that count";
+  const share = evaluation.rows ? `${evaluation.rowsHeldBack} of ${evaluation.rows} rows` : `${holdout} of the rows`;
   const facts = {
     Evaluator: `${evaluator} of ${plugin.plugin} ${plugin.version}`,
     State: stateOf(evaluation),
-    Holdout: holdout > 0 ? `${holdout}: only the close scores those rows` : "0: each attempt is scored on every row",
+    Holdout: holdout > 0 ? `${share}, which only the close scores` : "0: each attempt is scored on every row",
     Attempts: `${maxCalls}${aDay} for each user; ${evaluation.attempts} made in all`,
     Counts: best
       ? `the attempt with the ${best.goal === "max" ? "highest" : "lowest"} ${best.metric}`

@@ -36,9 +36,11 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
 
   // Every check that does not need the targets. A refusal here spends nothing.
   requireTrustFor(route.capability, (await route.plugin.prepare()).authority);
-  // A run has a budget of its own, so an invented one would be a fresh budget.
-  if (scope.runId) store.runs.get(scope.runId);
-  const evaluation = store.evaluations.get({ id, runId: step && scope.runId });
+  // Each run has a budget of its own, so naming one would be a fresh budget.
+  if (scope.runId && !step) {
+    throw new GloveboxError("NOT_FOUND", "Only a run's own steps make attempts in it. Give userId in place of runId.");
+  }
+  const evaluation = store.evaluations.get({ id, runId: scope.runId });
   const scorer = await scorerOf(sealed.environment, evaluation, route);
   const fixed = sealed.records(evaluation.artifacts);
   const artifacts = resolveArtifacts(store.artifacts, scorer.capability, request.artifactIds, scope, fixed);

@@ -1,7 +1,7 @@
 // The close: the one time that the held-back rows are scored.
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import { type ErrorCode, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import type { Route } from "../registry/route.ts";
@@ -10,6 +10,10 @@ import { type Scorer, score, scorerOf } from "./score.ts";
 import type { SealedCalls } from "./sealed.ts";
 
 const POLL_MS = 25;
+/** A process may have been killed from outside, so only one that keeps dying counts against the submission. */
+const TRIES = 3;
+/** These are never a submission's fault. It keeps its claim to a final score, and a later close gives it one. */
+const OUR_FAULTS: ErrorCode[] = ["CANCELLED", "STORE_FAILED", "ARTIFACT_CORRUPT", "INTERNAL"];
 
 /** Ends attempts, and scores each one that counts. After a crash or a failure, calling it again does the rest. */
 export async function closeEvaluation(
@@ -38,14 +42,19 @@ export async function closeEvaluation(
   const left = store.attempts.counted(evaluation).flatMap(({ attempt }) => (attempt.final ? [] : [attempt]));
   if (evaluation.holdout === 0 || left.length === 0) return;
   const scorer = await findScorer(evaluation);
+  const thrown: unknown[] = [];
   const scoreRest = async () => {
     for (let next = left.shift(); next; next = left.shift()) {
-      const { final, detail } = await scoreHeldBack(sealed, scorer, next);
-      store.attempts.setFinal(next.id, final, detail);
+      try {
+        const { final, detail } = await scoreHeldBack(sealed, scorer, next);
+        store.attempts.setFinal(next.id, final, detail);
+      } catch (error) {
+        thrown.push(error);
+      }
     }
   };
-  const lanes = await Promise.allSettled(Array.from({ length: Math.max(2, availableParallelism()) }, scoreRest));
-  for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
+  await Promise.all(Array.from({ length: Math.max(2, availableParallelism()) }, scoreRest));
+  if (thrown.length > 0) throw thrown[0];
 }
 
 /** It stores nothing, and makes no artifact. It throws only for what is no fault of the submission. */
@@ -64,9 +73,11 @@ export async function scoreHeldBack(
     return { final: { metrics: {}, diagnostics: {}, error: erased }, detail: undefined };
   }
   const scoring = { rows: "held_back", artifacts, scope: scopeOf({ userId, runId }) } as const;
-  return score(sealed, scorer, scoring, (final, { error, detail }) => {
-    if (error?.code === "CANCELLED")
-      throw new GloveboxError(error.code, "The kernel was closed before the final score.");
-    return { final, detail: detail && `At the close: ${detail}` };
-  });
+  for (let tries = 1; ; tries++) {
+    const { final, error, detail } = await score(sealed, scorer, scoring, (final, said) => ({ ...said, final }));
+    if (error && OUR_FAULTS.includes(error.code)) {
+      throw new GloveboxError(error.code, `A final score could not be computed: ${error.message}`);
+    }
+    if (error?.code !== "CRASHED" || tries === TRIES) return { final, detail: detail && `At the close: ${detail}` };
+  }
 }

@@ -3,7 +3,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type Checked, canonical, compileInputs } from "../../src/formats/schema.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
-import { DEFAULT_HOLDOUT } from "../../src/values/holdout.ts";
+import { DEFAULT_HOLDOUT, type RowCounts } from "../../src/values/holdout.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { requireTrust } from "../authority/guard.ts";
@@ -73,7 +73,7 @@ export async function defineEvaluation(
   if (closesAt !== undefined && closesAt <= Date.now()) {
     throw invalid(`closesAt is ${new Date(closesAt).toISOString()}, which has passed. Give a later time.`);
   }
-  if (!areTargetsChecked) await checkTargets(sealed, { ...draft, holdout });
+  const split = areTargetsChecked ? undefined : await checkTargets(sealed, { ...draft, holdout });
 
   const code = await store.content.stage(serializeBundle(bundle));
   try {
@@ -83,7 +83,7 @@ export async function defineEvaluation(
       const { timeoutMs, memoryMb, custom: config } = settings;
       return {
         ...{ evaluator: capability.id, plugin: producer, bundle: code, config, limits: { timeoutMs, memoryMb } },
-        ...{ inputs, artifacts, maxCalls, per, significantDigits, holdout, defaultHoldout, best, closesAt },
+        ...{ inputs, artifacts, maxCalls, per, significantDigits, holdout, defaultHoldout, best, closesAt, split },
         unjailed: authority.given.unjailed,
         trustedAsOf: store.revocations.latest(),
         lowerIsBetter: capability.lowerIsBetter ?? [],
@@ -98,7 +98,11 @@ export async function defineEvaluation(
 type TargetCheck = Pick<EvaluationDraft, "id" | "runId" | "evaluator" | "targets" | "inputs" | "holdout">;
 
 /** Runs the evaluator's `checkTargets`. What it throws may quote the targets, and is for the operator alone. */
-export async function checkTargets(sealed: SealedCalls, draft: TargetCheck, signal?: AbortSignal): Promise<void> {
+export async function checkTargets(
+  sealed: SealedCalls,
+  draft: TargetCheck,
+  signal?: AbortSignal,
+): Promise<Evaluation["split"]> {
   const { id, runId, evaluator, holdout = 0 } = draft;
   const { capability } = evaluator;
   const records = Object.entries(draft.targets).map(([key, file]) => [
@@ -109,10 +113,12 @@ export async function checkTargets(sealed: SealedCalls, draft: TargetCheck, sign
   const facts = { id, capability: capability.id, inputs: fixedInputs(draft), rows, holdout } as const;
   const call = { plugin: await evaluator.plugin.prepare(), capability, inputs: {}, scope: scopeOf({ runId }), signal };
   const evaluation = { ...facts, targets: Object.fromEntries(records) };
-  await sealed.run({ ...call, operation: "checkTargets", facts: { evaluation } }, ({ error }) => {
+  return sealed.run({ ...call, operation: "checkTargets", facts: { evaluation } }, ({ error, value }) => {
     if (error?.code === "PLUGIN_THREW")
       throw invalid(`${capability.id} refuses the targets of ${id}. ${error.message}`);
     if (error) throw new GloveboxError(error.code, `${capability.id} could not check the targets: ${error.message}`);
+    const [rows, rowsHeldBack] = (value as RowCounts | null) ?? [];
+    return rows === undefined || rowsHeldBack === undefined ? undefined : { rows, rowsHeldBack };
   });
 }
 

@@ -23,20 +23,24 @@ export interface LeaderboardEntry {
   error?: ErrorInfo;
 }
 
-/** Absent only for an evaluator that declares no metric. */
-export function rankingOf({ best, lowerIsBetter }: Evaluation, { metrics: [metric] }: Capability): Best | undefined {
-  if (best || metric === undefined) return best;
-  return { metric, goal: lowerIsBetter.includes(metric) ? "min" : "max" };
+/** The metrics to rank by, in order. A later one is used only where no entry has the earlier ones. */
+export function rankingsOf({ best, lowerIsBetter }: Evaluation, { metrics }: Capability): Best[] {
+  const declared = metrics.map((metric): Best => ({ metric, goal: lowerIsBetter.includes(metric) ? "min" : "max" }));
+  return best ? [best, ...declared] : declared;
 }
 
 /** `isFinal`: the close has scored every attempt that counts. */
 export function leaderboard(
   store: Store,
   evaluation: Evaluation,
-  ranking: Best | undefined,
+  rankings: Best[],
   isFinal: boolean,
 ): LeaderboardEntry[] {
-  const entries = store.attempts.counted(evaluation).map(({ attempt, made }) => {
+  const counted = store.attempts.counted(evaluation);
+  // roc_auc, for one, is undefined where the scored rows are all of one class.
+  const scores = counted.map(({ attempt }) => ((isFinal && attempt.final) || attempt).metrics);
+  const ranking = rankings.find(({ metric }) => scores.some((metrics) => Object.hasOwn(metrics, metric)));
+  const entries = counted.map(({ attempt, made }) => {
     const { userId = "", runId, metrics, diagnostics, time } = attempt;
     const entry = { userId, ...(runId && { runId }), attempts: made, metrics, rows: basisOf(diagnostics).rows };
     const closed = isFinal ? finalOf(attempt) : {};

@@ -12,7 +12,7 @@ import { requireJson } from "../calls/options.ts";
 import { closeEvaluation } from "../evaluations/close.ts";
 import { defineEvaluation } from "../evaluations/define.ts";
 import { mostBits } from "../evaluations/disclose.ts";
-import { type LeaderboardEntry, leaderboard, rankingOf } from "../evaluations/leaderboard.ts";
+import { type LeaderboardEntry, leaderboard, rankingsOf } from "../evaluations/leaderboard.ts";
 import { keptCode } from "../evaluations/score.ts";
 import { readUserFile } from "../store/documents.ts";
 import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
@@ -62,6 +62,9 @@ export interface EvaluationInfo {
 export interface EvaluationDetail extends EvaluationInfo {
   /** What its leaderboard is ranked by. */
   ranking?: Best;
+  /** How many rows are scored in all, and how many of them only at the close, where the evaluator counts them. */
+  rows?: number;
+  rowsHeldBack?: number;
   /** The names of the artifacts that an attempt takes. */
   artifactInputs: string[];
   attempts: number;
@@ -167,7 +170,8 @@ export class Evaluations {
     const [, capability] = await keptCode(store, evaluation);
     return {
       ...infoOf(evaluation),
-      ranking: rankingOf(evaluation, capability),
+      ranking: rankingsOf(evaluation, capability)[0],
+      ...evaluation.split,
       artifactInputs: Object.keys(capability.artifactInputs),
       attempts: store.attempts.list(evaluation).length,
       maxBits: mostBits(capability, evaluation),
@@ -186,7 +190,7 @@ export class Evaluations {
     const [, capability] = await keptCode(store, evaluation);
     const isFinal = isClosed(store.evaluations.get({ id }));
     if (isFinal) await this.#close(id);
-    return leaderboard(store, evaluation, rankingOf(evaluation, capability), isFinal);
+    return leaderboard(store, evaluation, rankingsOf(evaluation, capability), isFinal);
   }
 
   /** Ends attempts for good, scores each counted one on the held-back rows, and gives the final leaderboard. */

@@ -133,10 +133,12 @@ export class RunRecord {
   }
 
   /** Attempts at one evaluation finish in order. */
-  #count({ id: step, evaluationId, metrics, observations }: StepReport): void {
+  #count({ id: step, evaluationId, metrics, observations, success }: StepReport): void {
     if (evaluationId === undefined) return;
+    const { best } = this.#evaluations[evaluationId] ?? {};
+    if (best && !success && Object.keys(metrics).length === 0) return;
     const earlier = this.#counted.get(evaluationId);
     const attempts = [...(earlier ? [earlier] : []), { evaluationId, step, metrics, basis: basisOf(observations) }];
-    this.#counted.set(evaluationId, countedAttempt(attempts, this.#evaluations[evaluationId]?.best) as Counted);
+    this.#counted.set(evaluationId, countedAttempt(attempts, best) as Counted);
   }
 }

@@ -64,9 +64,9 @@ export interface Attempt extends AttemptOutcome {
   running?: { process: string; deadline: number } | undefined;
 }
 
-/** Of attempts in order: the best, and the earlier of two equals. With no `best`, the last. */
+/** Of attempts in order: the best, and the earlier of two equals. With no `best`, or none that has its metric, the last. */
 export function countedAttempt<Each extends { metrics: Metrics }>(attempts: Each[], best?: Best): Each | undefined {
-  if (!best) return attempts.at(-1);
+  if (!best || !attempts.some(({ metrics }) => Object.hasOwn(metrics, best.metric))) return attempts.at(-1);
   const { metric, goal } = best;
   const merit = ({ metrics }: Each) =>
     Object.hasOwn(metrics, metric) ? (metrics[metric] as number) * (goal === "max" ? 1 : -1) : -Infinity;

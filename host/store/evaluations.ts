@@ -51,6 +51,8 @@ export interface EvaluationDefinition extends EvaluationRules {
   /** What leaving `holdout` out meant when it was made, and so means when it is created again. */
   defaultHoldout: number;
   lowerIsBetter: string[];
+  /** As `checkTargets` counted them. */
+  split?: { rows: number; rowsHeldBack: number } | undefined;
   /** Those that its code had. Absent: what that code's manifest asks for. */
   limits?: { timeoutMs: number; memoryMb: number };
   /** Whether a flag or a `plugins` entry let its code run with no jail. */

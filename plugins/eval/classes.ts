@@ -9,6 +9,9 @@ const BOOLEANS = new Map([
   ..."0 false no falsch faux falso onwaar ложь".split(" ").map((word) => [word, "0"] as const),
 ]);
 
+/** These are truth values only as a pair: N and F may well be two other classes. */
+const LETTERS = new Map(Object.entries({ y: "1", n: "0", t: "1", f: "0" }));
+
 /** Fixed-width exports pad with NUL, and text from web pages brings zero-width spaces. */
 const INVISIBLE = /[\0\u200b\u2060\ufeff]/g;
 /** How R, databases and people write a gap. */
@@ -37,13 +40,15 @@ export class Classes {
 
   constructor(feedback: Column, exact: boolean) {
     this.#exact = exact;
-    this.#yesOrNo = [...new Set(feedback.cells)].every((cell) => BOOLEANS.has(looseClass(cell)));
+    const names = [...new Set(feedback.cells)].map(looseClass);
+    const areAll = (pair: RegExp) => names.every((name) => pair.test(name));
+    this.#yesOrNo = names.every((name) => BOOLEANS.has(name)) || areAll(/^[yn]$/) || areAll(/^[tf]$/);
   }
 
   of(cell: string): string {
     if (this.#exact) return cell.normalize("NFC");
     const loose = looseClass(cell);
-    return (this.#yesOrNo && BOOLEANS.get(loose)) || loose;
+    return (this.#yesOrNo && (BOOLEANS.get(loose) ?? LETTERS.get(loose))) || loose;
   }
 
   read(column: Column): string[] {

@@ -79,7 +79,8 @@ capabilities:
       NOT_UTF8: *not_utf8
       BAD_HEADER: >-
         The predictions need a header such as "id,probability", or with id and each class once, such as
-        "id,cat,dog,fox". Do not name a single column 0. Separate columns with commas, semicolons, tabs or pipes.
+        "id,cat,dog,fox". Do not name a single column 0, or put the predicted class beside it. Separate columns with
+        commas, semicolons, tabs or pipes.
       BAD_ROW: *bad_row
       MISSING_VALUE: *missing_value
       NOT_PROBABILITY: >-
@@ -90,5 +91,5 @@ capabilities:
         other columns of numbers.
       MISSING_CLASS: >-
         A class has no column of probabilities. Give each class a column, named as the class is, such as
-        "id,cat,dog,fox". One column is enough only for two classes.
+        "id,cat,dog,fox". One column is enough only for two classes, and its name must leave no doubt which it is of.
       TOO_LARGE: *too_large

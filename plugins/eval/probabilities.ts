@@ -1,4 +1,4 @@
-import { type Classes, looseClass, truthValue } from "./classes.ts";
+import { type Classes, isFraction, looseClass, truthValue } from "./classes.ts";
 import { Fault, quote } from "./fault.ts";
 import { sameName } from "./header.ts";
 import type { Labels } from "./labels.ts";
@@ -54,7 +54,12 @@ function withoutExtras(columns: Column[], labelName: string): Column[] {
   if (numeric.length === 0) return named ? [named] : columns;
   if (!named || !numeric.includes(named)) return numeric;
   const others = numeric.filter((column) => column !== named);
-  if (others.filter(({ cells }) => cells.every(isProbability)).length < 2) return [named];
+  const [rival, ...more] = others.filter(({ cells }) => cells.every(isProbability));
+  if (rival && more.length === 0 && rival.cells.some(isFraction) && !named.cells.some(isFraction)) {
+    const problem = `${quote(named.name)} looks like classes, and ${quote(rival.name)} like their probabilities`;
+    throw new Fault("BAD_HEADER", `${problem}. Keep only the ids and the probabilities.`);
+  }
+  if (more.length === 0) return [named];
   const sumAt = (row: number) => others.reduce((sum, { cells }) => sum + parseNumber(cells[row] as string), 0);
   return named.cells.every((_, row) => isNearOne(sumAt(row), others.length)) ? others : numeric;
 }
@@ -76,8 +81,10 @@ export function nameClasses(columns: Probabilities[], labels: Labels, classes: C
     // The close may look at every label, which matters where the feedback rows showed only one of two classes.
     const all = new Map([...known, ...spellings(labels.scored.cells)]);
     const positive = all.size === 2 ? positiveClass(names, all, classes) : inAttempts;
+    // A third class that only held-back rows have gets no chance, as it would from a column for each class.
+    const negative = [...known.keys()].find((name) => name !== positive) ?? ANY_OTHER;
     return new Map([
-      [ANY_OTHER, values.map((value) => 1 - value)],
+      [negative, values.map((value) => 1 - value)],
       [positive, values],
     ]);
   }
@@ -102,7 +109,7 @@ export function nameClasses(columns: Probabilities[], labels: Labels, classes: C
   return new Map(named.map(({ name, values }) => [classes.of(name), values]));
 }
 
-/** With one probability, every class but the positive one. No class has this name, as an empty label is refused. */
+/** With one probability and one known class, every other class. No class has this name, as an empty label is refused. */
 export const ANY_OTHER = "";
 
 function withoutPrefix(name: string, labelName: string): string {
@@ -122,6 +129,8 @@ function positiveClass(names: string[], known: Map<string, string>, classes: Cla
   if (known.size > 2) throw new Fault("MISSING_CLASS", `It has one probability for ${known.size} classes. ${fix}`);
   const named = names.map((name) => classes.of(name)).find((name) => known.has(name));
   if (named !== undefined) return named;
+  const mentioned = mentionedClass(names[0] as string, known);
+  if (mentioned !== undefined) return mentioned;
 
   const greatest = [...known.values()].sort(compareClasses).at(-1) as string;
   const isNegative = truthValue(greatest) === "0" || looseClass(greatest) === "-1";
@@ -129,6 +138,22 @@ function positiveClass(names: string[], known: Map<string, string>, classes: Cla
   if (known.size === 2 || truthValue(greatest) === "1") return classes.of(greatest);
   const message = `The scored rows are all ${quote(greatest)}, so it is unclear which class the probability is of.`;
   throw new Fault("MISSING_CLASS", `${message} ${fix}`);
+}
+
+const wordsOf = (text: string): string =>
+  ` ${text.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").replace(/[^\p{L}\p{N}]+/gu, " ")} `.toLowerCase();
+
+/** The class that a header such as fraud_probability or isFraud speaks of. */
+function mentionedClass(header: string, known: Map<string, string>): string | undefined {
+  const words = wordsOf(header);
+  const [longest, other] = [...known]
+    .map(([name, spelling]) => ({ name, words: wordsOf(spelling), isWord: /\p{L}{2}/u.test(spelling) }))
+    .filter((each) => each.isWord && words.includes(each.words))
+    .sort((a, b) => b.words.length - a.words.length);
+  if (!longest) return undefined;
+  const rest = words.replace(longest.words, " ");
+  if (!/ no[nt]? /.test(rest) && !(other && rest.includes(other.words))) return longest.name;
+  throw new Fault("MISSING_CLASS", `It is unclear which class ${quote(header)} is of. Name the column as its class.`);
 }
 
 /** False before true, numbers by value, and text as Python sorts it. */

@@ -106,12 +106,14 @@ function filledColumn({ ids, columns }: Table): Column {
   return column;
 }
 
-/** All that this tells of the labels is whether some class is a number between 0 and 1. */
+/** All that this tells of the labels is whether some class is a number between 0 and 1, or a percentage. */
 function refuseProbabilities({ cells, lines }: Column, rows: number[], labels: Column): void {
   const given = [...new Set(pick(cells, rows))];
-  const fraction = given.find(isFraction);
-  if (!fraction || given.some((cell) => !(parseNumber(cell) >= 0 && parseNumber(cell) <= 1))) return;
-  if ([...new Set(labels.cells)].some(isFraction)) return;
+  const numberIn = (cell: string) => parseNumber(cell.replace(/\s*%$/, ""));
+  const isShare = (cell: string) => isFraction(cell) || (cell.endsWith("%") && numberIn(cell) >= 0);
+  const fraction = given.find(isShare);
+  if (!fraction || given.some((cell) => Number.isNaN(numberIn(cell)))) return;
+  if ([...new Set(labels.cells)].some(isShare)) return;
   const message = `${quote(fraction)} looks like a probability. Predict classes, or score with eval.probability.`;
   throw new Fault("NOT_CLASSES", message, lines[cells.indexOf(fraction)]);
 }

@@ -35,11 +35,14 @@ export function rowCounts(evaluation: EvaluationContext): RowCounts | null {
   return COUNTS.get(evaluation) ?? null;
 }
 
-/** Runs a check on all rows, and then on each side that will be scored by itself. */
-export async function forEachSide(evaluation: EvaluationContext, check: () => unknown): Promise<void> {
+/** Runs a check on all rows, and then on each side that will be scored by itself. Gives the counts of all rows. */
+export async function forEachSide(evaluation: EvaluationContext, check: () => unknown): Promise<RowCounts | null> {
   const sides: Rows[] = evaluation.rows === "all" ? ["all"] : ["all", "feedback", "held_back"];
+  let all: number | undefined;
   for (const rows of sides) {
     Object.assign(evaluation, { rows });
     await check();
+    all ??= rowCounts(evaluation)?.[0];
   }
+  return all === undefined ? null : [all, rowCounts(evaluation)?.[1] ?? 0];
 }

@@ -1,6 +1,7 @@
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { PluginProcess } from "../../host/supervisor/process.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
-import { create, csv, errors, IDS, submit } from "./support.ts";
+import { create, csv, errors, FEEDBACK, IDS, submit } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 
@@ -164,4 +165,41 @@ test("what checkTargets throws goes to the operator, and nothing is stored", asy
   await expect(create(kernel, { ...JUDGE, targets })).rejects.toMatchObject(refusal);
   expect((await kernel.inspect.artifacts({ includePrivate: true })).items).toEqual([]);
   await create(kernel, JUDGE);
+});
+
+test("where the held-back rows leave the first metric undefined, the next one ranks", async () => {
+  const kernel = await open();
+  const evaluator = "eval.probability";
+  const label = (id) => Number(id === FEEDBACK[0]);
+  await create(kernel, { evaluator, targets: { labels: { name: "labels.csv", content: csv(IDS, label) } } });
+  await submit(
+    kernel,
+    "wrong",
+    csv(IDS, (id) => 0.9 - 0.8 * label(id)),
+    { evaluator },
+  );
+  await submit(
+    kernel,
+    "right",
+    csv(IDS, (id) => 0.1 + 0.8 * label(id)),
+    { evaluator },
+  );
+  const board = await kernel.evaluations.close("prices");
+  expect(Object.keys(board[0].final)).toEqual(["log_loss", "brier"]);
+  expect(places(board)).toEqual(["1 right", "2 wrong"]);
+});
+
+test("an evaluator that is killed from outside at the close is tried again", async () => {
+  const kernel = await open({ plugins: [own(`${SELECT} return { metrics: { score: 1 } };`)] });
+  await create(kernel, JUDGE);
+  await submit(kernel, "ann", "", JUDGE);
+  const { send } = PluginProcess.prototype;
+  const sending = vi.spyOn(PluginProcess.prototype, "send").mockImplementationOnce(function (...args) {
+    const { handler } = args[0].task;
+    vi.spyOn(handler, "request").mockImplementation(() => new Promise(() => this.confined.kill()));
+    send.apply(this, args);
+  });
+  onTestFinished(() => sending.mockRestore());
+  expect(await kernel.evaluations.close("prices")).toMatchObject([{ final: { score: 1 } }]);
+  expect(sending).toHaveBeenCalledTimes(2);
 });

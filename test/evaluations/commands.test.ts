@@ -26,6 +26,7 @@ test("an organiser runs a challenge from the command line", async () => {
   expect((await evaluations(`${create} labels=labels.csv`)).stdout).toContain(
     "at most 141 bits about the feedback rows",
   );
+  expect((await evaluations("show prices")).stdout).toContain("10 of 20 rows");
   expect((await evaluations("list --json")).json).toMatchObject([{ id: "prices", holdout: 0.5, max_calls: 2 }]);
 
   const formula = '=HYPERLINK("x"),\x1b[2J';

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { check, csv, EXACT, manifestOf, near, table, weigh } from "./support.ts";
+import { CLOSE, check, classify, csv, EXACT, manifestOf, near, sides, table, weigh } from "./support.ts";
 
 const P = [0.1, 0.4, 0.4, 0.8];
 // Of the four pairs of a positive and a negative row, three are in order and one is a tie.
@@ -74,4 +74,39 @@ test.each([
 test("labels that are themselves probabilities are refused at creation", async () => {
   await expect(check("eval.probability", csv([1, 0.7]))).rejects.toThrow('line 3: "0.7" looks like a probability');
   await check("eval.probability", csv([1, 0.7]), EXACT);
+});
+
+test.each(["fraud_probability", "is_fraud", "isFraud", "P(fraud)"])(
+  "a column called %s is of the class Fraud",
+  async (name) => {
+    expect((await weigh(csv(["Fraud", "Legit"]), table(name, [0.9, 0.1]))).metrics.roc_auc).toBe(1);
+  },
+);
+
+test("a header that negates a class or names both, and classes beside their probabilities, are refused", async () => {
+  for (const name of ["not_fraud", "fraud_vs_legit"]) {
+    expect((await weigh(csv(["Fraud", "Legit"]), table(name, [0.9, 0.1]))).error.code).toBe("MISSING_CLASS");
+  }
+  expect((await weigh(csv(["Fraud", "Not fraud"]), table("is_not_fraud", [0.1, 0.9]))).metrics.roc_auc).toBe(1);
+  expect((await weigh(csv([0, 1]), table("y,probability", ["0,0.2", "0,0.4"]))).error.code).toBe("BAD_HEADER");
+});
+
+test("one column and two give the same final score where a third class is held back", async () => {
+  const labels = sides(["a", "b"], ["a", "b", "c"]);
+  const one = await weigh(labels, table("b", [0.25, 0.75, 0.25, 0.75, 0.25]), CLOSE);
+  const two = await weigh(
+    labels,
+    table("a,b", ["0.75,0.25", "0.25,0.75", "0.75,0.25", "0.25,0.75", "0.75,0.25"]),
+    CLOSE,
+  );
+  expect(one.metrics).toEqual(near(two.metrics));
+});
+
+test.each([[["90%", "10%"]], [[0.9, -0.01]]])("the classifier sends %j to eval.probability", async (predicted) => {
+  expect((await classify(csv([1, 0]), csv(predicted))).error.code).toBe("NOT_CLASSES");
+});
+
+test("Y and N are true and false as a pair, and N and F are two classes", async () => {
+  expect((await classify(csv(["Y", "N"]), csv(["True", "False"]))).metrics.accuracy).toBe(1);
+  expect((await classify(csv(["N", "F"]), csv(["F", "N"]))).metrics.accuracy).toBe(0);
 });
