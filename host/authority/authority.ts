@@ -1,9 +1,13 @@
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { asksForTrust } from "../../src/formats/compatibility.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { optionalFlag } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
+import { isObject } from "../../src/values/json.ts";
 import type { ContentRef, Decided, Store } from "../store/index.ts";
 import { type Grant, type GrantOption, readGrant } from "./grants.ts";
+import { type Decisions, type Given, unrevoked } from "./revocation.ts";
 
 /** What the operator can decide about a plugin in code. It lasts until the plugin is unloaded. */
 export interface AuthorityOptions {
@@ -16,16 +20,16 @@ export interface AuthorityOptions {
   secrets?: Record<string, string>;
 }
 
-export interface Decisions {
-  grants: Grant[];
-  trusted: boolean;
-  unjailed: boolean;
-  secrets: Map<string, string>;
-  resources?: Map<string, ContentRef>;
-}
+/** What depends on the manifest is checked by `readDecisions`. */
+export const AUTHORITY_FIELDS = {
+  grants: z.array(z.unknown()).optional(),
+  trust: optionalFlag,
+  unjailed: optionalFlag,
+  secrets: z.custom(isObject, "must be an object of names and values.").optional(),
+};
 
-export function noDecisions(): Decisions {
-  return { grants: [], trusted: false, unjailed: false, secrets: new Map() };
+export function noDecisions(): Given {
+  return { grants: [], trusted: false, unjailed: false, secrets: new Map(), asOf: 0 };
 }
 
 export function givesAnything({ grants, trusted, unjailed, secrets }: Decisions): boolean {
@@ -43,9 +47,6 @@ export function mergeDecisions(first: Decisions, second: Decisions): Decisions {
 
 export function readDecisions(options: AuthorityOptions, manifest: Manifest): Decisions {
   const { grants = [], trust = false, unjailed = false, secrets = {} } = options;
-  if (!Array.isArray(grants) || typeof trust !== "boolean" || typeof unjailed !== "boolean") {
-    throw new GloveboxError("INVALID_INPUT", "grants is a list, and trust and unjailed are each true or false.");
-  }
   for (const [name, value] of Object.entries(secrets)) checkSecret(manifest, name, value);
   return {
     grants: grants.map((grant) => readGrant(grant, manifest)),
@@ -57,8 +58,8 @@ export function readDecisions(options: AuthorityOptions, manifest: Manifest): De
 
 export function checkSecret({ id, secrets }: Manifest, name: string, value: unknown): void {
   if (!Object.hasOwn(secrets, name)) {
-    const mend = suggest(name, Object.keys(secrets));
-    throw new GloveboxError("INVALID_INPUT", `${id} declares no secret called ${quote(name)}. ${mend}`);
+    const fix = suggest(name, Object.keys(secrets));
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no secret called ${quote(name)}. ${fix}`);
   }
   if (typeof value !== "string" || !/^[\x20-\x7e]+$/.test(value)) {
     const problem = "goes into an HTTP header, so it must be one line of printable ASCII, and not empty";
@@ -74,57 +75,56 @@ export class Authority {
   readonly manifest: Manifest;
   readonly digest: string;
   readonly #store: Store | undefined;
-  #given: Decisions;
+  #given: Given;
   #stored: Decided | undefined;
   #revision = -1;
 
-  /** With no `store`, only what is given counts: code that comes and goes inherits nothing from an installed twin. */
-  constructor(manifest: Manifest, digest: string, given: Decisions, store: Store | undefined) {
+  /** With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. */
+  constructor(manifest: Manifest, digest: string, given: Given, store: Store | undefined) {
     this.manifest = manifest;
     this.digest = digest;
     this.#given = given;
     this.#store = store;
   }
 
-  get given(): Decisions {
+  /** What was given by flag or in code, less what has been revoked since. */
+  get given(): Given {
+    this.#refresh();
     return this.#given;
   }
 
   /** The manifest must ask, and the operator must agree. */
   get trusted(): boolean {
-    return asksForTrust(this.manifest) && (this.#given.trusted || this.#decided()?.trusted === true);
+    return asksForTrust(this.manifest) && (this.given.trusted || this.#stored?.trusted === true);
   }
 
   get unjailed(): boolean {
-    return this.#given.unjailed || this.#decided()?.unjailed === true;
+    // With no jail, every call asks this, so it shares the registry's poll of the store.
+    this.#refresh(this.#given.unjailed ? "recent" : "current");
+    return this.#given.unjailed || this.#stored?.unjailed === true;
   }
 
   get grants(): Grant[] {
-    const stored = (this.#decided()?.grants ?? []) as Grant[];
-    return [...this.#given.grants, ...stored].filter(({ permission }) =>
+    return [...this.given.grants, ...((this.#stored?.grants ?? []) as Grant[])].filter(({ permission }) =>
       this.manifest.permissions.includes(permission),
     );
   }
 
   secret(name: string): string | undefined {
-    return this.#given.secrets.get(name) ?? this.#decided()?.secrets.get(name);
+    return this.given.secrets.get(name) ?? this.#stored?.secrets.get(name);
   }
 
   resource(name: string): ContentRef | undefined {
-    return this.#given.resources?.get(name) ?? this.#decided()?.resources.get(name);
+    return this.given.resources?.get(name) ?? this.#stored?.resources.get(name);
   }
 
-  /** Takes back what was given in code. */
-  withdraw(change: (given: Decisions) => Decisions): void {
-    this.#given = change(this.#given);
-  }
-
-  #decided(): Decided | undefined {
-    if (!this.#store) return undefined;
-    const revision = this.#store.revision.current();
-    if (revision !== this.#revision)
-      this.#stored = this.#store.decisions.get({ id: this.manifest.id, digest: this.digest });
+  #refresh(read: "current" | "recent" = "current"): void {
+    if (!this.#store) return;
+    const revision = this.#store.revision[read]();
+    if (revision === this.#revision) return;
+    const { manifest, digest } = this;
+    this.#stored = this.#store.decisions.get({ id: manifest.id, digest });
+    this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
     this.#revision = revision;
-    return this.#stored;
   }
 }

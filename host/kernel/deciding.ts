@@ -2,14 +2,13 @@
 import { createReadStream } from "node:fs";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { asksForTrust } from "../../src/formats/compatibility.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
-import { noteWithdrawal } from "../authority/withdrawals.ts";
+import { type Grantee, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -19,10 +18,7 @@ import {
   requireShown,
   subjectOf,
   type VersionOption,
-  withdraw,
 } from "./subject.ts";
-
-export type Grantee = Pick<Grant, "userId" | "sessionId">;
 
 export interface SwitchOptions extends VersionOption, DigestOption {
   /** Takes it back, from every version. */
@@ -51,11 +47,10 @@ export async function revoke(
   permission: PermissionType,
   only: Grantee,
 ): Promise<PluginAuthority> {
-  refuseUnknownKeys(only, ["userId", "sessionId"], "The options of revoke()");
   const scope = scopeOf(only);
   if (!PERMISSIONS.includes(permission)) {
-    const mend = suggest(permission, PERMISSIONS);
-    throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${mend}`);
+    const fix = suggest(permission, PERMISSIONS);
+    throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${fix}`);
   }
   const ends = (each: Grant) =>
     each.permission === permission &&
@@ -71,13 +66,7 @@ export async function revoke(
         `End that with: glovebox plugins revoke ${id} ${permission}\nThen grant it with --user to those who may keep it.`,
     );
   }
-  withdraw(
-    core,
-    id,
-    (pin) => core.store.decisions.revoke(pin, permission, only),
-    (given) => ({ ...given, grants: given.grants.filter((each) => !ends(each)) }),
-  );
-  if (!isNarrow) noteWithdrawal(core.store, id, permission);
+  revokeGrants(core.store, id, permission, only);
   return describeAuthority(await holderOf(core, id));
 }
 
@@ -88,13 +77,10 @@ export async function decide(
   decision: "trusted" | "unjailed",
   options: SwitchOptions,
 ): Promise<PluginAuthority> {
-  refuseUnknownKeys(options, ["off", "version", "digest"], "The options");
   const { decisions } = core.store;
   const { off = false, version } = options;
-  if (typeof off !== "boolean") throw new GloveboxError("INVALID_INPUT", "off is true or false.");
   const find = off ? holderOf : subjectOf;
   const subject = requireShown(await find(core, id, version), options);
-  const set = decision === "trusted" ? "setTrusted" : "setUnjailed";
   if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
     const problem = "does not ask for trust (access_role: trusted_evaluator), so it cannot be trusted";
     throw new GloveboxError("INVALID_INPUT", `${id} ${problem}.`);
@@ -104,15 +90,10 @@ export async function decide(
     throw new GloveboxError("INVALID_INPUT", `${id} is a built-in evaluator, and those are always trusted.`);
   }
   if (off) {
-    withdraw(
-      core,
-      id,
-      (pin) => decisions[set](pin, false),
-      (given) => ({ ...given, [decision]: false }),
-    );
-    noteWithdrawal(core.store, id, decision);
+    revokeSwitch(core.store, id, decision);
+    await core.registry.announce();
   } else {
-    decisions[set](subject, true);
+    decisions[decision === "trusted" ? "setTrusted" : "setUnjailed"](subject, true);
   }
   return describeAuthority(await find(core, id, version));
 }
@@ -127,11 +108,11 @@ export async function supply(core: Core, id: string, name: string, source: Resou
     subjects.flatMap(({ manifest }) => new Map(Object.entries(manifest.resources)).get(name)?.sha256 ?? []),
   );
   if (wanted.size === 0) {
-    const mend = suggest(
+    const fix = suggest(
       name,
       subjects.flatMap(({ manifest }) => Object.keys(manifest.resources)),
     );
-    throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${mend}`);
+    throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${fix}`);
   }
   const staged = await store.content.stage(typeof source === "string" ? readFile(source) : source);
   try {
