@@ -1,8 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { refuseUnknownKeys } from "../../src/formats/options.ts";
-import { listOf, quote, suggest } from "../../src/formats/wording.ts";
+import { readOptions } from "../../src/formats/options.ts";
+import { anything, exactly } from "../../src/formats/shape.ts";
+import { listOf, quote } from "../../src/formats/wording.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { isObject } from "../../src/values/json.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
@@ -45,14 +47,17 @@ const TARGETS: Partial<Record<PermissionType, (target: string, manifest: Manifes
   },
 };
 
+const GRANT = exactly({
+  permission: z.enum(PERMISSIONS),
+  targets: z.array(z.string()).min(1, "is empty. Omit it to grant all that the manifest declares.").optional(),
+  userId: anything.optional(),
+  sessionId: anything.optional(),
+});
+
 /** Reads a grant as the operator wrote it. It can never exceed what the manifest declares. */
 export function readGrant(given: GrantOption, manifest: Manifest): Grant {
-  const grant = isObject(given) ? given : ({ permission: given } as Grant);
-  refuseUnknownKeys(grant, ["permission", "targets", "userId", "sessionId"], "A grant");
+  const grant = readOptions(GRANT, isObject(given) ? given : { permission: given }, "a grant");
   const { permission, targets, userId, sessionId } = grant as Grant;
-  if (!PERMISSIONS.includes(permission)) {
-    refuse(`There is no permission ${quote(permission)}. ${suggest(permission, PERMISSIONS)}`);
-  }
   if (!manifest.permissions.includes(permission)) {
     refuse(`${manifest.id} does not declare ${permission}, so it cannot be granted. Its author must add it first.`);
   }
@@ -61,9 +66,6 @@ export function readGrant(given: GrantOption, manifest: Manifest): Grant {
   if (targets === undefined) return read;
 
   const readTarget = TARGETS[permission] ?? refuse(`${permission} takes no targets. Grant it without any.`);
-  if (!Array.isArray(targets) || targets.length === 0 || targets.some((target) => typeof target !== "string")) {
-    refuse("A grant's targets are a list of one or more names. Omit it to grant all that the manifest declares.");
-  }
   return { ...read, targets: [...new Set(targets.map((target) => readTarget(target, manifest)))] };
 }
 

@@ -6,8 +6,7 @@ import type { SealedCalls, SealedStep } from "../evaluations/sealed.ts";
 import type { Durability } from "../executors/job.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
-import type { PreparedPlugin } from "../registry/plugin.ts";
-import type { Route } from "../registry/route.ts";
+import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { CallSetup } from "../services/context.ts";
 import type { CallOptions } from "./options.ts";
 

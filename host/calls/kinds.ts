@@ -7,7 +7,7 @@ import { requireTrust } from "../authority/guard.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
 import type { Answer } from "../invoke/invoke.ts";
-import type { CallKind } from "../registry/route.ts";
+import type { CallKind } from "../registry/plugin.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { CallContext } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";

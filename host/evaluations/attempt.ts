@@ -4,7 +4,7 @@ import { limitExceeded } from "../../src/limits.ts";
 import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import type { Attempt, Store } from "../store/index.ts";

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import type { Attempt, Evaluation, EvaluationKey, FinalScore } from "../store/index.ts";
 import { type Scorer, score, scorerOf } from "./score.ts";
 import type { SealedCalls } from "./sealed.ts";

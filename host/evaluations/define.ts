@@ -8,7 +8,7 @@ import type { JsonObject } from "../../src/values/json.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { requireTrust } from "../authority/guard.ts";
 import { serializeBundle } from "../packages/index.ts";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import {
   type ContentRef,
   type Evaluation,

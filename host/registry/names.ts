@@ -1,8 +1,7 @@
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { nearest, quote } from "../../src/formats/wording.ts";
-import type { LoadedPlugin } from "./plugin.ts";
-import type { Route } from "./route.ts";
+import type { LoadedPlugin, Route } from "./plugin.ts";
 
 export function namesOf({ capabilities }: Manifest): string[] {
   return capabilities.flatMap(({ id, aliases }) => [id, ...aliases]);

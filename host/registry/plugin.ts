@@ -1,7 +1,10 @@
-import type { Manifest } from "../../src/formats/manifest.ts";
+import type { Capability, Manifest } from "../../src/formats/manifest.ts";
+import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
+import { type Checked, compileInputs } from "../../src/formats/schema.ts";
 import type { Limits } from "../../src/limits.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import type { Producer } from "../../src/values/artifact.ts";
+import type { JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { Authority } from "../authority/authority.ts";
 import type { Given } from "../authority/revocation.ts";
@@ -9,7 +12,6 @@ import type { Bundle } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
 import { Health } from "./health.ts";
-import { Route } from "./route.ts";
 import type { Settings } from "./settings.ts";
 
 /** `loaded` is from `plugins.load()`: it claims no names, and has no stored decisions. */
@@ -145,5 +147,59 @@ export class LoadedPlugin {
       }),
     };
     return this.ready;
+  }
+}
+
+/** What calling a capability means. The last two see private data, and so run as sealed calls. */
+export type CallKind = "plain" | "job" | "evaluation" | "generation";
+
+const KIND_OF_TYPE: Record<string, CallKind> = { evaluator: "evaluation", executor: "job" };
+
+/** One capability of one plugin, with its checks. */
+export class Route {
+  readonly plugin: LoadedPlugin;
+  readonly capability: Capability;
+  readonly kind: CallKind;
+  readonly takesArtifacts: boolean;
+  readonly #limits: Limits;
+  #checkInputs: ((inputs: unknown) => Checked) | undefined;
+  #checkResult: ((result: unknown) => CheckedResult) | undefined;
+
+  constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
+    this.plugin = plugin;
+    this.capability = capability;
+    this.kind = capability.generatesTargets ? "generation" : (KIND_OF_TYPE[plugin.manifest.type] ?? "plain");
+    this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
+    this.#limits = limits;
+  }
+
+  /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
+  checkInputs(inputs: unknown): Checked {
+    this.#checkInputs ??= compileInputs(
+      this.kind === "evaluation"
+        ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
+        : this.capability.inputSchema,
+      "inputs",
+      this.#limits.valueBytes,
+    );
+    return this.#checkInputs(inputs);
+  }
+
+  /** What a hook or a report may show. A seed gives away the answers that are made from it. */
+  shownInputs(inputs: JsonObject): JsonObject {
+    return this.kind === "generation" ? {} : inputs;
+  }
+
+  /** The capability, as it takes artifacts of these names. A job takes any: they are its files. */
+  accepting(names: string[]): Capability {
+    const { kind, capability } = this;
+    if (kind !== "job") return capability;
+    const any = Object.fromEntries(names.map((name) => [name, { required: false, description: "" }]));
+    return { ...capability, artifactInputs: { ...any, ...capability.artifactInputs } };
+  }
+
+  checkResult(returned: unknown): CheckedResult {
+    this.#checkResult ??= compileResult(this.capability, this.#limits);
+    return this.#checkResult(returned);
   }
 }

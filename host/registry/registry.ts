@@ -4,8 +4,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { FOLLOW_EVERY_MS, type InstalledVersion, type Store } from "../store/index.ts";
 import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
-import type { LoadedPlugin } from "./plugin.ts";
-import type { Route } from "./route.ts";
+import type { LoadedPlugin, Route } from "./plugin.ts";
 
 /** With no calls, it still asks this often, so that listeners hear of changes. */
 const IDLE_FOLLOW_MS = 1_000;

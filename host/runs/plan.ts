@@ -13,9 +13,8 @@ import type { Limits } from "../../src/limits.ts";
 import { BUDGET_NAMES } from "../budget/costs.ts";
 import { checkFixedInputs } from "../evaluations/define.ts";
 import { readJob } from "../executors/spec.ts";
-import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
-import type { Route } from "../registry/route.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 
 export interface Plan {

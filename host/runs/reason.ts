@@ -5,8 +5,7 @@ import { type ContractReasoner, memberId, REASONER_ID } from "../../src/formats/
 import { type ReadAction, readDecision } from "../../src/formats/decision.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import type { Json } from "../../src/values/json.ts";
-import type { LoadedPlugin } from "../registry/plugin.ts";
-import type { Route } from "../registry/route.ts";
+import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { catalogueOf, confine, loadCandidate, storeCandidate } from "./candidate.ts";
 import type { RunContext } from "./context.ts";
 import { type Prepared, takeStep } from "./step.ts";

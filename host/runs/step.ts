@@ -6,8 +6,8 @@ import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf } from "../budget/costs.ts
 import type { Amounts, Claim } from "../budget/run-budget.ts";
 import type { Step } from "../calls/call.ts";
 import type { Placement } from "../executors/placed.ts";
+import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
-import type { Route } from "../registry/route.ts";
 import type { RunContext } from "./context.ts";
 import type { Flight } from "./control.ts";
 import type { StepReport } from "./report.ts";

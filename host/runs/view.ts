@@ -4,7 +4,7 @@ import { KiB } from "../../src/limits.ts";
 import type { View, ViewArtifact, ViewCapability, ViewStep } from "../../src/sdk/reasoner.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import type { RunContext } from "./context.ts";
 import { everyStep, type StepReport } from "./report.ts";
 

@@ -3,7 +3,7 @@ import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import { findJsonFault, isObject } from "../../src/values/json.ts";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 import { argumentName } from "./names.ts";
 

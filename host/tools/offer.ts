@@ -3,8 +3,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { list } from "../../src/formats/shape.ts";
 import { nearest, quote } from "../../src/formats/wording.ts";
-import type { LoadedPlugin } from "../registry/plugin.ts";
-import type { Route } from "../registry/route.ts";
+import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { toolName } from "./names.ts";
 
 /** These serve runs, and an attempt at an evaluation spends a budget. So a model gets them only on request. */

@@ -1,5 +1,5 @@
 import MiniSearch from "minisearch";
-import type { Route } from "../registry/route.ts";
+import type { Route } from "../registry/plugin.ts";
 import { sharedText } from "./metadata.ts";
 import type { ToolTable } from "./offer.ts";
 import { relatedTerms } from "./related.ts";

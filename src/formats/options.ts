@@ -3,7 +3,6 @@ import { GloveboxError } from "../errors.ts";
 import { formatPath, isObject } from "../values/json.ts";
 import { MAX_PROBLEMS, type Path } from "./document.ts";
 import { exactly, type Problems, readShape } from "./shape.ts";
-import { quote, suggest } from "./wording.ts";
 
 /** An object of options. Anything else is refused without being quoted, since it may be a misplaced secret. */
 export function optionsOf<T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> {
@@ -43,13 +42,4 @@ function check<T>(shape: z.ZodType<T>, options: unknown, locate: (path: Path) =>
   const read = readShape(problems, shape, options);
   if (read !== undefined) return read;
   throw new GloveboxError("INVALID_INPUT", found.join("\n"));
-}
-
-/** A misspelt option must never be dropped in silence: it may be the one that narrows something. */
-export function refuseUnknownKeys(options: unknown, known: readonly string[], what: string): void {
-  if (!isObject(options)) throw new GloveboxError("INVALID_INPUT", `${what} must be an object.`);
-  for (const key of Object.keys(options)) {
-    if (known.includes(key)) continue;
-    throw new GloveboxError("INVALID_INPUT", `${what} has no field ${quote(key)}. ${suggest(key, known)}`);
-  }
 }

@@ -25,9 +25,9 @@ export function execute(capability, labels, predictions, options = {}) {
 }
 
 /** Checks labels as the kernel does when an evaluation is created. */
-export function check(capability, labels, options = {}) {
+export async function check(capability, labels, options = {}) {
   const evaluation = evaluationOf(capability, artifact(labels), options);
-  return forEachSide(evaluation, () => evaluator.checkTargets({ evaluation }));
+  await forEachSide(evaluation, () => evaluator.checkTargets({ evaluation }));
 }
 
 const scorer = (capability) => (labels, predicted, options) =>

@@ -107,3 +107,10 @@ test("the rule finds a cycle that a type closes, and none where two files share 
     "host/x/a.ts -> host/x/b.ts -> host/x/inner/c.ts -> host/x/a.ts",
   ]);
 });
+
+test("one file calls a pool, and one claims the access to private artifacts", () => {
+  const files = readdirSync(join(ROOT, "host"), { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const holding = (pattern) => files.filter((name) => pattern.test(readFileSync(join(ROOT, "host", name), "utf8")));
+  expect(holding(/\bpool\.run\(/)).toEqual(["invoke/invoke.ts"]);
+  expect(holding(/PrivateAccess\.claim\(/)).toEqual(["evaluations/sealed.ts"]);
+});

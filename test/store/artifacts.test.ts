@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { everyItem } from "../../host/store/index.ts";
+import { PrivateAccess } from "../../host/store/private.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { ann, bob, code, open, put, thrown } from "./support.ts";
 
@@ -101,4 +102,12 @@ test("the operator pages through a run's artifacts, and gets private ones only b
   expect(all({})).toMatchObject(made);
   expect(all({ includePrivate: true, newestFirst: true })).toMatchObject([...made, labels].reverse());
   expect(thrown(() => store.inspect.artifact(labels.id))).toMatchObject(code("ARTIFACT_NOT_FOUND"));
+});
+
+test("a private artifact's bytes go to a plugin only with the one PrivateAccess", async () => {
+  const store = open();
+  const hidden = await put(store, "labels", ann, { visibility: "evaluator_private" });
+  expect(thrown(() => store.artifacts.stream(hidden, undefined, 1))).toMatchObject(code("ARTIFACT_NOT_FOUND"));
+  await import("../../host/evaluations/sealed.ts");
+  expect(thrown(() => PrivateAccess.claim())).toMatchObject(code("INTERNAL"));
 });

@@ -4,7 +4,7 @@ import type { Who } from "../../../src/values/scope.ts";
 import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core, type KernelOptions } from "../../kernel/core.ts";
 import { forget } from "../../kernel/erase.ts";
-import type { Route } from "../../registry/route.ts";
+import type { Route } from "../../registry/plugin.ts";
 import { storeFiles } from "../flags.ts";
 import { type Phase, runPhase } from "./load.ts";
 import { type Memory, MemoryMeter } from "./memory.ts";
