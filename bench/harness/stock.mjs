@@ -46,10 +46,10 @@ export function withPlugins(count) {
     await kernel.close();
     // The mark that `enable` leaves, without the trial start in a new process that it gives each.
     const store = await openStore(dataDir);
-    store.transaction(() => {
+    await store.write(() => {
       for (const id of ids) store.installs.serve(id, "1.0.0");
     });
-    store.close();
+    await store.close();
   });
 }
 
@@ -61,9 +61,9 @@ export function withArtifacts(count) {
     for (let scope = 0; scope < count / ARTIFACTS_PER_SCOPE; scope++) {
       const content = await store.content.stage(`The artifacts of scope ${scope}`);
       const drafts = Array.from({ length: ARTIFACTS_PER_SCOPE }, (_, at) => ({ name: `${at}.txt`, content }));
-      store.artifacts.add(drafts, scopeOf({ userId: `user-${scope}`, sessionId: "session" }));
+      await store.write(() => store.artifacts.add(drafts, scopeOf({ userId: `user-${scope}`, sessionId: "session" })));
       await content.discard();
     }
-    store.close();
+    await store.close();
   });
 }

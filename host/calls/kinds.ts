@@ -11,6 +11,7 @@ import type { CallKind } from "../registry/plugin.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { CallContext } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";
+import { eitherOf } from "../store/write-queue.ts";
 import type { Call } from "./call.ts";
 import { callerOf } from "./options.ts";
 
@@ -64,10 +65,11 @@ async function execute(call: Call): Promise<CallResult> {
   const caller = callerOf(options, invoker.log);
   const { signal } = options;
   const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...step?.setup };
+  const deadline = performance.now() + timeoutMs;
   let answer: Answer | undefined;
   const result = await invoker.invoke({ operation: "execute", capability: route.capability.id, ...asked }, (given) => {
     answer = given;
-    return conclude(call, given);
+    return conclude(call, given, deadline);
   });
   const { call: context, isBlameless } = answer as Answer;
   if (!isBlameless) route.plugin.health.record(scope.fairnessKey, result.error?.code, performance.now());
@@ -75,7 +77,11 @@ async function execute(call: Call): Promise<CallResult> {
 }
 
 /** Checks what the plugin returned. Gives a promise only if there are artifacts to store. */
-function conclude(call: Call, { call: context, value, error }: Answer): CallResult | Promise<CallResult> {
+function conclude(
+  call: Call,
+  { call: context, value, error }: Answer,
+  deadline: number,
+): CallResult | Promise<CallResult> {
   const { logs } = context;
   const failed = (thrown: unknown) => failedResult(errorInfo(thrown), logs);
   if (error) return failedResult(error, logs);
@@ -85,17 +91,20 @@ function conclude(call: Call, { call: context, value, error }: Answer): CallResu
     const success = !checked.error;
     const result: CallResult = { success, metrics, observations, artifacts: [], resourceUsage, logs, durationMs: 0 };
     if (checked.error) result.error = checked.error;
-    return checked.artifacts.length === 0 ? result : storeArtifacts(call, context, checked, result).catch(failed);
+    return checked.artifacts.length === 0
+      ? result
+      : storeArtifacts(call, context, checked, result, deadline).catch(failed);
   } catch (thrown) {
     return failed(thrown);
   }
 }
 
 async function storeArtifacts(
-  { plugin, scope, facts, step }: Call,
+  { plugin, scope, facts, step, options, closing }: Call,
   context: CallContext,
   { artifacts }: CheckedResult,
   result: CallResult,
+  deadline: number,
 ): Promise<CallResult> {
   const { store } = context.environment;
   if (artifacts.some(({ visibility }) => visibility !== "research")) {
@@ -103,12 +112,14 @@ async function storeArtifacts(
   }
   const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
   const drafts = (await context.state(Uploads).drafts(artifacts)).map((draft) => ({ ...draft, parents }));
-  return store.transaction(() => {
+  const keep = () => {
     const { shown, hidden } = store.artifacts.addOutputs(drafts, scope, step?.privateNames);
     const stored = { ...result, artifacts: shown };
     step?.keep(withCounted(stored, context), hidden);
     return stored;
-  });
+  };
+  // A held store is no verdict on a run, so a step waits as long as any other write, and then its run pauses.
+  return store.write(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
 }
 
 /** Where the kernel has counted for itself, the plugin's word does not matter. */

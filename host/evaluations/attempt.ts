@@ -50,10 +50,17 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
 
   const stopWaiting = holdPlace(store, scorer, scope);
   let begun: Attempt;
-  const onStart = () => {
+  let hadProcess = false;
+  const reserve = () => {
     stopWaiting();
     begun = store.attempts.reserve(evaluation, scope, describeSubmission(store, submitted, scope), timeoutMs);
     step?.onAttempt(begun.id);
+  };
+  const onStart = () => {
+    hadProcess = true;
+    // A held store is no verdict on a run, so a step has no deadline here.
+    const deadline = step ? undefined : performance.now() + timeoutMs;
+    return store.tryWrite(reserve) ? undefined : store.write(reserve, { signal, deadline });
   };
   try {
     await step?.admit();
@@ -64,7 +71,7 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
       const body = { evaluation_id: id, evaluator: evaluation.evaluator, metrics, diagnostics };
       const content = error ? undefined : await store.content.stage(`${JSON.stringify(body, null, 2)}\n`);
       try {
-        return store.transaction(() => {
+        return await store.write(() => {
           const hidden = outputs.map(
             (draft) => ({ ...draft, visibility: "evaluator_private", unscopedParents }) as const,
           );
@@ -83,7 +90,7 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
       }
     });
   } catch (error) {
-    if (!(error instanceof GloveboxError) || error.code !== "TIMEOUT") throw error;
+    if (hadProcess || !(error instanceof GloveboxError) || error.code !== "TIMEOUT") throw error;
     const problem = `No process came free for the evaluator within ${timeoutMs} ms, so the attempt is not spent`;
     throw new GloveboxError("TIMEOUT", `${problem}. Try again, or raise limits.processes.`);
   } finally {

@@ -27,13 +27,13 @@ export async function closeEvaluation(
   const open = store.evaluations.get(key);
   // An evaluator that cannot run is found out while the evaluation is still open.
   if (open.closedAt === undefined && open.holdout > 0) await findScorer(open);
-  const evaluation = open.closedAt === undefined ? store.evaluations.close(key) : open;
+  const evaluation = open.closedAt === undefined ? await store.write(() => store.evaluations.close(key)) : open;
 
   // An attempt that began in time counts, in whichever process it runs.
   const unfinished = () => store.attempts.list(key).filter(({ status }) => status === "unfinished");
   while (unfinished().some((each) => store.attempts.isUnderWay(each))) await sleep(POLL_MS);
   if (unfinished().length > 0) {
-    store.transaction(() => {
+    await store.write(() => {
       for (const lost of unfinished())
         store.attempts.finish(lost, { failure: { code: null }, detail: "It never ended." });
     });
@@ -46,8 +46,9 @@ export async function closeEvaluation(
   const scoreRest = async () => {
     for (let next = left.shift(); next; next = left.shift()) {
       try {
+        const { id } = next;
         const { final, detail } = await scoreHeldBack(sealed, scorer, next);
-        store.attempts.setFinal(next.id, final, detail);
+        await store.write(() => store.attempts.setFinal(id, final, detail));
       } catch (error) {
         thrown.push(error);
       }

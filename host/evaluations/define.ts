@@ -77,7 +77,7 @@ export async function defineEvaluation(
 
   const code = await store.content.stage(serializeBundle(bundle));
   try {
-    return store.evaluations.create({ id, runId }, fingerprint, () => {
+    const define = () => {
       const drafts = Object.values(targets).map((target) => ({ ...target, ...TARGET }));
       const stored = store.artifacts.add(drafts, scopeOf({ runId }));
       const { timeoutMs, memoryMb, custom: config } = settings;
@@ -89,7 +89,8 @@ export async function defineEvaluation(
         lowerIsBetter: capability.lowerIsBetter ?? [],
         targets: Object.fromEntries(Object.keys(targets).map((key, index) => [key, stored[index]?.id as string])),
       };
-    });
+    };
+    return await store.write(() => store.evaluations.create({ id, runId }, fingerprint, define));
   } finally {
     await code.discard();
   }

@@ -53,7 +53,7 @@ async function keepOutcome(
   const { store } = sealed.environment;
   const log = said.detail === undefined ? undefined : await store.content.stage(`${said.detail}\n`);
   try {
-    return store.transaction(() => {
+    return await store.write(() => {
       const unscopedParents = Object.values(facts.artifacts ?? {}).map(({ id }) => id);
       const drafts = said.error ? [] : said.outputs.map((draft) => ({ ...draft, unscopedParents }));
       const { shown, hidden } = store.artifacts.addOutputs(drafts, scope);

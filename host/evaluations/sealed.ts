@@ -1,6 +1,6 @@
 // The only route from private bytes to a plugin. A sealed call has a new process, no permissions, and no artifacts
 // but those that it is handed. Nothing that it says may reach a caller but through disclose.ts.
-import { errorInfo } from "../../src/errors.ts";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import type { CallFacts, Operation } from "../../src/protocol/payloads.ts";
@@ -32,8 +32,11 @@ export interface SealedCall {
   scope: Scope;
   timeoutMs?: number | undefined;
   signal?: AbortSignal | undefined;
-  /** Runs once the call has a process, before any private byte can be read. What it throws ends the call. */
-  onStart?(): void;
+  /**
+   * Runs once the call has a process, before any private byte can be read. If it gives a promise, the call is not
+   * sent until that is fulfilled. What it throws ends the call.
+   */
+  onStart?(): Promise<void> | undefined;
 }
 
 /** What a sealed call said. Any of it may quote the targets. */
@@ -95,16 +98,25 @@ export class SealedCalls {
     const { artifacts = {}, evaluation } = call.facts;
     const handed = fixedArtifacts([...Object.values(artifacts), ...Object.values(evaluation?.targets ?? {})]);
     let hasStarted = false;
+    let starting: Promise<void> | undefined;
     const onStart = () => {
-      call.onStart?.();
+      starting = call.onStart?.();
+      // The supervisor cannot wait, so the call is withdrawn. Its process stays, for when it is made again.
+      if (starting) throw new GloveboxError("CANCELLED", "The call is not ready to start.");
       hasStarted = true;
     };
     const asked = { ...call, capability: capability.id, inputs: JSON.stringify(inputs), onStart };
     try {
       const invocation = { ...asked, plugin: { ...plugin, pool }, artifacts: handed, privateAccess: ACCESS };
-      return await this.#invoker.invoke(invocation, async (answer) => {
+      const conclude = async (answer: Answer) => {
         const said = { ...NOTHING, ...(await read(answer, call.operation, capability)), hasStarted };
         return use({ ...said, detail: describe(said, answer) });
+      };
+      return await this.#invoker.invoke(invocation, async (answer) => {
+        if (!starting) return conclude(answer);
+        await starting;
+        hasStarted = true;
+        return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
       });
     } finally {
       await this.#supervisor.retire(pool);

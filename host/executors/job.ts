@@ -21,7 +21,7 @@ export interface Durability {
   /** The same for every try at the step, and for no other step. */
   key: string;
   saved: Saved | undefined;
-  save(saved: Saved): void;
+  save(saved: Saved): Promise<void>;
   /** After an abort: whether the run will go on later. */
   isPausing(): boolean;
 }
@@ -88,7 +88,7 @@ export class JobRun {
   async #perform(): Promise<Ending> {
     const { environment, executor, key, folder, work, ask, signal, durability } = this.#order;
     const { limits } = environment;
-    const save = (saved: Saved) => durability?.save(saved);
+    const save = async (saved: Saved) => durability?.save(saved);
     if (!this.#submission) {
       const described = await ask({ method: "describe" }, { signal });
       const submits = isObject(described) && described.submits === true;
@@ -100,7 +100,7 @@ export class JobRun {
       if (launches) await writeLauncher(folder, await work.commands(folder, folders), work.job.timeoutSeconds, limits);
       signal.throwIfAborted();
       const saved = { executor: executor.manifest.id, key, job: work.job, folders };
-      save(saved);
+      await save(saved);
       this.#submission = new Submission(ask, folder, saved);
     }
     const submission = this.#submission;
@@ -149,7 +149,7 @@ export class JobRun {
       const { drafts, error, metrics = {}, observations = {}, resourceUsage = {}, logs = [] } = harvest;
       // A run takes a failure during a pause for no result, so nothing of it may be stored.
       if (error && this.#isPausing) return failedResult(error);
-      return store.transaction(() => {
+      return await store.write(() => {
         const linked = drafts.map((draft) => ({ ...draft, parents }));
         const { shown: artifacts, hidden } = store.artifacts.addOutputs(linked, scope, privateNames);
         const result = { success: !error, metrics, observations, artifacts, resourceUsage, logs, durationMs: 0 };

@@ -53,10 +53,10 @@ export class Submission {
   }
 
   /** The signal only stops further tries: one that is cut short could lose the handle of a job that got through. */
-  async submit(save: (saved: Saved) => void, signal: AbortSignal): Promise<void> {
+  async submit(save: (saved: Saved) => Promise<void>, signal: AbortSignal): Promise<void> {
     if (this.#saved.handle !== undefined) return;
     await withRetries(() => this.#submitOnce(), signal);
-    save(this.#saved);
+    await save(this.#saved);
   }
 
   async #submitOnce(): Promise<void> {

@@ -97,7 +97,7 @@ export function placedWork(environment: ServiceEnvironment, call: PlacedCall): W
 
 /** Makes the node's data folder, with the step's artifacts and no others. Gives their ids there, by input name. */
 async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts, scope }: PlacedCall, dataDir: string) {
-  const there = Store.open(dataDir, limits);
+  const there = await Store.open(dataDir, limits);
   try {
     const ids = new Map<string, string | undefined>();
     for (const record of Object.values(artifacts)) {
@@ -105,7 +105,9 @@ async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts,
       const { name, type, kind, mediaType, metadata, producer } = record;
       const content = await there.content.stage(store.content.stream(record));
       try {
-        const [copy] = there.artifacts.add([{ name, type, kind, mediaType, metadata, producer, content }], scope);
+        const [copy] = await there.write(() =>
+          there.artifacts.add([{ name, type, kind, mediaType, metadata, producer, content }], scope),
+        );
         ids.set(record.id, copy?.id);
       } finally {
         await content.discard();
@@ -113,7 +115,7 @@ async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts,
     }
     return Object.fromEntries(Object.entries(artifacts).map(([name, { id }]) => [name, ids.get(id)]));
   } finally {
-    there.close();
+    await there.close();
   }
 }
 

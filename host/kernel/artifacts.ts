@@ -56,7 +56,9 @@ export class Artifacts {
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The artifact's ${fields}`);
     const content = await stage(this.#core, artifact.content, "The artifact's content");
     try {
-      return this.#core.store.artifacts.add([{ ...fields, content, parents, visibility }], scope)[0] as ArtifactRecord;
+      const { store } = this.#core;
+      const draft = { ...fields, content, parents, visibility };
+      return await store.write(() => store.artifacts.add([draft], scope)[0] as ArtifactRecord);
     } finally {
       await content.discard();
     }

@@ -72,7 +72,8 @@ export class Core {
     const dataDir = resolve(options.dataDir ?? defaultDataDir());
     const config = await readConfig(dataDir);
     const walls = options.engine === false ? undefined : await findWalls();
-    const core = new Core(dataDir, { ...options, llm }, config, walls);
+    const limits = resolveLimits(config.limits, options.limits);
+    const core = new Core(await Store.open(dataDir, limits), limits, { ...options, llm }, config, walls);
     try {
       if (walls) core.supervisor.prepareSpare();
       await core.#erasePassing("stranded");
@@ -84,12 +85,10 @@ export class Core {
     return core;
   }
 
-  private constructor(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined) {
+  private constructor(store: Store, limits: Limits, options: KernelOptions, config: Config, found: Walls | undefined) {
     const { hooks } = this;
-    const limits = resolveLimits(config.limits, options.limits);
     const llm = options.llm ?? config.llm;
     const api = new Map(Object.entries(options.api ?? {}).map(([name, run]) => [name, run.bind(options.api)]));
-    const store = Store.open(dataDir, limits);
     const walls = (): Walls => {
       if (found) return found;
       throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
@@ -124,7 +123,7 @@ export class Core {
       await Promise.all([this.runner.close(), this.calls.close(), this.supervisor.close()]);
       await this.services.close();
       await this.#erasePassing("own");
-      this.store.close();
+      await this.store.close();
     })();
     return this.#closing;
   }

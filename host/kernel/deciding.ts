@@ -36,7 +36,8 @@ export async function grant(
   code: VersionOption & DigestOption,
 ): Promise<PluginAuthority> {
   const subject = requireShown(await subjectOf(core, id, code.version), code);
-  core.store.decisions.grant(subject, readGrant(given, subject.manifest));
+  const read = readGrant(given, subject.manifest);
+  await core.store.write(() => core.store.decisions.grant(subject, read));
   return describeAuthority(subject);
 }
 
@@ -66,7 +67,7 @@ export async function revoke(
         `End that with: glovebox plugins revoke ${id} ${permission}\nThen grant it with --user to those who may keep it.`,
     );
   }
-  revokeGrants(core.store, id, permission, only);
+  await core.store.write(() => revokeGrants(core.store, id, permission, only));
   return describeAuthority(await holderOf(core, id));
 }
 
@@ -90,10 +91,10 @@ export async function decide(
     throw new GloveboxError("INVALID_INPUT", `${id} is a built-in evaluator, and those are always trusted.`);
   }
   if (off) {
-    revokeSwitch(core.store, id, decision);
+    await core.store.write(() => revokeSwitch(core.store, id, decision));
     await core.registry.announce();
   } else {
-    decisions[decision === "trusted" ? "setTrusted" : "setUnjailed"](subject, true);
+    await core.store.write(() => decisions[decision === "trusted" ? "setTrusted" : "setUnjailed"](subject, true));
   }
   return describeAuthority(await find(core, id, version));
 }
@@ -121,7 +122,7 @@ export async function supply(core: Core, id: string, name: string, source: Resou
       const hashes = `its SHA-256 is ${staged.sha256}, and the manifest asks for ${[...wanted].join(" or ")}`;
       throw new GloveboxError("INVALID_INPUT", `That is not the resource ${name} of ${id}: ${hashes}. Check the file.`);
     }
-    store.transaction(() => {
+    await store.write(() => {
       for (const subject of matching) store.decisions.setResource(subject, name, staged);
     });
     return describeAuthority(matching[0]);

@@ -75,7 +75,7 @@ async function switchTo(
 
   requireRoom(core, next);
   await tryOut(core, next, inheritance()?.passed);
-  const withheld = store.transaction(() => {
+  const withheld = await store.write(() => {
     if (store.installs.get(id).serving !== serving || store.installs.version(id, version).digest !== digest) {
       throw new GloveboxError("CONFLICT", `${id} was changed meanwhile. See how with: glovebox plugins show ${id}`);
     }
@@ -119,7 +119,7 @@ async function tryOut({ store, registry, calls }: Core, next: InstalledVersion, 
   } catch (cause) {
     const { code, message } = errorInfo(cause);
     if (code !== "LOAD_FAILED") throw cause;
-    store.installs.noteFailure(id, version, message);
+    await store.write(() => store.installs.noteFailure(id, version, message));
     const old = registry.plugin(id)?.manifest.version;
     const outcome = old && old !== version ? `, so ${old} goes on serving` : "";
     throw new GloveboxError(code, `${id} ${version} failed to load${outcome}.\n${message}`, { cause });

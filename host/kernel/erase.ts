@@ -19,7 +19,7 @@ const PRUNE = optionsOf({ olderThan: z.unknown().optional() });
 export async function forget({ services, store }: Core, who: { userId: string }): Promise<void> {
   // With a sessionId passed over in silence, more would go than was meant.
   readOptions(FORGET, who, "forget()");
-  store.forget(who.userId);
+  await store.forget(who.userId);
   await services.eraseStores({ userId: who.userId });
 }
 
@@ -32,7 +32,7 @@ export async function prune({ services, store }: Core, options: { olderThan: num
   // A crash can fall between a run's end and the erasing of its stores.
   for (const runId of store.runs.endedBefore(before)) bytes += await services.eraseStores({ runId });
   await services.erasePassing(store.passingStores.stranded());
-  const pruned = store.prune(age);
+  const pruned = await store.prune(age);
   return { ...pruned, bytes: pruned.bytes + bytes };
 }
 

@@ -27,7 +27,7 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
   const { producer } = await plugin.prepare();
   const { storeKey, manifest } = plugin.spec;
   const isPassing = options.storeKey === undefined && manifest.permissions.some((each) => !STORELESS.includes(each));
-  if (isPassing) store.passingStores.add(storeKey);
+  if (isPassing) await store.write(() => store.passingStores.add(storeKey));
   const catalogue: Catalogue = {
     plugin: (id) => registry.plugin(id),
     resolve(name) {

@@ -67,7 +67,7 @@ export async function install(core: Core, source: PackageSource): Promise<Instal
   new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifest);
   const staged = await store.content.stage(bytes);
   try {
-    return store.transaction(() => {
+    return await store.write(() => {
       const stored = store.installs.add({ id, version, digest, package: staged, manifest });
       const described = describeVersion(store, stored);
       requireCompatible(described);
@@ -118,7 +118,7 @@ export async function remove(core: Core, id: string): Promise<{ id: string; vers
   const { store, registry, services } = core;
   requireInstalled(core, id);
   const plugin = registry.names.plugin(id);
-  const { versions, keys } = store.transaction(() => {
+  const { versions, keys } = await store.write(() => {
     const versions = store.installs.remove(id);
     const keys = new Set(versions.flatMap(({ storeKey, formerKeys = [] }) => [storeKey, ...formerKeys]));
     for (const storeKey of keys) store.passingStores.add(storeKey);

@@ -73,7 +73,8 @@ export class Plugins {
   async disable(id: string, options: NoOptions = {}): Promise<{ id: string; version: string }> {
     readOptions(NO_OPTIONS, options, "plugins.disable()");
     requireInstalled(this.#core, id);
-    const { serving, pending } = this.#core.store.installs.disable(id);
+    const { store } = this.#core;
+    const { serving, pending } = await store.write(() => store.installs.disable(id));
     await this.#core.registry.announce();
     return { id, version: (serving ?? pending) as string };
   }

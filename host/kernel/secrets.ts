@@ -35,7 +35,7 @@ export class Secrets {
     readOptions(SET, options, "secrets.set()");
     const subject = requireShown(await subjectOf(this.#core, id, options.version), options);
     checkSecret(subject.manifest, name, value);
-    replaceSecret(this.#core.store, subject, name, value);
+    await this.#core.store.write(() => replaceSecret(this.#core.store, subject, name, value));
     return describeAuthority(subject);
   }
 
@@ -53,7 +53,7 @@ export class Secrets {
     if (!declared.includes(name) && !decisions.pins(id).some((pin) => decisions.get(pin).secrets.has(name))) {
       throw new GloveboxError("NOT_FOUND", `${id} has no secret called ${quote(name)}. ${suggest(name, declared)}`);
     }
-    revokeSecret(this.#core.store, id, name);
+    await this.#core.store.write(() => revokeSecret(this.#core.store, id, name));
     return describeAuthority(await subjectOf(this.#core, id));
   }
 }

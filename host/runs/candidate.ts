@@ -54,7 +54,7 @@ export async function storeCandidate(
 ): Promise<void> {
   const content = await store.content.stage(`${JSON.stringify({ files }, null, 2)}\n`);
   try {
-    store.transaction(() => {
+    await store.write(() => {
       const [record] = store.artifacts.add([{ name: "candidate.json", kind: "candidate", content, producer }], scope);
       also(record?.id as string);
     });

@@ -35,7 +35,8 @@ export async function checkRun(
   const hasSeeds = [...plan.routes].some(({ kind }) => kind === "generation");
   if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, runPlugins.used);
   source.throwProblems();
-  store.closedFiles.add([...inputs.hidden.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])]);
+  const closed = [...inputs.hidden.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])];
+  await store.write(() => store.closedFiles.add(closed));
   return [contract, privacy];
 }
 

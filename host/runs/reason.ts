@@ -69,7 +69,10 @@ export class Reasoning {
     const { taken, memo } = this.#thought;
     const { id, costPerCallUsd, permissions } = this.#plugin.manifest;
     if (costPerCallUsd > record.budget.leftOf("cost_usd")) return false;
-    if (costPerCallUsd > 0) budget.charge("cost_usd", costPerCallUsd);
+    if (costPerCallUsd > 0) {
+      record.budget.charge("cost_usd", costPerCallUsd);
+      await record.saveSoon();
+    }
     const maxTokens = Math.max(1, Math.floor(Math.min(MAX_TOKENS, record.budget.leftOf("llm_tokens"))));
     let decision: unknown;
     try {
@@ -97,7 +100,7 @@ export class Reasoning {
       this.#thought = { taken: taken + 1, memo: next, action, candidate };
       store.runs.state.setStep(scope.runId, REASONER_ID, this.#thought);
     };
-    if (!action.files || !this.#settings.candidates) remember();
+    if (!action.files || !this.#settings.candidates) await store.write(() => remember());
     else await storeCandidate(this.#run, action.files, (await this.#plugin.prepare()).producer, remember);
     return true;
   }
@@ -106,7 +109,7 @@ export class Reasoning {
   async #waitOut(error: ErrorInfo): Promise<void> {
     const { control, store, scope, listener } = this.#run;
     if (this.#retriesLeft === 0) {
-      store.runs.update(scope.runId, { error });
+      await store.write(() => store.runs.update(scope.runId, { error }));
       return control.ask("pause");
     }
     const seconds = 2 ** (RETRIES - this.#retriesLeft--);

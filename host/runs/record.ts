@@ -65,8 +65,9 @@ export class RunRecord {
   readonly #runId: string;
   readonly #evaluations: StoredContract["evaluations"];
   readonly #counted: Map<string, Counted>;
+  #saving: Promise<void> | undefined;
 
-  /** Only for the run's driver. */
+  /** Only for the run's driver, inside a write. */
   constructor(store: Store, run: StoredRun, { evaluations }: StoredContract) {
     this.#store = store;
     this.#runId = run.id;
@@ -91,7 +92,7 @@ export class RunRecord {
     return { ...scores, usage: this.budget.usage };
   }
 
-  /** The budget as a call has it: each charge is stored at once, and told to `onCharge`. */
+  /** The budget as a call has it: each charge is stored as soon as the store is free, and told to `onCharge`. */
   forCall(onCharge?: Budget["charge"]): Budget {
     const { budget } = this;
     return {
@@ -100,11 +101,24 @@ export class RunRecord {
       charge: (name, amount) => {
         onCharge?.(name, amount);
         budget.charge(name, amount);
-        this.save();
+        // If this fails, so does the driver's next save, which stops the run.
+        this.saveSoon().catch(() => {});
       },
     };
   }
 
+  /** Saves in a write of its own. While that waits for the lock, later changes go with it. */
+  async saveSoon(): Promise<void> {
+    if (!this.#saving && this.#store.tryWrite(() => this.save())) return;
+    this.#saving ??= this.#store
+      .write(() => this.save())
+      .finally(() => {
+        this.#saving = undefined;
+      });
+    await this.#saving;
+  }
+
+  /** Call it, `begin` and `finish` inside a write. */
   save(): void {
     this.#store.runs.state.setStanding(this.#runId, this.standing);
   }

@@ -54,7 +54,7 @@ export function skipSteps(record: RunRecord, ids: string[]): void {
 export async function stopRun(store: Store, id: string, request: RunRequest): Promise<StoredRun> {
   const wanted = request === "pause" ? "paused" : "cancelled";
   for (let hasAsked = false; ; hasAsked = true) {
-    const run = store.transaction(() => {
+    const run = await store.write(() => {
       const now = store.runs.get(id);
       if (now.status === wanted || (hasAsked && now.endedAt !== undefined)) return now;
       if (now.status === "running") {

@@ -33,7 +33,7 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     if (control.isPausing && (error.code === "CANCELLED" || error.code === "UNAVAILABLE")) error = undefined;
     else if (error.code === "STORE_FAILED") {
       // A full disk is no verdict. The run stays as the store has it, and can be resumed.
-      store.runs.update(scope.runId, { status: "paused" });
+      await store.write(() => store.runs.update(scope.runId, { status: "paused" }));
       throw thrown;
     }
   } finally {
@@ -54,7 +54,7 @@ export async function drive(run: RunContext): Promise<RunStatus> {
   }
 
   const jobs = openJobs(store, scope.runId);
-  const verdict = store.transaction(() => {
+  const verdict = await store.write(() => {
     if (store.runs.state.request(scope.runId) === "cancel") control.ask("cancel");
     const { standing } = record;
     if (!isComplete && !error && control.isPausing) {
@@ -136,6 +136,8 @@ function placementOf({ setup, plugins }: RunContext, { index, capability }: Task
 }
 
 function watch({ store, scope, record, control }: RunContext): () => void {
+  // With no store to write to, nothing that the run does would be kept.
+  const giveUp = () => control.ask("close");
   let savedAt = performance.now();
   const timer = setInterval(() => {
     if (record.budget.leftOf("wall_seconds") === 0) control.ask("time");
@@ -144,10 +146,9 @@ function watch({ store, scope, record, control }: RunContext): () => void {
       if (request) control.ask(request);
       if (performance.now() - savedAt < SAVE_MS) return;
       savedAt = performance.now();
-      record.save();
+      record.saveSoon().catch(giveUp);
     } catch {
-      // With no store to write to, nothing that the run does would be kept.
-      control.ask("close");
+      giveUp();
     }
   }, WATCH_MS);
   return () => clearInterval(timer);

@@ -100,7 +100,7 @@ export class Runner {
       const setup = readSetup(store, runId);
       await plugins.restore(setup.plugins, run.startedAt, store, options.plugins ?? []);
       await this.#startPlugins(setup.contract, plugins, scope, control);
-      store.transaction(() => {
+      await store.write(() => {
         // Asked again under the lock, since another process may have been quicker.
         requireResumable(store, store.runs.get(runId), options);
         store.runs.update(runId, { status: "running" });
@@ -157,8 +157,12 @@ export class Runner {
       const plugins = new RunPlugins(this.#registry);
       let hasEnded = false;
       try {
-        const run = this.#context(scope, await claim(plugins, control), plugins, control, options);
-        skipSteps(run.record, options.skip ?? []);
+        const setup = await claim(plugins, control);
+        const run = await store.write(() => {
+          const run = this.#context(scope, setup, plugins, control, options);
+          skipSteps(run.record, options.skip ?? []);
+          return run;
+        });
         void observe("runs", () => options.onStart?.(scope.runId));
         hasEnded = (await drive(run)) !== "paused";
         return readReport(store, scope.runId);

@@ -55,7 +55,7 @@ export async function createRun(
       packages.set(plugin.manifest.id, await store.content.stage(await packForNodes(plugin, store, limits)));
     }
     for (const { bundle } of readied) bundles.push(await store.content.stage(serializeBundle(bundle)));
-    return store.transaction(() => {
+    return await store.write(() => {
       const keep = (content: ContentRef) => store.runs.keep(id, content);
       const artifacts = [...inputs.artifacts].map(([key, { name, content }]) => {
         const { type, kind } = contract.artifacts[key] ?? {};

@@ -63,7 +63,7 @@ class RunStep implements Step {
     const own = run.setup.privateFiles?.filter((file) => file.startsWith(`${plan.id}/`)) ?? [];
     this.privateNames = own.map((file) => file.slice(plan.id.length + 1));
     this.placement = plan.placement;
-    const { record, control, scope } = run;
+    const { record, control, scope, store } = run;
     this.setup = {
       budget: record.forCall((name, amount) => this.#metered.set(name, (this.#metered.get(name) ?? 0) + amount)),
     };
@@ -71,9 +71,9 @@ class RunStep implements Step {
       key: `${scope.runId}/${plan.id}`,
       saved: record.begun.get(plan.id)?.saved,
       isPausing: () => control.isPausing,
-      save(saved) {
+      async save(saved) {
         const begun = record.begun.get(plan.id);
-        if (begun) record.begin(plan.id, { ...begun, saved });
+        if (begun) await store.write(() => record.begin(plan.id, { ...begun, saved }));
         flight.isPaidFor = false;
         if (control.stop) flight.controller.abort();
       },
@@ -81,7 +81,7 @@ class RunStep implements Step {
   }
 
   async take(): Promise<StepReport | undefined> {
-    const { calls, scope, record, listener } = this.#run;
+    const { calls, scope, record, listener, store } = this.#run;
     const { id, capability, inputs } = this.#plan;
     let result: CallResult;
     try {
@@ -99,8 +99,8 @@ class RunStep implements Step {
     try {
       if (result.error?.code === "STORE_FAILED") throw new GloveboxError("STORE_FAILED", result.error.message);
       if (!this.#outcome) {
-        this.#pauseForOutage(result);
-        this.keep(result);
+        await this.#pauseForOutage(result);
+        await store.write(() => this.keep(result));
       }
     } finally {
       if (this.#claim) record.budget.release(this.#claim);
@@ -111,7 +111,7 @@ class RunStep implements Step {
   }
 
   async admit(estimate?: () => Promise<Amounts>): Promise<void> {
-    const { record, control, listener } = this.#run;
+    const { record, control, listener, store } = this.#run;
     const { id, position } = this.#plan;
     const route = this.#route as Route;
     const claim =
@@ -131,10 +131,11 @@ class RunStep implements Step {
     this.#claim = claim;
     const isAction = route.plugin.manifest.type === "action" && !this.#candidate;
     const saved = record.begun.get(id)?.saved;
-    record.begin(id, { capability: route.capability.id, position, isAction, reserved: claim.amounts, saved });
     const names = [...Object.keys(claim.amounts), ...claim.unbounded].filter((name) => name !== "wall_seconds");
     const isBudgeted = names.some((name) => record.budget.limits(name));
     this.#flight.isPaidFor = saved === undefined && (isAction || route.kind === "evaluation" || isBudgeted);
+    const begun = { capability: route.capability.id, position, isAction, reserved: claim.amounts, saved };
+    await store.write(() => record.begin(id, begun));
     listener.progress({ step: id, fraction: 0, message: "" });
   }
 
@@ -180,12 +181,12 @@ class RunStep implements Step {
   }
 
   /** A model that is down is no verdict on the run. The step is cut short, and so runs again on resume. */
-  #pauseForOutage({ error }: CallResult): void {
+  async #pauseForOutage({ error }: CallResult): Promise<void> {
     const { control, store, scope } = this.#run;
     const asksModel = this.#route?.plugin.manifest.permissions.includes("llm_call");
     if (error?.code !== "UNAVAILABLE" || !asksModel || !this.isWritten || !this.#claim) return;
     const message = `Step ${this.#plan.id} could not finish: ${error.message}`;
-    store.runs.update(scope.runId, { error: { code: error.code, message } });
+    await store.write(() => store.runs.update(scope.runId, { error: { code: error.code, message } }));
     control.ask("pause");
     this.#flight.controller.abort();
   }

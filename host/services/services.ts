@@ -52,7 +52,8 @@ export class Services {
   async erasePassing(storeKeys: Iterable<string>): Promise<void> {
     for (const storeKey of storeKeys) {
       await this.eraseStores({ storeKey });
-      this.environment.store.passingStores.remove(storeKey);
+      const { store } = this.environment;
+      await store.write(() => store.passingStores.remove(storeKey));
     }
   }
 

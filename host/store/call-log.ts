@@ -14,6 +14,7 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS last_forgetting (one INTEGER PRIMARY KEY CHECK (one = 1), time INTEGER NOT NULL) STRICT;`;
 
 const WRITE_AFTER_MS = 250;
+const DRAIN_MS = 1000;
 
 export interface CallStats {
   pluginId: string;
@@ -54,9 +55,25 @@ export class CallLog implements Part {
     batch.add(pluginId, capability, userId, durationMs, errorCode, now);
   }
 
-  /** Writes what waits. It never throws: on `false` the calls stay in memory for the next try. */
+  /** Writes what waits, unless that would mean waiting. On `false` the calls stay in memory for the next try. */
   flush(): boolean {
-    return this.#write((work) => this.#db.transaction(work));
+    try {
+      if (this.#waiting.length > 0 && !this.#db.tryWrite(() => this.#insertWaiting(), true)) return false;
+    } catch {
+      return false;
+    }
+    this.#waiting = [];
+    return true;
+  }
+
+  /** As `flush`, but it waits a moment for the lock. It never rejects. */
+  async drain(): Promise<void> {
+    if (this.flush()) return;
+    const write = () => {
+      this.#insertWaiting();
+      this.#waiting = [];
+    };
+    await this.#db.write(write, { deadline: performance.now() + DRAIN_MS }).catch(() => {});
   }
 
   /** Newest first. */
@@ -131,20 +148,8 @@ export class CallLog implements Part {
   #writeSoon(): void {
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
-      // Hasty, so that neither another process's lock nor a slow disk holds up calls.
-      if (!this.#write((work) => this.#db.hastyTransaction(work)) && this.#db.isOpen) this.#writeSoon();
+      if (!this.flush() && this.#db.isOpen) this.#writeSoon();
     }, WRITE_AFTER_MS).unref();
-  }
-
-  #write(transaction: (work: () => void) => void): boolean {
-    if (this.#waiting.length === 0) return true;
-    try {
-      transaction(() => this.#insertWaiting());
-    } catch {
-      return false;
-    }
-    this.#waiting = [];
-    return true;
   }
 
   #insertWaiting(): void {

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import { closeSync, fsyncSync, openSync, readdirSync, rmSync } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
+import { closeSync, fsyncSync, openSync, rmSync } from "node:fs";
+import { type FileHandle, open, opendir } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { formatBytes, type Limits, limitExceeded } from "../../src/limits.ts";
 import type { Database } from "./database.ts";
@@ -16,6 +17,7 @@ const SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX IF NOT EXISTS content_refs_by_hash ON content_refs (sha256, size);`;
 
+const REMOVED_PER_WRITE = 200;
 const SHA256 = /^[0-9a-f]{64}$/;
 
 export type ContentSource = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -26,7 +28,7 @@ export class Content implements Part {
   readonly #dir: string;
   readonly #presence: Presence;
   readonly #limits: Limits;
-  /** Files that the current transaction may leave with no reference, by releasing them or by rolling back. */
+  /** Files that a transaction may have left with no reference, by releasing them or by rolling back. */
   readonly #doubtful = new Set<string>();
 
   constructor(db: Database, dir: string, presence: Presence, limits: Limits) {
@@ -127,8 +129,25 @@ export class Content implements Part {
   }
 
   /** Removes every file that nothing refers to, such as one whose process died before its row was written. */
-  collect(): void {
-    this.#removeUnused(io(() => readdirSync(this.#dir)).filter((name) => SHA256.test(name)));
+  async collect(): Promise<void> {
+    for await (const { name } of await opendir(this.#dir, { bufferSize: 256 })) {
+      if (SHA256.test(name) && this.#isUnused(name)) this.#doubtful.add(name);
+    }
+    await this.settle();
+  }
+
+  /** Whether some file may be left with no reference. */
+  get hasDoubts(): boolean {
+    return this.#doubtful.size > 0;
+  }
+
+  /** Removes the files that this process's transactions have left with no reference. */
+  async settle(): Promise<void> {
+    for (const sha256 of this.#doubtful) if (!this.#isUnused(sha256)) this.#doubtful.delete(sha256);
+    while (this.hasDoubts) {
+      await this.#db.write(this.#removeSome);
+      if (this.hasDoubts) await setImmediate();
+    }
   }
 
   async *problems(): AsyncGenerator<string> {
@@ -173,25 +192,22 @@ export class Content implements Part {
     this.#doubtful.add(sha256);
   }
 
-  readonly #settleDoubts = (): void => {
-    const hashes = [...this.#doubtful];
-    this.#doubtful.clear();
-    try {
-      this.#removeUnused(hashes);
-    } catch {
-      // The transaction's outcome stands. `collect` finds what is left.
+  // The transaction's outcome stands. What cannot be removed stays in doubt, for the next try.
+  readonly #settleDoubts = (): void => void this.settle().catch(() => {});
+
+  readonly #removeSome = (): void => {
+    let left = REMOVED_PER_WRITE;
+    for (const sha256 of this.#doubtful) {
+      if (left-- === 0) break;
+      // Asked again under the lock, since another process may have stored the same bytes just now.
+      if (this.#isUnused(sha256)) io(() => rmSync(this.#path(sha256), { force: true }));
+      this.#doubtful.delete(sha256);
     }
+    this.#syncFolder();
   };
 
-  #removeUnused(hashes: string[]): void {
-    const isUnused = (sha256: string) => this.#storedSize(sha256) === undefined;
-    const unused = hashes.filter(isUnused);
-    if (unused.length === 0) return;
-    this.#db.transaction(() => {
-      // Asked again under the lock, since another process may have stored the same bytes just now.
-      for (const sha256 of unused.filter(isUnused)) io(() => rmSync(this.#path(sha256), { force: true }));
-      this.#syncFolder();
-    });
+  #isUnused(sha256: string): boolean {
+    return this.#storedSize(sha256) === undefined;
   }
 
   readonly #syncFolder = (): void => syncFolder(this.#dir);

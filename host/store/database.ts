@@ -1,40 +1,59 @@
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { GloveboxError } from "../../src/errors.ts";
-import { causeOf, io, storeFailed } from "./failure.ts";
+import { io, storeFailed, unlessBusy } from "./failure.ts";
+import { type Patience, WriteQueue } from "./write-queue.ts";
 
 export type Value = string | number | null | Uint8Array;
 
-const LOCK_WAIT_MS = 30_000;
+export interface WriteOptions extends Patience {
+  /** Does not wait for the disk. A power cut may lose the write whole. */
+  unsynced?: boolean;
+}
+
+// The binding cannot finalize a statement, and SQLite keeps a connection's files open until every one is collected.
+// Detaching closes a file at once. So the file is attached as `store`, to a main database that can hold nothing.
+// The read at the end takes the shared lock that a connection keeps, so that no later read finds the file busy.
+const SETTINGS = `PRAGMA main.max_page_count = 1; PRAGMA fullfsync = ON; PRAGMA store.journal_mode = WAL;
+  PRAGMA store.synchronous = FULL; PRAGMA store.secure_delete = ON; PRAGMA store.user_version`;
+const CREATE = /\bCREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER|VIEW) (?:IF NOT EXISTS )?/g;
 
 interface Hooks {
   beforeCommit: Set<() => void>;
   afterwards: Set<() => void>;
 }
 
-/** One connection to the SQLite file. Every failure leaves it as a `GloveboxError`. */
+/** One connection to the SQLite file. It never blocks on a lock. Every failure leaves it as a `GloveboxError`. */
 export class Database {
   readonly #sqlite: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
+  readonly #queue = new WriteQueue();
   #hooks: Hooks | undefined;
 
-  constructor(file: string) {
-    this.#sqlite = io(() => new DatabaseSync(file, { timeout: LOCK_WAIT_MS }));
+  static async open(file: string): Promise<Database> {
+    const db = new Database();
     try {
-      this.#whenFree(() => this.#sqlite.prepare("PRAGMA journal_mode = WAL").all()[0].journal_mode === "wal");
-      this.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON");
+      await db.#queue.add(() => unlessBusy(() => db.all("ATTACH ? AS store", file)));
+      await db.#queue.add(() => unlessBusy(() => db.exec(SETTINGS)));
+      return db;
     } catch (error) {
-      this.close();
+      db.close();
       throw error;
     }
   }
 
+  private constructor() {
+    this.#sqlite = new DatabaseSync(":memory:", { timeout: 0 });
+  }
+
+  /** What it creates goes into the file. A pragma must name `store` itself. */
   exec(sql: string): void {
     this.checkUsable();
-    io(() => this.#sqlite.exec(sql));
+    io(() => this.#sqlite.exec(sql.replace(CREATE, "$&store.")));
   }
 
   /** Returns how many rows changed. */
   run(sql: string, ...values: Value[]): number {
+    this.#requireWriting();
     return io(() => this.#statement(sql, values).run(...values).changes);
   }
 
@@ -47,33 +66,21 @@ export class Database {
     return this.all<Row>(sql, ...values)[0];
   }
 
-  /** All of `work` is stored durably, or none. It holds the write lock throughout, so it cannot be async. */
-  transaction<T>(work: () => T): T {
-    if (this.#hooks)
-      return this.#between("SAVEPOINT nested", work, "RELEASE nested", "ROLLBACK TO nested; RELEASE nested");
-    const hooks: Hooks = { beforeCommit: new Set(), afterwards: new Set() };
-    const hooked = () => {
-      this.#hooks = hooks;
-      const result = work();
-      for (const hook of hooks.beforeCommit) hook();
-      return result;
-    };
-    try {
-      return this.#between("BEGIN IMMEDIATE", hooked, "COMMIT", "ROLLBACK");
-    } finally {
-      this.#hooks = undefined;
-      for (const hook of hooks.afterwards) hook();
-    }
+  /** All of `work` is stored durably, or none. It holds the write lock throughout, so `work` cannot be async. */
+  write<T>(work: () => T, options: WriteOptions = {}): Promise<T> {
+    if (this.#hooks) throw new GloveboxError("INTERNAL", "Inside store.write(), nest with store.transaction().");
+    return this.#queue.add(() => this.#tryToWrite(work, options.unsynced), options);
   }
 
-  /** A transaction that waits neither for the lock nor for the disk. A power cut may lose it whole. */
-  hastyTransaction(work: () => void): void {
-    this.exec("PRAGMA synchronous = NORMAL; PRAGMA busy_timeout = 0");
-    try {
-      this.transaction(work);
-    } finally {
-      this.exec(`PRAGMA synchronous = FULL; PRAGMA busy_timeout = ${LOCK_WAIT_MS}`);
-    }
+  /** As `write`, if that would not have to wait. Otherwise it does nothing, and gives `undefined`. */
+  tryWrite<T>(work: () => T, unsynced = false): { value: T } | undefined {
+    return this.#queue.isEmpty && !this.#hooks ? this.#tryToWrite(work, unsynced) : undefined;
+  }
+
+  /** A part of a `write` that rolls back alone. */
+  transaction<T>(work: () => T): T {
+    this.#requireWriting();
+    return this.#between("SAVEPOINT nested", work, "RELEASE nested", "ROLLBACK TO nested; RELEASE nested");
   }
 
   /** Reads that all see one moment, and block no writer. */
@@ -83,18 +90,20 @@ export class Database {
 
   /** Runs a hook once for the outermost transaction. `afterwards` follows a rollback too, and must not throw. */
   on(moment: keyof Hooks, hook: () => void): void {
-    if (!this.#hooks) throw new GloveboxError("INTERNAL", "This change must be made inside store.transaction().");
-    this.#hooks[moment].add(hook);
+    this.#requireWriting()[moment].add(hook);
   }
 
   /** Leaves no trace of deleted rows. `secure_delete` alone misses the copies that moving rows between pages leaves. */
-  scrub(): void {
-    this.exec("VACUUM");
-    this.#whenFree(() => this.get<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)")?.busy === 0);
+  async scrub(): Promise<void> {
+    await this.#queue.add(() => unlessBusy(() => this.exec("VACUUM store")));
+    const truncate = () => this.get<{ busy: number }>("PRAGMA store.wal_checkpoint(TRUNCATE)")?.busy === 0;
+    await this.#queue.add(() => (truncate() ? { value: undefined } : undefined));
   }
 
   problems(): string[] {
-    const found = this.all<{ integrity_check: string }>("PRAGMA integrity_check").map((row) => row.integrity_check);
+    const found = this.all<{ integrity_check: string }>("PRAGMA store.integrity_check").map(
+      (row) => row.integrity_check,
+    );
     return found.filter((text) => text !== "ok").map((text) => `The database is damaged: ${text}`);
   }
 
@@ -102,13 +111,12 @@ export class Database {
     return this.#sqlite.isOpen;
   }
 
-  /** The binding keeps the files open until every statement is collected, and only then would empty the log. */
   close(): void {
     if (!this.isOpen) return;
     try {
-      this.#sqlite.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+      this.#sqlite.exec("DETACH store");
     } catch {
-      // Nothing is lost: the log stays, and the next to open the file reads it.
+      // It was never attached.
     }
     this.#statements.clear();
     io(() => this.#sqlite.close());
@@ -116,6 +124,10 @@ export class Database {
 
   #between<T>(begin: string, work: () => T, commit: string, rollback: string): T {
     this.exec(begin);
+    return this.#finish(work, commit, rollback);
+  }
+
+  #finish<T>(work: () => T, commit: string, rollback: string): T {
     try {
       const result = work();
       if (result instanceof Promise) throw new GloveboxError("INTERNAL", "A store transaction cannot be async.");
@@ -147,17 +159,27 @@ export class Database {
     return statement;
   }
 
-  /** For the two operations that SQLite may refuse at once, without waiting for the lock. */
-  #whenFree(attempt: () => boolean): void {
-    const deadline = Date.now() + LOCK_WAIT_MS;
-    while (Date.now() < deadline) {
-      try {
-        if (attempt()) return;
-      } catch (error) {
-        if (causeOf(error) !== "SQLITE_BUSY") throw storeFailed(error);
-      }
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 10);
+  #tryToWrite<T>(work: () => T, unsynced = false): { value: T } | undefined {
+    const hooks: Hooks = { beforeCommit: new Set(), afterwards: new Set() };
+    const hooked = () => {
+      this.#hooks = hooks;
+      const value = work();
+      for (const hook of hooks.beforeCommit) hook();
+      return value;
+    };
+    if (unsynced) this.exec("PRAGMA store.synchronous = NORMAL");
+    try {
+      return unlessBusy(() => this.exec("BEGIN IMMEDIATE")) && { value: this.#finish(hooked, "COMMIT", "ROLLBACK") };
+    } finally {
+      this.#hooks = undefined;
+      if (unsynced) this.exec("PRAGMA store.synchronous = FULL");
+      for (const hook of hooks.afterwards) hook();
     }
-    throw storeFailed({ code: "SQLITE_BUSY" });
+  }
+
+  #requireWriting(): Hooks {
+    this.checkUsable();
+    if (this.#hooks) return this.#hooks;
+    throw new GloveboxError("INTERNAL", "This change must be made inside store.write().");
   }
 }

@@ -17,11 +17,20 @@ const CAUSES: Record<string, string> = {
   SQLITE_BUSY: "another process has kept its database locked for too long. Try again, or end that process",
 };
 
+/** Where the binding gives no code, as for a statement that returns rows, SQLite's own fixed text tells it. */
+const CODES = new Map([
+  ["database is locked", "SQLITE_BUSY"],
+  ["database or disk is full", "SQLITE_FULL"],
+  ["database disk image is malformed", "SQLITE_CORRUPT"],
+  ["file is not a database", "SQLITE_NOTADB"],
+  ["disk I/O error", "SQLITE_IOERR"],
+]);
+
 /** The system's name for a failure, such as `ENOSPC` or `SQLITE_BUSY`. */
 export function causeOf(error: unknown): string | undefined {
   const { sqliteCodeName, code } = error as { sqliteCodeName?: string; code?: string };
   // Extended names, such as SQLITE_BUSY_RECOVERY, only refine their first two words.
-  return sqliteCodeName?.split("_", 2).join("_") ?? code;
+  return sqliteCodeName?.split("_", 2).join("_") ?? CODES.get(messageOf(error)) ?? code;
 }
 
 /** A failure of the disk or the database. It may reach a plugin, so paths stay in its `cause`. */
@@ -38,5 +47,16 @@ export function io<T>(work: () => T): T {
     return work();
   } catch (error) {
     throw storeFailed(error);
+  }
+}
+
+/** Gives `undefined` if SQLite refused `work` because another connection holds a lock. */
+export function unlessBusy<T>(work: () => T): { value: T } | undefined {
+  try {
+    return { value: work() };
+  } catch (error) {
+    const failure = storeFailed(error);
+    if (causeOf(failure.cause ?? failure) === "SQLITE_BUSY") return undefined;
+    throw failure;
   }
 }

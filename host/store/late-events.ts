@@ -1,57 +1,70 @@
+import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../src/errors.ts";
 import type { Database } from "./database.ts";
 import type { Events, NewEvent } from "./events.ts";
-import { causeOf } from "./failure.ts";
 
-const RETRY_MS = 50;
-/** Past this many, calls wait for the lock after all, so that memory stays bounded. */
-const MAX_WAITING = 10_000;
+/** Past this many, events are dropped, with a warning, so that memory stays bounded while the store is held. */
+const MAX_WAITING = 100_000;
+/** Writing more at once would hold up the event loop. */
+const EVENTS_PER_WRITE = 250;
 
 /** Events that calls make in passing. Writing them waits neither for the disk nor for another process's lock. */
 export class LateEvents {
   readonly #db: Database;
   readonly #events: Events;
-  #waiting: NewEvent[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  readonly #waiting: NewEvent[] = [];
+  #dropped = 0;
+  #writing: Promise<void> | undefined;
 
   constructor(db: Database, events: Events) {
     this.#db = db;
     this.#events = events;
   }
 
+  get areWaiting(): boolean {
+    return this.#writing !== undefined;
+  }
+
   /** They are written at once, unless another process is writing. */
   append(events: NewEvent[]): void {
-    this.#waiting.push(...events);
-    if (this.#waiting.length > MAX_WAITING) this.flush();
-    else if (!this.#timer) this.#attempt();
+    if (this.#waiting.length >= MAX_WAITING) this.#dropped += events.length;
+    else this.#waiting.push(...events);
+    if (this.#writing) return;
+    try {
+      if (this.#db.tryWrite(this.#writeSome, true) && this.#waiting.length === 0) return;
+    } catch (error) {
+      this.#drop(events.length, error);
+      return;
+    }
+    this.#writing = this.#writeAll();
   }
 
-  /** Waits for the lock. What cannot be written even so is dropped, with a warning. */
-  flush(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    try {
-      if (this.#waiting.length > 0) this.#db.transaction(this.#write);
-    } catch (error) {
-      process.emitWarning(`${this.#waiting.length} events could not be logged: ${messageOf(error)}`, "GloveboxWarning");
-    }
-    this.#waiting = [];
+  /** Settles once all that waits is written, or dropped with a warning. */
+  async flush(): Promise<void> {
+    await this.#writing;
   }
 
-  readonly #attempt = (): void => {
-    this.#timer = undefined;
-    try {
-      this.#db.hastyTransaction(this.#write);
-      this.#waiting = [];
-    } catch (error) {
-      const isBusy = causeOf(Object(error).cause) === "SQLITE_BUSY";
-      // The timer keeps Node alive, so that an application that ends without `close()` loses none.
-      if (isBusy) this.#timer = setTimeout(this.#attempt, RETRY_MS);
-      else this.flush();
+  async #writeAll(): Promise<void> {
+    while (this.#waiting.length > 0) {
+      await setImmediate();
+      let taken = 0;
+      const work = () => {
+        taken = Math.min(this.#waiting.length, EVENTS_PER_WRITE);
+        this.#writeSome();
+      };
+      await this.#db.write(work, { unsynced: true }).catch((error) => this.#drop(taken + this.#waiting.length, error));
     }
+    if (this.#dropped > 0) this.#drop(0, "another process kept the store locked for too long.");
+    this.#writing = undefined;
+  }
+
+  readonly #writeSome = (): void => {
+    for (const event of this.#waiting.splice(0, EVENTS_PER_WRITE)) this.#events.append(event);
   };
 
-  readonly #write = (): void => {
-    for (const event of this.#waiting) this.#events.append(event);
-  };
+  #drop(count: number, why: unknown): void {
+    process.emitWarning(`${count + this.#dropped} events could not be logged: ${messageOf(why)}`, "GloveboxWarning");
+    this.#waiting.length = 0;
+    this.#dropped = 0;
+  }
 }

@@ -13,7 +13,9 @@ export const FORMAT = MIGRATIONS.length + 1;
 
 /** 0 for a new folder. */
 export function formatOf(db: Database): number {
-  const format = db.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
+  const format = db.get<{ user_version: number }>("PRAGMA store.user_version")?.user_version ?? 0;
+  // This makes SQLite notice the tables that another process has made meanwhile, so that no part asks to create them.
+  db.get("SELECT 1 FROM store.sqlite_schema LIMIT 1");
   if (format <= FORMAT) return format;
   throw new GloveboxError(
     "STORE_FAILED",
@@ -25,7 +27,7 @@ export function formatOf(db: Database): number {
 export function migrate(db: Database): void {
   const format = formatOf(db);
   if (format > 0) for (const migration of MIGRATIONS.slice(format - 1)) migration(db);
-  db.exec(`PRAGMA user_version = ${FORMAT}`);
+  db.exec(`PRAGMA store.user_version = ${FORMAT}`);
 }
 
 function toFormat2(db: Database): void {

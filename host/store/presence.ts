@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
-import { causeOf, io } from "./failure.ts";
+import { causeOf, io, unlessBusy } from "./failure.ts";
 import { randomId } from "./part.ts";
 
 // Only these are ever swept: the operator may have chosen a folder that already had a `tmp` of its own.
@@ -23,10 +23,10 @@ export class Presence {
   get id(): string {
     while (!this.#own) {
       const id = randomId();
-      const lock = io(() => new DatabaseSync(this.#lockFile(id), { timeout: 30_000 }));
-      io(() => lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE"));
+      const lock = io(() => new DatabaseSync(this.#lockFile(id), { timeout: 0 }));
+      const isLocked = unlessBusy(() => lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE"));
       // A sweep may have taken the file between its creation and the lock.
-      if (existsSync(this.#lockFile(id))) this.#own = { id, lock };
+      if (isLocked && existsSync(this.#lockFile(id))) this.#own = { id, lock };
       else lock.close();
     }
     return this.#own.id;
@@ -46,17 +46,20 @@ export class Presence {
   }
 
   /** Removes the files of processes that are gone. If there are any, `tidy` runs first, while they still show it. */
-  sweep(tidy: () => void): void {
+  async sweep(tidy: () => Promise<void>): Promise<void> {
     const left = this.#files().filter(({ owner }) => !this.isAlive(owner));
-    if (left.length > 0) tidy();
+    if (left.length > 0) await tidy();
     for (const { owner, path } of left) this.#ifGone(owner, () => io(() => rmSync(path, { force: true })));
   }
 
-  close(): void {
+  /** With `isUntidy`, its lock file stays, so that the next process to open the folder sweeps. */
+  close(isUntidy: boolean): void {
     // It has prepared no statement, so the binding drops the lock at once.
     this.#own?.lock.close();
     const files = this.#own && existsSync(this.#dir) ? this.#files() : [];
-    for (const { owner, path } of files) if (this.isOwn(owner)) io(() => rmSync(path, { force: true }));
+    const kept = isUntidy && this.#own && this.#lockFile(this.#own.id);
+    for (const { owner, path } of files)
+      if (this.isOwn(owner) && path !== kept) io(() => rmSync(path, { force: true }));
     this.#own = undefined;
   }
 

@@ -8,7 +8,7 @@ import { Attempts } from "./attempts.ts";
 import { CallLog } from "./call-log.ts";
 import { ClosedFiles } from "./closed-files.ts";
 import { Content, syncFolder } from "./content.ts";
-import { Database } from "./database.ts";
+import { Database, type WriteOptions } from "./database.ts";
 import { Decisions } from "./decisions.ts";
 import { Evaluations } from "./evaluations.ts";
 import { Events } from "./events.ts";
@@ -46,18 +46,20 @@ export class Store {
   readonly #presence: Presence;
   readonly #parts: Part[];
 
-  static open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Store {
+  static async open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Promise<Store> {
     const dir = resolve(dataDir);
     let opened: Database | undefined;
     try {
       for (const folder of [dir, join(dir, "content"), join(dir, "tmp")]) makePrivateFolder(folder);
-      const db = new Database(join(dir, "store.db"));
+      const db = await Database.open(join(dir, "store.db"));
       opened = db;
-      if (formatOf(db) === FORMAT) return new Store(dir, db, limits);
-      return db.transaction(() => {
+      const create = () => {
         migrate(db);
         return new Store(dir, db, limits);
-      });
+      };
+      const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create);
+      await store.#presence.sweep(() => store.content.collect());
+      return store;
     } catch (error) {
       opened?.close();
       const { message } = storeFailed(error);
@@ -95,10 +97,22 @@ export class Store {
       this.callLog,
       this.events,
     ];
-    this.#presence.sweep(() => this.content.collect());
   }
 
-  /** All of `work` is stored durably, or none of it. It nests, and cannot be async. */
+  /**
+   * The one way to change the store. All of `work` is stored durably, or none of it, and it cannot be async. While
+   * another process holds the write lock, this waits its turn, and the event loop goes on.
+   */
+  write<T>(work: () => T, options?: WriteOptions): Promise<T> {
+    return this.#db.write(work, options);
+  }
+
+  /** As `write`, for code that cannot wait. If it would have to, it does nothing, and gives `undefined`. */
+  tryWrite<T>(work: () => T): { value: T } | undefined {
+    return this.#db.tryWrite(work);
+  }
+
+  /** A part of a `write` that rolls back alone. */
   transaction<T>(work: () => T): T {
     return this.#db.transaction(work);
   }
@@ -118,22 +132,22 @@ export class Store {
   }
 
   /** Erases a user. It rewrites the database, so it takes time in proportion to that. If it fails, call it again. */
-  forget(userId: string): void {
+  async forget(userId: string): Promise<void> {
     // An empty or missing id would name the operator's own data.
     const user = scopeOf({ userId: userId ?? "" }).userId;
-    this.#flush();
-    this.#erase(() => {
+    await this.#flush();
+    await this.#erase(() => {
       for (const part of this.#parts) part.forget?.(user);
     });
   }
 
   /** Erases the runs that ended, and the artifacts and calls that were made, more than `olderThanMs` ago. */
-  prune(olderThanMs: number): { runs: number; artifacts: number; bytes: number } {
+  async prune(olderThanMs: number): Promise<{ runs: number; artifacts: number; bytes: number }> {
     if (!Number.isFinite(olderThanMs) || olderThanMs < 0) {
       throw new GloveboxError("INVALID_INPUT", "The age to prune must be a number of milliseconds, 0 or more.");
     }
     const before = Date.now() - olderThanMs;
-    this.#flush();
+    await this.#flush();
     return this.#erase(() => {
       const had = this.inspect.totals();
       const runs = this.runs.endedBefore(before);
@@ -144,23 +158,22 @@ export class Store {
     });
   }
 
-  close(): void {
+  async close(): Promise<void> {
     if (!this.#db.isOpen) return;
-    this.#flush();
+    await this.#flush();
     this.#db.close();
-    this.#presence.close();
+    this.#presence.close(this.content.hasDoubts);
   }
 
-  #flush(): void {
-    this.lateEvents.flush();
-    this.callLog.flush();
+  async #flush(): Promise<void> {
+    await Promise.all([this.lateEvents.flush(), this.callLog.drain()]);
   }
 
-  #erase<T>(work: () => T): T {
-    const result = this.#db.transaction(work);
-    this.content.collect();
-    this.#presence.sweep(() => {});
-    this.#db.scrub();
+  async #erase<T>(work: () => T): Promise<T> {
+    const result = await this.#db.write(work);
+    await this.content.collect();
+    await this.#presence.sweep(async () => {});
+    await this.#db.scrub();
     return result;
   }
 }

@@ -79,7 +79,7 @@ async function findArtifact(
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The file's ${fields}`);
     const content = await store.content.stage(file.createReadStream({ autoClose: false }));
     try {
-      return store.artifacts.add([{ ...fields, content }], scope)[0] as ArtifactRecord;
+      return await store.write(() => store.artifacts.add([{ ...fields, content }], scope)[0] as ArtifactRecord);
     } finally {
       await content.discard();
     }

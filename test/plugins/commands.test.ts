@@ -46,9 +46,9 @@ test("an author packs a plugin, and an operator installs, grants and updates it"
     grants: [{ permission: "network_access", targets: ["a.example"], user_id: "ann" }],
     secrets: [{ name: "apiKey", is_set: true }],
   });
-  const store = Store.open(dataDir);
+  const store = await Store.open(dataDir);
   expect(store.decisions.get(enabled).secrets.get("apiKey")).toBe("CANARY");
-  store.close();
+  await store.close();
 }, 120_000);
 
 test("a plugin's text can neither steer the terminal nor forge a line", async () => {

@@ -160,9 +160,9 @@ test("a secret given for a run is not stored with it, and must be given again", 
   const plugins = [{ path: join(dirname(file), "holder"), secrets: { KEY: "s3cret-value" } }];
   const pause = new AbortController();
   const { runId } = await kernel.run(file, { plugins, pauseSignal: pause.signal, onStep: () => pause.abort() });
-  const store = Store.open(kernel.dataDir);
+  const store = await Store.open(kernel.dataDir);
   expect(JSON.stringify(store.runs.contract(runId))).not.toContain("s3cret-value");
-  store.close();
+  await store.close();
   await release(kernel, runId);
   await expect(kernel.runs.resume(runId)).rejects.toThrow("--secret holder=KEY=ENV_VAR");
   expect((await kernel.runs.resume(runId, { plugins })).status).toBe("succeeded");

@@ -2,18 +2,18 @@ import { expect, test } from "vitest";
 import { everyItem } from "../../host/store/index.ts";
 import { PrivateAccess } from "../../host/store/private.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { ann, bob, code, open, put, thrown } from "./support.ts";
+import { ann, bob, code, open, put, thrown, write } from "./support.ts";
 
 const PRIVATE = { visibility: "evaluator_private" };
 
 test("a private id, another scope's and a made-up one cannot be told apart", async () => {
-  const store = open();
+  const store = await open();
   const own = await put(store, "own");
   const hidden = [await put(store, "labels", ann, PRIVATE), await put(store, "his", bob)];
   hidden.push(await put(store, "earlier", scopeOf({ userId: "ann", sessionId: "s0" })));
   const refusals = new Set();
   for (const id of [...hidden.map(({ id }) => id), "0".repeat(32), `${own.id}\0`, "", undefined]) {
-    const link = () => store.artifacts.add([{ name: "a", content: own, parents: [id] }], ann);
+    const link = () => write(store, () => store.artifacts.add([{ name: "a", content: own, parents: [id] }], ann));
     for (const error of [thrown(() => store.artifacts.get(id, ann)), thrown(link)])
       refusals.add(`${error.code} ${error.message}`);
   }
@@ -24,26 +24,28 @@ test("a private id, another scope's and a made-up one cannot be told apart", asy
 });
 
 test("a scope sees only the parents that it could read, and the operator sees all", async () => {
-  const store = open();
+  const store = await open();
   const [input, labels, foreign] = [
     await put(store, "in"),
     await put(store, "y", ann, PRIVATE),
     await put(store, "z", bob),
   ];
   const content = await store.content.stage("out");
-  const [result, plot, seed] = store.artifacts.add(
-    [
-      {
-        name: "r.json",
-        content,
-        siblingParents: ["plot.png", 2],
-        parents: [input.id],
-        unscopedParents: [labels.id, foreign.id],
-      },
-      { name: "plot.png", content },
-      { name: "seed", content, ...PRIVATE },
-    ],
-    ann,
+  const [result, plot, seed] = write(store, () =>
+    store.artifacts.add(
+      [
+        {
+          name: "r.json",
+          content,
+          siblingParents: ["plot.png", 2],
+          parents: [input.id],
+          unscopedParents: [labels.id, foreign.id],
+        },
+        { name: "plot.png", content },
+        { name: "seed", content, ...PRIVATE },
+      ],
+      ann,
+    ),
   );
   expect([result, plot, seed].map(({ mediaType }) => mediaType)).toEqual([
     "application/json",
@@ -69,15 +71,15 @@ test.each([
   ["an unknown name", [["z"], [], []]],
   ["an index past the end", [[3], [], []]],
 ])("%s among parents is refused, and nothing is stored", async (_, links) => {
-  const store = open();
+  const store = await open();
   const content = await store.content.stage("x");
   const drafts = links.map((siblingParents, index) => ({ name: "abc"[index], content, siblingParents }));
-  expect(thrown(() => store.artifacts.add(drafts, ann))).toMatchObject(code("INVALID_INPUT"));
+  expect(thrown(() => write(store, () => store.artifacts.add(drafts, ann)))).toMatchObject(code("INVALID_INPUT"));
   expect(store.artifacts.list(ann)).toEqual([]);
 });
 
 test("quotas hold for each scope, and private artifacts have no effect on them", async () => {
-  const store = open(undefined, { scopeBytes: 10, scopeArtifacts: 2 });
+  const store = await open(undefined, { scopeBytes: 10, scopeArtifacts: 2 });
   await put(store, "123456");
   await put(store, "far more than ten bytes", ann, PRIVATE);
   expect(store.artifacts.room(ann)).toEqual({ bytes: 4, artifacts: 1 });
@@ -88,12 +90,14 @@ test("quotas hold for each scope, and private artifacts have no effect on them",
 });
 
 test("the operator pages through a run's artifacts, and gets private ones only by asking", async () => {
-  const store = open();
+  const store = await open();
   const run = scopeOf({ runId: "r1" });
   const content = await put(store, "elsewhere");
-  const made = store.artifacts.add(
-    Array.from({ length: 5 }, (_, index) => ({ name: `${index}`, content })),
-    run,
+  const made = write(store, () =>
+    store.artifacts.add(
+      Array.from({ length: 5 }, (_, index) => ({ name: `${index}`, content })),
+      run,
+    ),
   );
   const labels = await put(store, "y", run, PRIVATE);
   const all = (query) => [
@@ -105,7 +109,7 @@ test("the operator pages through a run's artifacts, and gets private ones only b
 });
 
 test("a private artifact's bytes go to a plugin only with the one PrivateAccess", async () => {
-  const store = open();
+  const store = await open();
   const hidden = await put(store, "labels", ann, { visibility: "evaluator_private" });
   expect(thrown(() => store.artifacts.stream(hidden, undefined, 1))).toMatchObject(code("ARTIFACT_NOT_FOUND"));
   await import("../../host/evaluations/sealed.ts");

@@ -4,8 +4,9 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { open } from "./support.ts";
 
-test("counts, latency and recent calls come back for each plugin", () => {
-  const { callLog } = open();
+test("counts, latency and recent calls come back for each plugin", async () => {
+  const store = await open();
+  const { callLog } = store;
   for (let ms = 1; ms <= 100; ms++) callLog.record("a", "a.run", "ann", ms, ms % 10 ? undefined : "TIMEOUT");
   callLog.record("b", "b.run", "", 0.5);
   expect(callLog.stats("a")).toMatchObject([{ calls: 100, failures: 10, medianMs: 50, p99Ms: 99, maxMs: 100 }]);
@@ -22,8 +23,9 @@ test("counts, latency and recent calls come back for each plugin", () => {
   ]);
 });
 
-test("the log keeps exactly the newest calls", () => {
-  const { callLog } = open(undefined, { callLogEntries: 10_000 });
+test("the log keeps exactly the newest calls", async () => {
+  const store = await open(undefined, { callLogEntries: 10_000 });
+  const { callLog } = store;
   for (let call = 0; call < 45_000; call++) {
     callLog.record("a", `capability ${call}`, `user ${call}`, call);
     if (call === 500) callLog.flush();
@@ -34,8 +36,8 @@ test("the log keeps exactly the newest calls", () => {
 });
 
 test("calls are written unasked, and wait without blocking while the database is locked", async () => {
-  const store = open();
-  const reader = open(store.dataDir);
+  const store = await open();
+  const reader = await open(store.dataDir);
   const rival = new DatabaseSync(join(store.dataDir, "store.db"));
   rival.exec("BEGIN IMMEDIATE");
   store.callLog.record("a", "a.run", "ann", 1);

@@ -10,8 +10,10 @@ import { scopeOf } from "../../src/values/scope.ts";
 const [job, dir, name] = process.argv.slice(2);
 const say = (line: unknown) => writeSync(1, `${line}\n`);
 const scope = scopeOf({ userId: name ?? "ann" });
-const put = async (store: Store, bytes: string | Uint8Array) =>
-  store.artifacts.add([{ name: "a", content: await store.content.stage(bytes) }], scope)[0];
+async function put(store: Store, bytes: string | Uint8Array) {
+  const content = await store.content.stage(bytes);
+  return store.write(() => store.artifacts.add([{ name: "a", content }], scope)[0]);
+}
 const failureOf = (work: () => Promise<unknown>) =>
   work().then(
     () => "none",
@@ -26,7 +28,7 @@ async function openOnCue() {
 
 const jobs = {
   async writeForEver() {
-    const store = Store.open(dir);
+    const store = await Store.open(dir);
     for (let count = 0; ; count++) say((await put(store, count % 2 ? "shared" : randomBytes(50_000))).id);
   },
 
@@ -39,29 +41,34 @@ const jobs = {
     const store = await openOnCue();
     for (let count = 0; count < 25; count++) {
       await store.content.read(await put(store, "shared"));
-      store.forget(name);
+      await store.forget(name);
     }
   },
 
   async reserve() {
     const store = await openOnCue();
     for (let count = 0; count < 10; count++) {
-      say(await failureOf(async () => store.attempts.reserve(store.evaluations.list()[0], scope, { scored: null })));
+      say(
+        await failureOf(
+          async () =>
+            await store.write(() => store.attempts.reserve(store.evaluations.list()[0], scope, { scored: null })),
+        ),
+      );
     }
   },
 
   async hold() {
-    const store = Store.open(dir);
+    const store = await Store.open(dir);
     await store.content.stage("half done");
-    say(store.runs.create({ name: "long", contract: {}, plugins: [] }).id);
+    say(await store.write(() => store.runs.create({ name: "long", contract: {}, plugins: [] }).id));
     setInterval(() => store.revision.current(), 1000);
   },
 
   async dieBeforeCommit() {
-    const store = Store.open(dir);
+    const store = await Store.open(dir);
     await put(store, "kept");
     const staged = await store.content.stage("never committed");
-    store.transaction(() => {
+    await store.write(() => {
       store.content.keep(staged, "nobody");
       process.kill(process.pid, "SIGKILL");
     });
@@ -71,26 +78,28 @@ const jobs = {
     const { exec } = Database.prototype;
     Database.prototype.exec = function (sql) {
       exec.call(this, sql);
-      if (!sql.startsWith("PRAGMA user_version =")) return;
+      if (!sql.startsWith("PRAGMA store.user_version =")) return;
       say("migrated");
       process.kill(process.pid, "SIGKILL");
     };
-    Store.open(dir);
+    await Store.open(dir);
   },
 
   async grant() {
-    const store = Store.open(dir);
-    store.decisions.grant({ id: "acme.knn", digest: "d1" }, { permission: "file_read" });
+    const store = await Store.open(dir);
+    await store.write(() => store.decisions.grant({ id: "acme.knn", digest: "d1" }, { permission: "file_read" }));
     store.callLog.record("acme.knn", "knn.predict", "", 1);
   },
 
   async fillDisk() {
-    const store = Store.open(join(dir, "data"));
+    const store = await Store.open(join(dir, "data"));
     const first = await put(store, "first");
     const staged = await store.content.stage("staged in time");
     const content = await failureOf(() => put(store, randomBytes(8 << 20)));
     await failureOf(async () => writeFileSync(join(dir, "filler"), Buffer.alloc(8 << 20)));
-    const row = await failureOf(async () => store.artifacts.add([{ name: "b", content: staged }], scope));
+    const row = await failureOf(
+      async () => await store.write(() => store.artifacts.add([{ name: "b", content: staged }], scope)),
+    );
     // More than fits in the room that the failed write left in the log file.
     for (let count = 0; count < 20_000; count++) store.callLog.record("acme.knn", "knn.predict", "", 1);
     const flushed = store.callLog.flush();

@@ -3,10 +3,10 @@ import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } fro
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
-import { ann, bob, code, filesIn, open, put } from "./support.ts";
+import { ann, bob, code, filesIn, open, put, write } from "./support.ts";
 
 test.each([0, 1, MiB, 2 * MiB + 1])("%i bytes come back the same, in chunks of at most 1 MiB", async (size) => {
-  const store = open();
+  const store = await open();
   const bytes = randomBytes(size);
   const writer = store.content.begin();
   const [, , content] = await Promise.all([
@@ -14,7 +14,7 @@ test.each([0, 1, MiB, 2 * MiB + 1])("%i bytes come back the same, in chunks of a
     writer.write(bytes.subarray(7)),
     writer.finish(),
   ]);
-  const [record] = store.artifacts.add([{ name: "a", content }], ann);
+  const [record] = write(store, () => store.artifacts.add([{ name: "a", content }], ann));
   expect(record).toMatchObject({ size, sha256: createHash("sha256").update(bytes).digest("hex") });
   expect((await store.content.read(record)).equals(bytes)).toBe(true);
   for await (const chunk of store.content.stream(record)) expect(chunk.length).toBeLessThanOrEqual(MiB);
@@ -34,7 +34,7 @@ const damages = {
 test.each(Object.keys(damages))(
   "%s is found before the last chunk, and storing the bytes again mends it",
   async (name) => {
-    const store = open();
+    const store = await open();
     const bytes = randomBytes(2 * MiB);
     const record = await put(store, bytes);
     damages[name](join(store.dataDir, "content", record.sha256));
@@ -52,7 +52,7 @@ test.each(Object.keys(damages))(
 );
 
 test("content that is refused, aborted or discarded leaves no file", async () => {
-  const store = open(undefined, { artifactBytes: 10 });
+  const store = await open(undefined, { artifactBytes: 10 });
   function* endless() {
     for (;;) yield new Uint8Array(4);
   }
@@ -68,6 +68,8 @@ test("content that is refused, aborted or discarded leaves no file", async () =>
   await expect(writer.finish()).rejects.toMatchObject(code("CANCELLED"));
   const content = await store.content.stage("just 10 by");
   await content.discard();
-  expect(() => store.artifacts.add([{ name: "a", content }], ann)).toThrow(/no longer in the store/);
+  expect(() => write(store, () => store.artifacts.add([{ name: "a", content }], ann))).toThrow(
+    /no longer in the store/,
+  );
   expect([...filesIn(store, "tmp"), ...filesIn(store, "content")]).toEqual([]);
 });

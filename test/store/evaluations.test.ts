@@ -1,22 +1,22 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
-import { ann, bob, code, evaluation, open, PLUGIN, put, thrown } from "./support.ts";
+import { ann, bob, code, evaluation, open, PLUGIN, put, thrown, write } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 
 test("an evaluation never changes, and each run has its own ids", async () => {
-  const store = open();
+  const store = await open();
   const holdout = await evaluation(store);
-  expect(store.evaluations.create({ id: "holdout" }, "f1", expect.unreachable)).toEqual(holdout);
-  expect(thrown(() => store.evaluations.create({ id: "holdout" }, "f2", expect.unreachable))).toMatchObject(
-    code("CONFLICT"),
-  );
+  expect(write(store, () => store.evaluations.create({ id: "holdout" }, "f1", expect.unreachable))).toEqual(holdout);
+  expect(
+    thrown(() => write(store, () => store.evaluations.create({ id: "holdout" }, "f2", expect.unreachable))),
+  ).toMatchObject(code("CONFLICT"));
   const inRun = await evaluation(store, { maxCalls: 7 }, { id: "holdout", runId: "r1" });
   expect([store.evaluations.list(), store.evaluations.list("r1")]).toEqual([[holdout], [inRun]]);
 });
 
 test("a target that is not private is refused", async () => {
-  const store = open();
+  const store = await open();
   const targets = { labels: (await put(store, "in plain sight")).id };
   await expect(evaluation(store, { targets })).rejects.toMatchObject(code("INVALID_INPUT", /not private/));
   expect(store.evaluations.list()).toEqual([]);
@@ -27,12 +27,14 @@ test.each([
   ["day", 2],
 ])("a budget for %s counts a user over all sessions, and has %i left after midnight UTC", async (per, left) => {
   vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2030-01-01T23:59:59.999Z") });
-  const store = open();
+  const store = await open();
   const holdout = await evaluation(store, { per });
-  store.attempts.finish(store.attempts.reserve(holdout, ann, { scored: null }), { failure: { code: null } });
-  store.attempts.reserve(holdout, ann, { scored: null });
+  write(store, () =>
+    store.attempts.finish(store.attempts.reserve(holdout, ann, { scored: null }), { failure: { code: null } }),
+  );
+  write(store, () => store.attempts.reserve(holdout, ann, { scored: null }));
   const newSession = scopeOf({ userId: "ann", sessionId: "s2" });
-  expect(thrown(() => store.attempts.reserve(holdout, newSession, { scored: null }))).toMatchObject(
+  expect(thrown(() => write(store, () => store.attempts.reserve(holdout, newSession, { scored: null })))).toMatchObject(
     code("BUDGET_EXCEEDED"),
   );
   expect(store.attempts.callsLeft(holdout, bob)).toBe(2);
@@ -41,12 +43,16 @@ test.each([
 });
 
 test("an attempt gets one result, and its private detail is only for the operator", async () => {
-  const store = open();
+  const store = await open();
   const holdout = await evaluation(store);
-  const [good, bad] = [ann, bob].map((scope) => store.attempts.reserve(holdout, scope, { scored: PLUGIN }));
-  store.attempts.finish(good, { metrics: { accuracy: 0.5 } });
-  const failed = store.attempts.finish(bad, { failure: { code: "ID_MISMATCH" }, detail: "CANARY" });
-  expect(thrown(() => store.attempts.finish(good, { metrics: { accuracy: 1 } }))).toMatchObject(code("CONFLICT"));
+  const [good, bad] = [ann, bob].map((scope) =>
+    write(store, () => store.attempts.reserve(holdout, scope, { scored: PLUGIN })),
+  );
+  write(store, () => store.attempts.finish(good, { metrics: { accuracy: 0.5 } }));
+  const failed = write(store, () => store.attempts.finish(bad, { failure: { code: "ID_MISMATCH" }, detail: "CANARY" }));
+  expect(thrown(() => write(store, () => store.attempts.finish(good, { metrics: { accuracy: 1 } })))).toMatchObject(
+    code("CONFLICT"),
+  );
   const results = store.attempts.list(holdout);
   expect(results).toMatchObject([
     { userId: "ann", status: "succeeded", metrics: { accuracy: 0.5 }, scored: PLUGIN },

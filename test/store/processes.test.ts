@@ -5,7 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
-import { childCommand, code, evaluation, filesIn, open, put, start, thrown } from "./support.ts";
+import { childCommand, code, evaluation, filesIn, open, put, start, thrown, write } from "./support.ts";
 
 const SOUND = { ok: true, problems: [] };
 
@@ -28,7 +28,7 @@ test("every acknowledged artifact survives kill -9 at any moment", async () => {
     child.kill("SIGKILL");
     acknowledged.push(...(await ended).lines);
   }
-  const store = open(dir);
+  const store = await open(dir);
   expect(acknowledged.length).toBeGreaterThanOrEqual(8);
   expect(store.artifacts.list(scopeOf({ userId: "ann" })).map(({ id }) => id)).toEqual(
     expect.arrayContaining(acknowledged),
@@ -41,24 +41,24 @@ test("content whose process died before the commit goes when the folder is next 
   const dir = folder();
   await start(childCommand("dieBeforeCommit", dir)).ended;
   expect(readdirSync(join(dir, "content"))).toHaveLength(2);
-  const store = open(dir);
+  const store = await open(dir);
   expect(filesIn(store, "content")).toHaveLength(1);
   expect(await store.verify()).toEqual(SOUND);
 });
 
 test("a closed store leaves all its rows in the database file, and none in the log", async () => {
-  const store = open();
+  const store = await open();
   await put(store, "kept");
-  store.close();
+  await store.close();
   const copy = folder();
   copyFileSync(join(store.dataDir, "store.db"), join(copy, "store.db"));
-  expect(open(copy).inspect.totals().artifacts).toBe(1);
+  expect((await open(copy)).inspect.totals().artifacts).toBe(1);
 });
 
 test("processes that create one store at once all write to one chain", async () => {
   const dir = join(folder(), "new", "data");
   await together("write", dir, ["a", "b", "c", "d"]);
-  const store = open(dir);
+  const store = await open(dir);
   expect(store.inspect.totals().artifacts).toBe(60);
   expect(await store.verify()).toEqual(SOUND);
 });
@@ -66,13 +66,13 @@ test("processes that create one store at once all write to one chain", async () 
 test("collection never takes bytes that another process has just stored", async () => {
   const dir = folder();
   await together("putReadAndForget", dir, ["a", "b", "c"]);
-  const store = open(dir);
+  const store = await open(dir);
   expect(filesIn(store, "content")).toEqual([]);
   expect(await store.verify()).toEqual(SOUND);
 });
 
 test("processes cannot overspend an evaluation's budget together", async () => {
-  const store = open();
+  const store = await open();
   const holdout = await evaluation(store, { maxCalls: 12 });
   const outcomes = await together("reserve", store.dataDir, ["ann", "ann", "ann"]);
   expect(outcomes.filter((line) => line === "none")).toHaveLength(12);
@@ -84,21 +84,23 @@ test("a process keeps its run and its staged files for exactly as long as it liv
   const dir = folder();
   const { child, spoke, ended } = start(childCommand("hold", dir));
   const id = String(await spoke).trim();
-  const store = open(dir);
+  const store = await open(dir);
   expect(store.runs.get(id).status).toBe("running");
-  expect(thrown(() => store.runs.update(id, { status: "running" }))).toMatchObject(code("CONFLICT"));
+  expect(thrown(() => write(store, () => store.runs.update(id, { status: "running" })))).toMatchObject(
+    code("CONFLICT"),
+  );
   expect(filesIn(store, "tmp")).toHaveLength(1);
 
   child.kill("SIGKILL");
   await ended;
   expect(store.runs.list().items[0].status).toBe("interrupted");
-  expect(filesIn(open(dir), "tmp")).toEqual([]);
-  store.runs.update(id, { status: "running" });
-  expect(open(dir).runs.get(id).status).toBe("running");
+  expect(filesIn(await open(dir), "tmp")).toEqual([]);
+  write(store, () => store.runs.update(id, { status: "running" }));
+  expect((await open(dir)).runs.get(id).status).toBe("running");
 });
 
 test("another process's decision moves the revision, and its open store lets it exit", async () => {
-  const store = open();
+  const store = await open();
   const before = store.revision.current();
   expect((await start(childCommand("grant", store.dataDir)).ended).status).toBe(0);
   expect(store.revision.current()).toBeGreaterThan(before);

@@ -1,27 +1,31 @@
 import { expect, test } from "vitest";
-import { code, open, PLUGIN, thrown } from "./support.ts";
+import { code, open, PLUGIN, thrown, write } from "./support.ts";
 
 test("a run keeps its contract and its steps in order, and cannot change once it has ended", async () => {
-  const store = open();
-  const { id } = store.runs.create({ name: "penguins", contract: { steps: 2 }, plugins: [PLUGIN] });
-  store.runs.putStep(id, { id: "score", position: 1, result: { success: false } });
-  store.runs.putStep(id, { id: "predict", position: 0, result: {} });
-  store.runs.putStep(id, { id: "score", position: 1, result: { success: true } });
-  const ended = store.runs.update(id, { status: "succeeded", metrics: { accuracy: 0.9 } });
-  store.close();
+  const store = await open();
+  const { id } = write(store, () => store.runs.create({ name: "penguins", contract: { steps: 2 }, plugins: [PLUGIN] }));
+  write(store, () => store.runs.putStep(id, { id: "score", position: 1, result: { success: false } }));
+  write(store, () => store.runs.putStep(id, { id: "predict", position: 0, result: {} }));
+  write(store, () => store.runs.putStep(id, { id: "score", position: 1, result: { success: true } }));
+  const ended = write(store, () => store.runs.update(id, { status: "succeeded", metrics: { accuracy: 0.9 } }));
+  await store.close();
 
-  const { runs } = open(store.dataDir);
+  const again = await open(store.dataDir);
+  const { runs } = again;
   expect(runs.get(id)).toEqual(ended);
   expect(runs.contract(id)).toEqual({ steps: 2 });
   expect(runs.steps(id).map(({ result }) => result)).toEqual([{}, { success: true }]);
-  expect(thrown(() => runs.update(id, { metrics: { accuracy: 1 } }))).toMatchObject(code("CONFLICT"));
+  expect(thrown(() => write(again, () => runs.update(id, { metrics: { accuracy: 1 } })))).toMatchObject(
+    code("CONFLICT"),
+  );
   expect(thrown(() => runs.get("other"))).toMatchObject(code("NOT_FOUND"));
-  expect((await open(store.dataDir).verify()).problems).toEqual([]);
+  expect((await (await open(store.dataDir)).verify()).problems).toEqual([]);
 });
 
-test("runs are listed newest first, a page at a time", () => {
-  const { runs } = open();
-  for (const id of "abc") runs.create({ id, name: id, contract: {}, plugins: [] });
+test("runs are listed newest first, a page at a time", async () => {
+  const store = await open();
+  const { runs } = store;
+  for (const id of "abc") write(store, () => runs.create({ id, name: id, contract: {}, plugins: [] }));
   const first = runs.list({ limit: 2 });
   expect(first.items).toMatchObject([{ id: "c" }, { id: "b" }]);
   expect(runs.list({ limit: 2, cursor: first.next })).toEqual({ items: [runs.get("a")] });

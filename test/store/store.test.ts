@@ -2,36 +2,36 @@ import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folder } from "../support/files.ts";
-import { ann, code, filesIn, open, put, tamper, thrown } from "./support.ts";
+import { ann, code, filesIn, open, put, tamper, thrown, write } from "./support.ts";
 
-test("the data folder is closed to others, and what was in it is left alone", () => {
+test("the data folder is closed to others, and what was in it is left alone", async () => {
   const dir = folder({ "tmp/notes.txt": "mine", "content/page.md": "mine" });
   chmodSync(dir, 0o755);
-  open(dir).prune(0);
+  await (await open(dir)).prune(0);
   expect(statSync(dir).mode & 0o777).toBe(0o700);
   for (const name of ["tmp/notes.txt", "content/page.md"]) expect(readFileSync(join(dir, name), "utf8")).toBe("mine");
 });
 
-test("a folder that all users share is refused, and stays open to them", () => {
+test("a folder that all users share is refused, and stays open to them", async () => {
   const dir = folder();
   chmodSync(dir, 0o1777);
-  expect(thrown(() => open(dir))).toMatchObject(code("STORE_FAILED", /All users share it/));
+  await expect(open(dir)).rejects.toMatchObject(code("STORE_FAILED", /All users share it/));
   expect(statSync(dir).mode & 0o777).toBe(0o777);
 });
 
-test("a newer format, a damaged database and a file for a folder are each refused with their cause", () => {
-  const store = open();
+test("a newer format, a damaged database and a file for a folder are each refused with their cause", async () => {
+  const store = await open();
   tamper(store, "PRAGMA user_version = 99");
-  expect(thrown(() => open(store.dataDir))).toMatchObject(code("STORE_FAILED", /format 99.*Upgrade/));
+  await expect(open(store.dataDir)).rejects.toMatchObject(code("STORE_FAILED", /format 99.*Upgrade/));
   const dir = folder({ "store.db": "not a database".repeat(100) });
-  expect(thrown(() => open(dir))).toMatchObject(code("STORE_FAILED", /damaged/));
-  expect(thrown(() => open(join(dir, "store.db")))).toMatchObject(code("STORE_FAILED", /Cannot open the data folder/));
+  await expect(open(dir)).rejects.toMatchObject(code("STORE_FAILED", /damaged/));
+  await expect(open(join(dir, "store.db"))).rejects.toMatchObject(code("STORE_FAILED", /Cannot open the data folder/));
 });
 
 test("a nested transaction rolls back alone, and leaves no file behind", async () => {
-  const store = open();
+  const store = await open();
   const [kept, dropped] = await Promise.all([store.content.stage("kept"), store.content.stage("dropped")]);
-  store.transaction(() => {
+  write(store, () => {
     store.artifacts.add([{ name: "kept", content: kept }], ann);
     thrown(() =>
       store.transaction(() => {
@@ -46,11 +46,11 @@ test("a nested transaction rolls back alone, and leaves no file behind", async (
 });
 
 test("an async transaction is refused, and so is a closed store", async () => {
-  const store = open();
+  const store = await open();
   const event = { type: "x", data: {} };
-  expect(thrown(() => store.transaction(async () => store.events.append(event)))).toMatchObject(code("INTERNAL"));
+  expect(thrown(() => write(store, async () => store.events.append(event)))).toMatchObject(code("INTERNAL"));
   expect(store.events.list().items).toEqual([]);
-  store.close();
+  await store.close();
   await expect(put(store, "late")).rejects.toMatchObject(code("UNAVAILABLE", /closed/));
   expect(filesIn(store, "tmp")).toEqual([]);
 });

@@ -14,32 +14,42 @@ export const ann = scopeOf({ userId: "ann", sessionId: "s1" });
 export const bob = scopeOf({ userId: "bob", sessionId: "s1" });
 export const PLUGIN = { plugin: "acme.knn", version: "1.0.0", digest: "d1" };
 
-export function open(dir = folder(), limits = {}) {
-  const store = Store.open(dir, { ...DEFAULT_LIMITS, ...limits });
+export async function open(dir = folder(), limits = {}) {
+  const store = await Store.open(dir, { ...DEFAULT_LIMITS, ...limits });
   onTestFinished(() => store.close());
   return store;
 }
 
+/** A write that nothing contends with, so that it need not be awaited. */
+export function write<T>(store: Store, work: () => T): T {
+  const done = store.tryWrite(work);
+  if (!done) throw new Error("The store is locked.");
+  return done.value;
+}
+
 export async function put(store: Store, text: string | Uint8Array, scope = ann, more: Partial<NewArtifact> = {}) {
-  return store.artifacts.add([{ name: "a.txt", content: await store.content.stage(text), ...more }], scope)[0];
+  const content = await store.content.stage(text);
+  return store.write(() => store.artifacts.add([{ name: "a.txt", content, ...more }], scope)[0]);
 }
 
 export async function evaluation(store: Store, more = {}, key: { id: string; runId?: string } = { id: "holdout" }) {
   const scope = scopeOf({ runId: key.runId });
   const labels = await put(store, `labels of ${key.runId}`, scope, { visibility: "evaluator_private" });
   const bundle = await store.content.stage("evaluator code");
-  return store.evaluations.create(key, "f1", () => ({
-    evaluator: "eval.classification",
-    plugin: PLUGIN,
-    bundle,
-    targets: { labels: labels.id },
-    inputs: {},
-    artifacts: {},
-    maxCalls: 2,
-    per: "ever",
-    significantDigits: 4,
-    ...more,
-  }));
+  return write(store, () =>
+    store.evaluations.create(key, "f1", () => ({
+      evaluator: "eval.classification",
+      plugin: PLUGIN,
+      bundle,
+      targets: { labels: labels.id },
+      inputs: {},
+      artifacts: {},
+      maxCalls: 2,
+      per: "ever",
+      significantDigits: 4,
+      ...more,
+    })),
+  );
 }
 
 export const code = (code: string, message = /./) => ({ code, message: expect.stringMatching(message) });

@@ -1,20 +1,23 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ann, bob, evaluation, open, PLUGIN, put, tamper } from "./support.ts";
+import { ann, bob, evaluation, open, PLUGIN, put, tamper, write } from "./support.ts";
 
 const BLANK = "salt = NULL, user_id = NULL, run_id = NULL, plugin_id = NULL, data = NULL, subject = NULL, seal = NULL";
 
 async function usedStore() {
-  const store = open();
-  for (const step of [1, 2, 3]) store.events.append({ type: "note", userId: "ann", data: { step } });
+  const store = await open();
+  for (const step of [1, 2, 3])
+    write(store, () => store.events.append({ type: "note", userId: "ann", data: { step } }));
   await put(store, "his", bob);
-  store.forget("bob");
-  const attempt = store.attempts.reserve(await evaluation(store), ann, { scored: PLUGIN });
-  store.attempts.finish(attempt, { metrics: { accuracy: 0.5 } });
-  const { id } = store.runs.create({ name: "r", contract: {}, plugins: [] });
-  store.runs.putStep(id, { id: "score", position: 0, result: { accuracy: 0.5 } });
-  store.runs.update(id, { status: "rejected" });
-  store.events.append({ type: "last", data: {} });
+  await store.forget("bob");
+  const attempt = await evaluation(store).then((made) =>
+    write(store, () => store.attempts.reserve(made, ann, { scored: PLUGIN })),
+  );
+  write(store, () => store.attempts.finish(attempt, { metrics: { accuracy: 0.5 } }));
+  const { id } = write(store, () => store.runs.create({ name: "r", contract: {}, plugins: [] }));
+  write(store, () => store.runs.putStep(id, { id: "score", position: 0, result: { accuracy: 0.5 } }));
+  write(store, () => store.runs.update(id, { status: "rejected" }));
+  write(store, () => store.events.append({ type: "last", data: {} }));
   return store;
 }
 
@@ -57,17 +60,17 @@ test.each([
     ok: false,
     problems: expect.arrayContaining([expect.stringMatching(problem)]),
   });
-  store.events.append({ type: "later", data: {} });
+  write(store, () => store.events.append({ type: "later", data: {} }));
   expect((await store.verify()).ok).toBe(false);
 });
 
 test("any text survives in a chain of many pages, and erasing leaves it sound", async () => {
-  const store = open();
+  const store = await open();
   const text = fc.string({ unit: fc.constantFrom("a", "é", "😀", "\ud800", '"', "\\", "\0", "'") });
   const user = fc.constantFrom("ann", "bob", "b\ud800", undefined);
   const events = fc.sample(fc.record({ userId: user, data: fc.record({ text }) }), { numRuns: 1200, seed: 1 });
-  store.transaction(() => events.map((event) => store.events.append({ type: "note", ...event })));
-  store.forget("bob");
+  write(store, () => events.map((event) => store.events.append({ type: "note", ...event })));
+  await store.forget("bob");
   expect((await store.verify()).problems).toEqual([]);
   const dataOf = (userId) => store.events.list({ type: "note", userId, limit: 2000 }).items.map(({ data }) => data);
   expect(dataOf("ann")).toEqual(events.filter(({ userId }) => userId === "ann").map(({ data }) => data));

@@ -141,16 +141,18 @@ class Subject {
   async grant(only = {}) {
     const { digest, manifest } = await this.kernel.plugins.load(this.path);
     this.pin = { id: ID, digest };
-    const store = Store.open(this.kernel.dataDir, DEFAULT_LIMITS);
+    const store = await Store.open(this.kernel.dataDir, DEFAULT_LIMITS);
     const { permission, given } = this;
-    store.decisions.grant(this.pin, readGrant({ permission, targets: given.targets, ...only }, manifest));
-    store.close();
+    await store.write(() =>
+      store.decisions.grant(this.pin, readGrant({ permission, targets: given.targets, ...only }, manifest)),
+    );
+    await store.close();
   }
 
   async revoke() {
     const contents = `import { Store } from "./host/store/index.ts"; import { DEFAULT_LIMITS } from "./src/limits.ts";
-      const store = Store.open(${JSON.stringify(this.kernel.dataDir)}, DEFAULT_LIMITS);
-      store.decisions.revoke(${JSON.stringify(this.pin)}, "${this.permission}"); store.close();`;
+      const store = await Store.open(${JSON.stringify(this.kernel.dataDir)}, DEFAULT_LIMITS);
+      await store.write(() => store.decisions.revoke(${JSON.stringify(this.pin)}, "${this.permission}")); await store.close();`;
     const outfile = join(ROOT, "node_modules", ".cache", `revoke-${process.pid}.mjs`);
     const stdin = { contents, resolveDir: ROOT };
     await build({ stdin, outfile, bundle: true, platform: "node", format: "esm", packages: "external" });

@@ -309,9 +309,9 @@ test("the keyboard skips to the content, and a dialog gives the focus back", asy
 
 test("with 1,000 runs and 100,000 artifacts, lists are paged and a 1,000-step run's page stays small", async () => {
   const { kernel, page, origin, faults, see, follow, button } = await visit();
-  const store = Store.open(kernel.dataDir, DEFAULT_LIMITS);
+  const store = await Store.open(kernel.dataDir, DEFAULT_LIMITS);
   const root = await kernel.artifacts.put({ name: "root.txt", content: "x" });
-  store.transaction(() => {
+  await store.write(() => {
     for (let run = 0; run < 1_000; run++) {
       const { id } = store.runs.create({ name: `old-${run}`, plugins: [], contract: {} });
       const drafts = Array.from({ length: 100 }, (_, at) => ({ name: `file-${run * 100 + at}.txt`, content: root }));
@@ -322,7 +322,7 @@ test("with 1,000 runs and 100,000 artifacts, lists are paged and a 1,000-step ru
       store.runs.update(id, { status: "succeeded" });
     }
   });
-  store.close();
+  await store.close();
   const echo = { input_schema: { n: "integer" }, metrics: ["n"], body: "return { metrics: inputs };" };
   const sweep = { id: "echo", capability: "echo.n", for_each: Array.from({ length: 1_000 }, (_, n) => ({ n })) };
   const code = inFolder(pluginFiles("acme.echo", { "echo.n": echo }));

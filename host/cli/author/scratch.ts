@@ -17,7 +17,7 @@ export interface Scratch {
   /** For bundling. It names the user's own data folder, which the bundler then keeps out of. */
   packages: PackageOptions;
   /** The real paths that the user's own kernel would close to a plugin, as of now. */
-  closed(): string[];
+  closed(): Promise<string[]>;
 }
 
 /** A data folder that ends with the command. It has the user's `config.yaml`, and opens nothing that theirs closes. */
@@ -37,13 +37,13 @@ export async function openScratch(usersDataDir = defaultDataDir()): Promise<Scra
   };
 }
 
-function closedBy(dataDir: string): string[] {
+async function closedBy(dataDir: string): Promise<string[]> {
   const folders = [dataDir, jobsFolder(dataDir)].map((path) => (existsSync(path) ? realpathSync(path) : resolve(path)));
   if (!existsSync(join(dataDir, "store.db"))) return folders;
-  const store = Store.open(dataDir);
+  const store = await Store.open(dataDir);
   try {
     return [...folders, ...store.closedFiles.list()];
   } finally {
-    store.close();
+    await store.close();
   }
 }

@@ -40,7 +40,8 @@ export class Trial {
     const { scratch, entries, files, signal, onLog } = options;
     const core = await Core.open({ ...scratch.kernel, plugins: [examined.path, ...entries] });
     try {
-      core.store.closedFiles.add(scratch.closed());
+      const closed = await scratch.closed();
+      await core.store.write(() => core.store.closedFiles.add(closed));
       core.hooks.add("plugin.log", onLog, 0);
       // The application that would handle these is not here.
       for (const event of manifest.requiredHooks) core.hooks.add(event, () => {}, 0);
