@@ -48,7 +48,7 @@ test("trust and unjailed from another kernel's entry are each taken back", async
   expect(await (await another()).inspect.authority(ID)).toMatchObject({ trusted: true, unjailed: true });
 });
 
-test("a 0.1.0 folder's revocations are migrated with their times", () => {
+test("a 0.1.0 folder's revocations are migrated with their times", async () => {
   const dataDir = unpack();
   const db = new DatabaseSync(join(dataDir, "store.db"));
   const add = db.prepare(
@@ -60,7 +60,7 @@ test("a 0.1.0 folder's revocations are migrated with their times", () => {
   add.run(time + 2, "unjailed.removed", ID, '{"digest":"b"}');
   db.exec("UPDATE chain_head SET seq = seq + 3");
   db.close();
-  const store = Store.open(dataDir);
+  const store = await Store.open(dataDir);
   const revoked = (since, digest) =>
     ["llm_call", "trusted", "unjailed"].filter((what) =>
       store.revocations.covers(ID, store.revocations.latestBefore(since), { what, digest }),
@@ -68,5 +68,5 @@ test("a 0.1.0 folder's revocations are migrated with their times", () => {
   expect(revoked(time, "a")).toEqual(["llm_call", "trusted"]);
   expect(revoked(time + 1, "b")).toEqual(["unjailed"]);
   expect(revoked(time + 3, "b")).toEqual([]);
-  store.close();
+  await store.close();
 });

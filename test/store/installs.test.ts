@@ -56,7 +56,7 @@ test("new code starts with no decision and no stores, and removal ends them all"
   expect(decisions.get(one)).toEqual(nothing);
   expect((await install(store, "1.0.0")).storeKey).not.toBe(one.storeKey);
   const events = store.events.list({ pluginId: id }).items;
-  expect(events).toHaveLength(store.revision.current());
+  expect(events).toHaveLength(store.revision.current() - store.revocations.latest());
   expect(JSON.stringify(events)).not.toContain("CANARY");
 });
 
