@@ -23,6 +23,10 @@ export default defineConfig({
           include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
           exclude: ["test/system/**", "**/node_modules/**"],
           testTimeout: 60_000,
+          // Each start of Node would spend longer reading these than starting, and core tests stay on loopback.
+          env: { NODE_EXTRA_CA_CERTS: "" },
+          isolate: false,
+          runner: "test/support/runner.ts",
         },
       },
       { test: { ...shared, name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 600_000 } },
