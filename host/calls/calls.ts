@@ -66,7 +66,7 @@ export class Calls {
       }
 
       const call = { invoker, sealed, route, plugin, scope, inputs, text, facts, options, step, closing };
-      result = await KINDS[step?.placement ? "job" : route.kind](call);
+      result = await KINDS[route.kind === "plain" && step?.placement ? "job" : route.kind](call);
     } catch (error) {
       result = failedResult(errorInfo(error));
     }

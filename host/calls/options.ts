@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { readOptions } from "../../src/formats/options.ts";
-import { abortSignal, anything, callback, data, exactly, positiveInteger } from "../../src/formats/shape.ts";
+import { optionsOf, readOptions } from "../../src/formats/options.ts";
+import { abortSignal, anything, callback, positiveInteger } from "../../src/formats/shape.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
@@ -35,13 +35,13 @@ const isFunction = (value: unknown) => typeof value === "function";
 const handle = z.custom(isObject, "must be an object of functions.").optional();
 
 /** `scopeOf` checks the ids. */
-const OPTIONS = exactly({
+const OPTIONS = optionsOf({
   ...{ userId: anything.optional(), sessionId: anything.optional(), runId: anything.optional() },
   ...{ memory: handle, cache: handle, router: handle, onLog: callback, onProgress: callback },
   query: z.string().optional(),
   traceId: z.string().optional(),
   maxTokens: positiveInteger.optional(),
-  metadata: data.optional(),
+  metadata: z.custom(isObject, "must be an object.").optional(),
   artifacts: z.custom(isObject, "must be an object of artifact ids.").optional(),
   signal: abortSignal,
   timeoutMs: z.custom((value) => typeof value === "number" && value > 0, "must be a number above 0.").optional(),

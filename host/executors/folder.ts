@@ -5,7 +5,8 @@ import { Place } from "../services/files/place.ts";
 import { readFile } from "../services/files/read.ts";
 import { erase } from "../services/stores/places.ts";
 import { Quota } from "../services/stores/quota.ts";
-import type { ContentRef, Store } from "../store/index.ts";
+import type { Readable } from "../store/artifacts.ts";
+import type { Store } from "../store/index.ts";
 
 /** One job's files. The job sees `files`, and its executor too. `control` is the kernel's and the launcher's. */
 export class JobFolder {
@@ -36,14 +37,14 @@ export class JobFolder {
   }
 
   /** Puts a copy in the workspace. It is executable, since an artifact may be the program. */
-  async stage(path: string, content: ContentRef | string): Promise<void> {
+  async stage(path: string, content: Readable | string): Promise<void> {
     const place = this.#place(this.files, path);
     const isText = typeof content === "string";
     await place.explained(async () =>
       (await place.openParent({ create: true })).use((parent) =>
         this.#quota.spend({ bytes: isText ? Buffer.byteLength(content) : content.size, files: 1 }, async () => {
           const file = await open(parent.at(place.name), "wx", 0o700);
-          await writeFile(file, isText ? content : this.#store.content.stream(content)).finally(() => file.close());
+          await writeFile(file, isText ? content : this.#store.artifacts.stream(content)).finally(() => file.close());
         }),
       ),
     );

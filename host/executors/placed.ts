@@ -103,7 +103,7 @@ async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts,
     for (const record of Object.values(artifacts)) {
       if (ids.has(record.id)) continue;
       const { name, type, kind, mediaType, metadata, producer } = record;
-      const content = await there.content.stage(store.content.stream(record));
+      const content = await there.content.stage(store.artifacts.stream(record));
       try {
         const [copy] = there.artifacts.add([{ name, type, kind, mediaType, metadata, producer, content }], scope);
         ids.set(record.id, copy?.id);

@@ -5,8 +5,8 @@ import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import { BEST, HOLDOUT, SIGNIFICANT_DIGITS } from "../../src/formats/contract-shape.ts";
-import { readOptions } from "../../src/formats/options.ts";
-import { anything, exactly, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
+import { NO_OPTIONS, type NoOptions, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
+import { anything, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { requireJson } from "../calls/options.ts";
 import { closeEvaluation } from "../evaluations/close.ts";
@@ -104,12 +104,12 @@ const TIME = z
   .transform((time) => new Date(time).getTime())
   .refine(Number.isFinite, "is not a time that a Date can hold.");
 
-const TARGET = exactly({ name: anything.optional(), content: anything.optional(), path: text.optional() }).refine(
+const TARGET = optionsOf({ name: anything.optional(), content: anything.optional(), path: text.optional() }).refine(
   ({ path, content }) => (path === undefined) !== (content === undefined),
   "needs a name and content, or else a path.",
 );
 
-const OPTIONS = exactly({
+const OPTIONS = optionsOf({
   id: matching(/^[\w.:-]{1,128}$/, "Use 1 to 128 letters, digits and _ . : -"),
   evaluator: z.string(),
   targets: table(TARGET).refine(
@@ -124,6 +124,8 @@ const OPTIONS = exactly({
   best: BEST,
   closesAt: TIME.optional(),
 });
+
+const IN_RUN = optionsOf({ runId: optionalText });
 
 export class Evaluations {
   readonly #core: Core;
@@ -160,11 +162,13 @@ export class Evaluations {
   }
 
   /** The application's own, oldest first. Those of a contract are in its run's report. */
-  async list(): Promise<EvaluationInfo[]> {
+  async list(options: NoOptions = {}): Promise<EvaluationInfo[]> {
+    readOptions(NO_OPTIONS, options, "evaluations.list()");
     return this.#core.store.evaluations.list().map(infoOf);
   }
 
-  async show(id: string): Promise<EvaluationDetail> {
+  async show(id: string, options: NoOptions = {}): Promise<EvaluationDetail> {
+    readOptions(NO_OPTIONS, options, "evaluations.show()");
     const { store } = this.#core;
     const evaluation = store.evaluations.get({ id });
     const [, capability] = await keptCode(store, evaluation);
@@ -179,12 +183,14 @@ export class Evaluations {
   }
 
   /** Every attempt, oldest first. Give `runId` for an evaluation of a contract. */
-  async results(id: string, { runId }: { runId?: string } = {}): Promise<AttemptInfo[]> {
+  async results(id: string, options: { runId?: string } = {}): Promise<AttemptInfo[]> {
+    const { runId } = readOptions(IN_RUN, options, "evaluations.results()");
     return this.#core.store.attempts.list({ id, runId }).map(attemptInfo);
   }
 
   /** Each user's counted attempt, best first. Past `closesAt`, it closes the evaluation first. */
-  async leaderboard(id: string): Promise<LeaderboardEntry[]> {
+  async leaderboard(id: string, options: NoOptions = {}): Promise<LeaderboardEntry[]> {
+    readOptions(NO_OPTIONS, options, "evaluations.leaderboard()");
     const { store } = this.#core;
     const evaluation = store.evaluations.get({ id });
     const [, capability] = await keptCode(store, evaluation);
@@ -194,7 +200,8 @@ export class Evaluations {
   }
 
   /** Ends attempts for good, scores each counted one on the held-back rows, and gives the final leaderboard. */
-  async close(id: string): Promise<LeaderboardEntry[]> {
+  async close(id: string, options: NoOptions = {}): Promise<LeaderboardEntry[]> {
+    readOptions(NO_OPTIONS, options, "evaluations.close()");
     await this.#close(id);
     return this.leaderboard(id);
   }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { readOptions } from "../../src/formats/options.ts";
-import { abortSignal, anything, callback, exactly } from "../../src/formats/shape.ts";
+import { optionsOf, readOptions } from "../../src/formats/options.ts";
+import { abortSignal, anything, callback } from "../../src/formats/shape.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
 import type { Calls } from "../calls/calls.ts";
 import { observe } from "../calls/hooks.ts";
@@ -49,8 +49,8 @@ const DRIVE_OPTIONS = {
   ...{ onStart: callback, onProgress: callback, onStep: callback },
 };
 const texts = z.array(z.string()).optional();
-const RUN_OPTIONS = exactly({ ...DRIVE_OPTIONS, allowPaths: texts });
-const RESUME_OPTIONS = exactly({ ...DRIVE_OPTIONS, rerun: texts, skip: texts });
+const RUN_OPTIONS = optionsOf({ ...DRIVE_OPTIONS, allowPaths: texts });
+const RESUME_OPTIONS = optionsOf({ ...DRIVE_OPTIONS, rerun: texts, skip: texts });
 
 /** Starts, resumes and stops runs. */
 export class Runner {

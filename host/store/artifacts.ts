@@ -66,6 +66,9 @@ export interface NewArtifact {
   siblingParents?: readonly (number | string)[];
 }
 
+/** An artifact, or other content that a plugin may be given, such as its own package. */
+export type Readable = ContentRef & Partial<Pick<ArtifactRecord, "visibility">>;
+
 export interface Outputs {
   shown: ArtifactRecord[];
   hidden: ArtifactRecord[];
@@ -161,7 +164,7 @@ export class Artifacts implements Part {
   }
 
   /** Its content for a plugin, as `Content.stream` gives it. Without `access`, a private one does not exist. */
-  stream(record: ArtifactRecord, access: PrivateAccess | undefined, kept: number): AsyncGenerator<Uint8Array, void> {
+  stream(record: Readable, access?: PrivateAccess, kept?: number): AsyncGenerator<Uint8Array, void> {
     if (!isResearch(record) && !access) throw artifactNotFound();
     return this.#content.stream(record, kept);
   }

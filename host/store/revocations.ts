@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { hashOf } from "./part.ts";
+import { hashOf, type Part } from "./part.ts";
 import type { Revision } from "./revision.ts";
 
 const SCHEMA = `
@@ -17,7 +17,7 @@ export interface Revocable {
 }
 
 /** What the operator has taken back, in order. No row is ever deleted, since that would give authority back. */
-export class Revocations {
+export class Revocations implements Part {
   readonly #db: Database;
   readonly #revision: Revision;
 
@@ -50,8 +50,17 @@ export class Revocations {
   /** Whether a revocation after number `seq` covers it. With no `digest`, one for any digest does. */
   covers(id: string, seq: number, { what, digest, userId, sessionId }: Revocable): boolean {
     const sql = `SELECT 1 FROM revocations WHERE seq > ? AND plugin_id = ? AND what = ? AND coalesce(digest = ?, TRUE)
-      AND (user_hash IS NULL OR user_hash = ?) AND (session_hash IS NULL OR session_hash = ?)`;
+      AND (user_hash IS NULL OR instr(?, user_hash) = 1) AND (session_hash IS NULL OR session_hash = ?)`;
     return this.#db.get(sql, seq, id, what, digest ?? null, hashed(userId), hashed(sessionId)) !== undefined;
+  }
+
+  /**
+   * The rows must stay, since another kernel or a paused run may still hold the user's grant. With 12 bits left, a hash
+   * confirms no guess at the id. The price is that 1 in 4,096 other users loses such a grant until it is given again.
+   */
+  forget(userId: string): void {
+    const sql = "UPDATE revocations SET user_hash = substr(user_hash, 1, 3), session_hash = NULL WHERE user_hash = ?";
+    this.#db.run(sql, hashed(userId));
   }
 }
 

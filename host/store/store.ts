@@ -92,6 +92,7 @@ export class Store {
       this.evaluations,
       this.runs,
       this.decisions,
+      this.revocations,
       this.callLog,
       this.events,
     ];

@@ -125,7 +125,7 @@ function reportIssue(document: Problems, issue: z.core.$ZodIssue, path: Path): v
   if (document.isFull) return;
   const { input } = issue;
   if (issue.code === "unrecognized_keys") {
-    const known = issue.message.split(" ");
+    const known = issue.message.split(" ").filter(Boolean);
     for (const key of issue.keys) {
       if (!document.isFull) document.report([...path, key], `is not a known key. ${suggest(key, known)}`);
     }

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, describe, expect } from "vitest";
 import { PluginProcess } from "../../host/supervisor/process.ts";
 import { testIn } from "../support/jail.ts";
@@ -36,15 +37,14 @@ export function expireCalls(id: string) {
   for (const { inFlight } of processesOf(id)) for (const { call } of inFlight.all()) call.deadline = 0;
 }
 
-/**
- * The result of `work`, and how long it took by a timer on the kernel's own event loop. That clock stands still while
- * the machine keeps the kernel waiting, so a bound on it holds at any speed, unless the kernel waits for a plugin.
- */
+/** Milliseconds, less those in which this thread could run and the machine had no core for it. */
+const clock = () => performance.now() - readFileSync("/proc/thread-self/schedstat", "utf8").split(" ")[1] / 1e6;
+
+/** The result of `work`, and how long it took by that clock. So a bound on it holds on a crowded machine too. */
 export async function timed(work) {
-  let loopMs = 0;
-  const timer = setInterval(() => (loopMs += 10), 10);
-  const result = await Promise.resolve(work()).finally(() => clearInterval(timer));
-  return { result, loopMs };
+  const startedAt = clock();
+  const result = await work();
+  return { result, loopMs: clock() - startedAt };
 }
 
 /** As the system would, without the kernel's knowing. */

@@ -2,7 +2,9 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test, vi } from "vitest";
 import { Store } from "../../host/store/index.ts";
+import { hashOf } from "../../host/store/part.ts";
 import { unpack } from "../store/format-1/support.ts";
+import { filesHolding } from "../store/support.ts";
 import { EVALUATOR, open } from "../support/kernel.ts";
 import { answer, ID, release, serve } from "./support.ts";
 
@@ -69,4 +71,15 @@ test("a 0.1.0 folder's revocations are migrated with their times", () => {
   expect(revoked(time + 1, "b")).toEqual(["unjailed"]);
   expect(revoked(time + 3, "b")).toEqual([]);
   store.close();
+});
+
+test("once a user is forgotten, no revocation holds enough of a hash to confirm their id", async () => {
+  const { operator } = await folderWith(reader, {});
+  const who = { userId: "ada@example.com" };
+  await operator.plugins.grant(ID, "user_data_access", who);
+  await operator.plugins.revoke(ID, "user_data_access", who);
+  const holding = () => filesHolding(operator, hashOf(who.userId).slice(0, 12));
+  expect(holding()).not.toEqual([]);
+  await operator.forget(who);
+  expect(holding()).toEqual([]);
 });

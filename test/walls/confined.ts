@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { type LaunchOptions, launch } from "../../host/jail/index.ts";
+import { runtimeOf } from "../../host/runtimes/index.ts";
 import { folder, ROOT } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
 
@@ -64,3 +65,5 @@ export function kernelProgram(code: string) {
   });
   return outfile;
 }
+
+export const flagsOf = (runtime) => runtimeOf({ id: "test", runtime }).start.nodeFlags;

@@ -10,7 +10,7 @@ import { permitEverything } from "../../host/jail/doctor.ts";
 import { engineSpec, findWalls, jailCommand, launch } from "../../host/jail/index.ts";
 import { folder } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
-import { kernelProgram, scriptOf, start } from "./confined.ts";
+import { flagsOf, kernelProgram, scriptOf, start } from "./confined.ts";
 
 const run = promisify(execFile);
 const shed = permitEverything(walls);
@@ -45,10 +45,10 @@ test("outside the walls, the probe reaches every canary", async () => {
   expect(JSON.parse(stdout)).toEqual(ALL);
 });
 
-for (const [runtime, nodeFlags] of Object.entries({ isolate: [], worker: ["--allow-worker"] })) {
+for (const runtime of ["isolate", "worker"]) {
   jailTest(`an escaped ${runtime} plugin reaches no file, variable, server or process of the host`, async () => {
     const { code } = await escapee(`${process.pid}`);
-    expect(await start(code, { jailed: true, runtime, nodeFlags }).next()).toEqual([]);
+    expect(await start(code, { jailed: true, runtime, nodeFlags: flagsOf(runtime) }).next()).toEqual([]);
   });
 }
 

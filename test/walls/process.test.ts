@@ -4,7 +4,7 @@ import { fstatSync, readdirSync, readSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { FILE_BYTES, launch } from "../../host/jail/index.ts";
 import { jailTest, walls } from "../support/jail.ts";
-import { isRunning, kernelProgram, scriptOf, start, testBothWays } from "./confined.ts";
+import { flagsOf, isRunning, kernelProgram, scriptOf, start, testBothWays } from "./confined.ts";
 
 const SPIN = "say('spinning'); for (;;);";
 
@@ -19,8 +19,8 @@ testBothWays("a process has an empty environment, loads isolated-vm, and may do 
   })`;
   const no = "ERR_ACCESS_DENIED";
   const isolate = { env: {}, sum: 2, read: no, write: no, program: no, thread: no };
-  expect(await start(code, { jailed }).next()).toEqual(isolate);
-  expect(await start(code, { jailed, nodeFlags: ["--allow-worker"] }).next()).toEqual({ ...isolate, thread: "done" });
+  expect(await start(code, { jailed, nodeFlags: flagsOf("isolate") }).next()).toEqual(isolate);
+  expect(await start(code, { jailed, nodeFlags: flagsOf("worker") }).next()).toEqual({ ...isolate, thread: "done" });
 });
 
 testBothWays("the journal can be read after a kill, has no name, and cannot grow past its cap", async (jailed) => {

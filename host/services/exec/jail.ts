@@ -1,11 +1,11 @@
 // The jail of a program or a job: what it sees of the host, and its environment.
-import { existsSync, type Stats } from "node:fs";
-import { lstat, readlink, realpath } from "node:fs/promises";
-import { delimiter, isAbsolute, join } from "node:path";
+import { constants, type Stats } from "node:fs";
+import { access, lstat, readlink, realpath } from "node:fs/promises";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { holds } from "../../authority/grants.ts";
-import { isProgram, type JailSpec, type Mount } from "../../jail/index.ts";
+import type { JailSpec, Mount } from "../../jail/index.ts";
 import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, ifThere } from "../stores/folder.ts";
 
@@ -41,28 +41,33 @@ export interface View {
 type ProgramSpec = Omit<JailSpec, "limits">;
 
 export async function jailedSpec(invocation: Invocation, view: View): Promise<ProgramSpec> {
-  return { mounts: await mountsFor(view), ...commandSpec(invocation, view.granted, WORKSPACE_INSIDE, "/tmp") };
+  return { mounts: await mountsFor(view), ...(await commandSpec(invocation, view.granted, WORKSPACE_INSIDE, "/tmp")) };
 }
 
 /** The kernel's PATH comes before the system's folders: it says which of a cluster's commands the operator means. */
-export function unjailedSpec(invocation: Invocation, view: View, home: string): ProgramSpec {
+export async function unjailedSpec(invocation: Invocation, view: View, home: string): Promise<ProgramSpec> {
   const kernelPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
-  return { mounts: [], ...commandSpec(invocation, view.granted, home, view.temporary, kernelPath) };
+  return { mounts: [], ...(await commandSpec(invocation, view.granted, home, view.temporary, kernelPath)) };
 }
 
-function commandSpec(
+/** Asked off the application's thread, since a granted folder may be on a stalled network disk. */
+async function accessible(paths: string[], mode?: number): Promise<string[]> {
+  const tries = await Promise.allSettled(paths.map((path) => access(path, mode)));
+  return paths.filter((_, at) => tries[at]?.status === "fulfilled");
+}
+
+async function commandSpec(
   { program, args, env, cwd, isElsewhere }: Invocation,
   granted: string[],
   home: string,
   temporary: string,
   kernelPath: string[] = [],
-): Omit<ProgramSpec, "mounts"> {
-  const environments = granted
-    .filter((folder) => existsSync(join(folder, "pyvenv.cfg")) || existsSync(join(folder, "conda-meta")))
-    .map((folder) => join(folder, "bin"));
+): Promise<Omit<ProgramSpec, "mounts">> {
+  const marks = await accessible(granted.flatMap((folder) => [join(folder, "pyvenv.cfg"), join(folder, "conda-meta")]));
+  const environments = [...new Set(marks.map((mark) => join(dirname(mark), "bin")))];
   // The plugin's own PATH has no say, or a granted name could stand for any file in the workspace.
   const candidates = [...environments, ...kernelPath, ...SYSTEM_PATH].map((folder) => join(folder, program));
-  const found = isElsewhere || program.includes("/") ? program : candidates.find(isProgram);
+  const found = isElsewhere || program.includes("/") ? program : (await accessible(candidates, constants.X_OK))[0];
   if (found === undefined) {
     const places = `${SYSTEM_PATH.join(", ")}, or in a granted virtualenv or conda folder`;
     throw new GloveboxError("NOT_FOUND", `There is no program ${quote(program)} in ${places}.`);

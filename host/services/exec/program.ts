@@ -94,7 +94,7 @@ export class Program {
     };
     // A program outside the jail may load code from its home or its folder, so neither is one that a job writes to.
     const home = this.#call.job?.isLaunched ? view.temporary : workspace;
-    const spec = request.jail ? await jailedSpec(request, view) : unjailedSpec(request, view, home);
+    const spec = await (request.jail ? jailedSpec(request, view) : unjailedSpec(request, view, home));
 
     await mkdir(view.temporary, { recursive: true, mode: 0o700 });
     const [out, err] = await this.output.open(folder);
