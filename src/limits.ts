@@ -4,6 +4,9 @@ export const KiB = 1024;
 export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
 
+/** The default of a limit that has no fixed one. */
+export const NOT_SET = Number.MAX_SAFE_INTEGER;
+
 /** Every limit and its default. The operator changes them with the `limits` option or in `config.yaml`. */
 export const DEFAULT_LIMITS = {
   /** A call, bundling aside. */
@@ -21,6 +24,8 @@ export const DEFAULT_LIMITS = {
   workerMemoryMb: 512,
   /** The most memory that a manifest may ask for. */
   maxMemoryMb: 2048,
+  /** All plugin processes, programs and databases together. If not set, half of what the machine or its cgroup has. */
+  totalMemoryMb: NOT_SET,
 
   /** Inputs, and a result without its artifacts. */
   valueBytes: 16 * MiB,
@@ -63,9 +68,9 @@ export const DEFAULT_LIMITS = {
   runSteps: 100_000,
   stepsAtOnce: 32,
 
-  /** Plugin processes: of the whole kernel, and of one plugin when its callers' calls block each other. */
-  processes: 64,
-  processesPerPlugin: 16,
+  /** Caps on processes: of the whole kernel, and of one plugin. If not set, memory alone decides. */
+  processes: NOT_SET,
+  processesPerPlugin: NOT_SET,
   /** Calls that wait for one plugin: in all, and of one user. */
   queuedCalls: 50_000,
   queuedCallsPerUser: 10_000,
@@ -95,6 +100,10 @@ export function formatBytes(bytes: number): string {
     bytes >= GiB ? [GiB, "GiB"] : bytes >= MiB ? [MiB, "MiB"] : bytes >= KiB ? [KiB, "KiB"] : [1, "B"];
   return `${Number((bytes / size).toFixed(1))} ${unit}`;
 }
+
+/** Ends the message for work that found no room. */
+export const OVERLOADED =
+  "The kernel is overloaded. Try again later, or raise limits.totalMemoryMb or any cap on processes.";
 
 /** The refusal for passing a limit. `what` reads as a clause: "The result has 1,200 artifacts". */
 export function limitExceeded(what: string, limits: Limits, name: keyof Limits): GloveboxError {

@@ -89,6 +89,26 @@ const REQUESTS = {
   "network.join": OWN,
 } as const satisfies Record<string, Row | null>;
 
+/**
+ * The requests that change nothing outside their call. An output artifact is only staged until the call has its
+ * result. A call that has made no other request may run again if its process is lost. `db.query` is not among them,
+ * since it takes any statement.
+ */
+export const WITHOUT_EFFECT: ReadonlySet<string> = new Set<RequestName>([
+  "artifact.finish",
+  "artifact.get",
+  "artifact.list",
+  "artifact.open",
+  "artifact.write",
+  "asset.open",
+  "exec.workspace",
+  "files.list",
+  "files.open",
+  "stream.close",
+  "stream.read",
+  "vectors.query",
+]);
+
 function applicationFunction({ name }: { name: string }, { plugin }: Asker): Target {
   return {
     action: `call the application's ${quote(name)}`,

@@ -1,6 +1,6 @@
 // One attempt at an evaluation. Nothing of the caller's reaches the evaluator but the submitted artifacts.
 import { GloveboxError } from "../../src/errors.ts";
-import { limitExceeded } from "../../src/limits.ts";
+import { limitExceeded, OVERLOADED } from "../../src/limits.ts";
 import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -92,7 +92,7 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
   } catch (error) {
     if (hadProcess || !(error instanceof GloveboxError) || error.code !== "TIMEOUT") throw error;
     const problem = `No process came free for the evaluator within ${timeoutMs} ms, so the attempt is not spent`;
-    throw new GloveboxError("TIMEOUT", `${problem}. Try again, or raise limits.processes.`);
+    throw new GloveboxError("TIMEOUT", `${problem}. ${OVERLOADED}`);
   } finally {
     stopWaiting();
   }

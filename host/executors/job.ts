@@ -1,6 +1,6 @@
 // One job, from its empty workspace to its stored result.
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import type { Limits } from "../../src/limits.ts";
+import { type Limits, NOT_SET } from "../../src/limits.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { isObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
@@ -47,6 +47,8 @@ export interface Order {
 
 /** Jobs wait their turn here, where no deadline runs. */
 const TURNS = new WeakMap<Limits, Shares>();
+/** Of one executor, unless the operator sets a cap. More would only use up each other's time. */
+const JOBS_AT_ONCE = 16;
 
 export class JobRun {
   readonly #order: Order;
@@ -121,7 +123,8 @@ export class JobRun {
       const problem = `A job of ${executor.manifest.id} cannot have ${job.timeoutSeconds} s: its limit is ${ceiling} s`;
       throw new GloveboxError("LIMIT_EXCEEDED", `${problem} (limits.maxTimeoutMs, or the plugin's own timeout).`);
     }
-    const turns = TURNS.get(limits) ?? new Shares(limits);
+    const jobsAtOnce = limits.processesPerPlugin === NOT_SET ? JOBS_AT_ONCE : limits.processesPerPlugin;
+    const turns = TURNS.get(limits) ?? new Shares({ ...limits, processesPerPlugin: jobsAtOnce });
     TURNS.set(limits, turns);
     const free = await turns.take({ plugin: executor, scope }, signal);
     try {

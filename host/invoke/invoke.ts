@@ -8,6 +8,7 @@ import { requireWalls } from "../authority/guard.ts";
 import { NO_SPENDING } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
 import type { Services } from "../services/services.ts";
 import type { Outcome } from "../supervisor/index.ts";
@@ -59,11 +60,21 @@ export class Invoker {
     const { userId, sessionId, runId } = scope;
     const { facts = { userId, sessionId, runId, maxTokens: invocation.caller?.maxTokens } } = invocation;
     requireWalls(plugin.manifest, plugin.authority, this.environment.walls());
-    const call = new CallContext(this.#services, invocation);
+    let call = new CallContext(this.#services, invocation);
+    const restart = () => {
+      const earlier = call;
+      // Private bytes enter one process only. With no wall at all, the kernel does not see what a call has done.
+      const isUnwalled = runtimeOf(plugin.manifest).needsJail && !this.environment.walls().jail;
+      if (earlier.hasHadEffect || earlier.privateAccess || isUnwalled) return undefined;
+      void earlier.end();
+      call = new CallContext(this.#services, invocation);
+      call.follow(earlier);
+      return call;
+    };
     const head = headOf(operation, capability, facts);
     const timeoutMs = invocation.timeoutMs ?? plugin.settings.timeoutMs;
     if (loaded?.phase === "idle") loaded.phase = "initializing";
-    const outcome = await plugin.pool.run({ scope, head, inputs, timeoutMs, signal, onStart, handler: call });
+    const outcome = await plugin.pool.run({ scope, head, inputs, timeoutMs, signal, onStart, handler: call, restart });
     if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
     try {
       const used = use(this.#read(outcome, call));

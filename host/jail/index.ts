@@ -6,3 +6,4 @@ export { Child, drained } from "./launcher.ts";
 export { type Confined, type Exit, type LaunchOptions, launch } from "./plugin-process.ts";
 export { isProgram } from "./programs.ts";
 export { setupEngine } from "./setup.ts";
+export type { Total, Watch } from "./watch.ts";

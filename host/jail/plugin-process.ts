@@ -23,6 +23,8 @@ export interface LaunchOptions {
 export interface Exit {
   /** The watch killed it for its memory, or V8 gave up for want of heap. */
   outOfMemory: boolean;
+  /** It was killed to keep all processes within their total. */
+  evicted: boolean;
   /** How it ended, then the last that it printed. That text is the plugin's: escape it before showing it. */
   detail: string;
 }
@@ -42,6 +44,7 @@ const KILLED_FOR = {
   none: "",
   memory: ", past its memory limit",
   tasks: `, for having more than ${MAX_TASKS} threads and processes`,
+  total: ", to keep all processes within limits.totalMemoryMb",
   unreadable: ", since its memory could not be watched",
 };
 
@@ -120,6 +123,7 @@ export class Confined extends Child {
     if (tail.startsWith("bwrap: ") && !this.killed) clearCache();
     return {
       outOfMemory: this.verdict() === "memory" || (heapAbort && !this.killed && how !== "exit code 0"),
+      evicted: this.verdict() === "total",
       detail: `${how}${KILLED_FOR[this.verdict()]}\n${tail}`.trim(),
     };
   }

@@ -146,10 +146,27 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
 }
 
 /** The cells that the kernel and the thread share for each process. Sizes are in KiB, to fit 32 bits. */
-export const CELL = { limit: 0, busy: 1, wasBusy: 2, ended: 3, growth: 4, cpuTicks: 5, verdict: 6 } as const;
-export const VERDICT = { none: 0, memory: 1, tasks: 2, unreadable: 3 } as const;
+export const CELL = {
+  limit: 0,
+  busy: 1,
+  wasBusy: 2,
+  ended: 3,
+  growth: 4,
+  cpuTicks: 5,
+  verdict: 6,
+  killRank: 7,
+} as const;
+export const VERDICT = { none: 0, memory: 1, tasks: 2, unreadable: 3, total: 4 } as const;
+
+/** A limit on several trees together. Each counts as its growth and `processBytes`. */
+export interface Total {
+  id: number;
+  bytes: number;
+  processBytes: number;
+}
 
 export interface WatchRequest {
+  total: Total | undefined;
   root: Root;
   idleBytes: number;
   cells: Int32Array;
@@ -214,6 +231,33 @@ export function watchForever(threads: typeof Threads, trees: Trees, settings: Wa
     return now - entry.activeAt < slowMs;
   }
 
+  /** Of the trees that pass their total together, kills those whose rank and size add up to most. */
+  function enforceTotals(): void {
+    const growth = ({ cells }: Watched) => Atomics.load(cells, cell.growth);
+    const rank = (entry: Watched) => Atomics.load(entry.cells, cell.killRank) + growth(entry);
+    const totals = new Map<number, { room: number; members: Watched[] }>();
+    for (const entry of watched) {
+      const { total, cells } = entry;
+      if (!total || Atomics.load(cells, cell.verdict) !== verdict.none) continue;
+      const sum = totals.get(total.id) ?? { room: total.bytes, members: [] };
+      totals.set(total.id, sum);
+      sum.room -= total.processBytes + growth(entry) * 1024;
+      sum.members.push(entry);
+    }
+    for (const { room, members } of totals.values()) {
+      if (room >= 0) continue;
+      const victim = members.reduce((worst, entry) => (rank(entry) > rank(worst) ? entry : worst));
+      Atomics.compareExchange(victim.cells, cell.verdict, verdict.none, verdict.total);
+      try {
+        victim.tree.kill();
+      } catch {
+        threads.parentPort?.postMessage("failed");
+      }
+      enforceTotals();
+      return;
+    }
+  }
+
   for (;;) {
     const seen = Atomics.load(wakeups, 0);
     const askedForWakeup = Atomics.load(wakeups, 1) === 1;
@@ -226,6 +270,7 @@ export function watchForever(threads: typeof Threads, trees: Trees, settings: Wa
     trees.refresh();
     let quick = false;
     for (const entry of watched) quick = visit(entry, now) || quick;
+    enforceTotals();
     Atomics.store(wakeups, 1, quick ? 0 : 1);
     // A process that turned busy just before this asked to be woken has sent no wake-up, so look once more first.
     const pause = quick || !askedForWakeup ? quickMs : slowMs;

@@ -9,6 +9,7 @@ import {
   processTrees,
   type Root,
   type Route,
+  type Total,
   type Tree,
   type Trees,
   VERDICT,
@@ -16,6 +17,8 @@ import {
   type WatchSettings,
   watchForever,
 } from "./watch-thread.ts";
+
+export type { Total };
 
 /** Threads and processes in one tree. */
 export const MAX_TASKS = 512;
@@ -69,6 +72,7 @@ export class Watch {
   readonly #watcher: Watcher;
   readonly #cells = sharedCells(Object.keys(CELL).length);
   readonly #kill: () => void;
+  #total: Total | undefined;
   #started = false;
 
   /** Made at launch, so that the thread starts while the process does. `kill` is for when the watch itself fails. */
@@ -90,13 +94,29 @@ export class Watch {
     }
     this.#started = true;
     Atomics.store(this.#cells, CELL.cpuTicks, Math.round(idle.cpuMs / 10));
-    const request: WatchRequest = { root, idleBytes: idle.residentBytes, cells: this.#cells };
+    const request: WatchRequest = { root, total: this.#total, idleBytes: idle.residentBytes, cells: this.#cells };
     this.#watcher.thread.postMessage(request);
     this.#wakeThread();
   }
 
   setMemoryLimit(growthBytes: number): void {
     Atomics.store(this.#cells, CELL.limit, Math.min(growthBytes / KiB, 2 ** 31 - 1));
+  }
+
+  /** Call it before the start. */
+  countIn(total: Total): void {
+    this.#total = total;
+  }
+
+  /** When a total is passed, the tree for which this and its own growth add up to most is killed. */
+  setKillRank(bytes: number): void {
+    Atomics.store(this.#cells, CELL.killRank, Math.min(bytes / KiB, 2 ** 31 - 1));
+  }
+
+  /** Kills the tree to make room within its total. */
+  evict(): void {
+    Atomics.compareExchange(this.#cells, CELL.verdict, VERDICT.none, VERDICT.total);
+    this.#kill();
   }
 
   /** A busy process is polled quickly. Cheap enough for every call. */

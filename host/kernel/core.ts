@@ -9,6 +9,7 @@ import { optionalFlag, optionalText, optionsOf, readOptions } from "../../src/fo
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
+import { withTotalMemory } from "../budget/memory.ts";
 import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
@@ -72,7 +73,7 @@ export class Core {
     const dataDir = resolve(options.dataDir ?? defaultDataDir());
     const config = await readConfig(dataDir);
     const walls = options.engine === false ? undefined : await findWalls();
-    const limits = resolveLimits(config.limits, options.limits);
+    const limits = withTotalMemory(resolveLimits(config.limits, options.limits));
     const core = new Core(await Store.open(dataDir, limits), limits, { ...options, llm }, config, walls);
     try {
       if (walls) core.supervisor.prepareSpare();
@@ -106,7 +107,7 @@ export class Core {
     this.registry = new Registry(store, opener, (change, { manifest }) => {
       void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
     });
-    this.services = new Services({ store, limits, walls, llm, api });
+    this.services = new Services({ store, limits, memory: supervisor.memory, walls, llm, api });
     const invoker = new Invoker(this.services, log);
     this.sealed = new SealedCalls(invoker, supervisor);
     this.calls = new Calls(invoker, this.sealed, hooks);

@@ -12,6 +12,8 @@ import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
 import type { Unprivileged } from "../authority/guard.ts";
+import { WITHOUT_EFFECT } from "../authority/permissions.ts";
+import type { MemoryBudget } from "../budget/memory.ts";
 import type { Budget } from "../budget/run-budget.ts";
 import type { Walls } from "../jail/index.ts";
 import { mapStack } from "../packages/index.ts";
@@ -41,6 +43,7 @@ export type ApiFunction = (args: Json | undefined, context: ApiContext) => unkno
 export interface ServiceEnvironment {
   store: Store;
   limits: Limits;
+  memory: MemoryBudget;
   walls(): Walls;
   llm: LlmOptions | undefined;
   api: ReadonlyMap<string, ApiFunction>;
@@ -143,6 +146,13 @@ export class CallContext implements CallHandler {
   #controller: AbortController | undefined;
   #states: Map<unknown, Ending> | undefined;
   #warned = false;
+  #hasHadEffect = false;
+  /** What earlier tries of this call have told its caller: how often each line, and the most progress. */
+  #told: { lines: Map<string, number>; fraction: number } | undefined;
+  #fraction = -1;
+  #waits = 0;
+  /** Less the present time, while there are `#waits`. */
+  #waitedMs = 0;
   #ended = false;
 
   constructor(server: RequestServer, setup: CallSetup) {
@@ -199,7 +209,36 @@ export class CallContext implements CallHandler {
   }
 
   request(name: string, args: string, bytes: Uint8Array | null): Promise<Served> {
+    this.#hasHadEffect ||= !WITHOUT_EFFECT.has(name);
     return this.#server.serve(this, name, args, bytes);
+  }
+
+  /** Whether it has made a request that could change anything. */
+  get hasHadEffect(): boolean {
+    return this.#hasHadEffect;
+  }
+
+  /** How long it has waited for room for its programs and databases. */
+  get waitedMs(): number {
+    return this.#waitedMs + (this.#waits > 0 ? performance.now() : 0);
+  }
+
+  async waitForRoom<T>(room: Promise<T>): Promise<T> {
+    if (this.#waits++ === 0) this.#waitedMs -= performance.now();
+    try {
+      return await room;
+    } finally {
+      if (--this.#waits === 0) this.#waitedMs += performance.now();
+    }
+  }
+
+  /** Takes over from an earlier try of the same call, so that the caller is told nothing twice. */
+  follow(earlier: CallContext): void {
+    const lines = earlier.#told?.lines ?? new Map<string, number>();
+    for (const line of earlier.logs) lines.set(likenessOf(line), (lines.get(likenessOf(line)) ?? 0) + 1);
+    this.#told = { lines, fraction: earlier.#fraction };
+    this.#fraction = earlier.#fraction;
+    this.#id = earlier.#id;
   }
 
   log(level: LogLevel, text: string): void {
@@ -207,10 +246,14 @@ export class CallContext implements CallHandler {
     const message = text.includes(BUNDLE_FILE) ? text.replace(STACK_FRAMES, (frames) => this.#mapFrames(frames)) : text;
     const line: LogLine = { plugin: this.plugin.manifest.id, call: this.#id, level, message };
     this.logs.push(line);
-    this.caller.onLog?.(line);
+    const repeats = this.#told?.lines.get(likenessOf(line));
+    if (repeats) this.#told?.lines.set(likenessOf(line), repeats - 1);
+    else this.caller.onLog?.(line);
   }
 
   progress(fraction: number, text: string): void {
+    if (this.#told && fraction <= this.#told.fraction) return;
+    this.#fraction = Math.max(this.#fraction, fraction);
     this.caller.onProgress?.(fraction, text);
   }
 
@@ -225,6 +268,11 @@ export class CallContext implements CallHandler {
     const mapped = mapStack(this.plugin.bundle, frames);
     return mapped && `\n${mapped}`;
   }
+}
+
+/** Two tries of a call log the same lines, but for times and other numbers. */
+function likenessOf({ level, message }: LogLine): string {
+  return `${level} ${message.replace(/\d+/g, "0")}`;
 }
 
 function ended(): GloveboxError {

@@ -1,9 +1,15 @@
 import { performance } from "node:perf_hooks";
 import { type ErrorCode, type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import type { Runtime } from "../../src/formats/manifest.ts";
+import { OVERLOADED } from "../../src/limits.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
+
+/** How often a call may begin again. A process chooses when it dies, so without a bound it could keep one for ever. */
+const MAX_RERUNS = 3;
+/** Any call may wait a moment for a process to start. */
+const USUAL_WAIT_MS = 1_000;
 
 /** What the supervisor needs to know to run a plugin. */
 export interface Program {
@@ -14,7 +20,7 @@ export interface Program {
   memoryMb: number;
   /** When processes are scarce, a higher one is served first. */
   priority: number;
-  /** Lines logged outside any call, by `stop()`, and the last words of a process that died. */
+  /** Lines that belong to no call, and the last words of a process that died. */
   log(level: LogLevel, text: string): void;
 }
 
@@ -30,6 +36,8 @@ export interface CallHandler {
   request(name: string, args: string, bytes: Uint8Array | null): Served | Promise<Served>;
   log(level: LogLevel, text: string): void;
   progress(fraction: number, text: string): void;
+  /** How long its requests have waited for room. */
+  readonly waitedMs: number;
 }
 
 export interface Task {
@@ -40,6 +48,8 @@ export interface Task {
   timeoutMs: number;
   signal: AbortSignal | undefined;
   handler: CallHandler;
+  /** Ends the handler and gives a new one, for running the call again. Undefined if that could repeat an effect. */
+  restart(): CallHandler | undefined;
   /** Runs once, when the call first has a process. The call's time then starts again. What it throws ends the call. */
   onStart?: (() => void) | undefined;
 }
@@ -68,12 +78,22 @@ export class Call {
   /** Its id in the process that holds it. */
   sentAs = 0;
   abortedWith: Failed | undefined;
+  handler: CallHandler;
+  /** When it last joined the queue, if it is there. */
+  queuedAt: number | undefined;
+  queuedMs = 0;
+  /** A process for it was refused. */
+  wasHeldBack = false;
+  /** What its process held when the kernel ran out of memory. */
+  outgrewBytes: number | undefined;
+  #reruns = 0;
   #hasStarted = false;
   #resolve: ((outcome: Outcome) => void) | undefined;
   readonly #stopListening: (() => void) | undefined;
 
   constructor(task: Task, resolve: (outcome: Outcome) => void) {
     this.task = task;
+    this.handler = task.handler;
     this.fairnessKey = task.scope.fairnessKey;
     this.deadline = this.madeAt + task.timeoutMs;
     this.#resolve = resolve;
@@ -82,6 +102,20 @@ export class Call {
 
   get answered(): boolean {
     return this.#resolve === undefined;
+  }
+
+  /** It has been unlucky or guilty often enough to get a process that it shares with no other user. */
+  get needsOwnProcess(): boolean {
+    return this.#reruns > 1 || this.outgrewBytes !== undefined;
+  }
+
+  /** Makes a call that has begun ready to begin again, if it may. Its old process must never be heard on it again. */
+  restart(): boolean {
+    const handler = this.#reruns < MAX_RERUNS && !this.abortedWith && !this.answered && this.task.restart();
+    if (!handler) return false;
+    this.handler = handler;
+    this.#reruns++;
+    return true;
   }
 
   /** Says whether the call may be sent to a process. */
@@ -105,8 +139,15 @@ export class Call {
 
   abortIfLate(now: number): void {
     if (now < this.deadline || this.abortedWith) return;
-    const fix = "Raise limits.timeout_ms in the manifest, or the caller's timeoutMs, if it needs longer.";
-    this.abort({ code: "TIMEOUT", message: `The call did not end within ${this.task.timeoutMs} ms. ${fix}` });
+    const { timeoutMs } = this.task;
+    const waitedMs = Math.round(this.queuedMs + now - (this.queuedAt ?? now) + this.handler.waitedMs);
+    const isOverload =
+      waitedMs > timeoutMs / 4 &&
+      (waitedMs > USUAL_WAIT_MS || this.wasHeldBack || this.handler.waitedMs > timeoutMs / 4);
+    const advice = isOverload
+      ? `It waited ${Math.min(waitedMs, timeoutMs)} ms for a process. ${OVERLOADED}`
+      : "Raise limits.timeout_ms in the manifest, or the caller's timeoutMs, if it needs longer.";
+    this.abort({ code: "TIMEOUT", message: `The call did not end within ${timeoutMs} ms. ${advice}` });
   }
 
   /** Once a call is aborted, that is its answer, whatever the plugin goes on to say. */

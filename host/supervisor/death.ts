@@ -1,18 +1,30 @@
+import { OVERLOADED } from "../../src/limits.ts";
 import type { Failed, Program } from "./call.ts";
 
 /** How a process ended. */
 export interface Death {
   outOfMemory: boolean;
+  /** It was killed to keep all processes within `totalMemoryMb`. */
+  evicted: boolean;
   /** The kernel ended it, for no fault of the process as a whole. */
   expected: boolean;
   reason: string;
   /** Whether it had begun any call, and whether it had answered any. */
   began: boolean;
   answered: boolean;
+  /** The user whose code ran last, if the process was at fault. That is the process's word, and may be wrong. */
+  suspect: string | undefined;
 }
 
-/** The error for a call that had begun in a process that died. */
+/** The error for a call that had begun in a process that died, and cannot run again. */
 export function errorFor(death: Death, { id, memoryMb }: Program, atFault: boolean): Failed {
+  if (death.evicted) {
+    return {
+      code: "MEMORY_LIMIT",
+      message: `The process of ${id} was ended for memory. ${OVERLOADED}`,
+      blameless: true,
+    };
+  }
   if (death.outOfMemory && atFault) {
     const fix = "Raise limits.memory_mb in its manifest, or work on less at a time.";
     return { code: "MEMORY_LIMIT", message: `${id} passed its memory limit of ${memoryMb} MiB. ${fix}` };
@@ -26,7 +38,7 @@ const FREE_CRASHES = 3;
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 3_200;
 
-/** Slows the restarts of a plugin whose processes keep crashing. */
+/** Slows the restarts of a plugin's processes, or of one user's, while they keep crashing. */
 export class Backoff {
   #crashes = 0;
   #failedStarts = 0;
@@ -48,5 +60,32 @@ export class Backoff {
     if (!death.began) this.#failedStarts++;
     if (++this.#crashes < FREE_CRASHES) return;
     this.#until = now + Math.min(FIRST_DELAY_MS * 2 ** (this.#crashes - FREE_CRASHES), MAX_DELAY_MS);
+  }
+}
+
+const SUSPECT_MS = 60 * 60_000;
+const MAX_SUSPECTS = 10_000;
+
+/**
+ * The users who have lately blocked, filled or killed a process of one plugin. They share none with others. A process
+ * can name any of its users, but all that they lose by it is their warm instances.
+ */
+export class Suspects {
+  /** Oldest first. */
+  readonly #users = new Map<string, { until: number; backoff: Backoff }>();
+
+  has(user: string, now: number): boolean {
+    return this.#users.size > 0 && now < (this.#users.get(user)?.until ?? 0);
+  }
+
+  backoffOf(user: string | undefined): Backoff | undefined {
+    return user === undefined ? undefined : this.#users.get(user)?.backoff;
+  }
+
+  add(user: string): void {
+    const backoff = this.backoffOf(user) ?? new Backoff();
+    this.#users.delete(user);
+    this.#users.set(user, { until: performance.now() + SUSPECT_MS, backoff });
+    if (this.#users.size > MAX_SUSPECTS) this.#users.delete(this.#users.keys().next().value as string);
   }
 }

@@ -8,6 +8,7 @@ import type { Call } from "./call.ts";
 export interface ScopeSlot {
   readonly number: number;
   readonly key: string;
+  readonly fairnessKey: string;
   calls: number;
 }
 
@@ -17,8 +18,8 @@ export interface SentCall {
   readonly call: Call;
   readonly slot: ScopeSlot;
   readonly sentAt: number;
-  /** Taken back before it began. The process may only decline it. */
-  recalled?: true;
+  /** Taken back. If it had not begun, the process may only decline it. If it had, what it says is ignored. */
+  recalled?: "waiting" | "begun";
   /** It has logged, reported or asked something, so it can no longer be declined. */
   active?: true;
   /** When it was told to end. */
@@ -36,6 +37,8 @@ export interface SentCall {
 export class InFlightCalls {
   /** The scope of the first call that was ever sent here. */
   firstScope: Scope | undefined;
+  /** Whether calls of more than one user have ever been sent here. */
+  isShared = false;
   readonly #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, ScopeSlot>();
   readonly #scopesByNumber = new Map<number, ScopeSlot>();
@@ -86,6 +89,10 @@ export class InFlightCalls {
     return this.#scopes.get(key);
   }
 
+  slotNumbered(number: number): ScopeSlot | undefined {
+    return this.#scopesByNumber.get(number);
+  }
+
   hasBegun(sent: SentCall): boolean {
     return sent.id <= this.#lastBegun;
   }
@@ -95,7 +102,9 @@ export class InFlightCalls {
     let slot = this.slotOf(key);
     if (!slot) {
       this.firstScope ??= call.task.scope;
-      slot = { number: ++this.#lastScope, key, calls: 0 };
+      const { fairnessKey } = call;
+      this.isShared ||= fairnessKey !== this.firstScope.fairnessKey;
+      slot = { number: ++this.#lastScope, key, fairnessKey, calls: 0 };
       this.#scopes.set(key, slot);
       this.#scopesByNumber.set(slot.number, slot);
     }
@@ -126,7 +135,7 @@ export class InFlightCalls {
   /** The call that a message is about. */
   live(id: number): SentCall {
     const sent = this.begun(id);
-    if (sent.recalled) throw new ProtocolError("a message about a call that was taken back");
+    if (sent.recalled === "waiting") throw new ProtocolError("a message about a call that was taken back");
     sent.active = true;
     return sent;
   }

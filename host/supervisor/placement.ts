@@ -2,6 +2,7 @@
 import { availableParallelism } from "node:os";
 import type { Limits } from "../../src/limits.ts";
 import type { Call } from "./call.ts";
+import type { Suspects } from "./death.ts";
 import type { PluginProcess } from "./process.ts";
 import type { Queue } from "./queue.ts";
 
@@ -19,11 +20,21 @@ const QUICK_CALL_MS = 0.06;
 const BLOCKED_CPU_MS = 50;
 const BLOCKED_MS = 1_000;
 
+/** A process that a plugin could use. */
+export interface Wish {
+  /** The one user whom it would serve, if it is not for all. */
+  user: string | undefined;
+  /** The call that has waited longest for it, if any waits. */
+  call: Call | undefined;
+  /** No other process can take that call. Otherwise this one would only speed things up. */
+  isNeeded: boolean;
+}
+
 export interface Placement {
   /** The process that should take this call now, if any. */
   choose(processes: PluginProcess[], call: Call): PluginProcess | undefined;
-  /** Whether to start another process. `isBusy`: the plugin has been behind for a while. */
-  wantsMore(processes: PluginProcess[], queue: Queue, isBusy: boolean): boolean;
+  /** In turn order. `isBusy`: the plugin has been behind for a while. */
+  wishes(processes: PluginProcess[], queue: Queue, isBusy: boolean): Wish[];
 }
 
 export function isBehind({ inFlight, pace }: PluginProcess): boolean {
@@ -46,40 +57,60 @@ function hasRoomFor(process: PluginProcess, key: string): boolean {
   return process.hasRoom && (process.inFlight.slotOf(key)?.calls ?? 0) < LIVE_CALLS_PER_SCOPE;
 }
 
-/** The runtime keeps scopes apart, so any process may take any scope's call. */
-const SHARED: Placement = {
-  choose(processes, call) {
-    if (processes.length > BUSY_PROCESSES && blockedBy(processes, call.fairnessKey) >= BUSY_PROCESSES) return undefined;
-    const { key } = call.task.scope;
-    let best: PluginProcess | undefined;
-    let bestMs = Number.POSITIVE_INFINITY;
-    let biasMs = 0;
-    for (const process of processes) {
-      const { inFlight, pace } = process;
-      const queuedMs = pace.msPerCall > QUICK_CALL_MS ? inFlight.backlog * pace.msPerCall : 0;
-      const waitMs = biasMs + queuedMs + (inFlight.slotOf(key) ? 0 : NEW_INSTANCE_MS);
-      biasMs += LATER_PROCESS_MS;
-      if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
-      best = process;
-      bestMs = waitMs;
-    }
-    return best;
-  },
+/** Whether the processes for all, or those of one user, are too few for the calls that wait for them. */
+function needsAnother(working: PluginProcess[], heads: Call[], isBusy: boolean): boolean {
+  if (working.some((process) => process.starting)) return false;
+  if (working.length < BUSY_PROCESSES && isBusy) return true;
+  if (heads.length === 0 || !working.every((process) => process.stall)) return false;
+  if (working.length < BUSY_PROCESSES) return true;
+  if (working[0]?.user !== undefined || !working.every(isBlocked)) return false;
+  return heads.some((head) => blockedBy(working, head.fairnessKey) === 0);
+}
 
-  wantsMore(processes, queue, isBusy) {
-    const working = processes.filter((process) => !process.ending);
-    if (working.some((process) => process.starting)) return false;
-    if (working.length < BUSY_PROCESSES && isBusy) return true;
-    if (queue.size === 0 || !working.every((process) => process.stall)) return false;
-    if (working.length < BUSY_PROCESSES) return true;
-    if (!working.every(isBlocked)) return false;
-    for (const head of queue.heads()) if (blockedBy(working, head.fairnessKey) === 0) return true;
-    return false;
-  },
-};
+/** The runtime keeps scopes apart, so users share processes. A suspect has processes of their own. */
+function shared(_limits: Limits, suspects: Suspects): Placement {
+  const soleUserOf = ({ needsOwnProcess, fairnessKey, madeAt }: Call) =>
+    needsOwnProcess || suspects.has(fairnessKey, madeAt) ? fairnessKey : undefined;
+
+  return {
+    choose(processes, call) {
+      const user = soleUserOf(call);
+      const isOverShare = processes.length > BUSY_PROCESSES && blockedBy(processes, call.fairnessKey) >= BUSY_PROCESSES;
+      if (isOverShare && user === undefined) return undefined;
+      const { key } = call.task.scope;
+      let best: PluginProcess | undefined;
+      let bestMs = Number.POSITIVE_INFINITY;
+      let biasMs = 0;
+      for (const process of processes) {
+        if (process.user !== user) continue;
+        const { inFlight, pace } = process;
+        const queuedMs = pace.msPerCall > QUICK_CALL_MS ? inFlight.backlog * pace.msPerCall : 0;
+        const waitMs = biasMs + queuedMs + (inFlight.slotOf(key) ? 0 : NEW_INSTANCE_MS);
+        biasMs += LATER_PROCESS_MS;
+        if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
+        best = process;
+        bestMs = waitMs;
+      }
+      return best;
+    },
+
+    wishes(processes, queue, isBusy) {
+      const waiting = new Map<string | undefined, Call[]>();
+      const headsOf = (user: string | undefined) => waiting.get(user) ?? (waiting.set(user, []).get(user) as Call[]);
+      for (const head of queue.heads()) headsOf(soleUserOf(head)).push(head);
+      if (isBusy) for (const process of processes) if (isBehind(process)) headsOf(process.user);
+      const workingFor = (user: string | undefined) =>
+        processes.filter((process) => process.user === user && !process.ending && !process.retired);
+      const short = [...waiting].filter(([user, heads]) => needsAnother(workingFor(user), heads, isBusy));
+      // What all users share comes first.
+      short.sort(([a], [b]) => Number(a !== undefined) - Number(b !== undefined));
+      return short.map(([user, [call]]) => ({ user, call, isNeeded: workingFor(user).every(({ stall }) => stall) }));
+    },
+  };
+}
 
 function owns(process: PluginProcess, key: string): boolean {
-  return !process.ending && process.inFlight.firstScope?.key === key;
+  return process.inFlight.firstScope?.key === key && !process.ending;
 }
 
 function isUnclaimed(process: PluginProcess): boolean {
@@ -88,32 +119,36 @@ function isUnclaimed(process: PluginProcess): boolean {
 
 /** The runtime has no wall between scopes, so a process serves the scope of its first call, and never another. */
 function perScope(limits: Limits): Placement {
-  // However many sessions a user opens, half of the processes stay for the others.
+  // However many sessions a user opens, half of the operator's cap stays for the others.
   const share = Math.ceil(limits.processesPerPlugin / 2);
   const hasFullShare = (processes: PluginProcess[], fairnessKey: string) =>
     processes.length > share &&
-    processes.filter(({ inFlight }) => inFlight.size > 0 && inFlight.firstScope?.fairnessKey === fairnessKey).length >=
-      share;
+    processes.filter(({ inFlight, user }) => inFlight.size > 0 && user === fairnessKey).length >= share;
 
   return {
-    choose(processes, call) {
-      const { key } = call.task.scope;
-      const process = processes.find((each) => owns(each, key)) ?? processes.find(isUnclaimed);
-      if (!process || (process.idle && hasFullShare(processes, call.fairnessKey))) return undefined;
+    choose(processes, { task, fairnessKey }) {
+      const { key } = task.scope;
+      const process =
+        processes.find((each) => owns(each, key)) ??
+        processes.find((each) => each.user === fairnessKey && isUnclaimed(each));
+      if (!process || (process.idle && hasFullShare(processes, fairnessKey))) return undefined;
       return hasRoomFor(process, key) ? process : undefined;
     },
 
-    wantsMore(processes, queue) {
-      let unclaimed = processes.filter(isUnclaimed).length;
-      if (unclaimed >= BUSY_PROCESSES) return false;
-      for (const { task, fairnessKey } of queue.heads()) {
-        if (processes.some((process) => owns(process, task.scope.key)) || hasFullShare(processes, fairnessKey))
-          continue;
-        if (unclaimed-- === 0) return true;
+    wishes(processes, queue) {
+      const coming = processes.filter((process) => process.starting).map(({ user }) => user);
+      if (queue.size === 0 || coming.length >= BUSY_PROCESSES) return [];
+      const owned = new Set(processes.map(({ ending, inFlight }) => !ending && inFlight.firstScope?.key));
+      const wishes: Wish[] = [];
+      for (const call of queue.heads()) {
+        const { task, fairnessKey: user } = call;
+        if (owned.has(task.scope.key) || hasFullShare(processes, user)) continue;
+        if (coming.includes(user)) coming.splice(coming.indexOf(user), 1);
+        else wishes.push({ user, call, isNeeded: true });
       }
-      return false;
+      return wishes;
     },
   };
 }
 
-export const PLACEMENTS = { shared: (): Placement => SHARED, perScope };
+export const PLACEMENTS = { shared, perScope };

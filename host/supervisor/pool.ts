@@ -2,8 +2,8 @@ import type { ErrorInfo } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import { CANCELLED, Call, type Outcome, type Program, type Task } from "./call.ts";
-import { Backoff, type Death } from "./death.ts";
-import { isBehind, PLACEMENTS, type Placement } from "./placement.ts";
+import { Backoff, type Death, Suspects } from "./death.ts";
+import { isBehind, PLACEMENTS, type Placement, type Wish } from "./placement.ts";
 import type { PluginProcess, ProcessOwner } from "./process.ts";
 import { Queue } from "./queue.ts";
 
@@ -27,7 +27,9 @@ export class Pool implements ProcessOwner {
   readonly #host: PoolHost;
   readonly #queue: Queue;
   readonly #placement: Placement;
+  /** For the crashes that no user is suspected of. */
   readonly #backoff = new Backoff();
+  readonly #suspects = new Suspects();
   #busyTicks = 0;
   #closing: Promise<void> | undefined;
   #onQuiet: (() => void) | undefined;
@@ -36,7 +38,7 @@ export class Pool implements ProcessOwner {
     this.program = program;
     this.#host = host;
     this.#queue = new Queue(limits);
-    this.#placement = PLACEMENTS[runtimeOf(program).placement](limits);
+    this.#placement = PLACEMENTS[runtimeOf(program).placement](limits, this.#suspects);
   }
 
   get hasCalls(): boolean {
@@ -71,10 +73,11 @@ export class Pool implements ProcessOwner {
     this.#busyTicks = isWarm && (this.#queue.size > 0 || this.processes.some(isBehind)) ? this.#busyTicks + 1 : 0;
   }
 
-  wantsProcess(now: number): boolean {
+  wishes(now: number): Wish[] {
     // A pool that was busy a tick ago may be closed by now, and would never stop a new process.
-    if (!this.hasCalls || !this.#backoff.allows(now)) return false;
-    return this.#placement.wantsMore(this.processes, this.#queue, this.#busyTicks >= BUSY_TICKS);
+    if (!this.hasCalls || !this.#backoff.allows(now)) return [];
+    const wishes = this.#placement.wishes(this.processes, this.#queue, this.#busyTicks >= BUSY_TICKS);
+    return wishes.filter(({ user }) => this.#suspects.backoffOf(user)?.allows(now) ?? true);
   }
 
   add(process: PluginProcess, now: number): void {
@@ -102,9 +105,17 @@ export class Pool implements ProcessOwner {
     this.#queue.putBack(call);
   }
 
+  suspect(user: string): void {
+    this.#suspects.add(user);
+  }
+
   ended(process: PluginProcess, death: Death): void {
     this.processes.splice(this.processes.indexOf(process), 1);
-    this.#backoff.record(death, performance.now());
+    const now = performance.now();
+    // One user's crashes slow only that user's restarts.
+    const own = death.began ? this.#suspects.backoffOf(death.suspect ?? process.user) : undefined;
+    own?.record(death, now);
+    this.#backoff.record(own ? { ...death, expected: true } : death, now);
     if (this.#backoff.cannotStart && this.processes.length === 0) {
       const code = death.outOfMemory ? "MEMORY_LIMIT" : "CRASHED";
       this.failWaiting({

@@ -5,6 +5,7 @@ import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
 import type { Confined, Exit } from "../jail/index.ts";
+import { BlockWatch } from "./blocking.ts";
 import type { Call, Holder, Outcome, Program } from "./call.ts";
 import { Channel, type Listener } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
@@ -21,14 +22,19 @@ const UNBLOCKED_STALL_MS = 1_000;
 const KILL_AFTER_MS = CANCEL_GRACE_MS + 100;
 const HELLO_WITHIN_MS = 30_000;
 const MAX_PROGRESS_BYTES = 1024;
+/** A block that holds up no begun call may be an instance's start, so it takes this long to count against its user. */
+const HARMLESS_BLOCK_MS = 1_000;
+const TRIM_EVERY_MS = 500;
 
 /** The pool that a process belongs to. */
 export interface ProcessOwner {
   readonly program: Program;
   /** The process may have room for more calls. */
   freed(): void;
-  /** A call that never began here, and has to run elsewhere. */
+  /** A call that has to run elsewhere. */
   takeBack(call: Call): void;
+  /** This user's later calls must not share a process with others'. */
+  suspect(user: string): void;
   ended(process: PluginProcess, death: Death): void;
 }
 
@@ -43,16 +49,24 @@ export class PluginProcess implements Holder, Listener {
   stall: { fairnessKey: string | undefined; at: number; cpuMs: number } | undefined;
   /** Its place is needed, so it gets no more calls and stops when it has none. */
   draining = false;
+  /** The one user whose calls it takes. Undefined while it is for all. */
+  user: string | undefined;
+  /** Others' calls are still ending beside a suspect's, so it takes no more, and stops when it has none. */
+  retired = false;
   lastUsedAt = performance.now();
   readonly #limits: Limits;
   readonly #channel: Channel;
   readonly #requests: Requests;
-  readonly #stopLog = { logBytes: 0 };
+  readonly #blocks: BlockWatch;
+  /** Lines that belong to no call. Each call that begins renews the allowance. */
+  #ownLog = { logBytes: 0, lastBegun: 0 };
   #owner: ProcessOwner | undefined;
   #saidHello = false;
   #fence = 0;
   #recalledUpTo = 0;
   #answered = false;
+  #isBlocked = false;
+  #trimmedAt = 0;
   /** Why the kernel is ending it. */
   #ending: string | undefined;
   #violated = false;
@@ -63,6 +77,7 @@ export class PluginProcess implements Holder, Listener {
     this.#limits = limits;
     this.#channel = new Channel(confined, limits, this);
     this.#requests = new Requests(this.#channel, limits);
+    this.#blocks = new BlockWatch(this.#channel, confined, this.inFlight);
     confined.input.on("drain", () => this.caughtUp());
     this.gone = confined.exited.then((exit) => this.#afterExit(exit));
   }
@@ -84,7 +99,7 @@ export class PluginProcess implements Holder, Listener {
   }
 
   get hasRoom(): boolean {
-    if (!this.#saidHello || this.ending || this.draining || this.stall) return false;
+    if (!this.#saidHello || this.ending || this.draining || this.retired || this.stall) return false;
     return this.pace.admits(this.inFlight) && !this.#channel.congested;
   }
 
@@ -128,6 +143,7 @@ export class PluginProcess implements Holder, Listener {
     if (this.inFlight.size === 0) return;
     const waiting = this.inFlight.oldestWaiting;
     if (waiting && now - waiting.sentAt > STALL_MS) this.#recallIfStalled(now);
+    if (this.inFlight.isShared && (this.inFlight.size > 1 || this.#blocks.isWaiting)) this.#rescueIfBlocked(now);
 
     const overdue: SentCall[] = [];
     let others = 0;
@@ -157,6 +173,13 @@ export class PluginProcess implements Holder, Listener {
     clearInterval(deadline);
   }
 
+  trim(): void {
+    const now = performance.now();
+    if (this.inFlight.instances < 2 || this.ending || now - this.#trimmedAt < TRIM_EVERY_MS) return;
+    this.#trimmedAt = now;
+    this.#channel.send([Message.TRIM]);
+  }
+
   kill(reason: string): void {
     this.#ending ??= reason;
     this.confined.kill();
@@ -181,16 +204,13 @@ export class PluginProcess implements Holder, Listener {
         this.#requests.add({ sent: this.inFlight.live(call), id, name, args, bytes });
         break;
       }
-      case Message.LOG: {
-        const sent = message[1] === Message.NO_CALL ? undefined : this.inFlight.live(message[1]);
-        const to = sent ? sent.call.task.handler : this.#owner?.program;
-        if (to && !sent?.call.answered) relayLog(sent ?? this.#stopLog, this.#limits, to, message[2], message[3]);
+      case Message.LOG:
+        this.#log(message[1], message[2], message[3]);
         break;
-      }
       case Message.PROGRESS: {
-        const { call } = this.inFlight.live(message[1]);
+        const { call, recalled } = this.inFlight.live(message[1]);
         const fraction = Math.min(1, message[2] / 1e6);
-        if (!call.answered) call.task.handler.progress(fraction, cut(message[3], MAX_PROGRESS_BYTES));
+        if (!call.answered && !recalled) call.handler.progress(fraction, cut(message[3], MAX_PROGRESS_BYTES));
         break;
       }
       case Message.DECLINED:
@@ -200,6 +220,13 @@ export class PluginProcess implements Holder, Listener {
         this.inFlight.dropScope(message[1]);
         this.#updateMemoryLimit();
         break;
+      case Message.PONG:
+        this.#blocks.answered();
+        this.#isBlocked = false;
+        break;
+      case Message.BLAME:
+        this.#blamed(this.inFlight.slotNumbered(message[1])?.fairnessKey);
+        break;
       case Message.HELLO:
         this.#saidHello = true;
         if (this.#owner) this.#load(this.#owner.program);
@@ -208,10 +235,10 @@ export class PluginProcess implements Holder, Listener {
 
   caughtUp(): void {
     // Calls that were taken back are still to be declined, and until then the process is behind.
-    if (this.inFlight.lastBegun >= this.#fence) this.stall = undefined;
+    if (this.inFlight.lastBegun >= this.#fence && !this.#isBlocked) this.stall = undefined;
     this.pace.observe(this.inFlight);
     this.#requests.serve();
-    if (this.draining && this.idle) void this.stop();
+    if ((this.draining || this.retired) && this.idle) void this.stop();
     this.#owner?.freed();
   }
 
@@ -221,19 +248,31 @@ export class PluginProcess implements Holder, Listener {
   }
 
   #load({ config, memoryMb, code }: Program): void {
-    this.confined.startWatch(killCeiling(memoryMb, 0));
+    this.confined.startWatch(killCeiling(memoryMb, 0, this.#limits));
     const setup: Setup = { config, memoryMb, limits: this.#limits };
     this.#channel.send([Message.LOAD, JSON.stringify(setup), code]);
   }
 
   #updateMemoryLimit(): void {
-    if (this.#owner) this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.inFlight.instances));
+    if (!this.#owner) return;
+    this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.inFlight.instances, this.#limits));
+  }
+
+  #log(id: number, level: number, text: string): void {
+    if (id !== Message.NO_CALL) {
+      const sent = this.inFlight.live(id);
+      if (!sent.call.answered && !sent.recalled) relayLog(sent, this.#limits, sent.call.handler, level, text);
+      return;
+    }
+    const { lastBegun } = this.inFlight;
+    if (this.#ownLog.lastBegun !== lastBegun) this.#ownLog = { logBytes: 0, lastBegun };
+    if (this.#owner) relayLog(this.#ownLog, this.#limits, this.#owner.program, level, text);
   }
 
   #answer(sent: SentCall, outcome: Outcome): void {
     this.#answered = true;
     this.inFlight.remove(sent);
-    sent.call.answer(outcome);
+    if (!sent.recalled) sent.call.answer(outcome);
   }
 
   #declined(sent: SentCall): void {
@@ -260,11 +299,42 @@ export class PluginProcess implements Holder, Listener {
     // Newest first, since each goes to the front of its queue.
     for (const sent of [...this.inFlight.all()].reverse()) {
       if (this.inFlight.hasBegun(sent) || sent.recalled) continue;
-      sent.recalled = true;
+      sent.recalled = "waiting";
       this.#owner?.takeBack(sent.call);
     }
     this.#requests.serve();
     this.#owner?.freed();
+  }
+
+  /** The calls that have begun here for any other user than this one. */
+  #othersThan(user: string | undefined): SentCall[] {
+    const isOthers = (sent: SentCall) => sent.call.fairnessKey !== user && !sent.recalled && !sent.call.answered;
+    return [...this.inFlight.all()].filter((sent) => this.inFlight.hasBegun(sent) && isOthers(sent));
+  }
+
+  /** Moves other users' calls away from one that does not yield. That one runs on, as it may only be slow. */
+  #rescueIfBlocked(now: number): void {
+    const blockedMs = this.#blocks.check(now);
+    if (blockedMs === 0 || this.ending) return;
+    const user = this.inFlight.running?.call.fairnessKey;
+    const held = this.#othersThan(user);
+    if (user !== undefined && (held.length > 0 || blockedMs > HARMLESS_BLOCK_MS)) this.#owner?.suspect(user);
+    this.#isBlocked = true;
+    this.#recall();
+    for (const sent of held.reverse()) {
+      if (!sent.call.restart()) continue;
+      sent.recalled = "begun";
+      this.#channel.send([Message.CANCEL, sent.id, "CANCELLED"]);
+      this.#owner?.takeBack(sent.call);
+    }
+  }
+
+  /** The process says that this user crowds out the others. It is left to that user, or given up. */
+  #blamed(user: string | undefined): void {
+    if (user === undefined || this.user !== undefined || this.retired) return;
+    this.#owner?.suspect(user);
+    if ([...this.inFlight.all()].some((sent) => sent.call.fairnessKey !== user && !sent.recalled)) this.retired = true;
+    else this.user = user;
   }
 
   /**
@@ -279,7 +349,9 @@ export class PluginProcess implements Holder, Listener {
     for (const { call } of stuck) {
       if (call.abortedWith) call.answer(call.abortedWith);
     }
-    if (stuck.length > 0 && !isBusyWithOther) this.kill("another call in it did not end when it was told to");
+    if (stuck.length === 0 || isBusyWithOther) return;
+    if (running) this.#owner?.suspect(running.call.fairnessKey);
+    this.kill("another call in it did not end when it was told to");
   }
 
   /** What a process printed may hold any of its scopes' data. Once it has had a call, only the operator sees that. */
@@ -291,28 +363,34 @@ export class PluginProcess implements Holder, Listener {
     return how;
   }
 
-  #afterExit({ outOfMemory, detail }: Exit): void {
-    const expected = this.ending && !this.#violated;
-    const reason = this.#ending ?? this.#explain(detail, outOfMemory);
+  #afterExit({ outOfMemory, evicted, detail }: Exit): void {
+    const expected = (evicted || (this.ending && !this.#violated)) && !outOfMemory;
+    const reason = this.#ending ?? this.#explain(detail, outOfMemory || evicted);
     this.#ending ??= "it ended";
-    // If the journal cannot say which calls had begun, any may have, and none may run again.
+    // If the journal cannot say which calls had begun, any may have.
     const isCertain = this.#channel.readJournal();
     this.#channel.close();
     this.#released = true;
     this.confined.release();
 
-    const death: Death = {
-      outOfMemory,
-      expected: expected && !outOfMemory,
-      reason,
-      began: this.inFlight.lastBegun > 0,
-      answered: this.#answered,
-    };
-    const { running } = this.inFlight;
+    const { running, isShared, size, lastBegun, firstScope } = this.inFlight;
+    const lastUser = running?.call.fairnessKey ?? (isShared || size === 0 ? undefined : firstScope?.fairnessKey);
+    const began = lastBegun > 0;
+    const suspect = expected || !began ? undefined : lastUser;
+    const death: Death = { outOfMemory, evicted, expected, reason, began, answered: this.#answered, suspect };
+    if (suspect !== undefined) this.#owner?.suspect(suspect);
     for (const sent of [...this.inFlight.all()].reverse()) {
+      const { call } = sent;
       if (sent.recalled || !this.#owner) continue;
-      if (isCertain && !this.inFlight.hasBegun(sent)) this.#owner.takeBack(sent.call);
-      else sent.call.answer(errorFor(death, this.#owner.program, sent === running || this.inFlight.size === 1));
+      // Among several users, the code that ran last need not be at fault. So a suspect too runs again, alone.
+      const isWaiting = isCertain && !this.inFlight.hasBegun(sent);
+      if (isWaiting || ((isShared || evicted) && call.restart())) {
+        if (evicted && !isWaiting && !isShared) call.outgrewBytes = this.confined.growthBytes();
+        sent.recalled = isWaiting ? "waiting" : "begun";
+        this.#owner.takeBack(call);
+      } else {
+        call.answer(errorFor(death, this.#owner.program, sent === running || size === 1));
+      }
     }
     this.#owner?.ended(this, death);
   }

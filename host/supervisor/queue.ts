@@ -83,6 +83,7 @@ export class Queue implements Holder {
 
   #hold(call: Call): Call[] {
     call.holder = this;
+    call.queuedAt = performance.now();
     this.#size++;
     this.#waitingBy.set(call.fairnessKey, (this.#waitingBy.get(call.fairnessKey) ?? 0) + 1);
     this.#nextDeadline = Math.min(this.#nextDeadline, call.deadline);
@@ -93,6 +94,8 @@ export class Queue implements Holder {
   }
 
   #release(call: Call): void {
+    call.queuedMs += performance.now() - (call.queuedAt as number);
+    call.queuedAt = undefined;
     const left = (this.#waitingBy.get(call.fairnessKey) ?? 1) - 1;
     if (left > 0) this.#waitingBy.set(call.fairnessKey, left);
     else this.#waitingBy.delete(call.fairnessKey);

@@ -47,7 +47,7 @@ export class Requests {
     if (++sent.openRequests > this.#limits.openRequests) throw new ProtocolError("too many requests at once");
     if (sent.requests > this.#limits.requestsPerCall) {
       const { code, message } = limitExceeded("The call made too many requests", this.#limits, "requestsPerCall");
-      sent.call.abort({ code, message });
+      if (!sent.recalled) sent.call.abort({ code, message });
     }
     if (this.#heldBytes + sizeOf(request) > this.#maxHeldBytes) {
       this.#waiting.push({ ...request, name: "", args: "", bytes: null, isExcess: true });
@@ -88,7 +88,7 @@ export class Requests {
         const problem = `The plugin's unanswered requests would hold more than ${formatBytes(this.#maxHeldBytes)}`;
         throw new GloveboxError("LIMIT_EXCEEDED", `${problem}. Wait for some before making more.`);
       }
-      served = await sent.call.task.handler.request(name, args, bytes);
+      served = await sent.call.handler.request(name, args, bytes);
       reply = JSON.stringify({ value: served.value });
     } catch (thrown) {
       reply = JSON.stringify({ error: this.#refuse(sent, id, thrown) });
@@ -113,6 +113,6 @@ export class Requests {
   }
 }
 
-function isLive({ call }: SentCall): boolean {
-  return !call.answered && !call.abortedWith;
+function isLive({ call, recalled }: SentCall): boolean {
+  return !recalled && !call.answered && !call.abortedWith;
 }

@@ -1,9 +1,11 @@
 import { errorInfo } from "../../src/errors.ts";
-import type { Limits } from "../../src/limits.ts";
+import { type Limits, MiB } from "../../src/limits.ts";
+import { type Claim, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
 import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
 import type { Program } from "./call.ts";
 import { IdleWatch } from "./idle.ts";
+import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
 import { PluginProcess } from "./process.ts";
 
@@ -16,6 +18,8 @@ export type Launcher = (runtime: RuntimeDescriptor) => Confined;
 
 /** All plugin processes of one kernel: their number, their clock, and a spare that is ready for the next plugin. */
 export class Supervisor implements PoolHost {
+  /** Programs and databases count in it too. They run only for calls, so the supervisor's clock serves them as well. */
+  readonly memory: MemoryBudget;
   readonly #launch: Launcher;
   readonly #limits: Limits;
   readonly #idleWatch: IdleWatch;
@@ -31,6 +35,7 @@ export class Supervisor implements PoolHost {
   constructor(launch: Launcher, limits: Limits) {
     this.#launch = launch;
     this.#limits = limits;
+    this.memory = new MemoryBudget(limits);
     this.#idleWatch = new IdleWatch(limits);
   }
 
@@ -65,17 +70,27 @@ export class Supervisor implements PoolHost {
 
   allocate(): void {
     const now = performance.now();
-    const wanting = [...this.#watched].filter((pool) => pool.wantsProcess(now));
-    wanting.sort((a, b) => b.program.priority - a.program.priority || a.grewAt - b.grewAt);
-    for (const pool of wanting) {
-      if (pool.processes.length >= this.#limits.processesPerPlugin) {
-        this.#makeRoom(pool.processes);
-      } else if (this.#assigned.size >= this.#limits.processes) {
-        this.#makeRoom([...this.#assigned]);
-        if (pool.isStarved) this.#reclaimFor(pool);
-        return;
-      } else {
-        this.#grow(pool, now);
+    this.memory.review();
+    const pools = [...this.#watched].sort((a, b) => b.program.priority - a.program.priority || a.grewAt - b.grewAt);
+    // Room is made for one wish at a time, the first in line.
+    let isFirst = true;
+    for (const pool of pools) {
+      for (const wish of pool.wishes(now)) {
+        const claim = claimFor(pool.program, wish, now);
+        const obstacle = this.#capReached(pool) ?? this.memory.obstacleTo(claim);
+        if (!obstacle) {
+          this.#grow(pool, claim, now);
+          break;
+        }
+        if (wish.call) wish.call.wasHeldBack = true;
+        const isOverdue = wish.isNeeded && now - claim.since > PATIENCE_MS;
+        if (obstacle === "processesPerPlugin") this.#makeRoom(pool.processes);
+        if (isOverdue && (obstacle === "processesPerPlugin" || obstacle === "plugin")) this.#rotate(pool);
+        if (!isFirst || (obstacle !== "processes" && obstacle !== "full")) continue;
+        isFirst = false;
+        if (obstacle === "processes") this.#makeRoom([...this.#assigned]);
+        else if (isOverdue) this.memory.preemptFor(claim, now);
+        if (isOverdue || (obstacle === "processes" && pool.isStarved)) this.#reclaimFor(pool);
       }
     }
   }
@@ -86,7 +101,12 @@ export class Supervisor implements PoolHost {
     await Promise.all([this.#spare?.stop(), ...[...this.#pools].map((pool) => this.retire(pool))]);
   }
 
-  #grow(pool: Pool, now: number): void {
+  #capReached(pool: Pool): "processesPerPlugin" | "processes" | undefined {
+    if (pool.processes.length >= this.#limits.processesPerPlugin) return "processesPerPlugin";
+    return this.#assigned.size >= this.#limits.processes ? "processes" : undefined;
+  }
+
+  #grow(pool: Pool, claim: Claim, now: number): void {
     let process: PluginProcess;
     try {
       process = this.#takeProcess(runtimeOf(pool.program));
@@ -94,8 +114,18 @@ export class Supervisor implements PoolHost {
       if (pool.isStarved) pool.failWaiting(errorInfo(error));
       return;
     }
+    const lease = this.memory.grant(claim);
+    this.memory.occupy(lease, {
+      watch: process.confined,
+      idleSince: () => (process.idle && !process.starting ? process.lastUsedAt : undefined),
+      isEnding: () => process.ending,
+      stop: () => void process.stop(),
+      trim: () => process.trim(),
+    });
+    process.user = claim.user;
     this.#assigned.add(process);
     void process.gone.then(() => {
+      this.memory.release(lease);
       this.#assigned.delete(process);
       this.allocate();
     });
@@ -120,8 +150,15 @@ export class Supervisor implements PoolHost {
   /** Stops the process that has been idle longest, unless one is on its way out already. */
   #makeRoom(processes: PluginProcess[]): void {
     if (processes.some((process) => process.ending)) return;
-    const idle = processes.filter((process) => process.idle && process.inFlight.lastSent > 0);
+    const idle = processes.filter((process) => process.idle && !process.starting);
     void idle.sort((a, b) => a.lastUsedAt - b.lastUsedAt)[0]?.stop();
+  }
+
+  /** A stream of calls can keep every process of a plugin busy. The oldest finishes those that it has, and goes. */
+  #rotate({ processes }: Pool): void {
+    if (processes.some((process) => process.ending || process.draining)) return;
+    const oldest = processes.find((process) => !process.starting && !process.stall);
+    if (oldest) oldest.draining = true;
   }
 
   /** Every process is busy. One finishes its calls and goes: an extra one, or else one of no higher priority. */
@@ -152,8 +189,15 @@ export class Supervisor implements PoolHost {
   #checkIdle(): void {
     const now = performance.now();
     for (const process of this.#assigned) this.#idleWatch.check(process, now);
+    this.memory.review();
     if (this.#assigned.size > 0) return;
     clearInterval(this.#idleTicker);
     this.#idleTicker = undefined;
   }
+}
+
+function claimFor({ id, memoryMb }: Program, { user, call }: Wish, now: number): Claim {
+  // It was still growing when it was ended.
+  const needBytes = call?.outgrewBytes && 2 * call.outgrewBytes;
+  return { kind: "plugin", plugin: id, user, limitBytes: memoryMb * MiB, needBytes, since: call?.queuedAt ?? now };
 }

@@ -76,6 +76,13 @@ export class Instance {
     ) as ivm.Reference;
   }
 
+  /** Its heap and buffers, garbage included. */
+  get heldBytes(): number {
+    if (this.#isolate.isDisposed) return 0;
+    const { used_heap_size, externally_allocated_size } = this.#isolate.getHeapStatisticsSync();
+    return used_heap_size + externally_allocated_size;
+  }
+
   begin(call: number, head: string, inputs: string): void {
     this.calls.add(call);
     for (const [ticket, outcome] of this.#unsettled.splice(0)) {

@@ -2,7 +2,7 @@ import { performance } from "node:perf_hooks";
 import type { ErrorCode } from "../../src/errors.ts";
 import { MiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
-import { cacheCeiling, MAX_INSTANCES } from "../../src/protocol/memory.ts";
+import { cacheCeiling, maxInstances } from "../../src/protocol/memory.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { collectOwnGarbage, MEMORY_CHECK_MS, ownBuffers } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
@@ -12,6 +12,10 @@ import { Instance, type Shared } from "./instance.ts";
 
 const SPARE_AFTER_MS = 1;
 const FEW_INSTANCES = 4;
+/** Dropping more at once would hold up calls. */
+const TRIMMED_AT_ONCE = 64;
+/** An instance that holds less is not worth a process of its own. */
+const HEAVY_BYTES = 32 * MiB;
 
 export function prepare(): LoadPlugin {
   const engine = loadEngine(process.argv[3] as string);
@@ -29,6 +33,8 @@ class Isolates implements Runtime {
   readonly #idleBytes = process.memoryUsage.rss();
   /** An isolate that is ready for the next new scope. */
   #spare: Instance | undefined;
+  /** The last one that was found to hold much of the memory. */
+  #heavy: Instance | undefined;
   #checkAt = 0;
   #collectAbove = 0;
 
@@ -44,9 +50,10 @@ class Isolates implements Runtime {
   }
 
   begin(call: number, scope: number, head: string, inputs: string): void {
+    if (this.#heavy && this.#heavy.scope !== scope && this.#heavy.calls.size === 0) this.#drop(this.#heavy);
     let instance = this.#byScope.get(scope);
     if (!instance || instance.retiring) {
-      if (this.#byScope.size >= MAX_INSTANCES) this.#dropIdlest();
+      if (this.#byScope.size >= maxInstances(this.#shared.setup.limits)) this.#dropIdlest();
       instance = this.#newInstance(scope);
     }
     this.#byScope.delete(scope);
@@ -65,6 +72,10 @@ class Isolates implements Runtime {
       this.#byCall.get(call)?.abandon(call);
       this.#shared.reporter.flush();
     }, CANCEL_GRACE_MS);
+  }
+
+  trim(): void {
+    for (let left = TRIMMED_AT_ONCE; left > 0 && this.#dropIdlest(); left--);
   }
 
   async stop(): Promise<void> {
@@ -95,6 +106,7 @@ class Isolates implements Runtime {
   }
 
   #drop(instance: Instance): void {
+    if (this.#heavy === instance) this.#heavy = undefined;
     if (this.#byScope.get(instance.scope) === instance) {
       this.#byScope.delete(instance.scope);
       this.#shared.reporter.dropped(instance.scope);
@@ -106,9 +118,18 @@ class Isolates implements Runtime {
   }
 
   #dropIdlest(except?: Instance): boolean {
-    const idlest = [...this.#byScope.values()].find((instance) => instance.calls.size === 0 && instance !== except);
-    if (idlest) this.#drop(idlest);
-    return idlest !== undefined;
+    for (const instance of this.#byScope.values()) {
+      if (instance.calls.size > 0 || instance === except) continue;
+      this.#drop(instance);
+      return true;
+    }
+    return false;
+  }
+
+  #blameForMemory(instance: Instance): void {
+    if (this.#heavy === instance || this.#byScope.get(instance.scope) !== instance) return;
+    this.#heavy = instance;
+    this.#shared.reporter.blame(instance.scope);
   }
 
   #growth(): number {
@@ -121,8 +142,8 @@ class Isolates implements Runtime {
     this.#checkAt = Number.POSITIVE_INFINITY;
     // No answer should wait for the measuring.
     this.#shared.reporter.flush();
-    const { memoryMb } = this.#shared.setup;
-    const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size);
+    const { memoryMb, limits } = this.#shared.setup;
+    const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size, limits);
     if (!isTight()) {
       this.#collectAbove = 0;
     } else {
@@ -131,6 +152,7 @@ class Isolates implements Runtime {
         running.collectGarbage();
         collectOwnGarbage();
         this.#collectAbove = this.#growth() + (memoryMb * MiB) / 8;
+        if (running.heldBytes > Math.max(HEAVY_BYTES, (memoryMb * MiB) / 4)) this.#blameForMemory(running);
       }
       while (isTight() && this.#dropIdlest(running));
     }

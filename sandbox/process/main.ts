@@ -5,7 +5,19 @@ import { availableParallelism } from "node:os";
 import type { ErrorCode } from "../../src/errors.ts";
 import { GiB, KiB } from "../../src/limits.ts";
 import { FrameReader } from "../../src/protocol/frames.ts";
-import { CALL, CANCEL, HELLO, LOAD, REPLY, STOP, TO_PROCESS, type ToProcess } from "../../src/protocol/messages.ts";
+import {
+  CALL,
+  CANCEL,
+  HELLO,
+  LOAD,
+  PING,
+  PONG,
+  REPLY,
+  STOP,
+  TO_PROCESS,
+  type ToProcess,
+  TRIM,
+} from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
 import { Outbox } from "./outbox.ts";
@@ -45,6 +57,13 @@ function receive(message: ToProcess): void {
       break;
     case CANCEL:
       runtime?.cancel(message[1], message[2] as ErrorCode);
+      break;
+    case PING:
+      outbox.add([PONG]);
+      outbox.flush();
+      break;
+    case TRIM:
+      runtime?.trim?.();
       break;
     case STOP:
       void Promise.resolve(runtime?.stop()).then(() => {

@@ -1,6 +1,7 @@
 import { performance } from "node:perf_hooks";
 import type { Limits } from "../../src/limits.ts";
 import {
+  BLAME,
   DECLINED,
   DROPPED,
   ENTER,
@@ -80,6 +81,12 @@ export class Reporter {
 
   dropped(scope: number): void {
     this.#outbox.add([DROPPED, scope]);
+  }
+
+  /** This scope holds up the others, or holds much of the memory that they share. */
+  blame(scope: number): void {
+    this.#outbox.add([BLAME, scope]);
+    this.flush();
   }
 
   /** Call this before going back to the event loop. */

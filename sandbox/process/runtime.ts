@@ -11,6 +11,8 @@ export interface Runtime {
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
   /** Signals the call, and ends it if it has not settled after `CANCEL_GRACE_MS`. */
   cancel(call: number, code: ErrorCode): void;
+  /** The kernel is short of memory: frees what is kept only as a cache. */
+  trim?(): void;
   /** Runs `stop()` in every instance. */
   stop(): Promise<void>;
 }

@@ -5,13 +5,17 @@ export const CALL = 1;
 export const REPLY = 2;
 export const CANCEL = 3;
 export const STOP = 4;
+export const PING = 5;
+export const TRIM = 6;
 
 export type ToProcess =
   | [kind: typeof LOAD, setup: string, code: string]
   | [kind: typeof CALL, call: number, scope: number, head: string, inputs: string]
   | [kind: typeof REPLY, call: number, request: number, reply: string, bytes: Uint8Array | null]
   | [kind: typeof CANCEL, call: number, code: string]
-  | [kind: typeof STOP];
+  | [kind: typeof STOP]
+  | [kind: typeof PING]
+  | [kind: typeof TRIM];
 
 export const HELLO = 10;
 export const ENTER = 11;
@@ -22,6 +26,8 @@ export const REQUEST = 15;
 export const LOG = 16;
 export const PROGRESS = 17;
 export const DROPPED = 18;
+export const PONG = 19;
+export const BLAME = 20;
 
 /** What an instance says about one of its calls. */
 export type FromGuest =
@@ -41,9 +47,11 @@ export type ToKernel =
   | [kind: typeof HELLO]
   | [kind: typeof ENTER, call: number]
   | [kind: typeof DECLINED, call: number]
-  | [kind: typeof DROPPED, scope: number];
+  | [kind: typeof DROPPED, scope: number]
+  | [kind: typeof PONG]
+  | [kind: typeof BLAME, scope: number];
 
-/** A line logged outside any call, by `stop()`, carries this in place of a call's id. */
+/** A line that belongs to no call, or to none that is known, carries this in place of a call's id. */
 export const NO_CALL = 0;
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
@@ -58,6 +66,8 @@ export const TO_PROCESS: Shapes<ToProcess> = {
   [REPLY]: ["count", "count", "text", "bytes"],
   [CANCEL]: ["count", "text"],
   [STOP]: [],
+  [PING]: [],
+  [TRIM]: [],
 };
 
 export const TO_KERNEL: Shapes<ToKernel> = {
@@ -70,4 +80,6 @@ export const TO_KERNEL: Shapes<ToKernel> = {
   [LOG]: ["count", "count", "text"],
   [PROGRESS]: ["count", "count", "text"],
   [DROPPED]: ["count"],
+  [PONG]: [],
+  [BLAME]: ["count"],
 };

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Pool } from "../../host/supervisor/pool.ts";
-import { DEFAULT_LIMITS, formatBytes, GiB, KiB, MiB } from "../../src/limits.ts";
+import { DEFAULT_LIMITS, formatBytes, GiB, KiB, MiB, NOT_SET } from "../../src/limits.ts";
 import { CUT_MARK } from "../../src/values/text.ts";
 import { ROOT } from "../support/files.ts";
 import { failure, inBothRuntimes, subject } from "./support.ts";
@@ -19,7 +19,10 @@ test("the limits on artifacts, documents and ZIPs have their published defaults"
 
 test("docs/limits.md gives every limit with its default, and no other", () => {
   const rows = readFileSync(join(ROOT, "docs/limits.md"), "utf8").matchAll(/^\| `([a-z]\w+)` \| (.+?) \|/gm);
-  const shown = ([name, value]) => [name, name.endsWith("Bytes") ? formatBytes(value) : value.toLocaleString("en-US")];
+  const shown = ([name, value]) => {
+    if (value === NOT_SET) return [name, name === "totalMemoryMb" ? "Half of the machine's" : "None"];
+    return [name, name.endsWith("Bytes") ? formatBytes(value) : value.toLocaleString("en-US")];
+  };
   expect(Object.fromEntries([...rows].map(([, name, value]) => [name, value]))).toEqual(
     Object.fromEntries(Object.entries(DEFAULT_LIMITS).map(shown)),
   );

@@ -68,6 +68,13 @@ const COMMON = {
   spin: 'ctx.progress(1, "begun"); await sleep(0); for (;;);',
 };
 
+const KEEP = "globalThis.kept ??= new Uint8Array(inputs.mb * 2 ** 20).fill(1);";
+/** Both take `mb` MiB for their instance. `keep` then answers, and `hold` stays until it is cancelled. */
+export const HOLDING = {
+  keep: { input_schema: { mb: "integer" }, body: `${KEEP} await sleep(50); ${COMMON.ping}` },
+  hold: { input_schema: { mb: "integer" }, body: `${KEEP} ${COMMON.wait}` },
+};
+
 /** Untouched buffers are not resident, so it is the engine that ends this isolate, and its process lives on. */
 export const EXHAUST = `const kept = [];
   try { for (;;) kept.push(new ArrayBuffer(2 ** 20)); } catch {}
@@ -90,11 +97,11 @@ export async function subject(runtime, handlers = {}, { kernel: options = {}, co
 }
 
 /** Makes a call, and resolves once it has reported progress. */
-export async function begin(kernel, capability: string, options = {}) {
+export async function begin(kernel, capability: string, options = {}, inputs = {}) {
   const controller = new AbortController();
   let result: Promise<unknown>;
   await new Promise((onProgress, reject) => {
-    result = kernel.call(capability, {}, { ...options, onProgress, signal: controller.signal });
+    result = kernel.call(capability, inputs, { ...options, onProgress, signal: controller.signal });
     result.then((early) => reject(new Error(`It ended before it began: ${JSON.stringify(early)}`)));
   });
   return { result, cancel: () => controller.abort() };

@@ -25,7 +25,7 @@ test("a name that is not in the table passes no check", () => {
 });
 
 test("the table's module hands out permits only through the check", () => {
-  expect(Object.keys(permissions)).toEqual(["authorise"]);
+  expect(Object.keys(permissions)).toEqual(["WITHOUT_EFFECT", "authorise"]);
 });
 
 test("a permit reads the grants again at each step, and never widens", () => {

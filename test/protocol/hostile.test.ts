@@ -76,7 +76,7 @@ test("a replayed answer changes nothing, and reaches no later call", async () =>
   const bob = run("bob");
   await sent(2);
   peer.say([RETURNED, 1, "again"]);
-  expect(await bob.outcome).toEqual(BROKE);
+  expect(await bob.outcome).toBe("for bob");
   expect(peer.killed).toBe(true);
 });
 
@@ -196,12 +196,13 @@ const BAD_JOURNALS = {
 };
 
 for (const [name, lie] of Object.entries(BAD_JOURNALS)) {
-  test(`with ${name} in the journal, nothing in it is believed and no call runs again`, async () => {
+  test(`with ${name} in the journal, nothing in it is believed and no effect happens twice`, async () => {
     const { peer, ann, run } = await begun();
-    await turn();
+    peer.say(request(1));
+    await expect.poll(() => ann.seen.requests).toBe(1);
     peer.save(frame([RETURNED, 1, "saved"]), lie);
     const bob = run("bob");
     peer.kill();
-    expect([await ann.outcome, await bob.outcome]).toMatchObject([{ code: "CRASHED" }, { code: "CRASHED" }]);
+    expect([await ann.outcome, await bob.outcome]).toMatchObject([{ code: "CRASHED" }, "for bob"]);
   });
 }

@@ -91,6 +91,9 @@ export class Peer {
   setMemoryLimit() {}
   setBusy() {}
   cpuMs() {}
+  countIn() {}
+  setKillRank() {}
+  growthBytes = () => 0;
 }
 
 /** A real supervisor whose first process is the test's to speak for. All later ones are honest. */
@@ -112,6 +115,7 @@ export function stage(limits = {}) {
       },
       log: (_level, text) => seen.logs.push(text),
       progress: (fraction) => seen.progress.push(fraction),
+      waitedMs: 0,
     };
     const task = {
       scope: scopeOf({ userId }),
@@ -120,6 +124,7 @@ export function stage(limits = {}) {
       timeoutMs,
       signal: controller.signal,
       handler,
+      restart: () => (seen.requests === 0 ? handler : undefined),
     };
     return { outcome: to.run(task), seen, cancel: () => controller.abort() };
   }

@@ -53,8 +53,8 @@ const QUERY = z.strictObject({
 });
 
 /** `ctx.db` and `ctx.vectors`, which share their processes. */
-export function create({ limits }: ServiceEnvironment): ServiceGroup {
-  const pool = new Pool(limits);
+export function create({ limits, memory }: ServiceEnvironment): ServiceGroup {
+  const pool = new Pool(limits, memory);
   const perform = ({ call, permit, bytes }: Request<unknown, DatabasePermit>, work: Work) =>
     call.state(Connection).serve(pool, permit, work, bytes);
   return {

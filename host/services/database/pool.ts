@@ -1,13 +1,11 @@
 import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
+import type { Lease, MemoryBudget } from "../../budget/memory.ts";
 import type { CallContext } from "../context.ts";
 import { databaseFolder } from "../stores/places.ts";
-import { Shares } from "../stores/shares.ts";
+import { helperClaim, Shares } from "../stores/shares.ts";
 import { launchDatabase } from "./jail.ts";
-import { DatabaseProcess } from "./process.ts";
-
-/** Idle processes, of all plugins together. */
-const MAX_IDLE = 8;
+import { DatabaseProcess, LEAST_MEMORY_MB } from "./process.ts";
 
 export interface Loan {
   process: DatabaseProcess;
@@ -17,25 +15,31 @@ export interface Loan {
 /** A kernel's database processes, for SQL and vectors alike. Each serves one plugin, and one call at a time. */
 export class Pool {
   readonly #limits: Limits;
+  readonly #memory: MemoryBudget;
   readonly #shares: Shares;
-  readonly #all = new Set<DatabaseProcess>();
+  readonly #all = new Map<Lease, DatabaseProcess>();
   /** Oldest first. */
-  readonly #idle = new Map<DatabaseProcess, { owner: string; timer: NodeJS.Timeout }>();
+  readonly #idle = new Map<Lease, { owner: string; since: number; timer: NodeJS.Timeout }>();
 
-  constructor(limits: Limits) {
+  constructor(limits: Limits, memory: MemoryBudget) {
     this.#limits = limits;
+    this.#memory = memory;
     this.#shares = new Shares(limits);
   }
 
   async borrow(call: CallContext): Promise<Loan> {
     const { storeKey, settings } = call.plugin;
-    const owner = `${storeKey} ${settings.memoryMb}`;
-    const free = await this.#shares.take(call, call.signal);
+    const memoryMb = Math.max(settings.memoryMb, LEAST_MEMORY_MB);
+    const owner = `${storeKey} ${memoryMb}`;
+    const claim = helperClaim(call, memoryMb);
+    const reuse = () => this.#takeIdle(owner);
+    const free = await call.waitForRoom(this.#shares.take(call, call.signal));
     try {
-      const [process = this.#start(call)] = [...this.#idle].findLast(([, idle]) => idle.owner === owner) ?? [];
-      this.#wake(process);
+      const lease = reuse() ?? (await call.waitForRoom(this.#memory.take(claim, call.signal, reuse)));
+      lease.claim = claim;
+      const process = this.#all.get(lease) ?? this.#start(call, lease, memoryMb);
       const giveBack = () => {
-        this.#rest(process, owner);
+        this.#rest(lease, process, owner);
         free();
       };
       return { process, giveBack };
@@ -46,42 +50,63 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    for (const process of this.#all) this.#retire(process);
-    await Promise.all([...this.#all].map(({ exited }) => exited));
+    for (const lease of this.#all.keys()) this.#retire(lease);
+    await Promise.all([...this.#all.values()].map(({ exited }) => exited));
   }
 
-  #start({ environment, plugin }: CallContext): DatabaseProcess {
+  #start({ environment, plugin }: CallContext, lease: Lease, memoryMb: number): DatabaseProcess {
     const { store, walls } = environment;
-    const folder = databaseFolder(store.dataDir, plugin.storeKey);
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    const child = launchDatabase(walls(), folder, this.#limits);
-    const process = new DatabaseProcess(child, this.#limits, plugin.settings.memoryMb);
-    this.#all.add(process);
-    void process.exited.then(() => {
-      this.#wake(process);
-      this.#all.delete(process);
-    });
-    return process;
+    const forget = () => {
+      this.#wake(lease);
+      this.#all.delete(lease);
+      this.#memory.release(lease);
+    };
+    try {
+      const folder = databaseFolder(store.dataDir, plugin.storeKey);
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const child = launchDatabase(walls(), folder, this.#limits);
+      const process = new DatabaseProcess(child, this.#limits, memoryMb);
+      this.#all.set(lease, process);
+      this.#memory.occupy(lease, {
+        watch: child,
+        idleSince: () => this.#idle.get(lease)?.since,
+        isEnding: () => process.isEnding,
+        stop: () => this.#retire(lease),
+      });
+      void process.exited.then(forget);
+      return process;
+    } catch (error) {
+      forget();
+      throw error;
+    }
   }
 
-  #rest(process: DatabaseProcess, owner: string): void {
+  #takeIdle(owner: string): Lease | undefined {
+    const [lease] =
+      [...this.#idle].findLast(([each, idle]) => idle.owner === owner && !each.occupant?.isEnding()) ?? [];
+    if (lease) this.#wake(lease);
+    return lease;
+  }
+
+  #rest(lease: Lease, process: DatabaseProcess, owner: string): void {
     if (!process.isReusable) {
       process.kill();
       return;
     }
-    const timer = setTimeout(() => this.#retire(process), this.#limits.idleProcessMs).unref();
-    this.#idle.set(process, { owner, timer });
+    const timer = setTimeout(() => this.#retire(lease), this.#limits.idleProcessMs).unref();
+    this.#idle.set(lease, { owner, since: performance.now(), timer });
+    this.#memory.rested();
     const [oldest] = this.#idle.keys();
-    if (oldest && this.#idle.size > MAX_IDLE) this.#retire(oldest);
+    if (oldest && this.#all.size > this.#limits.processes) this.#retire(oldest);
   }
 
-  #wake(process: DatabaseProcess): void {
-    clearTimeout(this.#idle.get(process)?.timer);
-    this.#idle.delete(process);
+  #wake(lease: Lease): void {
+    clearTimeout(this.#idle.get(lease)?.timer);
+    this.#idle.delete(lease);
   }
 
-  #retire(process: DatabaseProcess): void {
-    this.#wake(process);
-    process.kill();
+  #retire(lease: Lease): void {
+    this.#wake(lease);
+    this.#all.get(lease)?.kill();
   }
 }

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { ERROR_CODES, GloveboxError } from "../../../src/errors.ts";
-import { type Limits, MiB } from "../../../src/limits.ts";
+import { type Limits, MiB, OVERLOADED } from "../../../src/limits.ts";
 import { encodeFrame, FrameReader } from "../../../src/protocol/frames.ts";
 import type { Child } from "../../jail/index.ts";
 import { MESSAGE, type Message, type Outcome, type Task } from "./messages.ts";
 
 /** Room for a result of the largest size, whatever the plugin's own limit. */
-const LEAST_MEMORY_MB = 192;
+export const LEAST_MEMORY_MB = 192;
 /** What a process still holds would count against the next query. */
 const REUSABLE_GROWTH = 48 * MiB;
 
@@ -30,7 +30,7 @@ export class DatabaseProcess {
 
   constructor(child: Child, limits: Limits, memoryMb: number) {
     this.#limits = limits;
-    this.#memoryMb = Math.max(memoryMb, LEAST_MEMORY_MB);
+    this.#memoryMb = memoryMb;
     this.#child = child;
     this.#listen();
     const died = () => {
@@ -43,8 +43,12 @@ export class DatabaseProcess {
     this.#ready.catch(() => {});
   }
 
+  get isEnding(): boolean {
+    return this.#death !== undefined || this.#child.verdict() !== "none";
+  }
+
   get isReusable(): boolean {
-    return this.#death === undefined && (this.#child.growthBytes() ?? 0) < REUSABLE_GROWTH;
+    return !this.isEnding && (this.#child.growthBytes() ?? 0) < REUSABLE_GROWTH;
   }
 
   /** Rejects only once the process is dead. */
@@ -107,7 +111,9 @@ export class DatabaseProcess {
   }
 
   #cause(): GloveboxError {
-    if (this.#child.verdict() !== "memory") return new GloveboxError("CRASHED", "The database's process ended.");
+    const verdict = this.#child.verdict();
+    if (verdict === "total") return new GloveboxError("MEMORY_LIMIT", `A query was stopped. ${OVERLOADED}`);
+    if (verdict !== "memory") return new GloveboxError("CRASHED", "The database's process ended.");
     const problem = `A query was stopped for using more than ${this.#memoryMb} MiB (limits.memory_mb)`;
     return new GloveboxError("MEMORY_LIMIT", `${problem}. Sort or group fewer rows, or add an index.`);
   }

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
-import { limitExceeded, MiB } from "../../../src/limits.ts";
+import { limitExceeded, MiB, OVERLOADED } from "../../../src/limits.ts";
+import type { Lease } from "../../budget/memory.ts";
 import { Child, type Jail } from "../../jail/index.ts";
 import { MAX_TASKS } from "../../jail/watch.ts";
 import type { CallContext } from "../context.ts";
@@ -14,7 +15,7 @@ import { tidy } from "../files/place.ts";
 import { Draft } from "../files/write.ts";
 import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
-import type { Shares } from "../stores/shares.ts";
+import { helperClaim, type Shares } from "../stores/shares.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { type Invocation, jailedSpec, unjailedSpec } from "./jail.ts";
 import { Output } from "./output.ts";
@@ -64,13 +65,20 @@ export class Program {
   async #run(shares: Shares): Promise<number> {
     const { signal } = this.#stopper;
     const { quota, scratch } = this.#workspace;
-    const free = await shares.take(this.#call, signal);
+    const call = this.#call;
+    const { memory } = call.environment;
+    const free = await call.waitForRoom(shares.take(call, signal));
+    let lease: Lease | undefined;
     const folder = join(scratch, randomUUID());
     let status: number;
     try {
       await quota.check();
-      status = await this.#supervise(await this.#start(folder));
+      lease = await call.waitForRoom(memory.take(helperClaim(call, this.#request.memoryMb), signal));
+      const watch = await this.#start(folder);
+      memory.occupy(lease, { watch, idleSince: () => undefined, isEnding: () => signal.aborted, stop() {} });
+      status = await this.#supervise(watch);
     } finally {
+      if (lease) memory.release(lease);
       await this.output.close();
       await Promise.allSettled(this.#files.map((file) => file.close()));
       await erase(folder).finally(free);
@@ -145,6 +153,8 @@ export class Program {
       done.abort();
       const verdict = child.verdict();
       if (verdict === "memory") stop("MEMORY_LIMIT", `it passed its memory limit of ${memoryMb} MiB`);
+      if (verdict === "total")
+        this.stop(new GloveboxError("MEMORY_LIMIT", `${quote(program)} was stopped. ${OVERLOADED}`));
       if (verdict === "tasks") stop("LIMIT_EXCEEDED", `it had more than ${MAX_TASKS} threads and processes`);
       if (verdict === "unreadable") stop("CRASHED", "its memory could not be watched");
     }

@@ -1,4 +1,5 @@
-import type { Limits } from "../../../src/limits.ts";
+import { type Limits, MiB } from "../../../src/limits.ts";
+import type { Claim } from "../../budget/memory.ts";
 import type { CallContext } from "../context.ts";
 
 /** Lets a number of holders in for each key, and makes the others wait their turn. */
@@ -39,7 +40,7 @@ class Slots {
   }
 }
 
-/** Shares processes out, so that neither one user nor one plugin can take them all. */
+/** Keeps to the operator's caps on processes, so that neither one user nor one plugin can take them all. */
 export class Shares {
   readonly #ofTenant: Slots;
   readonly #ofPlugin: Slots;
@@ -67,4 +68,10 @@ export class Shares {
       throw error;
     }
   }
+}
+
+/** What a program or a database of this call asks of the memory budget. */
+export function helperClaim({ plugin, scope }: CallContext, memoryMb: number): Claim {
+  const limitBytes = memoryMb * MiB;
+  return { kind: "helper", plugin: plugin.manifest.id, user: scope.fairnessKey, limitBytes, since: performance.now() };
 }

@@ -1,0 +1,132 @@
+// Users of one isolate plugin share processes, but not a fate.
+import { expect, test } from "vitest";
+import { jailTest } from "../support/jail.ts";
+import { begin, failure, HOLDING, instanceOf, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
+
+const [ANN, EVE] = [{ userId: "ann" }, { userId: "eve" }];
+const BOMB = "const kept = []; for (;;) kept.push(new Uint8Array(2 ** 20).fill(1));";
+/** It runs on the process's own thread, where nothing but a kill stops it. */
+const NATIVE_LOOP = 'ctx.progress(1); (await import("node:crypto")).pbkdf2Sync("a", "b", 2e9, 64, "sha512");';
+
+/** `slow` waits until the test stores an artifact called "go" in its scope. `act` first has an effect. */
+async function shared(more = {}) {
+  const slow = `console.log("began at", Date.now());
+    async function* content() {
+      yield "first ";
+      ctx.progress(0.5);
+      while (!(await ctx.artifactGraph()).some(({ name }) => name === "go")) await sleep(20);
+      yield "second";
+      ctx.progress(1);
+      console.log("ended");
+    }
+    return { observations: { instance }, artifacts: [{ name: "out.txt", content: content() }] };`;
+  const handlers = { ...HOLDING, slow, act: `await ctx.api("act"); ${slow}`, bomb: BOMB, native: NATIVE_LOOP };
+  const effects = [];
+  const api = { act: (_, { userId }) => void effects.push(userId) };
+  const manifest = { permissions: ["user_data_access"], api: ["act"], ...more };
+  const made = await subject("isolate", handlers, { ...manifest, kernel: { api, safeMode: false } });
+  const go = (who) => made.kernel.artifacts.put({ name: "go", content: "" }, who);
+  return { ...made, effects, go };
+}
+
+const holding = (user: string) =>
+  processesOf("p").filter(({ inFlight }) =>
+    [...inFlight.all()].some(({ call, recalled }) => !recalled && !call.answered && call.task.scope.userId === user),
+  );
+
+const ATTACKS = {
+  "an endless loop": ["spin", "CANCELLED"],
+  "a loop in native code": ["native", "CANCELLED"],
+  "a memory bomb": ["bomb", "MEMORY_LIMIT"],
+};
+
+for (const [name, [attack, code]] of Object.entries(ATTACKS)) {
+  test(`beside ${name}, 20 users lose no call, and its user then has a process of their own`, async () => {
+    const { call, begin, go } = await shared({ limits: { memory_mb: 64 } });
+    const users = Array.from({ length: 20 }, (_, n) => ({ userId: `u${n}` }));
+    const controller = new AbortController();
+    const begun = [];
+    for (const user of users) begun.push(await begin("slow", user));
+    const attacking = call(attack, { ...EVE, signal: controller.signal });
+    if (attack === "bomb") await attacking;
+    else await expect.poll(() => holding("eve")[0]?.confined.cpuMs(), PATIENTLY).toBeGreaterThan(0);
+    for (const user of users) await go(user);
+    for (const { result } of begun) await instanceOf(result);
+    const ann = await begin("wait", ANN);
+    controller.abort();
+    expect(await attacking).toMatchObject(failure(code));
+
+    await instanceOf(call("ping", EVE));
+    const own = await begin("wait", EVE);
+    expect(holding("eve").map(({ user }) => user)).toEqual(["user:eve"]);
+    expect(await call("bomb", EVE)).toMatchObject(failure("MEMORY_LIMIT"));
+    for (const { cancel } of [ann, own]) cancel();
+    expect(await ann.result).toMatchObject(failure("CANCELLED"));
+  });
+}
+
+test("a call that runs again is unseen: its lines, progress and outputs come once", async () => {
+  const { kernel, call, go, logs } = await shared();
+  const first = await instanceOf(call("ping", ANN));
+  await call("ping", EVE);
+  const progress = [];
+  const pending = call("slow", { ...ANN, onProgress: (fraction) => progress.push(fraction) });
+  await expect.poll(() => progress, PATIENTLY).toEqual([0.5]);
+  await Promise.all(processesOf("p").map(killFromOutside));
+  await go(ANN);
+  const result = await pending;
+  expect(await instanceOf(result)).not.toBe(first);
+  const lines = [expect.stringMatching(/^began at/), "ended"];
+  expect([logs, result.logs.map(({ message }) => message), progress]).toEqual([lines, lines, [0.5, 1]]);
+  expect(result.artifacts).toMatchObject([{ name: "out.txt", size: "first second".length }]);
+  expect(await kernel.artifacts.list(ANN)).toHaveLength(2);
+});
+
+test("no effect happens twice: a call that has had one fails when its process is lost", async () => {
+  const { call, begin, effects } = await shared();
+  await call("ping", EVE);
+  const { result } = await begin("act", ANN);
+  await Promise.all(processesOf("p").map(killFromOutside));
+  expect(await result).toMatchObject(failure("CRASHED"));
+  expect(effects).toEqual(["ann"]);
+});
+
+test("a call that is only slow keeps running when others are moved away from it", async () => {
+  const { call, begin, go } = await shared();
+  const [ann, bob] = [await begin("slow", ANN), await begin("act", { userId: "bob" })];
+  const eve = await begin("native", EVE);
+  const [blocked] = holding("eve");
+  await go(ANN);
+  await instanceOf(ann.result);
+  expect([holding("eve"), holding("bob"), blocked.ending]).toEqual([[blocked], [blocked], false]);
+  // The one exception: bob has had an effect, and only a kill stops this loop.
+  eve.cancel();
+  expect(await bob.result).toMatchObject(failure("CRASHED", /another call/));
+  await instanceOf(call("ping", EVE));
+});
+
+test("one user holds 240 MiB, another then needs 170, and both are served", async () => {
+  const { kernel, call } = await shared();
+  for (let round = 0; round < 2; round++) {
+    await instanceOf(call("keep", EVE, { mb: 240 }));
+    await instanceOf(call("keep", ANN, { mb: 170 }));
+  }
+  const bob = await begin(kernel, "p.hold", { userId: "bob" }, { mb: 240 });
+  await instanceOf(call("keep", { userId: "cat" }, { mb: 170 }));
+  bob.cancel();
+  expect(await bob.result).toMatchObject(failure("CANCELLED"));
+});
+
+jailTest("one user's crashes do not slow the start of another's process", async () => {
+  const { call, begin } = await subject("worker");
+  for (let crashes = 0; crashes < 8; crashes++) {
+    const { result } = await begin("wait", EVE);
+    await Promise.all(processesOf("p").map(killFromOutside));
+    await result;
+  }
+  void call("ping", EVE);
+  const pending = call("ping", ANN);
+  await expect.poll(() => processesOf("p").length, PATIENTLY).toBeGreaterThan(0);
+  expect(processesOf("p")[0].user).toBe("user:ann");
+  await instanceOf(pending);
+});
