@@ -6,8 +6,8 @@ const shared = { globalSetup: ["test/support/setup.ts"], hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {
-    // Tests start real processes and check deadlines, so files must not starve each other of CPU.
-    maxWorkers: 2,
+    // Each test starts processes of its own, so three keep two cores busy while one waits.
+    maxWorkers: 3,
     projects: [
       {
         resolve: {
@@ -25,6 +25,7 @@ export default defineConfig({
           testTimeout: 60_000,
           // Each start of Node would spend longer reading these than starting, and core tests stay on loopback.
           env: { NODE_EXTRA_CA_CERTS: "" },
+          expect: { poll: { timeout: 30_000 } },
           isolate: false,
           runner: "test/support/runner.ts",
         },

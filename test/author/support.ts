@@ -23,8 +23,11 @@ export function typeErrors(dir) {
   const config = { extends: join(ROOT, "tsconfig.json"), compilerOptions, include: ["."], exclude: [] };
   writeFiles(dir, { "check.json": JSON.stringify(config), "package.json": '{"type":"module"}' });
   return new Promise((resolve) => {
-    execFile(join(ROOT, "node_modules/.bin/tsc"), ["-p", "check.json"], { cwd: dir }, (error, stdout) =>
-      resolve(stdout.match(/^\S.*/gm) ?? (error ? [error.message] : [])),
+    execFile(
+      join(ROOT, "node_modules/.bin/tsc"),
+      ["-p", "check.json", "--singleThreaded"],
+      { cwd: dir },
+      (error, stdout) => resolve(stdout.match(/^\S.*/gm) ?? (error ? [error.message] : [])),
     );
   });
 }

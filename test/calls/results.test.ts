@@ -35,8 +35,8 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
     const handlers = REFUSED.map(([value], n) => [`c${n}`, { body: `return ${value};`, metrics: ["mean"] }]);
     const kernel = await open({ plugins: [plugin("rules", Object.fromEntries(handlers), { runtime })] });
     for (const [n, [value, words]] of REFUSED.entries()) {
-      // A user each, since so many failures would trip the plugin for one.
-      const { error } = await kernel.call(`c${n}`, {}, { userId: `u${n}` });
+      // A new user for each ten, since the eleventh failure would trip the plugin.
+      const { error } = await kernel.call(`c${n}`, {}, { userId: `u${Math.floor(n / 10)}` });
       expect(error, value).toMatchObject({ code: "INVALID_RESULT", message: expect.stringContaining(words) });
     }
     expect((await kernel.inspect.artifacts()).items).toEqual([]);

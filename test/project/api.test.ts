@@ -10,7 +10,11 @@ const ENTRIES = { glovebox: "host/kernel", "glovebox/sdk": "src/sdk", "glovebox/
 const DECLARATION = /^(export )?(?:declare )?(?:abstract )?(?:class|interface|type|const|function) (\w+)/;
 
 const out = folder();
-await promisify(execFile)("npx", ["tsc", "-p", "tsconfig.types.json", "--noCheck", "--outDir", out], { cwd: ROOT });
+await promisify(execFile)(
+  join(ROOT, "node_modules/.bin/tsc"),
+  ["-p", "tsconfig.types.json", "--noCheck", "--outDir", out],
+  { cwd: ROOT },
+);
 
 /** The compiler starts each statement in the first column. */
 function statementsOf(file) {

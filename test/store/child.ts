@@ -84,6 +84,12 @@ const jobs = {
     store.callLog.record("acme.knn", "knn.predict", "", 1);
   },
 
+  async revoke() {
+    const store = Store.open(dir);
+    store.decisions.revoke(...JSON.parse(process.argv[5]));
+    store.close();
+  },
+
   async fillDisk() {
     const store = Store.open(join(dir, "data"));
     const first = await put(store, "first");

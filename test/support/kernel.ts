@@ -1,11 +1,21 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { afterEach } from "vitest";
+import { afterEach, expect, vi } from "vitest";
 import { stringify } from "yaml";
 import { Kernel } from "../../host/kernel/index.ts";
+import { Supervisor } from "../../host/supervisor/index.ts";
 import { folder, ROOT } from "./files.ts";
 
 export const CLI = join(ROOT, "dist", "cli.js");
+
+/** The tests of how processes are run. */
+const WITH_SPARES = ["containment", "protocol", "system", "worker"].map((name) => join(ROOT, "test", name, "/"));
+
+/** A spare process only saves waiting, and a kernel that lives for one test throws its last one away. */
+function skipSpares() {
+  if (WITH_SPARES.some((dir) => expect.getState().testPath.startsWith(dir))) return;
+  vi.spyOn(Supervisor.prototype, "prepareSpare").mockReturnValue().mockClear();
+}
 
 const opened = [];
 afterEach(async () => {
@@ -15,6 +25,7 @@ afterEach(async () => {
 /** A real kernel on a new data folder, closed when the test ends. `kernel.dataDir` is added for the test's use. */
 export async function open(options = {}) {
   const dataDir = options.dataDir ?? join(folder(), "data");
+  skipSpares();
   const kernel = await Kernel.open({ ...options, dataDir });
   opened.push(kernel);
   return Object.assign(kernel, { dataDir });

@@ -1,12 +1,9 @@
-import { execFile } from "node:child_process";
-import { join } from "node:path";
-import { promisify } from "node:util";
-import { build } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { readGrant } from "../../host/authority/grants.ts";
 import { Store } from "../../host/store/index.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
-import { ROOT, writeFiles } from "./files.ts";
+import { childCommand, start } from "../store/support.ts";
+import { writeFiles } from "./files.ts";
 import { jailTest } from "./jail.ts";
 import { EVALUATOR, open, plugin, pluginFiles } from "./kernel.ts";
 
@@ -148,13 +145,8 @@ class Subject {
   }
 
   async revoke() {
-    const contents = `import { Store } from "./host/store/index.ts"; import { DEFAULT_LIMITS } from "./src/limits.ts";
-      const store = Store.open(${JSON.stringify(this.kernel.dataDir)}, DEFAULT_LIMITS);
-      store.decisions.revoke(${JSON.stringify(this.pin)}, "${this.permission}"); store.close();`;
-    const outfile = join(ROOT, "node_modules", ".cache", `revoke-${process.pid}.mjs`);
-    const stdin = { contents, resolveDir: ROOT };
-    await build({ stdin, outfile, bundle: true, platform: "node", format: "esm", packages: "external" });
-    await promisify(execFile)(process.execPath, [outfile]);
+    const args = childCommand("revoke", this.kernel.dataDir, ADA.userId, JSON.stringify([this.pin, this.permission]));
+    expect((await start(args).ended).status).toBe(0);
   }
 
   async expectWorks(who = ADA) {

@@ -52,7 +52,9 @@ test("descriptors and replies, as values and as types, pass the compiler against
   });
   symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
   symlinkSync(ROOT, join(dir, "glovebox"));
-  const { stdout } = await run(join(ROOT, "node_modules/.bin/tsc"), [], { cwd: dir }).catch((error) => error);
+  const { stdout } = await run(join(ROOT, "node_modules/.bin/tsc"), ["--singleThreaded"], { cwd: dir }).catch(
+    (error) => error,
+  );
   // The last line is wrong on purpose, to show that the types on both sides were found.
   expect(stdout.match(/^\S.*/gm)).toEqual([expect.stringMatching(`^check.mts\\(${checks.length + 6},.*OpenAiTool`)]);
 });
