@@ -1,6 +1,8 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Pool } from "../../host/supervisor/pool.ts";
 import { PluginProcess } from "../../host/supervisor/process.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
+import { resolvers } from "../support/permissions.ts";
 import { create, csv, errors, FEEDBACK, IDS, submit } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
@@ -117,15 +119,24 @@ test("one that fails at the close has an error, ranks last, and holds up nobody 
 });
 
 test("an attempt that began in another kernel before the close counts", async () => {
-  const entry = own(`${SELECT}
-    if (ctx.evaluation.rows === "feedback") await new Promise((resolve) => setTimeout(resolve, 500));
-    return { metrics: { score: ids.length } };`);
+  const entry = own(`${SELECT} return { metrics: { score: ids.length } };`);
   const kernel = await open({ plugins: [entry] });
   const other = await open({ plugins: [entry], dataDir: kernel.dataDir });
   await create(kernel, JUDGE);
+  // An evaluator can wait for nothing outside it, so its answer is held on the way back.
+  const [answered, released] = [resolvers(), resolvers()];
+  const { run } = Pool.prototype;
+  vi.spyOn(Pool.prototype, "run").mockImplementationOnce(async function (task) {
+    const outcome = await run.call(this, task);
+    answered.resolve();
+    return released.promise.then(() => outcome);
+  });
   const attempt = submit(other, "ann", "", JUDGE);
-  await expect.poll(() => kernel.evaluations.results("prices"), { interval: 5, timeout: 30_000 }).toHaveLength(1);
-  expect(await kernel.evaluations.close("prices")).toMatchObject([{ userId: "ann", final: { score: 10 } }]);
+  await answered.promise;
+  const closing = kernel.evaluations.close("prices");
+  await expect.poll(async () => (await other.evaluations.list())[0].closedAt).toEqual(expect.any(String));
+  released.resolve();
+  expect(await closing).toMatchObject([{ userId: "ann", final: { score: 10 } }]);
   expect((await attempt).success).toBe(true);
 });
 

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { holdout, part, project, score } from "../runs/support.ts";
+import { testClock } from "../support/clock.ts";
 import { open } from "../support/kernel.ts";
 import { executor, jobFolders, LOCAL, sh, textsOf } from "./support.ts";
 
@@ -31,12 +32,18 @@ async function scheduled(options = {}) {
 const ONE_JOB = { steps: [{ id: "job", capability: "queue", inputs: sh("true", { outputs: ["out"] }) }] };
 
 test("each method is a call of its own, so a job outlasts a call's deadline", async () => {
-  const { kernel, scheduler, count } = await scheduled({ config: { timeoutMs: 3000 } });
+  const clock = testClock();
+  const { kernel, scheduler, count } = await scheduled({ config: { timeoutMs: 60_000 } });
   const { id } = await kernel.artifacts.put({ name: "a", content: "abc" });
   const call = kernel.call("queue", sh("true", { outputs: ["out"] }), { artifacts: { "in.txt": id } });
-  await soon(() => count("poll") > 0);
-  const began = performance.now();
-  await soon(() => performance.now() - began > 3100);
+  // In steps, so that the deadline passes for the job and for no single poll.
+  for (let step = 0; step < 4; step++) {
+    const polls = count("poll");
+    await soon(() => count("poll") > polls);
+    clock.skip(20_000);
+  }
+  const polls = count("poll");
+  await soon(() => count("poll") > polls);
   scheduler.state = "done";
   const result = await call;
   expect(result).toMatchObject({

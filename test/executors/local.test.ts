@@ -4,10 +4,11 @@ import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CANARY, holdout, project } from "../runs/support.ts";
+import { testClock } from "../support/clock.ts";
 import { folder, ROOT } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { cli, open } from "../support/kernel.ts";
-import { jobFolders, LOCAL, processesWith, prying, sh, textsOf, uniqueSeconds } from "./support.ts";
+import { jobFolders, LOCAL, pidsWith, processesWith, prying, sh, textsOf, uniqueSeconds } from "./support.ts";
 
 const local = (options = {}) => open({ plugins: [LOCAL], ...options });
 const soon = (check) => vi.waitUntil(check, { timeout: 30_000 });
@@ -105,12 +106,19 @@ test("a wrong job spec is refused with the field at fault", async () => {
 });
 
 jailTest("timeout_seconds holds past a call's usual deadline, and up to the operator's ceiling", async () => {
-  const kernel = await local({ limits: { timeoutMs: 3000, maxTimeoutMs: 40_000 } });
-  const [long, late, greedy] = await Promise.all([
-    kernel.call("executor.local", sh("sleep 3.5", { timeout_seconds: 40 })),
-    kernel.call("executor.local", sh("echo begun; sleep 100", { timeout_seconds: 2 })),
-    kernel.call("executor.local", sh("true", { timeout_seconds: 41 })),
+  const clock = testClock();
+  const kernel = await local({ limits: { timeoutMs: 30_000, maxTimeoutMs: 400_000 } });
+  const [first, second] = [uniqueSeconds(), uniqueSeconds()];
+  const calls = Promise.all([
+    kernel.call("executor.local", sh(`sleep ${first}; true`, { timeout_seconds: 400 })),
+    kernel.call("executor.local", sh(`echo begun; sleep ${second}`, { timeout_seconds: 50 })),
+    kernel.call("executor.local", sh("true", { timeout_seconds: 401 })),
   ]);
+  await soon(() => processesWith(first) === 1 && processesWith(second) === 1);
+  clock.skip(50_000);
+  await soon(() => processesWith(second) === 0);
+  process.kill(pidsWith(first)[0]);
+  const [long, late, greedy] = await calls;
   expect(long.error).toBeUndefined();
   expect(late.error.code).toBe("TIMEOUT");
   expect((await textsOf(kernel, late))["stdout.txt"]).toBe("begun\n");

@@ -33,16 +33,19 @@ export function jobFolders(dataDir) {
   return inside(jobs).flatMap(inside);
 }
 
-/** How many processes on this machine have that word among their arguments. */
-export function processesWith(word) {
-  return readdirSync("/proc").filter((pid) => {
+/** The processes on this machine that have that word among their arguments. */
+export function pidsWith(word) {
+  const pids = readdirSync("/proc").filter((pid) => {
     try {
       return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0").includes(word);
     } catch {
       return false;
     }
-  }).length;
+  });
+  return pids.map(Number);
 }
+
+export const processesWith = (word) => pidsWith(word).length;
 
 /** A length of time for `sleep` that no other process has. */
 export const uniqueSeconds = () => `${600 + Math.random()}`;

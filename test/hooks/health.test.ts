@@ -1,5 +1,6 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Health } from "../../host/registry/health.ts";
+import { testClock } from "../support/clock.ts";
 import { open, plugin } from "../support/kernel.ts";
 
 const BODY = `if (inputs.mode === "throw") throw new Error("No.");
@@ -12,8 +13,10 @@ const flaky = (more) =>
     { cost_tier: "cheap", cost_per_call_usd: 0.0005, ...more },
   );
 
-async function setUp(trialAfterMs) {
-  const kernel = await open({ plugins: [flaky()], limits: { trialAfterMs } });
+const REST_MS = 600_000;
+
+async function setUp() {
+  const kernel = await open({ plugins: [flaky()], limits: { trialAfterMs: REST_MS } });
   const call = async (userId, mode, times = 1) => {
     const codes = new Set();
     for (let n = 0; n < times; n++) {
@@ -27,7 +30,7 @@ async function setUp(trialAfterMs) {
 }
 
 test("a plugin trips at the 11th failure for one user alone, and is in error once it has for all", async () => {
-  const { call, status, isFound } = await setUp(600_000);
+  const { call, status, isFound } = await setUp();
   expect(await call("bob", "ok")).toBe("ok");
   expect(await call("ada", "throw", 11)).toBe("PLUGIN_THREW");
   expect([await call("ada", "ok"), await call("bob", "ok"), await status()]).toEqual(["UNAVAILABLE", "ok", "enabled"]);
@@ -38,7 +41,7 @@ test("a plugin trips at the 11th failure for one user alone, and is in error onc
 });
 
 test("half of the calls may fail, and bad inputs, refusals and expected failures do not count", async () => {
-  const { kernel, call } = await setUp(600_000);
+  const { kernel, call } = await setUp();
   expect(await call("ada", "ok", 12)).toBe("ok");
   expect(await call("ada", "throw", 13)).toBe("PLUGIN_THREW");
   expect(await call("ada", "ok")).toBe("UNAVAILABLE");
@@ -52,8 +55,13 @@ test("half of the calls may fail, and bad inputs, refusals and expected failures
 });
 
 test("a tripped plugin recovers through a trial call, and not through one that fails", async () => {
-  const { call, status, isFound } = await setUp(200);
-  const rested = () => vi.waitFor(async () => expect(await isFound("ada")).toBe(true), { timeout: 30_000 });
+  const clock = testClock();
+  const { call, status, isFound } = await setUp();
+  const rested = async () => {
+    expect(await isFound("ada")).toBe(false);
+    clock.skip(REST_MS);
+    expect(await isFound("ada")).toBe(true);
+  };
   await call("ada", "throw", 11);
   await rested();
   expect([await call("ada", "throw"), await status()]).toEqual(["PLUGIN_THREW", "error"]);

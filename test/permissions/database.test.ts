@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isOneStatement } from "../../host/services/database/helper/rules.ts";
 import { MiB } from "../../src/limits.ts";
+import { testClock } from "../support/clock.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { open, pluginFiles } from "../support/kernel.ts";
@@ -163,10 +164,18 @@ test.each([
 
 test("an endless query is stopped, and the rest of its transaction does not run without it", async () => {
   const body = `${TABLE} await db.exec("BEGIN; INSERT INTO t VALUES (1)");
+    ctx.progress(0);
     const codes = [await codeOf(db.query("${ENDLESS}")), await codeOf(db.run("INSERT INTO t VALUES (2)"))];
     await db.exec("ROLLBACK");
     return [codes, await db.query("SELECT * FROM t")];`;
-  expect(await once(DB, body, { kernel: { limits: { queryTimeoutMs: 3000 } } })).toEqual([["TIMEOUT", "CONFLICT"], []]);
+  const [clock, begun, queryTimeoutMs] = [testClock(), resolvers(), 55_000];
+  const more = { kernel: { limits: { queryTimeoutMs } }, limits: { timeout_ms: 600_000 } };
+  const { kernel } = await granted(DB, { it: body }, more);
+  const calling = kernel.call("it", {}, { ...ADA, onProgress: begun.resolve });
+  await begun.promise;
+  await expect.poll(() => clock.hasTimer(queryTimeoutMs)).toBe(true);
+  clock.skip(queryTimeoutMs);
+  expect((await calling).observations.value).toEqual([["TIMEOUT", "CONFLICT"], []]);
 });
 
 test("an endless query holds up no other call of the same user, and ends with its own", async () => {

@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { MiB } from "../../src/limits.ts";
+import { testClock } from "../support/clock.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { CLI, plugin } from "../support/kernel.ts";
@@ -111,8 +112,12 @@ describe.each([false, true])("with unjailed: %s", (unjailed) => {
   jailTest("a timeout ends the whole tree, and keeps what was printed", async () => {
     const { command, until } = sleeper();
     const script = `echo out; echo err >&2; setsid ${command} & ${command}`;
-    const body = `return failure(${sh(script, options("timeoutMs: 2000"))})`;
-    expect(await once(ALL, body, more)).toMatchObject({ code: "TIMEOUT", stdout: "out\n", stderr: "err\n" });
+    const clock = testClock();
+    const body = `return failure(${sh(script, options("timeoutMs: 60_000"))})`;
+    const running = once(ALL, body, { ...more, limits: { timeout_ms: 600_000 } });
+    await until(2);
+    clock.skip(60_000);
+    expect(await running).toMatchObject({ code: "TIMEOUT", stdout: "out\n", stderr: "err\n" });
     await until(0);
   });
 

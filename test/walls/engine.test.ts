@@ -77,7 +77,7 @@ test("a set-up that was killed leaves no engine, and the next one mends it", asy
   expect((await call("findWalls")).code).toBe("ENGINE_MISSING");
   rmSync(join(dir, "interrupt"));
   // Its lock is taken over once it is ten seconds old.
-  utimesSync(join(dir, "cache/engine/lock"), new Date(), new Date(Date.now() - 9_000));
+  utimesSync(join(dir, "cache/engine/lock"), new Date(), new Date(Date.now() - 11_000));
   expect((await call("setupEngine")).engine.version).toBe(walls.engine.version);
   expect(readdirSync(join(dir, "cache/engine")).filter((name) => name.startsWith("node."))).toHaveLength(1);
 });
