@@ -76,7 +76,7 @@ test("a 0.1.0 folder's revocations are migrated with their times", () => {
 test("once a user is forgotten, no revocation holds enough of a hash to confirm their id", async () => {
   const { operator } = await folderWith(reader, {});
   const who = { userId: "ada@example.com" };
-  await operator.plugins.grant(ID, "user_data_access", [], who);
+  await operator.plugins.grant(ID, "user_data_access", undefined, who);
   await operator.plugins.revoke(ID, "user_data_access", who);
   const holding = () => filesHolding(operator, hashOf(who.userId).slice(0, 12));
   expect(holding()).not.toEqual([]);
