@@ -91,6 +91,12 @@ const jobs = {
     store.callLog.record("acme.knn", "knn.predict", "", 1);
   },
 
+  async revoke() {
+    const store = await Store.open(dir);
+    await store.write(() => store.decisions.revoke(...JSON.parse(process.argv[5])));
+    await store.close();
+  },
+
   async fillDisk() {
     const store = await Store.open(join(dir, "data"));
     const first = await put(store, "first");
