@@ -15,7 +15,7 @@ const maker = (ending = "") =>
   });
 const MAKE = { id: "make", capability: "make", inputs: { seed: CANARY } };
 const CONTRACT = {
-  evaluations: holdout({ targets: { labels: { from: "make/labels.csv" } } }),
+  evaluations: holdout({ targets: { labels: { from: "make/labels.csv" } }, holdout: 0 }),
   steps: [MAKE, { id: "guess", capability: "guess", inputs: { right: 3 } }, score("guess/p.csv")],
 };
 const TRUST = { plugins: [{ id: "maker", trust: true }] };
