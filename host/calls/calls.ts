@@ -12,6 +12,7 @@ import type { Invoker } from "../invoke/invoke.ts";
 import { unmetDependency } from "../registry/dependencies.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
+import type { Activity } from "../store/active-users.ts";
 import type { Step } from "./call.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 import { KINDS } from "./kinds.ts";
@@ -47,6 +48,7 @@ export class Calls {
     let scope: Scope | undefined;
     let inputs: JsonObject = {};
     let result: CallResult;
+    let activity: Activity | undefined;
     this.#active++;
     try {
       if (closing.aborted) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
@@ -57,6 +59,9 @@ export class Calls {
       inputs = this.#checkInputs(route, given);
       const text = this.#serialise(inputs);
       const facts = factsOf(options, invoker.environment.limits);
+
+      activity = invoker.environment.store.activeUsers.begin(scope.userId, options.signal);
+      if (activity.signal !== options.signal) options = { ...options, signal: activity.signal };
 
       const plugin = route.plugin.ready ?? (await route.plugin.prepare());
       this.requireAvailable(plugin, catalogue);
@@ -74,6 +79,7 @@ export class Calls {
     const now = performance.now();
     result.durationMs = now - startedAt;
     if (route && scope) this.#report(route, scope, inputs, result, now);
+    activity?.end();
     route?.plugin.release();
     if (--this.#active === 0) this.#onQuiet?.();
     return result;

@@ -54,14 +54,16 @@ export class Artifacts {
     const { parents, visibility } = readOptions(ARTIFACT, artifact, "artifacts.put()");
     const fields = readArtifactFields({ ...artifact }, this.#core.limits);
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The artifact's ${fields}`);
-    const content = await stage(this.#core, artifact.content, "The artifact's content");
-    try {
-      const { store } = this.#core;
-      const draft = { ...fields, content, parents, visibility };
-      return await store.write(() => store.artifacts.add([draft], scope)[0] as ArtifactRecord);
-    } finally {
-      await content.discard();
-    }
+    const { store } = this.#core;
+    return store.activeUsers.during(scope.userId, async () => {
+      const content = await stage(this.#core, artifact.content, "The artifact's content");
+      try {
+        const draft = { ...fields, content, parents, visibility };
+        return await store.write(() => store.artifacts.add([draft], scope)[0] as ArtifactRecord);
+      } finally {
+        await content.discard();
+      }
+    });
   }
 
   async get(id: string, who: Who = {}): Promise<ArtifactRecord> {

@@ -1,8 +1,10 @@
+import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import { pruneWorkspaces } from "../services/stores/places.ts";
+import { everyItem } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
 export interface Pruned {
@@ -19,8 +21,9 @@ const PRUNE = optionsOf({ olderThan: z.unknown().optional() });
 export async function forget({ services, store }: Core, who: { userId: string }): Promise<void> {
   // With a sessionId passed over in silence, more would go than was meant.
   readOptions(FORGET, who, "forget()");
-  await store.forget(who.userId);
-  await services.eraseStores({ userId: who.userId });
+  const { userId } = who;
+  // The files go first, which makes room on a full disk.
+  await store.forget(userId, () => services.eraseStores({ userId }));
 }
 
 /** @internal */
@@ -30,9 +33,13 @@ export async function prune({ services, store }: Core, options: { olderThan: num
   const before = Date.now() - age;
   let bytes = await pruneWorkspaces(store.dataDir, before);
   // A crash can fall between a run's end and the erasing of its stores.
-  for (const runId of store.runs.endedBefore(before)) bytes += await services.eraseStores({ runId });
+  for (const { id, endedAt = before } of everyItem((page) => store.runs.list({ ...page, limit: 50 }))) {
+    if (endedAt < before) bytes += await services.eraseStores({ runId: id });
+    else await setImmediate();
+  }
+  const pruned = await store.prune(Math.max(0, Date.now() - before));
+  // Last, since it writes, and the disk may have been full.
   await services.erasePassing(store.passingStores.stranded());
-  const pruned = await store.prune(age);
   return { ...pruned, bytes: pruned.bytes + bytes };
 }
 

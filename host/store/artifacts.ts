@@ -46,6 +46,9 @@ const SCHEMA = `
     DELETE FROM scope_usage WHERE scope = old.scope AND artifacts = 0;
   END;`;
 
+/** Few enough that what a step writes fits in the reserve of a full disk. */
+const REMOVED_PER_STEP = 50;
+
 const VISIBLE = "scope = ? AND visibility = 'research'";
 
 export interface NewArtifact {
@@ -209,15 +212,34 @@ export class Artifacts implements Part {
     this.#remove("run_id = ?", runId);
   }
 
-  /** Old artifacts outside runs, but for the pinned, and for ancestors of those that stay. */
-  prune(before: number): void {
-    this.#remove(
-      `id NOT IN (WITH RECURSIVE kept (id) AS (
-         SELECT id FROM artifacts WHERE run_id != '' OR time >= ? UNION SELECT id FROM artifact_pins
-         UNION SELECT parent FROM lineage JOIN kept ON child = kept.id
-       ) SELECT id FROM kept)`,
-      before,
-    );
+  /** Does ahead, in steps, the bulk of `forget` or `eraseRun`. */
+  *removeInSteps(column: "user_id" | "run_id", value: string): Generator<{ artifacts: number }> {
+    const some = `seq IN (SELECT seq FROM artifacts WHERE ${column} = ? LIMIT ${REMOVED_PER_STEP})`;
+    for (let rows = this.#remove(some, value); rows.length > 0; rows = this.#remove(some, value)) {
+      yield { artifacts: rows.length };
+    }
+  }
+
+  /**
+   * Old artifacts outside runs, but for the pinned, and for ancestors of those that stay. Only one with no child is
+   * removed, so what others store between two steps keeps its ancestors too.
+   */
+  *pruneInSteps(before: number): Generator<{ artifacts: number }> {
+    const page = "SELECT seq, id, time FROM artifacts WHERE seq < ? ORDER BY seq DESC LIMIT 500";
+    // The plus keeps SQLite from going through the index of runs.
+    const unneeded = `id IN (SELECT value FROM json_each(?)) AND +run_id = '' AND time < ?
+      AND NOT EXISTS (SELECT 1 FROM artifact_pins WHERE artifact_pins.id = artifacts.id)
+      AND NOT EXISTS (SELECT 1 FROM lineage WHERE parent = artifacts.id)`;
+    for (let last: number | undefined = Number.MAX_SAFE_INTEGER; last !== undefined; ) {
+      const rows: { seq: number; id: string; time: number }[] = this.#db.all(page, last);
+      last = rows.at(-1)?.seq;
+      const left = rows.flatMap(({ id, time }) => (time < before ? [id] : [])).reverse();
+      do {
+        const removed = this.#remove(unneeded, JSON.stringify(left.splice(-REMOVED_PER_STEP)), before);
+        for (const parent of new Set<string>(removed.flatMap(({ parents }) => JSON.parse(parents)))) left.push(parent);
+        yield { artifacts: removed.length };
+      } while (left.length > 0);
+    }
   }
 
   #isVisible(id: string, scope: Scope): boolean {
@@ -252,10 +274,12 @@ export class Artifacts implements Part {
     return record;
   }
 
-  #remove(condition: string, value: Value): void {
-    const rows = this.#db.all<{ id: string }>(`DELETE FROM artifacts WHERE ${condition} RETURNING id`, value);
+  #remove(condition: string, ...values: Value[]): { parents: string }[] {
+    const sql = `DELETE FROM artifacts WHERE ${condition} RETURNING id, all_parents AS parents`;
+    const rows = this.#db.all<{ id: string; parents: string }>(sql, ...values);
     for (const { id } of rows) this.#content.release(`artifacts/${id}`);
     this.#sealed.erase(rows.map(({ id }) => id));
+    return rows;
   }
 }
 

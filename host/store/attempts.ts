@@ -14,7 +14,9 @@ const SCHEMA = `
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, evaluation TEXT NOT NULL,
     user_id TEXT NOT NULL, run_id TEXT NOT NULL, time INTEGER NOT NULL, record TEXT NOT NULL, detail TEXT
   ) STRICT;
-  CREATE INDEX IF NOT EXISTS attempts_by_budget ON attempts (evaluation, user_id, run_id, time);`;
+  CREATE INDEX IF NOT EXISTS attempts_by_budget ON attempts (evaluation, user_id, run_id, time);
+  CREATE INDEX IF NOT EXISTS attempts_by_user ON attempts (user_id);
+  CREATE INDEX IF NOT EXISTS attempts_by_run ON attempts (run_id);`;
 
 const DAY_MS = 86_400_000;
 /** After its deadline, an attempt has this long to store its result before a close stops waiting for it. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { closeSync, fsyncSync, openSync, rmSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, rmSync, statSync } from "node:fs";
 import { type FileHandle, open, opendir } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
@@ -17,13 +17,16 @@ const SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX IF NOT EXISTS content_refs_by_hash ON content_refs (sha256, size);`;
 
-const REMOVED_PER_WRITE = 200;
+/** How long one turn of the event loop goes on removing files. */
+const REMOVING_MS = 10;
 const SHA256 = /^[0-9a-f]{64}$/;
 
 export type ContentSource = string | Uint8Array | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** Files named by their SHA-256. They come and go only under the database's write lock, so the two never race. */
 export class Content implements Part {
+  /** Of the files that this process has removed. */
+  freedBytes = 0;
   readonly #db: Database;
   readonly #dir: string;
   readonly #presence: Presence;
@@ -196,15 +199,21 @@ export class Content implements Part {
   readonly #settleDoubts = (): void => void this.settle().catch(() => {});
 
   readonly #removeSome = (): void => {
-    let left = REMOVED_PER_WRITE;
+    const until = performance.now() + REMOVING_MS;
     for (const sha256 of this.#doubtful) {
-      if (left-- === 0) break;
       // Asked again under the lock, since another process may have stored the same bytes just now.
-      if (this.#isUnused(sha256)) io(() => rmSync(this.#path(sha256), { force: true }));
+      if (this.#isUnused(sha256)) io(() => this.#remove(this.#path(sha256)));
       this.#doubtful.delete(sha256);
+      if (performance.now() > until) break;
     }
     this.#syncFolder();
   };
+
+  #remove(file: string): void {
+    const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    rmSync(file, { force: true });
+    this.freedBytes += size;
+  }
 
   #isUnused(sha256: string): boolean {
     return this.#storedSize(sha256) === undefined;

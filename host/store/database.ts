@@ -1,6 +1,8 @@
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { GloveboxError } from "../../src/errors.ts";
-import { io, storeFailed, unlessBusy } from "./failure.ts";
+import { io, mayBeFull, storeFailed, unlessBusy } from "./failure.ts";
+import { Reserve } from "./reserve.ts";
+import { type Checkpoint, LOG_BYTES, WriteAheadLog } from "./write-ahead-log.ts";
 import { type Patience, WriteQueue } from "./write-queue.ts";
 
 export type Value = string | number | null | Uint8Array;
@@ -14,7 +16,8 @@ export interface WriteOptions extends Patience {
 // Detaching closes a file at once. So the file is attached as `store`, to a main database that can hold nothing.
 // The read at the end takes the shared lock that a connection keeps, so that no later read finds the file busy.
 const SETTINGS = `PRAGMA main.max_page_count = 1; PRAGMA fullfsync = ON; PRAGMA store.journal_mode = WAL;
-  PRAGMA store.synchronous = FULL; PRAGMA store.secure_delete = ON; PRAGMA store.user_version`;
+  PRAGMA store.synchronous = FULL; PRAGMA store.secure_delete = ON; PRAGMA wal_autocheckpoint = 0;
+  PRAGMA store.journal_size_limit = ${LOG_BYTES}; PRAGMA store.user_version`;
 const CREATE = /\bCREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER|VIEW) (?:IF NOT EXISTS )?/g;
 
 interface Hooks {
@@ -24,13 +27,24 @@ interface Hooks {
 
 /** One connection to the SQLite file. It never blocks on a lock. Every failure leaves it as a `GloveboxError`. */
 export class Database {
+  readonly file: string;
+  readonly log: WriteAheadLog;
+  readonly reserve: Reserve;
   readonly #sqlite: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
   readonly #queue = new WriteQueue();
   #hooks: Hooks | undefined;
 
-  static async open(file: string): Promise<Database> {
-    const db = new Database();
+  static open(file: string): Promise<Database> {
+    return Database.#connect(file).catch((error) => {
+      if (!mayBeFull(error)) throw error;
+      new Reserve(file).release();
+      return Database.#connect(file);
+    });
+  }
+
+  static async #connect(file: string): Promise<Database> {
+    const db = new Database(file);
     try {
       await db.#queue.add(() => unlessBusy(() => db.all("ATTACH ? AS store", file)));
       await db.#queue.add(() => unlessBusy(() => db.exec(SETTINGS)));
@@ -41,7 +55,13 @@ export class Database {
     }
   }
 
-  private constructor() {
+  private constructor(file: string) {
+    this.file = file;
+    this.log = new WriteAheadLog(
+      file,
+      (mode) => this.get(`PRAGMA store.wal_checkpoint(${mode})`) as ReturnType<Checkpoint>,
+    );
+    this.reserve = new Reserve(file);
     this.#sqlite = new DatabaseSync(":memory:", { timeout: 0 });
   }
 
@@ -93,11 +113,17 @@ export class Database {
     this.#requireWriting()[moment].add(hook);
   }
 
-  /** Leaves no trace of deleted rows. `secure_delete` alone misses the copies that moving rows between pages leaves. */
-  async scrub(): Promise<void> {
+  get isMostlyFree(): boolean {
+    return this.pragma("freelist_count") > 0.75 * this.pragma("page_count");
+  }
+
+  pragma(name: string): number {
+    return this.get<Record<string, number>>(`PRAGMA store.${name}`)?.[name] ?? 0;
+  }
+
+  /** Rewrites the file. Only for the maintenance process. */
+  async vacuum(): Promise<void> {
     await this.#queue.add(() => unlessBusy(() => this.exec("VACUUM store")));
-    const truncate = () => this.get<{ busy: number }>("PRAGMA store.wal_checkpoint(TRUNCATE)")?.busy === 0;
-    await this.#queue.add(() => (truncate() ? { value: undefined } : undefined));
   }
 
   problems(): string[] {
@@ -113,6 +139,7 @@ export class Database {
 
   close(): void {
     if (!this.isOpen) return;
+    this.log.close();
     try {
       this.#sqlite.exec("DETACH store");
     } catch {
@@ -169,13 +196,25 @@ export class Database {
     };
     if (unsynced) this.exec("PRAGMA store.synchronous = NORMAL");
     try {
-      return unlessBusy(() => this.exec("BEGIN IMMEDIATE")) && { value: this.#finish(hooked, "COMMIT", "ROLLBACK") };
+      if (!unlessBusy(() => this.exec("BEGIN IMMEDIATE"))) return undefined;
+      hooks.afterwards.add(this.#tidy);
+      return { value: this.#finish(hooked, "COMMIT", "ROLLBACK") };
     } finally {
       this.#hooks = undefined;
       if (unsynced) this.exec("PRAGMA store.synchronous = FULL");
       for (const hook of hooks.afterwards) hook();
     }
   }
+
+  readonly #tidy = (): void => {
+    try {
+      const { bytes } = this.log;
+      this.log.keepShort(bytes);
+      this.reserve.follow(bytes);
+    } catch {
+      // The transaction's outcome stands, and a later one tries again.
+    }
+  };
 
   #requireWriting(): Hooks {
     this.checkUsable();

@@ -28,6 +28,7 @@ const SCHEMA = `
   ) STRICT;`;
 
 const ERASED_PER_EVENT = 10_000;
+const ERASED_PER_STEP = 200;
 
 /** Set `userId` or `runId` whenever `data` tells of that user or run: erasing finds events by them. */
 export interface NewEvent {
@@ -100,18 +101,24 @@ export class Events implements Part {
       isIntact: (id) => this.#db.get<{ seal: string }>(lastSeal, `${table}/${id}`)?.seal === sealOf(id),
       erase: (ids) =>
         this.#erase(
-          "subject",
+          "subject = ?",
           ids.map((id) => `${table}/${id}`),
         ),
     };
   }
 
   forget(userId: string): void {
-    this.#erase("user_id", [userId]);
+    this.#erase("user_id = ?", [userId]);
   }
 
   eraseRun(runId: string): void {
-    this.#erase("run_id", [runId]);
+    this.#erase("run_id = ?", [runId]);
+  }
+
+  /** Does ahead, in steps, the bulk of `forget` or `eraseRun`. An event that seals a row has to go with that row. */
+  *eraseInSteps(column: "user_id" | "run_id", value: string): Generator<object> {
+    const some = `seq IN (SELECT seq FROM events WHERE ${column} = ? AND +subject IS NULL LIMIT ${ERASED_PER_STEP})`;
+    while (this.#erase(some, [value]) > 0) yield {};
   }
 
   async *problems(): AsyncGenerator<string> {
@@ -143,13 +150,14 @@ export class Events implements Part {
     });
   }
 
-  #erase(column: "user_id" | "run_id" | "subject", values: string[]): void {
+  #erase(condition: string, values: string[]): number {
     const blank = `UPDATE events SET salt = NULL, user_id = NULL, run_id = NULL, plugin_id = NULL, data = NULL,
-      subject = NULL, seal = NULL WHERE ${column} = ? RETURNING seq`;
+      subject = NULL, seal = NULL WHERE ${condition} RETURNING seq`;
     const erased = values.flatMap((value) => this.#db.all<{ seq: number }>(blank, value)).map(({ seq }) => seq);
     for (let start = 0; start < erased.length; start += ERASED_PER_EVENT) {
       this.append({ type: ERASURE, data: { events: erased.slice(start, start + ERASED_PER_EVENT) } });
     }
+    return erased.length;
   }
 }
 

@@ -60,3 +60,9 @@ export function unlessBusy<T>(work: () => T): { value: T } | undefined {
     throw failure;
   }
 }
+
+/** SQLite reports no room for its shared memory as a plain I/O error. */
+export function mayBeFull(error: unknown): boolean {
+  const cause = causeOf(storeFailed(error).cause ?? error) ?? "";
+  return CAUSES[cause] === FULL || cause === "SQLITE_IOERR";
+}

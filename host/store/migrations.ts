@@ -13,7 +13,7 @@ export const FORMAT = MIGRATIONS.length + 1;
 
 /** 0 for a new folder. */
 export function formatOf(db: Database): number {
-  const format = db.get<{ user_version: number }>("PRAGMA store.user_version")?.user_version ?? 0;
+  const format = db.pragma("user_version");
   // This makes SQLite notice the tables that another process has made meanwhile, so that no part asks to create them.
   db.get("SELECT 1 FROM store.sqlite_schema LIMIT 1");
   if (format <= FORMAT) return format;

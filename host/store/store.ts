@@ -3,6 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
+import { ActiveUsers, makeUserFolders } from "./active-users.ts";
 import { Artifacts } from "./artifacts.ts";
 import { Attempts } from "./attempts.ts";
 import { CallLog } from "./call-log.ts";
@@ -10,12 +11,14 @@ import { ClosedFiles } from "./closed-files.ts";
 import { Content, syncFolder } from "./content.ts";
 import { Database, type WriteOptions } from "./database.ts";
 import { Decisions } from "./decisions.ts";
+import { type Erased, Eraser } from "./erasing.ts";
 import { Evaluations } from "./evaluations.ts";
 import { Events } from "./events.ts";
 import { storeFailed } from "./failure.ts";
 import { Inspect } from "./inspect.ts";
 import { Installs } from "./installs.ts";
 import { LateEvents } from "./late-events.ts";
+import { type Job, Maintenance, type Order } from "./maintenance.ts";
 import { FORMAT, formatOf, migrate } from "./migrations.ts";
 import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
@@ -23,6 +26,9 @@ import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
+
+/** A store that is damaged throughout would otherwise give a list as large as itself. */
+const MAX_PROBLEMS = 1000;
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {
@@ -42,27 +48,51 @@ export class Store {
   readonly closedFiles: ClosedFiles;
   readonly passingStores: PassingStores;
   readonly inspect: Inspect;
+  readonly activeUsers: ActiveUsers;
   readonly #db: Database;
+  readonly #maintenance: Maintenance;
   readonly #presence: Presence;
   readonly #parts: Part[];
 
-  static async open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Promise<Store> {
-    const dir = resolve(dataDir);
+  static open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Promise<Store> {
+    return Store.#open(resolve(dataDir), limits, false);
+  }
+
+  /** What the maintenance process does. It leaves the database open, as its exit does no harm and needs no lock. */
+  static async maintain({ dataDir, limits, job }: Order): Promise<unknown> {
+    const store = await Store.#open(dataDir, limits, true);
+    const eraser = new Eraser(store.#db, store, store.#parts);
+    try {
+      if (job.kind === "forget") return await eraser.forget(job.userId);
+      if (job.kind === "prune") return await eraser.prune(job.before);
+      if (job.kind === "verify") return await store.#findProblems();
+      return job.kind === "checkpoint" ? await store.#db.log.empty() : undefined;
+    } finally {
+      store.#presence.close(store.content.hasDoubts);
+    }
+  }
+
+  static async #open(dir: string, limits: Limits, isMaintainer: boolean): Promise<Store> {
     let opened: Database | undefined;
     try {
       for (const folder of [dir, join(dir, "content"), join(dir, "tmp")]) makePrivateFolder(folder);
+      makeUserFolders(join(dir, "users"));
       const db = await Database.open(join(dir, "store.db"));
       opened = db;
+      const format = formatOf(db);
+      if (format > 0 && format < FORMAT && !isMaintainer) await new Maintenance(dir, limits).run({ kind: "migrate" });
       const create = () => {
         migrate(db);
         return new Store(dir, db, limits);
       };
       const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create);
       await store.#presence.sweep(() => store.content.collect());
+      if (!isMaintainer) db.log.onLong = () => store.#maintenance.checkpoint();
       return store;
     } catch (error) {
       opened?.close();
       const { message } = storeFailed(error);
+      if (isMaintainer) throw error;
       throw new GloveboxError("STORE_FAILED", `Cannot open the data folder ${dir}. ${message}`, { cause: error });
     }
   }
@@ -86,6 +116,8 @@ export class Store {
     this.closedFiles = new ClosedFiles(db);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
+    this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, () => this.#flush());
+    this.#maintenance = new Maintenance(dir, limits);
     // Events come last, since the others may append some as they erase.
     this.#parts = [
       this.content,
@@ -120,49 +152,35 @@ export class Store {
 
   /** Checks the database, every content hash, the chain, and that rows still agree with their events. */
   async verify(): Promise<{ ok: boolean; problems: string[] }> {
-    const problems: string[] = [];
-    for (const part of [this.#db, ...this.#parts]) {
-      try {
-        for await (const problem of part.problems?.() ?? []) problems.push(problem);
-      } catch (error) {
-        if (!this.#db.isOpen) throw error;
-        problems.push(storeFailed(error).message);
-      }
-    }
+    this.#db.checkUsable();
+    const problems = await this.#maintenance.run<string[]>({ kind: "verify" });
     return { ok: problems.length === 0, problems };
   }
 
-  /** Erases a user. It rewrites the database, so it takes time in proportion to that. If it fails, call it again. */
-  async forget(userId: string): Promise<void> {
+  /** Ends a user's calls in every process, and erases the user, beginning with `first`. If it fails, call it again. */
+  async forget(id: string, first: () => Promise<unknown> = async () => {}): Promise<void> {
     // An empty or missing id would name the operator's own data.
-    const user = scopeOf({ userId: userId ?? "" }).userId;
-    await this.#flush();
-    await this.#erase(() => {
-      for (const part of this.#parts) part.forget?.(user);
+    const { userId } = scopeOf({ userId: id ?? "" });
+    this.#db.checkUsable();
+    await this.activeUsers.without(userId, async () => {
+      await first();
+      await this.#erase({ kind: "forget", userId });
     });
   }
 
   /** Erases the runs that ended, and the artifacts and calls that were made, more than `olderThanMs` ago. */
-  async prune(olderThanMs: number): Promise<{ runs: number; artifacts: number; bytes: number }> {
+  async prune(olderThanMs: number): Promise<Erased> {
     if (!Number.isFinite(olderThanMs) || olderThanMs < 0) {
       throw new GloveboxError("INVALID_INPUT", "The age to prune must be a number of milliseconds, 0 or more.");
     }
-    const before = Date.now() - olderThanMs;
-    await this.#flush();
-    return this.#erase(() => {
-      const had = this.inspect.totals();
-      const runs = this.runs.endedBefore(before);
-      for (const runId of runs) for (const part of this.#parts) part.eraseRun?.(runId);
-      for (const part of this.#parts) part.prune?.(before);
-      const left = this.inspect.totals();
-      return { runs: runs.length, artifacts: had.artifacts - left.artifacts, bytes: had.bytes - left.bytes };
-    });
+    return this.#erase({ kind: "prune", before: Date.now() - olderThanMs });
   }
 
   async close(): Promise<void> {
     if (!this.#db.isOpen) return;
-    await this.#flush();
+    await Promise.all([this.#maintenance.close(), this.#flush()]);
     this.#db.close();
+    this.activeUsers.close();
     this.#presence.close(this.content.hasDoubts);
   }
 
@@ -170,12 +188,28 @@ export class Store {
     await Promise.all([this.lateEvents.flush(), this.callLog.drain()]);
   }
 
-  async #erase<T>(work: () => T): Promise<T> {
-    const result = await this.#db.write(work);
-    await this.content.collect();
-    await this.#presence.sweep(async () => {});
-    await this.#db.scrub();
+  async #erase<T>(job: Job): Promise<T> {
+    this.#db.checkUsable();
+    await this.#flush();
+    await this.content.settle();
+    const result = await this.#maintenance.run<T>(job);
+    // Another connection has changed the decisions.
+    if (this.#db.isOpen) this.revision.current();
     return result;
+  }
+
+  async #findProblems(): Promise<string[]> {
+    const problems: string[] = [];
+    let count = 0;
+    const note = (problem: string) => count++ < MAX_PROBLEMS && problems.push(problem);
+    for (const part of [this.#db, ...this.#parts]) {
+      try {
+        for await (const problem of part.problems?.() ?? []) note(problem);
+      } catch (error) {
+        note(storeFailed(error).message);
+      }
+    }
+    return count > MAX_PROBLEMS ? [...problems, `There are ${count - MAX_PROBLEMS} more problems.`] : problems;
   }
 }
 

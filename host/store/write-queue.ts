@@ -1,4 +1,5 @@
 import { performance } from "node:perf_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import { storeFailed } from "./failure.ts";
 
@@ -6,6 +7,11 @@ import { storeFailed } from "./failure.ts";
 export const LOCK_WAIT_MS = 30_000;
 /** No system call tells when another process lets go of the lock, so it is asked for again this often. */
 export const RETRY_MS = 4;
+
+/** Between the transactions of a long job: long enough for those who wait to ask again. */
+export function letOthersWrite(): Promise<void> {
+  return sleep(3 * RETRY_MS);
+}
 
 /** Both end only the wait. A write that finds the lock free is made. */
 export interface Patience {

@@ -77,12 +77,14 @@ async function findArtifact(
   const file = await openOffered(folder, given, store);
   try {
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The file's ${fields}`);
-    const content = await store.content.stage(file.createReadStream({ autoClose: false }));
-    try {
-      return await store.write(() => store.artifacts.add([{ ...fields, content }], scope)[0] as ArtifactRecord);
-    } finally {
-      await content.discard();
-    }
+    return await store.activeUsers.during(scope.userId, async () => {
+      const content = await store.content.stage(file.createReadStream({ autoClose: false }));
+      try {
+        return await store.write(() => store.artifacts.add([{ ...fields, content }], scope)[0] as ArtifactRecord);
+      } finally {
+        await content.discard();
+      }
+    });
   } finally {
     await file.close();
   }

@@ -67,8 +67,11 @@ export async function build() {
       },
       plugins: [unusedModules, requiredBuiltins],
     }),
-    // A program of its own, in one file so that it starts quickly.
-    esbuild.build({ ...forNode, entryPoints: { database: "host/services/database/helper/main.ts" } }),
+    // Programs of their own, each in one file so that it starts quickly.
+    esbuild.build({
+      ...forNode,
+      entryPoints: { database: "host/services/database/helper/main.ts", maintenance: "host/store/maintenance-main.ts" },
+    }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);

@@ -5,6 +5,7 @@ import { readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { Database } from "../../host/store/database.ts";
 import { Store } from "../../host/store/index.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 
 const [job, dir, name] = process.argv.slice(2);
@@ -82,7 +83,7 @@ const jobs = {
       say("migrated");
       process.kill(process.pid, "SIGKILL");
     };
-    await Store.open(dir);
+    await Store.maintain({ dataDir: dir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
   },
 
   async grant() {

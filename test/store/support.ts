@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { buildSync } from "esbuild";
@@ -86,6 +86,9 @@ export function childCommand(...args: string[]) {
   if (!script) {
     const dir = folder();
     symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+    // The store finds its maintenance program through the package's name.
+    symlinkSync(join(ROOT, "dist"), join(dir, "dist"));
+    copyFileSync(join(ROOT, "package.json"), join(dir, "package.json"));
     script = join(dir, "child.mjs");
     const entryPoints = [join(ROOT, "test/store/child.ts")];
     buildSync({ entryPoints, outfile: script, bundle: true, packages: "external", platform: "node", format: "esm" });

@@ -1,0 +1,197 @@
+// Lets `forget` end a user's calls in every process. Both sides leave an empty file and then look for the other's, so
+// one always sees the other. Unlike a row, such a file needs no lock and no free block, and goes without a trace.
+import { setMaxListeners } from "node:events";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { GloveboxError } from "../../src/errors.ts";
+import { io } from "./failure.ts";
+import { hashOf } from "./part.ts";
+import type { Presence } from "./presence.ts";
+import { LOCK_WAIT_MS } from "./write-queue.ts";
+
+const LOOK_MS = 100;
+const FORGETTER_LOOKS_MS = 10;
+
+type Folder = "active" | "forgetting";
+
+/** Work for a user that may store something. */
+export interface Activity {
+  /** Aborts with the caller's signal, and when the user is being forgotten. */
+  signal: AbortSignal | undefined;
+  end(): void;
+}
+
+interface User {
+  name: string;
+  controller: AbortController;
+  /** Of the activities that have a signal of their own. */
+  linked: Set<AbortController>;
+  activities: number;
+  /** Whether there has been any since the last look. */
+  isRecent: boolean;
+}
+
+export class ActiveUsers {
+  readonly #dir: string;
+  readonly #presence: Presence;
+  readonly #flush: () => Promise<void>;
+  readonly #users = new Map<string, User>();
+  #timer: NodeJS.Timeout | undefined;
+  #isReleasing = false;
+  #notices = 0;
+
+  /** `flush` writes what calls leave to be written later. */
+  constructor(dir: string, presence: Presence, flush: () => Promise<void>) {
+    this.#dir = dir;
+    this.#presence = presence;
+    this.#flush = flush;
+  }
+
+  /** Throws while the user is being forgotten. An empty id is the operator's or a run's, who never are. */
+  begin(userId: string, given?: AbortSignal): Activity {
+    if (!userId) return { signal: given, end() {} };
+    const user = this.#users.get(userId) ?? this.#arrive(userId);
+    if (user.controller.signal.aborted) throw beingForgotten();
+    const own = given && new AbortController();
+    const unlink = own && link(given, own);
+    if (own) user.linked.add(own);
+    user.activities++;
+    const end = () => {
+      unlink?.();
+      if (own) user.linked.delete(own);
+      user.activities--;
+      user.isRecent = true;
+    };
+    return { signal: (own ?? user.controller).signal, end };
+  }
+
+  /** For work that is not cancelled, but waited for. */
+  async during<T>(userId: string, work: () => Promise<T>): Promise<T> {
+    const activity = this.begin(userId);
+    return work().finally(activity.end);
+  }
+
+  /** Runs `work` once the user has no activity in any process, and lets none begin until it ends. */
+  async without<T>(userId: string, work: () => Promise<T>): Promise<T> {
+    const name = hashOf(userId);
+    const notice = this.#mark("forgetting", `${name}.${this.#notices++}`);
+    try {
+      const deadline = performance.now() + LOCK_WAIT_MS;
+      while (this.#marked("active").has(name)) {
+        if (performance.now() > deadline) {
+          const problem = "A call or an upload of this user has not ended, so nothing was erased";
+          throw new GloveboxError("UNAVAILABLE", `${problem}. Try again, or end the process that makes it.`);
+        }
+        this.#look();
+        await sleep(FORGETTER_LOOKS_MS);
+      }
+      return await work();
+    } finally {
+      io(() => rmSync(notice, { force: true }));
+    }
+  }
+
+  close(): void {
+    for (const [userId, user] of this.#users) this.#release(userId, user);
+  }
+
+  #arrive(userId: string): User {
+    const name = hashOf(userId);
+    const mark = this.#mark("active", name);
+    if (this.#marked("forgetting").has(name)) {
+      io(() => rmSync(mark));
+      throw beingForgotten();
+    }
+    const user: User = { name, controller: new AbortController(), linked: new Set(), activities: 0, isRecent: true };
+    setMaxListeners(0, user.controller.signal);
+    this.#users.set(userId, user);
+    this.#timer ??= setInterval(() => {
+      try {
+        this.#look();
+      } catch {
+        // The marks stay, so a `forget` goes on waiting for the next look.
+      }
+    }, LOOK_MS).unref();
+    return user;
+  }
+
+  #look(): void {
+    const forgetting = this.#marked("forgetting");
+    const idle: [string, User][] = [];
+    for (const [userId, user] of this.#users) {
+      if (forgetting.has(user.name)) for (const each of [user.controller, ...user.linked]) each.abort();
+      if (user.activities === 0 && !user.isRecent) idle.push([userId, user]);
+      // Not during a flush, which would have missed what the latest activity left.
+      if (!this.#isReleasing) user.isRecent = false;
+    }
+    if (idle.length > 0 && !this.#isReleasing) this.#releaseIdle(idle).catch(() => {});
+  }
+
+  async #releaseIdle(idle: [string, User][]): Promise<void> {
+    this.#isReleasing = true;
+    try {
+      await this.#flush();
+      for (const [userId, user] of idle) if (user.activities === 0 && !user.isRecent) this.#release(userId, user);
+    } finally {
+      this.#isReleasing = false;
+    }
+  }
+
+  #release(userId: string, { name }: User): void {
+    if (!this.#users.has(userId)) return;
+    io(() => rmSync(this.#path("active", name), { force: true }));
+    this.#users.delete(userId);
+    if (this.#users.size > 0) return;
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #path(folder: Folder, name: string): string {
+    return join(this.#dir, folder, `${this.#presence.id}.${name}`);
+  }
+
+  #mark(folder: Folder, name: string): string {
+    const path = this.#path(folder, name);
+    io(() => writeFileSync(path, ""));
+    return path;
+  }
+
+  /** The users that a live process has marked. The marks of the others go. */
+  #marked(folder: Folder): Set<string> {
+    const names = new Set<string>();
+    const alive = new Map<string, boolean>();
+    for (const file of io(() => readdirSync(join(this.#dir, folder)))) {
+      const [owner = "", name = ""] = file.split(".");
+      if (!alive.has(owner)) alive.set(owner, this.#presence.isAlive(owner));
+      if (alive.get(owner)) names.add(name);
+      else io(() => rmSync(join(this.#dir, folder, file), { force: true }));
+    }
+    return names;
+  }
+}
+
+export function makeUserFolders(dir: string): void {
+  for (const folder of ["active", "forgetting"] satisfies Folder[]) mkdirSync(join(dir, folder), { recursive: true });
+}
+
+function beingForgotten(): GloveboxError {
+  return new GloveboxError("UNAVAILABLE", "This user is being forgotten. Try again once that is done.");
+}
+
+// One listener for each signal, since Node warns at the eleventh. `AbortSignal.any` leaks in Node 20.
+const followers = new WeakMap<AbortSignal, Set<AbortController>>();
+
+function link(signal: AbortSignal, follower: AbortController): () => void {
+  const all = followers.get(signal) ?? new Set();
+  if (signal.aborted) follower.abort();
+  followers.set(signal, all);
+  if (all.add(follower).size === 1) signal.addEventListener("abort", abortFollowers);
+  return () => {
+    if (all.delete(follower) && all.size === 0) signal.removeEventListener("abort", abortFollowers);
+  };
+}
+
+function abortFollowers({ target }: Event): void {
+  for (const follower of followers.get(target as AbortSignal) ?? []) follower.abort();
+}
