@@ -1,4 +1,5 @@
 // The other process in tests of the store. Each line that it prints has been acknowledged.
+import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
@@ -84,6 +85,34 @@ const jobs = {
       process.kill(process.pid, "SIGKILL");
     };
     await Store.maintain({ dataDir: dir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
+  },
+
+  async forgetHere() {
+    say("ready");
+    await Store.maintain({ dataDir: dir, limits: DEFAULT_LIMITS, job: { kind: "forget", userId: name } });
+  },
+
+  async eraseOnFullDisk() {
+    const data = join(dir, "data");
+    const user = scopeOf({ userId: "CANARY" });
+    for (const isReopened of [false, true]) {
+      let store = await Store.open(data);
+      for (let count = 0; count < 12; count++) {
+        const content = await store.content.stage(randomBytes(1 << 20));
+        await store.write(() => store.artifacts.add(Array(250).fill({ name: "a", content }), user));
+      }
+      if (isReopened) await store.close();
+      await failureOf(async () => writeFileSync(join(dir, "filler"), Buffer.alloc(64 << 20)));
+      const before = await failureOf(async () => writeFileSync(join(dir, "probe"), "x"));
+      if (isReopened) store = await Store.open(data);
+      await (name === "forget" ? store.forget(user.userId) : store.prune(0));
+      const left = store.inspect.artifacts({ userId: user.userId }).items.length;
+      const traces = spawnSync("grep", ["-rlF", user.userId, data], { encoding: "utf8" }).stdout;
+      const after = await failureOf(() => put(store, randomBytes(2 << 20)));
+      say(JSON.stringify({ before, left, traces, after, ...(await store.verify()) }));
+      await store.close();
+      rmSync(join(dir, "filler"));
+    }
   },
 
   async grant() {

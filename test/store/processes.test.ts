@@ -1,11 +1,22 @@
-import { spawnSync } from "node:child_process";
 import { copyFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
-import { childCommand, code, evaluation, filesIn, open, put, start, thrown, write } from "./support.ts";
+import {
+  canMount,
+  childCommand,
+  code,
+  evaluation,
+  filesIn,
+  onSmallDisk,
+  open,
+  put,
+  start,
+  thrown,
+  write,
+} from "./support.ts";
 
 const SOUND = { ok: true, problems: [] };
 
@@ -107,17 +118,6 @@ test("another process's decision moves the revision, and its open store lets it 
   expect(store.decisions.get({ id: "acme.knn", digest: "d1" }).grants).toEqual([{ permission: "file_read" }]);
 });
 
-const onSmallDisk = (dir, command) => [
-  "unshare",
-  "-rm",
-  "sh",
-  "-c",
-  'mount -t tmpfs -o size=4m none "$0" && "$@"',
-  dir,
-  ...command,
-];
-const canMount = spawnSync("unshare", onSmallDisk(folder(), ["true"]).slice(1)).status === 0;
-
 test("a full disk gives a clear error and loses nothing", async ({ skip }) => {
   skip(!canMount && !process.env.CI, "A small disk needs user namespaces, which this machine forbids.");
   const dir = folder();
@@ -132,4 +132,12 @@ test("a full disk gives a clear error and loses nothing", async ({ skip }) => {
     calls: 20_000,
     ...SOUND,
   });
+});
+
+test.for(["forget", "prune"])("on a full disk, %s frees space, also in a store opened then", async (how, { skip }) => {
+  skip(!canMount && !process.env.CI, "A small disk needs user namespaces, which this machine forbids.");
+  const dir = folder();
+  const { lines } = await start(onSmallDisk(dir, childCommand("eraseOnFullDisk", dir, how), "64m")).ended;
+  const round = { before: expect.stringMatching(/^ENOSPC/), left: 0, traces: "", after: "none", ...SOUND };
+  expect(lines.map((line) => JSON.parse(line))).toEqual([round, round]);
 });

@@ -1,6 +1,7 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { copyFileSync, readdirSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { buildSync } from "esbuild";
@@ -73,11 +74,23 @@ export function tamper(store: Store, sql: string) {
 export const filesIn = (store: Store, name: string) =>
   readdirSync(join(store.dataDir, name)).filter((file) => !file.endsWith(".lock"));
 
-export function filesHolding(store: Store, text: string) {
-  return readdirSync(store.dataDir, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(text))
-    .map((entry) => entry.name);
+/** By another process, since closing a file here would drop SQLite's locks on it. */
+export function filesHolding({ dataDir }: Pick<Store, "dataDir">, text: string) {
+  return spawnSync("grep", ["-rlsF", text, dataDir], { encoding: "utf8" }).stdout.split("\n").slice(0, -1);
 }
+
+/** Takes the write lock, and gives the function that lets it go. */
+export function hold({ dataDir }: Pick<Store, "dataDir">) {
+  const db = new DatabaseSync(join(dataDir, "store.db"));
+  db.exec("BEGIN IMMEDIATE");
+  return () => db.close();
+}
+
+export const onSmallDisk = (dir: string, command: string[], size = "4m") => [
+  ...["unshare", "-rm", "sh", "-c", `mount -t tmpfs -o size=${size} none "$0" && "$@"`, dir],
+  ...command,
+];
+export const canMount = spawnSync("unshare", onSmallDisk(tmpdir(), ["true"]).slice(1)).status === 0;
 
 let script: string | undefined;
 
