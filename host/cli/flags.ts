@@ -1,7 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import { basename } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Command, InvalidArgumentError } from "commander";
-import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { GloveboxError } from "../../src/errors.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Grant, Kernel, PluginEntry, Who, WithheldType } from "../kernel/index.ts";
 import { readUserFile } from "../store/documents.ts";
@@ -102,12 +104,9 @@ export async function storeFiles(
 export async function readInputFlag(value = "{}", flag = "--input"): Promise<Record<string, unknown>> {
   const file = value.startsWith("@") ? value.slice(1) : undefined;
   const bytes = file === undefined ? undefined : await buffer(readUserFile(file));
-  let inputs: unknown;
-  try {
-    inputs = JSON.parse(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : value);
-  } catch (error) {
-    throw new GloveboxError("INVALID_INPUT", `${file ?? flag} is not JSON in UTF-8: ${messageOf(error)}`);
-  }
+  if (bytes && !isUtf8(bytes))
+    throw new GloveboxError("INVALID_INPUT", `${file} is not JSON in UTF-8. Save it as UTF-8.`);
+  const inputs = parseJson(bytes ? new TextDecoder().decode(bytes) : value, file ?? flag);
   if (isObject(inputs)) return inputs;
   throw new GloveboxError("INVALID_INPUT", `${file ?? flag} must hold a JSON object, such as {"column":"mass"}.`);
 }

@@ -4,7 +4,8 @@ import { dirname, join } from "node:path";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { type ErrorCode, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
+import { type ErrorCode, errorInfo, GloveboxError } from "../../src/errors.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import type { Kernel } from "../kernel/index.ts";
 import { changes, uploads } from "./changes.ts";
@@ -68,15 +69,7 @@ export function consoleApp(kernel: Kernel, token: string): Hono {
 
 async function answer(c: Context, table: Record<string, Operation<unknown, unknown>>, args = "{}"): Promise<Response> {
   const run = new Map(Object.entries(table)).get(c.req.param("name") ?? "") ?? unknown(c);
-  return Response.json(await run(parseArgs(args), c.req.raw.signal));
-}
-
-function parseArgs(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (cause) {
-    throw new GloveboxError("INVALID_INPUT", `The request's arguments are not JSON: ${messageOf(cause)}`, { cause });
-  }
+  return Response.json(await run(parseJson(args, "The request"), c.req.raw.signal));
 }
 
 async function* bodyOf(c: Context): AsyncGenerator<Uint8Array> {

@@ -1,6 +1,7 @@
 // Two tools that stand for a whole catalogue, so that it takes no room in the model's context.
 import type { CallToolResult, ServerContext, Tool } from "@modelcontextprotocol/server";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { withoutOptionalNulls } from "../../src/formats/json.ts";
 import { compileInputs, type Property } from "../../src/formats/schema.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { COST_TIERS, type CostTier } from "../../src/metadata/enums.ts";
@@ -74,7 +75,9 @@ async function search({ kernel, who, options }: Session, inputs: JsonObject): Pr
 }
 
 function checked(properties: Property[], args: unknown): JsonObject {
-  const outcome = compileInputs(properties)(args);
+  const outcome = compileInputs(properties)(
+    withoutOptionalNulls(args, { type: "object", description: "", properties }),
+  );
   if ("faults" in outcome) throw new GloveboxError("INVALID_INPUT", outcome.faults.join("\n"));
   return outcome.value;
 }

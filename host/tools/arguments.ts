@@ -1,4 +1,5 @@
-import { type ErrorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
+import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import { parseJson, refuseRounded, withoutOptionalNulls } from "../../src/formats/json.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
@@ -15,13 +16,9 @@ export interface ToolArguments {
 }
 
 /** Turns a model's arguments into a call's inputs and artifacts. OpenAI sends them as JSON text. */
-export function readArguments(capability: Capability, args: unknown): ToolArguments {
-  let value = args ?? {};
-  try {
-    if (typeof value === "string") value = value.trim() === "" ? {} : JSON.parse(value);
-  } catch (error) {
-    throw new GloveboxError("INVALID_INPUT", `The arguments are not JSON: ${messageOf(error)}. Send one JSON object.`);
-  }
+export function readArguments(capability: Capability, args: unknown, limits: Limits): ToolArguments {
+  let value: unknown = args ?? {};
+  if (typeof value === "string") value = value.trim() === "" ? {} : parseJson(value, "The text of the arguments");
   if (!isObject(value)) {
     throw new GloveboxError("INVALID_INPUT", `The arguments must be an object, not ${describeValue(value)}.`);
   }
@@ -33,9 +30,16 @@ export function readArguments(capability: Capability, args: unknown): ToolArgume
   for (const [argument, item] of Object.entries(value)) {
     const name = names.get(argument) ?? argument;
     if (!Object.hasOwn(capability.artifactInputs, name)) inputs.push([name, item]);
-    else if (item !== undefined) artifacts.push([name, item]);
+    else if (item !== undefined && item !== null) artifacts.push([name, item]);
   }
-  return { inputs: Object.fromEntries(inputs), artifacts: Object.fromEntries(artifacts) };
+  const schema = { type: "object", description: "", properties: capability.inputSchema } as const;
+  let given = Object.fromEntries(inputs);
+  // The call refuses what is not plain JSON.
+  if (!findJsonFault(given, limits.valueDepth)) {
+    refuseRounded(given, schema);
+    given = withoutOptionalNulls(given, schema) as typeof given;
+  }
+  return { inputs: given, artifacts: Object.fromEntries(artifacts) };
 }
 
 /** An artifact argument once it has been looked up: its kind, or why it cannot be used. */

@@ -34,7 +34,7 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
   const { store, limits } = environment;
   const scope = readScope(options);
   const route = catalogue.resolve(name);
-  const read = readArguments(route.capability, args);
+  const read = readArguments(route.capability, args, limits);
 
   const ids = new Map<string, string>();
   const lookups = new Map<string, Lookup>();

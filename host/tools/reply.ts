@@ -2,7 +2,8 @@ import type { ErrorInfo } from "../../src/errors.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import { checkToolFormat, type ToolFormat } from "./describe.ts";
-import { type Image, type ImageType, imagesOf } from "./images.ts";
+import type { ImageType } from "./image-formats.ts";
+import { type Image, imagesOf } from "./images.ts";
 import { ARTIFACT_URI } from "./names.ts";
 
 type Text<Type extends string = "text"> = { type: Type; text: string };

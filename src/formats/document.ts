@@ -19,6 +19,8 @@ export class Document {
   readonly #code: ErrorCode;
   readonly #root: Place;
   readonly #problems: { line: number; text: string }[] = [];
+  /** Shown only beside a problem, which it may explain. */
+  readonly #suspects: { line: number; text: string }[] = [];
 
   /** Throws `code` if the text cannot be read at all. */
   constructor(text: string, file: string, code: ErrorCode, limits: Limits) {
@@ -32,7 +34,13 @@ export class Document {
     }
     // A contract may list ten thousand steps. A manifest is far shorter, and is untrusted.
     const maxTokens = Math.ceil(limits.documentBytes / (code === "INVALID_MANIFEST" ? 8 : 2));
-    const { value, place } = readYaml(text, limits, maxTokens, (line, problem) => this.#add(line, problem));
+    const { value, place } = readYaml(
+      text,
+      limits,
+      maxTokens,
+      (line, problem) => this.#add(line, problem),
+      (line, text) => this.#suspects.push({ line, text }),
+    );
     this.throwProblems();
     this.value = value;
     this.#root = place;
@@ -67,7 +75,7 @@ export class Document {
   throwProblems(): void {
     if (this.#problems.length === 0) return;
     const more = this.isFull ? [`${this.#file}: There are more problems; fix these first.`] : [];
-    const problems = this.#problems.splice(0).slice(0, MAX_PROBLEMS);
+    const problems = [...this.#suspects, ...this.#problems.splice(0)].slice(0, MAX_PROBLEMS);
     const lines = problems.sort((a, b) => a.line - b.line).map(({ line, text }) => `${this.#file}:${line}: ${text}`);
     throw new GloveboxError(this.#code, printable([...new Set(lines), ...more].join("\n")));
   }

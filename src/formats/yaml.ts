@@ -2,6 +2,7 @@ import type { Scalar, YAMLMap, YAMLSeq } from "yaml";
 import { Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, type ParsedNode, Parser } from "yaml";
 import type { Limits } from "../limits.ts";
 import { isObject, type Json } from "../values/json.ts";
+import { findStray } from "./strays.ts";
 import { quote } from "./wording.ts";
 
 /** Where a value stands in its file. A member of a map stands on its key's line. */
@@ -32,8 +33,11 @@ const SYNTAX_FIXES: Record<string, string> = {
   NON_STRING_KEY: "Use plain text as the key.",
 };
 
-/** Reads YAML 1.2, and so JSON too, into plain JSON data. After any report the value means nothing. */
-export function readYaml(text: string, limits: Limits, maxTokens: number, report: Report): Read {
+/**
+ * Reads YAML 1.2, and so JSON too, into plain JSON data. After any report the value means nothing. `suspect` is told of
+ * a line that may be the cause of other faults.
+ */
+export function readYaml(text: string, limits: Limits, maxTokens: number, report: Report, suspect: Report): Read {
   if (text.includes("\0")) {
     report(1, "The file is not UTF-8 text; it may be UTF-16. Save it as UTF-8.");
     return nothing(1);
@@ -64,6 +68,9 @@ export function readYaml(text: string, limits: Limits, maxTokens: number, report
     return nothing(1);
   }
   tokens.push(...parser.end());
+  const stray = findStray(lexemes);
+  const strayLine = source.slice(0, stray?.offset ?? 0).split("\n").length;
+  if (stray) suspect(strayLine, stray.problem);
 
   const [document, second] = newComposer().compose(tokens, true, source.length);
   if (!document) return nothing(1);
@@ -71,7 +78,9 @@ export function readYaml(text: string, limits: Limits, maxTokens: number, report
   const error = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (error) {
     const fix = SYNTAX_FIXES[error.code] ?? "Check the indentation, quotes and brackets here.";
-    report(lineAt(error.pos[0]), `${error.message}. ${fix}`);
+    const line = lineAt(error.pos[0]);
+    if (stray && Math.abs(strayLine - line) <= 1) report(strayLine, stray.problem);
+    else report(line, `${error.message}. ${fix}`);
     return nothing(1);
   }
   if (second && second.contents?.range[0] !== second.contents?.range[1]) {
@@ -135,7 +144,7 @@ class Converter {
   #scalar({ value, source }: Scalar.Parsed, line: number): Read {
     const size = source.length + 2;
     if (typeof value !== "number") return { value: value as Json, place: { line }, size, depth: 0 };
-    if (!Number.isFinite(value) || (/^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value))) {
+    if (!Number.isFinite(value) || (/^([-+]?\d+|0[xo]\w+)$/.test(source) && !Number.isSafeInteger(value))) {
       return this.#refuse(
         line,
         `JSON cannot hold the number ${quote(source)} exactly. Put it in quotes if it is text.`,

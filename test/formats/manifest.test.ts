@@ -241,3 +241,36 @@ describe("a faulty manifest", () => {
     );
   });
 });
+
+describe("text that was pasted", () => {
+  const json = JSON.stringify(parse(TEXT), null, 2);
+  test.each([
+    [
+      "a no-break space as indentation",
+      TEXT.replace("    description: Mean", "\u00a0\u00a0\u00a0\u00a0description: Mean"),
+      /:11: .*no-break/,
+    ],
+    ["a no-break space after a colon", TEXT.replace("version: 1.2.0", "version:\u00a01.2.0"), /:2: .*no-break/],
+    ["a fence", `\`\`\`yaml\n${TEXT}\`\`\`\n`, /:1: .*code fence/],
+    ["a fence around JSON", `\`\`\`json\n${json}\n\`\`\`\n`, /:1: .*code fence/],
+    ["a closing fence", `${TEXT}\`\`\`\n`, /:18: .*code fence/],
+    ["a // comment", `// Statistics\n${TEXT}`, /:1: .*"\/\/"/],
+    ["a // comment in JSON", json.replace("\n", "\n  // Its name\n"), /:2: .*"\/\/"/],
+    ["a // comment after a value", json.replace('"1.2.0",', '"1.2.0", // New'), /:3: .*"\/\/"/],
+    ["curly quotes", json.replace('"id"', "“id”"), /:2: .*curly quotes/],
+  ])("with %s is refused by line and cause", (_, text, cause) => {
+    const message = problems(() => read(text));
+    expect(message).toMatch(cause);
+    expect(message).not.toContain("Implicit keys");
+  });
+
+  test("may hold all of these inside its texts, and they are not blamed for another fault", () => {
+    const text = TEXT.replace("  a column.", "  ```js\n  // A:\u00a0b\n  ```").replace("Its header", '"a // b"');
+    expect(read(text).description).toContain("// A:\u00a0b");
+    expect(problems(() => read(`${text}autor: x\n`)).split("\n")).toHaveLength(1);
+  });
+
+  test.each(["2574604874062343519", "0x23bad6e4b0a2b15f"])("with the integer %s is refused, not rounded", (digits) => {
+    expect(problems(() => read(TEXT.replace("default: 2", `default: ${digits}`)))).toContain("exactly");
+  });
+});

@@ -112,6 +112,11 @@ test("with --search, a model finds a tool and calls it through two tools", async
   expect(tools).toMatchObject([{ name: "box__add", inputSchema: { required: ["a"] } }]);
   expect((await call("call_tool", { name: "box__add", arguments: { a: 4 } })).structuredContent).toEqual({ sum: 5 });
   expect((await call("search_tools", { query: "classification" })).structuredContent).toEqual({ tools: [] });
+  const nulls = await call("search_tools", { query: "adding numbers", limit: null, max_cost: null });
+  expect(nulls.structuredContent.tools[0].name).toBe("box__add");
+  const add = (args) => call("call_tool", { name: "box__add", arguments: args });
+  expect((await add({ a: 4, b: null })).structuredContent).toEqual({ sum: 5 });
+  expect((await add(JSON.parse('{"a":2574604874062343519}'))).content[0].text).toContain("type: string");
   for (const [name, args, text] of [
     ["call_tool", { name: "eval__classification" }, /^NOT_FOUND/],
     ["search_tools", { max_cost: "low" }, /^INVALID_INPUT(?=.*query)(?=.*max_cost)/s],

@@ -129,6 +129,28 @@ test("over stdio every line is a message, an old client gets no links, and the s
   expect(server.stderr).toContain("adding");
 });
 
+test("a request with params: null, or any line that is no message, gets an error reply", async () => {
+  const invalid = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list", params: null });
+  const server = start([]);
+  const notice = '{"jsonrpc":"2.0","method":"notifications/initialized","params":null}';
+  const ping = '{"jsonrpc":"2.0","id":2,"method":"ping"}';
+  server.child.stdin.write([JSON.stringify(initialize("2025-11-25")), notice, "", invalid, "{", ping, ""].join("\n"));
+  await vi.waitFor(() => expect(server.stdout).toContain('"id":2'), { timeout: 50_000 });
+  const replies = server.stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(replies.flatMap(({ id, error }) => (error ? [[id, error.code]] : []))).toEqual([
+    [1, -32600],
+    [null, -32700],
+  ]);
+  server.child.kill("SIGTERM");
+  expect(await server.exit).toEqual([0, null]);
+
+  const { url, token } = await startHttp([]);
+  expect(await statusOf(url, { authorization: `Bearer ${token}` }, invalid)).toBe(400);
+});
+
 test("a list too large for one message comes in pages that hold every item once", () => {
   const items = ["a", "b", "c"].map((letter) => letter.repeat(4e6));
   const first = pageOf(items);

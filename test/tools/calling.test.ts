@@ -162,3 +162,43 @@ test("the commands tools and select print descriptors and matches", async () => 
   expect(found.json).toEqual([{ capability: "box.add", score: expect.any(Number) }]);
   expect(wrong).toMatchObject({ status: 2, stderr: expect.stringContaining('Did you mean "cheap"?') });
 });
+
+const ECHO = {
+  body: "return { observations: { inputs } };",
+  artifact_inputs: { file: { required: false } },
+  input_schema: {
+    id: { type: "integer", required: false },
+    size: { type: "number", default: 1 },
+    text: { type: "string", required: false },
+    free: { type: "object", required: false },
+    rows: {
+      ...{ type: "array", required: false },
+      items: { type: "object", properties: { key: "string", note: { type: "string", required: false } } },
+    },
+  },
+};
+
+test("an integer that JavaScript would round is refused, as text, already parsed, or in --input", async () => {
+  const path = plugin("acme.echo", { echo: ECHO });
+  const kernel = await open({ plugins: [path] });
+  const ID = "2574604874062343519";
+  for (const text of [`{"id":${ID}}`, `{"size":-${ID}}`, `{"free":{"a":["\\"",${ID}]}}`, '{"id":9007199254740993}']) {
+    for (const args of [text, JSON.parse(text)]) {
+      const { error } = await kernel.callTool("echo", args);
+      expect(error).toMatchObject({ code: "INVALID_INPUT", message: expect.stringContaining("type: string") });
+    }
+  }
+  const exact = `{"id":9007199254740991,"size":2.5e18,"text":"\\"${ID}","free":{"a":0.1234567890123456789,"b":6.02214076e23}}`;
+  expect((await kernel.callTool("echo", exact)).observations.inputs).toEqual(JSON.parse(exact));
+  const typed = await cli(["call", "echo", "--input", `{"id":${ID}}`, "--plugin", path, "--data-dir", kernel.dataDir]);
+  expect(typed).toMatchObject({ status: 2, stderr: expect.stringContaining(`--input has the integer ${ID}`) });
+});
+
+test("a model's null for an optional argument means absent, at any depth, and stays where the schema admits it", async () => {
+  const kernel = await open({ plugins: [plugin("acme.echo", { echo: ECHO })] });
+  const args = { id: null, size: null, file: null, free: { a: null }, rows: [{ key: "k", note: null }] };
+  const { observations } = await kernel.callTool("echo", args);
+  expect(observations.inputs).toEqual({ size: 1, free: { a: null }, rows: [{ key: "k" }] });
+  expect((await kernel.callTool("echo", { rows: [{ key: null }] })).error.message).toContain("a string, not null");
+  expect((await kernel.call("echo", { id: null })).error.code).toBe("INVALID_INPUT");
+});

@@ -1,6 +1,7 @@
 // A field for each input of a schema, and back. The kernel alone judges whether the values fit.
 
 import { messageOf } from "../../../../src/errors.ts";
+import { refuseRounding } from "../../../../src/formats/json.ts";
 import type { Property } from "../../../../src/formats/schema.ts";
 import type { Json } from "../../../../src/values/json.ts";
 import { Field } from "../parts/form.tsx";
@@ -45,6 +46,7 @@ export function readInputs(form: FormData, properties: Property[]): Record<strin
     const text = String(form.get(`input ${name}`) ?? "");
     if (type === "string" && !property.enum) return text || required ? [[name, text]] : [];
     if (text.trim() === "") return [];
+    refuseRounding(text, name);
     if (type === "number" || type === "integer") return [[name, Number(text)]];
     try {
       return [[name, JSON.parse(text)]];
