@@ -86,11 +86,27 @@ async function askForCode(task: string, trials: Trial[], maxTokens: number, ctx:
   const exchange = (answer: string, reply: string) =>
     messages.push({ role: "assistant", content: answer || "(nothing)" }, { role: "user", content: reply });
   for (const { code, outcome } of trials) exchange(`\`\`\`ts\n${code}\`\`\``, `${outcome}\nWrite a better one.`);
+  let cutOff = 0;
   for (let asks = 0; asks < ASKS_FOR_CODE; asks++) {
-    const { text } = await ctx.llm.complete({ messages, maxTokens });
+    const { text, finishReason } = await ctx.llm.complete({ messages, maxTokens });
+    // Any whole block in such an answer may be a fragment that came before the program.
+    if (finishReason === "length") {
+      cutOff++;
+      exchange(
+        text,
+        `That was cut off at the limit of ${maxTokens} tokens. Answer with a shorter program, and no prose.`,
+      );
+      continue;
+    }
     const code = codeIn(text);
     if (code !== undefined || /\bDONE\W*$/.test(text)) return code;
     exchange(text, "That held no complete code block. Answer with one, or with DONE.");
+  }
+  if (cutOff === ASKS_FOR_CODE) {
+    const problem = `${cutOff} answers in a row were cut off at ${maxTokens} tokens. Raise reasoner.inputs.max_tokens.`;
+    // An error would end the run as failed, whatever it has scored.
+    if (trials.length === 0) throw new Error(problem);
+    console.warn(problem);
   }
   return undefined;
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { folder } from "../support/files.ts";
 import { open, plugin } from "../support/kernel.ts";
 import { MODEL_KEY, modelServer } from "../support/model-server.ts";
@@ -96,6 +97,37 @@ describe.each(["openai", "anthropic"])("with %s's format", (provider) => {
     expect((await (await asker({ llm: llm(provider, { apiKey: undefined, apiKeyEnv }) }))()).success).toBe(true);
   });
 
+  test("no header from the clients' own variables is sent", async () => {
+    const headers = "x-gateway-key: canary\nauthorization: Bearer canary\nx-api-key: canary";
+    vi.stubEnv(`${provider.toUpperCase()}_CUSTOM_HEADERS`, headers);
+    for (const name of ["OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "ANTHROPIC_AUTH_TOKEN"]) vi.stubEnv(name, "canary");
+    const { llm, requests } = await modelServer();
+    expect((await (await asker({ llm: llm(provider) }))()).success).toBe(true);
+    expect(JSON.stringify(requests[0].headers)).not.toContain("canary");
+  });
+
+  test("a connection that is reset or closed is tried again", async () => {
+    const endings = ["resetAndDestroy", "destroy"];
+    const { llm, requests } = await modelServer((_, { socket }) =>
+      endings.length > 0 ? new Promise(() => socket[endings.shift()]()) : "At last.",
+    );
+    expect((await (await asker({ llm: llm(provider) }))()).observations.text).toBe("At last.");
+    expect(requests).toHaveLength(3);
+  });
+
+  test("an answer that outlasts undici's headersTimeout arrives, and is charged", async () => {
+    const usual = getGlobalDispatcher();
+    onTestFinished(() => setGlobalDispatcher(usual));
+    setGlobalDispatcher(new Agent({ headersTimeout: 1 }));
+    const silent = await serve(() => {});
+    // The model answers only once a later, plain request has timed out.
+    const { llm } = await modelServer(() => fetch(silent.url).catch(({ cause }) => cause.code));
+    expect(await (await asker({ llm: llm(provider) }))()).toMatchObject({
+      observations: { text: "UND_ERR_HEADERS_TIMEOUT" },
+      resourceUsage: { llm_tokens: 18 },
+    });
+  });
+
   test("a request ends with its call, and is charged all the same", async () => {
     const asked = resolvers();
     const { llm } = await modelServer((_, response) => new Promise(() => asked.resolve(response)));
@@ -121,6 +153,38 @@ test.each([
   );
   expect((await call()).error.message).toContain(name);
   expect(requests).toHaveLength(2);
+});
+
+test("compatible servers' replies are read, charged in full, and fail where they say so", async () => {
+  const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 15 };
+  const reasoning = (tokens) => ({ completion_tokens_details: { reasoning_tokens: tokens } });
+  const reply = (choice, more) => ({
+    choices: [{ message: { content: "Hi" }, finish_reason: "stop", ...choice }],
+    usage: { ...usage, ...more },
+  });
+  const parts = [
+    { type: "thinking", thinking: [] },
+    { type: "text", text: "H" },
+    { type: "text", text: "i" },
+  ];
+  const cases = [
+    [reply({}, reasoning(3)), "Hi", 15],
+    [reply({}, { ...reasoning(3), total_tokens: 18 }), "Hi", 18],
+    [reply({}, { ...reasoning(90), total_tokens: undefined }), "Hi", 105],
+    [reply({ message: { content: parts } }), "Hi", 15],
+    [reply({ finish_reason: "error" }), "UNAVAILABLE", 15],
+    [reply({ finish_reason: "abort" }), "UNAVAILABLE", 15],
+    [{ ...reply(), error: { message: "It broke." } }, "UNAVAILABLE", 15],
+    [{ error: { code: 429, message: `Slow down, ${MODEL_KEY}.` } }, "LIMIT_EXCEEDED", 0],
+  ];
+  const { llm } = await modelServer(cases.map(([body]) => ({ raw: JSON.stringify(body) })));
+  const call = await asker({ llm: llm() });
+  for (const [at, [, ...expected]] of cases.entries()) {
+    const { observations, error, resourceUsage } = await call({ userId: `u${at}` });
+    expect([at, error?.code ?? observations.text, resourceUsage.llm_tokens ?? 0]).toEqual([at, ...expected]);
+  }
+  expect(warn.mock.calls.join()).toContain("Slow down");
+  expect(warn.mock.calls.join()).not.toContain(MODEL_KEY);
 });
 
 test("a plugin cannot choose the model", async () => {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { open, plugin } from "../support/kernel.ts";
 import { permissionMatrix, RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
@@ -84,6 +84,17 @@ describe.each(RUNTIMES)("fetch in the %s runtime", (runtime) => {
       return [await read("/gzip/3"), await read("/deflate/3"), await read("/br/3"), await outcome(read("/gzip/9000000"))];`;
     const { value } = await fetcher(runtime, [server], body, { kernel: { limits: { fetchBytes: MiB } } });
     expect(await value()).toEqual(["xxx", "xxx", "xxx", "LIMIT_EXCEEDED"]);
+  });
+
+  claim("reads deflate that has no zlib header, or no body, and counts its decoded bytes too", async () => {
+    const server = await serve(({ url }, response) => {
+      const size = Number(url.slice(1));
+      response.writeHead(200, { "content-encoding": "deflate" }).end(size ? deflateRawSync("x".repeat(size)) : "");
+    });
+    const body = `const read = async (path) => (await fetch(a + path)).text();
+      return [await read("/3"), await read("/0"), await outcome(read("/9000000"))];`;
+    const { value } = await fetcher(runtime, [server], body, { kernel: { limits: { fetchBytes: MiB } } });
+    expect(await value()).toEqual(["xxx", "", "LIMIT_EXCEEDED"]);
   });
 
   claim("streams both ways at once", async () => {

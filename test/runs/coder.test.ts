@@ -52,6 +52,14 @@ test("the coder shows the model each candidate's logs, errors and score, and the
   expect(prompts.join()).not.toContain(CANARY);
 });
 
+test("a model whose answer is cut off is told so and goes on, and one that is always cut off fails the run", async () => {
+  const cut = { text: `${answers("bbbb")}That was a sketch. The real one is not yet DONE`, finish: "length" };
+  const { report, prompts } = await run([cut, answers("abaa"), "DONE"]);
+  expect(prompts[1]).toContain("cut off at the limit of 4096 tokens");
+  expect(report).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.75 }, usage: { experiment: 1 } });
+  expect((await run([cut])).report.error.message).toContain("Raise reasoner.inputs.max_tokens");
+});
+
 test("the kernel counts the model's tokens, and stops the asking when they are spent", async () => {
   const { report, prompts } = await run([answers("abaa")], { budget: { llm_tokens: 36 } });
   expect(prompts).toHaveLength(2);

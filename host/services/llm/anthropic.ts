@@ -1,9 +1,10 @@
 import Anthropic from "@anthropic-ai/sdk";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
-import { CLIENT_OPTIONS, type Model } from "./model.ts";
+import { clientOptions, type Model } from "./model.ts";
 
 export function connect({ model, baseUrl = "https://api.anthropic.com" }: LlmOptions, apiKey: string): Model {
-  const client = new Anthropic({ ...CLIENT_OPTIONS, baseURL: baseUrl, apiKey, authToken: null });
+  const options = clientOptions({ "x-api-key": apiKey, "anthropic-version": "2023-06-01" });
+  const client = new Anthropic({ ...options, baseURL: baseUrl, apiKey, authToken: null });
   return async ({ messages, maxTokens, stop }, signal) => {
     const system = messages.filter(({ role }) => role === "system").map(({ content }) => content);
     const body = {

@@ -10,10 +10,16 @@ interface ClientError {
   headers?: Headers;
 }
 
+/** Servers and proxies close idle connections, and a request may be sent just as they do. */
+function wasReset(error: unknown): boolean {
+  const { code, cause } = Object(error);
+  return ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"].includes(code) || (cause !== undefined && wasReset(cause));
+}
+
 /** How long to wait before another try, or `undefined` if there should be none. */
 export function retryAfterMs(error: unknown, tries: number): number | undefined {
   const { status = 0, headers }: ClientError = Object(error);
-  if (tries >= TRIES || (status !== 408 && status !== 429 && status < 500)) return undefined;
+  if (tries >= TRIES || !(status === 408 || status === 429 || status >= 500 || wasReset(error))) return undefined;
   const asked = Number.parseFloat(headers?.get("retry-after") ?? "") * 1000;
   const waitMs = asked >= 0 ? asked : FIRST_WAIT_MS * 2 ** (tries - 1) * (1 - Math.random() / 4);
   return waitMs <= LONGEST_WAIT_MS ? waitMs : undefined;

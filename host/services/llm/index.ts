@@ -85,8 +85,11 @@ export function create({ llm }: ServiceEnvironment): ServiceGroup {
     const estimate = tokens.reserve(question);
     try {
       const completion = await ask(asking, connection, question);
-      const { text, finishReason } = completion;
-      return { value: { text, usage: tokens.settle(estimate, completion), finishReason } satisfies LlmAnswer };
+      const { text, finishReason, failure } = completion;
+      const usage = tokens.settle(estimate, completion);
+      if (!failure) return { value: { text, usage, finishReason } satisfies LlmAnswer };
+      call.warn("A request to the model failed", connection.redactor.text(failure.message));
+      throw refusalFor(failure);
     } finally {
       tokens.release(estimate);
     }
