@@ -66,13 +66,19 @@ export async function runJob(call: Call): Promise<CallResult> {
   }
 }
 
-/** Cancels a job that a run has submitted and will not pick up. */
-export async function abandonJob(invoker: Invoker, executor: LoadedPlugin, scope: Scope, saved: Saved): Promise<void> {
+/** Cancels a job that a run has submitted and will not pick up. Gives what went wrong, if anything. */
+export async function abandonJob(
+  invoker: Invoker,
+  executor: LoadedPlugin,
+  scope: Scope,
+  saved: Saved,
+): Promise<string | undefined> {
   const { store, limits } = invoker.environment;
   const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
   const submission = new Submission(asker(invoker, executor, folder, { scope }), folder, saved);
-  await submission.cancel();
+  const problem = await submission.cancel();
   await submission.cleanup();
+  return problem;
 }
 
 function asker(

@@ -94,7 +94,9 @@ export class SealedCalls {
     requireTrustFor(capability, plugin.authority);
     const { id, runtime } = plugin.manifest;
     const { custom: config, memoryMb, priority } = plugin.settings;
-    const pool = this.#supervisor.open({ id, runtime, code: plugin.bundle.code, config, memoryMb, priority, log() {} });
+    // A score must not depend on where the kernel runs.
+    const program = { id, runtime, code: plugin.bundle.code, config, memoryMb, priority, timeZone: "UTC" };
+    const pool = this.#supervisor.open({ ...program, log() {} });
     const { artifacts = {}, evaluation } = call.facts;
     const handed = fixedArtifacts([...Object.values(artifacts), ...Object.values(evaluation?.targets ?? {})]);
     let hasStarted = false;

@@ -22,6 +22,8 @@ export interface Durability {
   key: string;
   saved: Saved | undefined;
   save(saved: Saved): Promise<void>;
+  /** From now on the job is collected or cancelled here. Until then, a step that fails must cancel it itself. */
+  pickUp(): void;
   /** After an abort: whether the run will go on later. */
   isPausing(): boolean;
 }
@@ -62,6 +64,7 @@ export class JobRun {
 
   async run(): Promise<CallResult> {
     const { signal, durability } = this.#order;
+    durability?.pickUp();
     let ending: Ending;
     try {
       ending = await this.#perform();

@@ -10,7 +10,8 @@ import { codeOf, ifThere } from "../services/stores/folder.ts";
 import type { JobFolder } from "./folder.ts";
 
 /** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */
-const CLUSTER_VARIABLE = /^(SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|PARTITION|QOS|RESERVATION|CONSTRAINT))$/;
+const CLUSTER_VARIABLE =
+  /^(SLURM_(CONF|CONF_SERVER|CLUSTERS)|SBATCH_(CLUSTERS|ACCOUNT|PARTITION|QOS|RESERVATION|CONSTRAINT))$/;
 
 /** Checking for the script's outcome file is cheap, so it is done more often than polling the scheduler. */
 export const LOOK_MS = 250;
@@ -20,13 +21,18 @@ const HALT_MS = 5_000;
 export interface Commands {
   /** Succeeds only where the job can have its jail. */
   probe: JailCommand;
-  /** If it makes a jail, that has the probe's system call filter. */
+  /** If it makes a jail, that has the probe's inputs. */
   command: string[];
+  /** It wants a folder on the node's own disk, whose path it finds in the file `local` beside the script. */
+  needsLocalFolder?: boolean;
 }
 
-/** The script gives bubblewrap its filter on descriptor 4. The node may have a jail where this machine has none. */
+/** The script gives bubblewrap its inputs from this descriptor on. */
+const INPUT_FD = 4;
+
+/** The node may have a jail where this machine has none. */
 export function jailOnNode(jail: Jail | undefined, spec: Omit<JailSpec, "limits">): JailCommand {
-  return jailCommand(jail ?? { bwrap: "bwrap" }, spec, 4);
+  return jailCommand(jail ?? { bwrap: "bwrap" }, spec, INPUT_FD);
 }
 
 /** What the script recorded. `stopped` is by a signal from outside. */
@@ -35,25 +41,35 @@ export type Outcome =
   | { kind: "time" | "stopped"; seconds: number }
   | { kind: "jail"; problem: string };
 
-const SCRIPT = `
+const scriptBody = (inputs: string) => `
 cd "$control" && mkdir started 2>/dev/null || exit 1
 finish() { echo "$1 $SECONDS" >outcome.new && mv outcome.new outcome; exit "$2"; }
 load() { words=(); while IFS= read -r -d '' word; do words+=("$word"); done <"$1"; }
 trap '[ -z "$job" ] || kill -9 "$job"; finish stopped 143' TERM INT HUP
 ulimit -c 0
 ulimit -f "$blocks"
+if ((needs_local)); then
+  folder=$(mktemp -d /tmp/glovebox-XXXXXXXXXX) && trap 'rm -rf "$folder"' EXIT
+  printf %s "$folder" >local
+fi
 
 load probe
-"\${words[@]}" </dev/null 4<filter >problem 2>&1 || { echo "on $HOSTNAME" >>problem; finish jail 1; }
+"\${words[@]}" </dev/null ${inputs} >problem 2>&1 || { echo "on $HOSTNAME" >>problem; finish jail 1; }
 
 load command
 SECONDS=0
-(cd ../files && exec "\${words[@]}") <stdin 4<filter >stdout.txt 2>stderr.txt &
+(cd ../files && exec "\${words[@]}") <stdin ${inputs} >stdout.txt 2>stderr.txt &
 job=$!
 # The kernel removes the command of a job that nobody will collect.
 (
+  last=$SECONDS
+  ran=0
   while sleep 1 && [ -e "$control/command" ]; do
-    if ((limit > 0 && SECONDS > limit)); then : >late; break; fi
+    # A scheduler that suspends the job stops this loop too, so a long gap is time in which the job did not run.
+    now=$SECONDS
+    ran=$((ran + (now - last > 2 ? 1 : now - last)))
+    last=$now
+    if ((limit > 0 && ran > limit)); then : >late; break; fi
   done
   kill -9 "$job"
 ) >/dev/null 2>&1 &
@@ -67,7 +83,7 @@ finish "$status" "$status"
 
 export async function writeLauncher(
   { control, temporary }: JobFolder,
-  { probe, command }: Commands,
+  { probe, command, needsLocalFolder }: Commands,
   timeoutSeconds: number | undefined,
   limits: Limits,
 ): Promise<void> {
@@ -75,14 +91,16 @@ export async function writeLauncher(
     `control='${control.replaceAll("'", "'\\''")}'`,
     `limit=${Math.ceil(timeoutSeconds ?? 0)}`,
     `blocks=${Math.ceil(limits.workspaceBytes / KiB)}`,
+    `needs_local=${needsLocalFolder ? 1 : 0}`,
   ];
+  const inputs = probe.inputs.map((_, at) => `${INPUT_FD + at}<input${at}`).join(" ");
   const listed = (words: string[]) => words.map((word) => `${word}\0`).join("");
-  const script = `#!/bin/bash\nPATH=/usr/local/bin:/usr/bin:/bin\njob=\n${settings.join("\n")}${SCRIPT}`;
+  const script = `#!/bin/bash\nPATH=/usr/local/bin:/usr/bin:/bin\njob=\n${settings.join("\n")}${scriptBody(inputs)}`;
   await mkdir(temporary, { recursive: true, mode: 0o700 });
   await Promise.all([
     writeFile(join(control, "probe"), listed(probe.words)),
     writeFile(join(control, "command"), listed(command)),
-    writeFile(join(control, "filter"), probe.inputs[0]),
+    ...probe.inputs.map((content, at) => writeFile(join(control, `input${at}`), content)),
     // Not /dev/null: through that descriptor, a job of root's could change the mode of its node's own device.
     writeFile(join(control, "stdin"), ""),
     writeFile(join(control, "launch"), script, { mode: 0o700 }),

@@ -1,4 +1,6 @@
 // A job that is one call of a packed plugin, by a kernel on the node.
+import { cp, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as z from "zod";
@@ -11,6 +13,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { engineSpec, INSIDE, withOnly } from "../jail/index.ts";
 import type { LoadedPlugin, PreparedPlugin, Route } from "../registry/plugin.ts";
+import { timeZoneOf } from "../registry/settings.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { type ContentRef, type NewArtifact, Store } from "../store/index.ts";
@@ -22,12 +25,30 @@ import type { Ending, Harvest, Stage, Work } from "./work.ts";
 /** Beyond the plugin's own deadline: for starting a kernel, bundling, and copying artifacts. */
 const SPARE_SECONDS = 300;
 
-/** What `glovebox call` does. Its flags could not carry a step's settings, or its artifacts with all their fields. */
-const CALL = `import { readFileSync } from "node:fs";
+/** In the job's workspace: the store that holds its artifact inputs, and its outputs by their hashes. */
+const [STAGED_STORE, OUTPUTS] = ["store", "data/content"];
+
+/**
+ * What `glovebox call` does. Its flags could not carry a step's settings, or its artifacts with all their fields.
+ * SQLite's write-ahead log does not work on a network file system, so the store is used only on the node's own disk.
+ */
+const CALL = `import { cpSync, mkdirSync, readFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { GloveboxError, Kernel } from ${JSON.stringify(pathToFileURL(join(PACKAGE_ROOT, "dist", "index.js")))};
 const { opening, capability, inputs, options } = JSON.parse(readFileSync("call.json", "utf8"));
-const result = await Kernel.open(opening).then(
-  (kernel) => kernel.call(capability, inputs, options).finally(() => kernel.close()),
+const dataDir = readFileSync("../control/local", "utf8");
+if (!dataDir) throw new Error("No folder can be made in /tmp on the node. Make room there.");
+cpSync("${STAGED_STORE}", dataDir, { recursive: true });
+async function call(kernel) {
+  const result = await kernel.call(capability, inputs, options);
+  mkdirSync("${OUTPUTS}", { recursive: true });
+  for (const { id, sha256 } of result.artifacts) {
+    await writeFile("${OUTPUTS}/" + sha256, await kernel.artifacts.stream(id, { runId: options.runId }));
+  }
+  return result;
+}
+const result = await Kernel.open({ ...opening, dataDir }).then(
+  (kernel) => call(kernel).finally(() => kernel.close()),
   (error) => (error instanceof GloveboxError ? { error: { code: error.code, message: error.message } } : Promise.reject(error)),
 );
 console.log(JSON.stringify(result));
@@ -66,12 +87,11 @@ export function placedWork(environment: ServiceEnvironment, call: PlacedCall): W
     async stageInputs(folder) {
       // The plugin has been accepted here, perhaps as a folder, to which a ZIP's limits do not apply.
       const zip = { zipBytes: 2 * limits.packageBytes, zipUnpackedBytes: 2 * limits.packageBytes, zipFiles: 65_535 };
-      const plugins = [{ path: "plugin.zip", config: settings }];
-      const opening = { dataDir: "data", limits: { ...limits, ...zip }, plugins };
-      const options = {
-        runId: scope.runId,
-        artifacts: await copyArtifacts(environment, call, join(folder.files, "data")),
-      };
+      const plugins = [
+        { path: "plugin.zip", config: { ...settings, timeZone: timeZoneOf(plugin.manifest, settings) } },
+      ];
+      const opening = { limits: { ...limits, ...zip }, plugins };
+      const options = { runId: scope.runId, artifacts: await stageStore(environment, call, folder) };
       const order = { opening, capability: route.capability.id, inputs: JSON.parse(inputs), options };
       await folder.stage("call.mjs", CALL);
       await folder.stage("call.json", JSON.stringify(order));
@@ -88,11 +108,23 @@ export function placedWork(environment: ServiceEnvironment, call: PlacedCall): W
         GLOVEBOX_CACHE_DIR: cacheDir(),
       });
       const { words, inputs } = jailOnNode(jail, { ...engineSpec(engine), command: [INSIDE.node, "-e", "0"] });
-      return { probe: { words: [...env, ...words], inputs }, command: [...env, ...command] };
+      return { probe: { words: [...env, ...words], inputs }, command: [...env, ...command], needsLocalFolder: true };
     },
 
     harvest: (folder, ending, stage) => readResult(call, limits, folder, ending, stage),
   };
+}
+
+/** The store is made on this machine's own disk, and copied to the shared one once it is closed. */
+async function stageStore(environment: ServiceEnvironment, call: PlacedCall, { files }: JobFolder) {
+  const local = await mkdtemp(join(tmpdir(), "glovebox-"));
+  try {
+    const ids = await copyArtifacts(environment, call, local);
+    await cp(local, join(files, STAGED_STORE), { recursive: true });
+    return ids;
+  } finally {
+    await rm(local, { recursive: true, force: true });
+  }
 }
 
 /** Makes the node's data folder, with the step's artifacts and no others. Gives their ids there, by input name. */
@@ -170,7 +202,7 @@ async function readResult(
   const drafts: NewArtifact[] = [];
   for (const [at, { parents, ...fields }] of checked.artifacts.entries()) {
     const sha256 = printed.artifacts[at]?.sha256;
-    const content = await stage(folder.read("files", `data/content/${sha256}`));
+    const content = await stage(folder.read("files", `${OUTPUTS}/${sha256}`));
     if (content.sha256 !== sha256) throw invalid(`The artifact ${fields.name} was damaged on its way from the node.`);
     drafts.push({ ...fields, content, siblingParents: parents, producer: plugin.producer });
   }

@@ -116,7 +116,9 @@ export class Invoker {
         return { call, error: errorInfo(error) };
       }
     }
-    const { code, message, pluginCode, blameless } = outcome;
+    const { code, pluginCode, blameless } = outcome;
+    // A run, or a folder of plugins, loads many at once.
+    const message = code === "LOAD_FAILED" ? `${call.plugin.manifest.id}: ${outcome.message}` : outcome.message;
     const stack = outcome.stack && mapStack(call.plugin.bundle, outcome.stack);
     const error = { code, message, ...(pluginCode !== undefined && { pluginCode }), ...(stack && { stack }) };
     return { call, error, isBlameless: blameless };

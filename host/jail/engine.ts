@@ -37,6 +37,8 @@ export const FILE_BYTES = 8 * MiB;
 /** Unread sockets and pipes hold memory that does not count as resident. */
 const OPEN_FILES = 256;
 
+const ALPINE = "/etc/alpine-release";
+
 /** A jail for one Node process, which sees only the engine and `mounts`. The caller adds the command. */
 export function engineSpec(engine: Engine, mounts: Mount[] = []): Omit<JailSpec, "command"> {
   // A library that Node finds relative to itself moves with it. The system's own stay where the loader looks.
@@ -51,6 +53,8 @@ export function engineSpec(engine: Engine, mounts: Mount[] = []): Omit<JailSpec,
       ...engine.libraries.map((path) => ({ from: path, to: place(path) })),
       { from: engine.isolatedVm, to: INSIDE.isolatedVm },
       { from: engine.addonLoader, to: INSIDE.addonLoader },
+      // By this file the loader of native modules picks those for musl.
+      ...(existsSync(ALPINE) ? [{ from: ALPINE, to: ALPINE }] : []),
       ...mounts,
     ],
     network: { unixSockets: true },

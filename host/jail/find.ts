@@ -14,6 +14,7 @@ import {
   tryEngines,
 } from "./engine.ts";
 import { Child } from "./launcher.ts";
+import { needsOwnNode, thisPlatform, unsupported } from "./platform.ts";
 import { isProgram, onPath, run } from "./programs.ts";
 import { canFilterCalls } from "./seccomp.ts";
 
@@ -106,13 +107,14 @@ export function findInstaller(): string | undefined {
   );
 }
 
-export function engineMissing(problems: string[]): GloveboxError {
+export function engineMissing(problems: string[], platform = thisPlatform()): GloveboxError {
+  const install = findInstaller()
+    ? "Install a private one with: glovebox setup"
+    : `Either install Node ${NODE_MAJOR} (run Glovebox on it, or name it in GLOVEBOX_NODE), or install micromamba, mamba or conda. Then run: glovebox setup`;
   const lines = [
     `Plugins need Node ${NODE_MAJOR} or later with isolated-vm, and none was found (this is Node ${process.versions.node}).`,
     ...problems.map((problem) => `  ${problem}`),
-    findInstaller()
-      ? "Install a private one with: glovebox setup"
-      : `Either install Node ${NODE_MAJOR} (run Glovebox on it, or name it in GLOVEBOX_NODE), or install micromamba, mamba or conda. Then run: glovebox setup`,
+    unsupported(platform) ?? needsOwnNode(platform) ?? install,
   ];
   return new GloveboxError("ENGINE_MISSING", lines.join("\n"));
 }

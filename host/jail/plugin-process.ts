@@ -6,6 +6,7 @@ import { SANDBOX_DIR } from "../store/layout.ts";
 import type { Jail, JailSpec } from "./bubblewrap.ts";
 import { clearCache } from "./cache.ts";
 import { type Engine, engineSpec, INSIDE } from "./engine.ts";
+import { identityFiles } from "./etc.ts";
 import type { Walls } from "./find.ts";
 import { Child, drained } from "./launcher.ts";
 import { MAX_TASKS } from "./watch.ts";
@@ -16,6 +17,8 @@ export interface LaunchOptions {
   jailed: boolean;
   /** What the runtime needs of Node, such as `--allow-worker`. */
   nodeFlags?: string[];
+  /** Its code has Node's API, which looks up the user and `localhost` in /etc. */
+  needsEtc?: boolean;
   /** Another program to run inside the same walls, for tests and the doctor. */
   script?: string;
 }
@@ -55,7 +58,7 @@ export function launch({ engine, jail, jailProblem }: Walls, options: LaunchOpti
   return new Confined(jail, pluginSpec(engine, options));
 }
 
-function pluginSpec(engine: Engine, { runtime, jailed, script, nodeFlags = [] }: LaunchOptions): JailSpec {
+function pluginSpec(engine: Engine, { runtime, jailed, script, needsEtc, nodeFlags = [] }: LaunchOptions): JailSpec {
   const { node, isolatedVm, addonLoader } = jailed ? INSIDE : engine;
   const sandbox = jailed ? "/glovebox" : SANDBOX_DIR;
   const spec = engineSpec(engine, [{ from: SANDBOX_DIR, to: sandbox }]);
@@ -64,7 +67,7 @@ function pluginSpec(engine: Engine, { runtime, jailed, script, nodeFlags = [] }:
     program = jailed ? join("/script", basename(script)) : realpathSync(script);
     spec.mounts.push({ from: script, to: program });
   }
-  spec.mounts.push(PRELOAD);
+  spec.mounts.push(PRELOAD, ...(needsEtc ? identityFiles("/") : []));
   // isolated-vm's loader asks whether /etc/alpine-release exists.
   const readable = [sandbox, isolatedVm, addonLoader, "/etc/alpine-release", program];
   const command = [

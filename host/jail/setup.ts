@@ -10,6 +10,7 @@ import {
   tryEngines,
 } from "./engine.ts";
 import { engineMissing, findInstaller, findWalls, jailRuledOut, recentBubblewraps, type Walls } from "./find.ts";
+import { needsOwnNode, thisPlatform, unsupported } from "./platform.ts";
 import { run } from "./programs.ts";
 
 type Progress = (line: string) => void;
@@ -59,13 +60,15 @@ async function installEngine(onProgress: Progress): Promise<void> {
   const trial = () => tryEngines(nodeCandidates(), isolatedVmCandidates());
   let found = await trial();
   if (!Array.isArray(found)) return;
+  const platform = thisPlatform();
+  if (unsupported(platform)) throw engineMissing(found);
   if (nodeCandidates().length > 0) {
     await installIsolatedVm(onProgress);
     found = await trial();
     if (!Array.isArray(found)) return;
   }
   const installer = findInstaller();
-  if (!installer) throw engineMissing(found);
+  if (!installer || needsOwnNode(platform)) throw engineMissing(found);
   onProgress(`Installing Node ${NODE_MAJOR} from conda-forge into ${privatePart("node")}…`);
   await install(privatePart("node"), (dir) => fromCondaForge(installer, `nodejs=${NODE_MAJOR}`, dir));
   if (Array.isArray(await trial())) await installIsolatedVm(onProgress);

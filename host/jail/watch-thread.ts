@@ -24,6 +24,7 @@ interface Usage {
 export interface Tree {
   /** Undefined once the root has ended. Looking for new descendants costs more, so it is done only on `search`. */
   measure(search: boolean): Usage | undefined;
+  pids(): number[];
   kill(): void;
   close(): void;
 }
@@ -35,6 +36,8 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
   const buffer = Buffer.alloc(4096);
   let pageBytes = 0;
   let table: Row[] | undefined;
+  // Linux has these files only if it was built with CONFIG_PROC_CHILDREN.
+  const listsChildren = fs.existsSync(`/proc/self/task/${process.pid}/children`);
 
   /** Undefined if the process has ended. Any other failure is thrown: it must not pass for a quiet process. */
   function unlessGone<T>(action: () => T): T | undefined {
@@ -57,7 +60,30 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
     return { pid, parent: field(4), residentBytes: field(24) * pageBytes, cpuMs: ticks * 10, tasks: field(20) };
   }
 
+  function everyProcess(): Row[] {
+    const pids = fs.readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+    return pids.flatMap((pid) => {
+      let fd: number;
+      try {
+        fd = fs.openSync(`/proc/${pid}/stat`, "r");
+      } catch (error) {
+        // It has ended, or is another user's and hidden.
+        if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes((error as NodeJS.ErrnoException).code ?? "")) return [];
+        throw error;
+      }
+      try {
+        return readStat(Number(pid), fd) ?? [];
+      } finally {
+        fs.closeSync(fd);
+      }
+    });
+  }
+
   function childrenOf(pid: number): number[] {
+    if (!listsChildren) {
+      table ??= everyProcess();
+      return table.filter(({ parent }) => parent === pid).map((row) => row.pid);
+    }
     return (unlessGone(() => fs.readdirSync(`/proc/${pid}/task`)) ?? [])
       .flatMap((task) => unlessGone(() => fs.readFileSync(`/proc/${pid}/task/${task}/children`, "latin1"))?.split(" "))
       .filter(Boolean)
@@ -119,6 +145,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
         const sum = (key: keyof Usage) => rows.reduce((total, row) => total + row[key], 0);
         return { residentBytes: sum("residentBytes"), cpuMs: sum("cpuMs"), tasks: sum("tasks") };
       },
+      pids: () => rowsOf(true).map(({ pid }) => pid),
       kill() {
         for (const { pid } of rowsOf(true)) unlessGone(() => process.kill(pid, "SIGKILL"));
       },
@@ -138,7 +165,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
   }
   return {
     open,
-    /** Forgets the output of `ps`. Until then, one run of it serves every tree. */
+    /** Forgets the list of all processes. Until then, one listing serves every tree. */
     refresh(): void {
       table = undefined;
     },

@@ -40,9 +40,25 @@ interface Watcher {
 
 const watchers = new Map<Route, Watcher>();
 
+const hasProc = () => fs.existsSync(`/proc/self/task/${process.pid}/stat`);
+
 export function watchRoute(): Route {
-  const hasProc = fs.existsSync(`/proc/self/task/${process.pid}/stat`);
-  return hasProc && process.env.GLOVEBOX_MEMORY_WATCH !== "ps" ? "proc" : "ps";
+  return hasProc() && process.env.GLOVEBOX_MEMORY_WATCH !== "ps" ? "proc" : "ps";
+}
+
+let procTrees: Trees | undefined;
+
+/** A process and its descendants, as /proc has them. None where there is no /proc. */
+export function pidsOf(root: Root): number[] {
+  if (!hasProc()) return [];
+  procTrees ??= processTrees("proc", fs, childProcess);
+  procTrees.refresh();
+  const tree = procTrees.open(root);
+  try {
+    return tree.pids();
+  } finally {
+    tree.close();
+  }
 }
 
 function sharedCells(count: number): Int32Array {

@@ -95,8 +95,7 @@ export class Core {
       throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
     };
     const supervisor = new Supervisor(
-      ({ start }) =>
-        launch(walls(), { runtime: start.folder, nodeFlags: start.nodeFlags, jailed: walls().jail !== undefined }),
+      ({ start }) => launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined }),
       limits,
     );
     const log = (line: LogLine) => void hooks.emit("plugin.log", line);

@@ -6,6 +6,7 @@ import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { scopeOf } from "../../src/values/scope.ts";
+import { refuseClosedTargets } from "../authority/closed.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
 import { type Grantee, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
@@ -37,6 +38,7 @@ export async function grant(
 ): Promise<PluginAuthority> {
   const subject = requireShown(await subjectOf(core, id, code.version), code);
   const read = readGrant(given, subject.manifest);
+  refuseClosedTargets([read], core.store.dataDir);
   await core.store.write(() => core.store.decisions.grant(subject, read));
   return describeAuthority(subject);
 }

@@ -80,7 +80,7 @@ export class Runs {
     return summaryOf(this.#core.store.runs.get(id));
   }
 
-  /** Ends the run for good, and settles once it has stopped. */
+  /** Ends the run for good, and settles once it has stopped. It then rejects if a job could not be cancelled. */
   async cancel(id: string, options: NoOptions = {}): Promise<RunSummary> {
     readOptions(NO_OPTIONS, options, "runs.cancel()");
     await this.#core.runner.stop(id, "cancel");

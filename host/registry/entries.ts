@@ -2,12 +2,13 @@
 
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { optionalText, optionsOf, readOption, readOptions } from "../../src/formats/options.ts";
 import { list, shorthand } from "../../src/formats/shape.ts";
+import { printable } from "../../src/values/text.ts";
 import {
   AUTHORITY_FIELDS,
   type AuthorityOptions,
@@ -15,6 +16,7 @@ import {
   mergeDecisions,
   readDecisions,
 } from "../authority/authority.ts";
+import { refuseClosedTargets } from "../authority/closed.ts";
 import { type Decisions, unrevoked } from "../authority/revocation.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
@@ -104,7 +106,9 @@ export class Opener {
     const plugins: LoadedPlugin[] = [];
     for (const each of await discover(path)) {
       const real = realpathSync(each);
-      const found = await this.package(each);
+      const named = (error: unknown) => Promise.reject(each === resolve(path) ? error : naming(each, error));
+      const opened = await this.package(each).catch(named);
+      const found = { ...opened, build: () => opened.build().catch(named) };
       plugins.push(this.#plugin(found, "path", keyOf("path", real, found.manifest.id), options, real));
     }
     return plugins;
@@ -139,7 +143,7 @@ export class Opener {
       ready?.producer.digest ?? spec.digest,
       spec.decisions,
     );
-    const decisions = { ...mergeDecisions(given, readDecisions(options, spec.manifest)), asOf: given.asOf };
+    const decisions = { ...mergeDecisions(given, this.#decisions(options, spec.manifest)), asOf: given.asOf };
     const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
     return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
   }
@@ -147,6 +151,12 @@ export class Opener {
   /** Gives these settings to every later installed version of the plugin. */
   keepConfig({ manifest, spec }: LoadedPlugin, config: PluginConfig): void {
     this.#configs.set(manifest.id, { ...config, custom: spec.settings.custom });
+  }
+
+  #decisions(options: PluginOptions, manifest: Manifest): Decisions {
+    const decisions = readDecisions(options, manifest);
+    refuseClosedTargets(decisions.grants, this.#around.store.dataDir);
+    return decisions;
   }
 
   #plugin(found: PluginPackage, origin: Origin, storeKey: string, options: PluginOptions, path?: string): LoadedPlugin {
@@ -162,7 +172,7 @@ export class Opener {
     options: PluginOptions,
     path: string | undefined,
   ): PluginSpec {
-    const decisions = { ...readDecisions(options, manifest), asOf: this.#around.store.revocations.latest() };
+    const decisions = { ...this.#decisions(options, manifest), asOf: this.#around.store.revocations.latest() };
     if (!this.#safeMode) decisions.grants.push(...manifest.permissions.map((permission) => ({ permission })));
     const settings = settingsFor(manifest, options.config ?? {}, this.#around.limits);
     return { manifest, origin, path, build, decisions, settings, storeKey };
@@ -187,6 +197,14 @@ async function buildChecked(found: PluginPackage): ReturnType<PluginPackage["bui
     "LOAD_FAILED",
     `${found.manifest.id} lacks packages that it depends on:\n${missing.join("\n")}`,
   );
+}
+
+/** In a folder of plugins, an error about `plugin.yaml` or `index.ts` could be about any of them. */
+function naming(path: string, error: unknown): unknown {
+  if (!(error instanceof GloveboxError) || error.message.includes(path)) return error;
+  return new GloveboxError(error.code, `The plugin ${printable(path)} cannot be loaded:\n${error.message}`, {
+    cause: error,
+  });
 }
 
 function keyOf(...parts: string[]): string {

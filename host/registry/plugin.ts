@@ -12,7 +12,7 @@ import type { Bundle } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
 import { Health } from "./health.ts";
-import type { Settings } from "./settings.ts";
+import { type Settings, timeZoneOf } from "./settings.ts";
 
 /** `loaded` is from `plugins.load()`: it claims no names, and has no stored decisions. */
 export type Origin = "builtin" | "installed" | "path" | "loaded";
@@ -142,7 +142,7 @@ export class LoadedPlugin {
       producer: { plugin: id, version, digest },
       authority: new Authority(manifest, digest, decisions, origin === "loaded" ? undefined : store),
       pool: supervisor.open({
-        ...{ id, runtime, code, config, memoryMb, priority },
+        ...{ id, runtime, code, config, memoryMb, priority, timeZone: timeZoneOf(manifest, settings) },
         log: (level, message) => log({ plugin: id, call: null, level, message }),
       }),
     };

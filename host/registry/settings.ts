@@ -2,6 +2,7 @@ import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { optionsOf, readOption, wholeNumber } from "../../src/formats/options.ts";
+import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import { PluginPriority } from "../../src/metadata/enums.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
@@ -15,11 +16,15 @@ export interface PluginConfig {
   priority?: number;
   /** More tries after a crash or a timeout. Never for evaluations or `action` plugins. */
   retries?: number;
+  /** An IANA name, such as `Europe/Oslo`. Default: the kernel's own. An evaluator's is always UTC. */
+  timeZone?: string;
   /** The plugin gets this as `config`. */
   custom?: Record<string, unknown>;
 }
 
-export interface Settings extends Required<PluginConfig> {
+export interface Settings extends Required<Omit<PluginConfig, "timeZone">> {
+  /** Only if the operator named one. See `timeZoneOf`. */
+  timeZone?: string;
   custom: JsonObject;
 }
 
@@ -28,6 +33,7 @@ const CONFIG = optionsOf({
   memoryMb: wholeNumber(8),
   priority: wholeNumber(0),
   retries: wholeNumber(0),
+  timeZone: z.string().optional(),
   custom: z.custom(isObject, "must be an object.").optional(),
 });
 
@@ -44,6 +50,30 @@ export function settingsFor(manifest: Manifest, config: PluginConfig, limits: Li
     memoryMb: config.memoryMb ?? Math.min(manifest.limits.memoryMb ?? usualMb, limits.maxMemoryMb),
     priority: config.priority ?? PluginPriority.NORMAL,
     retries: manifest.type === "action" ? 0 : (config.retries ?? 0),
+    ...(config.timeZone !== undefined && { timeZone: readTimeZone(config.timeZone) }),
     custom: JSON.parse(JSON.stringify(custom)),
   };
+}
+
+export function timeZoneOf({ type }: Manifest, { timeZone }: Settings): string {
+  return type === "evaluator" ? "UTC" : (timeZone ?? ianaName(undefined) ?? "UTC");
+}
+
+function readTimeZone(given: string): string {
+  const name = ianaName(given);
+  if (name) return name;
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    `config.timeZone must be an IANA name such as "Europe/Oslo", not ${quote(given)}.`,
+  );
+}
+
+/** As `TZ` must spell it. With no argument, this process's own zone. An offset such as +05:30 has no name. */
+function ianaName(timeZone: string | undefined): string | undefined {
+  try {
+    const name = new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
+    return /^(?!Etc\/Unknown)[A-Z]/.test(name) ? name : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,11 +1,8 @@
 import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract.ts";
-import type { Scope } from "../../src/values/scope.ts";
-import type { Saved } from "../executors/lifecycle.ts";
 import type { Placement } from "../executors/placed.ts";
-import type { Invoker } from "../invoke/invoke.ts";
-import type { Catalogue } from "../registry/registry.ts";
 import type { RunStatus } from "../store/index.ts";
+import { abandonJobs } from "./abandon.ts";
 import { type RunContext, resolveReferences } from "./context.ts";
 import { type Close, closeEvaluations, ensureEvaluation, scoreFinals } from "./evaluations.ts";
 import { Reasoning } from "./reason.ts";
@@ -72,18 +69,12 @@ export async function drive(run: RunContext): Promise<RunStatus> {
     } else error ??= errorInfo(record.budget.exceeded("wall_seconds", "none is left"));
     return store.runs.update(scope.runId, { ...standing, ...scores, status, error }).status;
   });
-  if (verdict !== "paused") await abandonJobs(run.calls.invoker, run.plugins, scope, jobs);
+  for (const { plugin, message } of verdict === "paused"
+    ? []
+    : await abandonJobs(run.calls.invoker, run.plugins, scope, jobs)) {
+    process.emitWarning(`A job of ${plugin} may still be with its scheduler: ${message}`, "GloveboxWarning");
+  }
   return verdict;
-}
-
-/** Never rejects. A launched job that this misses stops itself when the run's folders are erased. */
-export async function abandonJobs(invoker: Invoker, catalogue: Catalogue, scope: Scope, jobs: Saved[]): Promise<void> {
-  await Promise.allSettled(
-    jobs.map(async (saved) => {
-      const executor = catalogue.plugin(saved.executor);
-      if (executor) await (await import("../calls/job.ts")).abandonJob(invoker, executor, scope, saved);
-    }),
-  );
 }
 
 /** Says whether all of it was done. */

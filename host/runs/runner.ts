@@ -2,6 +2,7 @@ import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import { abortSignal, anything, callback } from "../../src/formats/shape.ts";
+import type { LogLine } from "../../src/values/result.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
 import type { Calls } from "../calls/calls.ts";
 import { observe } from "../calls/hooks.ts";
@@ -11,6 +12,7 @@ import type { Registry } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
 import type { RunRequest } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
+import { abandonJobs, isFailedCancel } from "./abandon.ts";
 import { checkRun } from "./check.ts";
 import type { RunContext } from "./context.ts";
 import { Control } from "./control.ts";
@@ -19,8 +21,8 @@ import { RunInputs } from "./inputs.ts";
 import { RunPlugins } from "./plugins.ts";
 import { openJobs, RunRecord } from "./record.ts";
 import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
-import { type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
-import { abandonJobs, drive } from "./run.ts";
+import { everyStep, type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
+import { drive } from "./run.ts";
 import { createRun, readSetup, type Setup, type StoredContract } from "./setup.ts";
 
 interface DriveOptions {
@@ -109,13 +111,17 @@ export class Runner {
     });
   }
 
-  /** Works on any process's run, and settles once it has stopped. */
+  /** Works on any process's run, and settles once it has stopped. Throws if it has, but a job of it could not be cancelled. */
   async stop(runId: string, request: RunRequest): Promise<void> {
     const { store } = this.#services.environment;
     // A driver cancels its own jobs.
-    const jobs = store.runs.get(runId).status === "running" ? [] : openJobs(store, runId);
+    const hasDriver = store.runs.get(runId).status === "running";
+    const jobs = hasDriver ? [] : openJobs(store, runId);
     const { endedAt, startedAt } = await stopRun(store, runId, request);
     if (endedAt === undefined) return;
+    const failures: LogLine[] = [];
+    for (const { result } of hasDriver ? everyStep(store, runId) : [])
+      failures.push(...result.logs.filter(isFailedCancel));
     if (jobs.length > 0) {
       const plugins = new RunPlugins(this.#registry);
       const executors = readSetup(store, runId).plugins.filter(({ id }) =>
@@ -123,10 +129,17 @@ export class Runner {
       );
       // The run is cancelled whether or not its executors can still be loaded.
       await plugins.restore(executors, startedAt, store, []).catch(() => {});
-      await abandonJobs(this.#calls.invoker, plugins, scopeOf({ runId }), jobs);
+      failures.push(...(await abandonJobs(this.#calls.invoker, plugins, scopeOf({ runId }), jobs)));
       await plugins.close();
     }
     await this.#services.eraseStores({ runId });
+    if (failures.length === 0) return;
+    const causes = new Set(failures.map(({ plugin, message }) => `${plugin}: ${message}`));
+    const problem = `The run ${runId} has ended, but ${failures.length} of its jobs could not be cancelled`;
+    throw new GloveboxError(
+      "UNAVAILABLE",
+      [`${problem}. Cancel what is left with the scheduler's own command.`, ...causes].join("\n"),
+    );
   }
 
   /** Leaves every run paused. */

@@ -8,6 +8,7 @@ import type { Step } from "../calls/call.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
+import { abandonJobs } from "./abandon.ts";
 import type { RunContext } from "./context.ts";
 import type { Flight } from "./control.ts";
 import type { StepReport } from "./report.ts";
@@ -51,6 +52,7 @@ class RunStep implements Step {
   #route: Route | undefined;
   #candidate: string | undefined;
   #attemptId: string | undefined;
+  #isPickedUp = false;
   /** Set once the step has begun. */
   #claim: Claim | undefined;
   #outcome: { report: StepReport | undefined } | undefined;
@@ -70,6 +72,9 @@ class RunStep implements Step {
     this.durability = {
       key: `${scope.runId}/${plan.id}`,
       saved: record.begun.get(plan.id)?.saved,
+      pickUp: () => {
+        this.#isPickedUp = true;
+      },
       isPausing: () => control.isPausing,
       async save(saved) {
         const begun = record.begun.get(plan.id);
@@ -100,6 +105,11 @@ class RunStep implements Step {
       if (result.error?.code === "STORE_FAILED") throw new GloveboxError("STORE_FAILED", result.error.message);
       if (!this.#outcome) {
         await this.#pauseForOutage(result);
+        // A resumed step that is refused would end with its job still running, and no record of it.
+        const saved = this.durability?.saved;
+        if (saved && !this.#isPickedUp && !this.#staysOpen(result)) {
+          result.logs = [...result.logs, ...(await abandonJobs(calls.invoker, this.#run.plugins, scope, [saved]))];
+        }
         await store.write(() => this.keep(result));
       }
     } finally {
@@ -147,8 +157,7 @@ class RunStep implements Step {
     const { record, control, store } = this.#run;
     const { id, position, capability, inputs } = this.#plan;
     const route = this.#route;
-    const isCutShort = result.error !== undefined && this.#flight.controller.signal.aborted;
-    if (isCutShort && (control.isPausing || !this.#claim)) {
+    if (this.#staysOpen(result)) {
       const begun = record.begun.get(id);
       this.#outcome = { report: undefined };
       if (!this.#claim || !begun || begun.saved !== undefined) return;
@@ -160,7 +169,8 @@ class RunStep implements Step {
       return;
     }
     const overdraft = record.budget.overdraft(this.#settle(result));
-    const outOfTime = isCutShort && control.stop === "time" && record.budget.exceeded("wall_seconds", "none is left");
+    const outOfTime =
+      this.#isCutShort(result) && control.stop === "time" && record.budget.exceeded("wall_seconds", "none is left");
     const refusal = overdraft || outOfTime;
     const error = refusal ? errorInfo(refusal) : result.error;
     const isAttempt = this.#attemptId !== undefined;
@@ -178,6 +188,15 @@ class RunStep implements Step {
     const kept = hidden.map(({ id, name, sha256, size }) => ({ id, name, sha256, size }));
     record.finish({ id, position, result: report, ...(kept.length > 0 && { hidden: kept }) });
     this.#outcome = { report };
+  }
+
+  #isCutShort({ error }: CallResult): boolean {
+    return error !== undefined && this.#flight.controller.signal.aborted;
+  }
+
+  /** It gets no report, and a resume takes it again. */
+  #staysOpen(result: CallResult): boolean {
+    return this.#isCutShort(result) && (this.#run.control.isPausing || !this.#claim);
   }
 
   /** A model that is down is no verdict on the run. The step is cut short, and so runs again on resume. */

@@ -7,8 +7,8 @@ import type { PackageOptions, Packaging } from "../packages/index.ts";
 
 export interface RuntimeDescriptor {
   packaging: Packaging;
-  /** Its folder in sandbox/, whose `runtime.ts` its processes load, and the flags that Node needs for it. */
-  start: { folder: Runtime; nodeFlags: string[] };
+  /** Its folder in sandbox/, whose `runtime.ts` its processes load, and what Node needs for it. */
+  start: { folder: Runtime; nodeFlags: string[]; needsEtc?: boolean };
   /** Whether scopes may share a process. They may only if the runtime has a wall of its own between them. */
   placement: "shared" | "perScope";
   /** The limit that applies where a manifest names no `memory_mb`. */
@@ -26,7 +26,7 @@ const RUNTIMES: Record<Runtime, RuntimeDescriptor> = {
   },
   worker: {
     packaging: { hasNodeApi: true },
-    start: { folder: "worker", nodeFlags: ["--allow-worker"] },
+    start: { folder: "worker", nodeFlags: ["--allow-worker"], needsEtc: true },
     placement: "perScope",
     defaultMemory: "workerMemoryMb",
     needsJail: { request: "run with Node's API, held in by the jail alone" },

@@ -68,7 +68,7 @@ export interface ArtifactView {
 function scopeArtifacts({ artifacts, runs }: Store, scope: Scope): ArtifactView {
   // A run that scores every row relies on no plugin answering a score with another attempt.
   const isShown = ({ kind }: ArtifactRecord) =>
-    kind !== EVALUATION_RESULT_KIND || !scope.runId || !runs.get(scope.runId).hidesScores;
+    kind !== EVALUATION_RESULT_KIND || !scope.runId || !runs.find(scope.runId)?.hidesScores;
   return {
     list: () => artifacts.list(scope).filter(isShown),
     get(id) {

@@ -16,3 +16,8 @@ export function defaultDataDir(): string {
 export function cacheDir(): string {
   return process.env.GLOVEBOX_CACHE_DIR || envPaths("glovebox", { suffix: "" }).cache;
 }
+
+/** The operator may make it a link, so that a cluster's nodes share this and nothing else of the data folder. */
+export function jobsFolder(dataDir: string): string {
+  return join(dataDir, "jobs");
+}

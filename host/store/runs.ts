@@ -146,9 +146,15 @@ export class Runs implements Part {
   }
 
   get(id: string): StoredRun {
+    const run = this.find(id);
+    if (!run) throw noSuchRun(id);
+    return run;
+  }
+
+  /** A placed step has its run's scope, in a store that does not hold the run. */
+  find(id: string): StoredRun | undefined {
     const row = this.#db.get<Row>("SELECT seq, driver, record FROM runs WHERE id = ?", id);
-    if (!row) throw noSuchRun(id);
-    return this.#toRun(row);
+    return row && this.#toRun(row);
   }
 
   contract(id: string): JsonObject {

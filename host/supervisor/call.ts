@@ -18,6 +18,7 @@ export interface Program {
   code: string;
   config: JsonObject;
   memoryMb: number;
+  timeZone: string;
   /** When processes are scarce, a higher one is served first. */
   priority: number;
   /** Lines that belong to no call, and the last words of a process that died. */

@@ -247,9 +247,9 @@ export class PluginProcess implements Holder, Listener {
     this.kill(`it broke the protocol with ${error.message}`);
   }
 
-  #load({ config, memoryMb, code }: Program): void {
+  #load({ config, memoryMb, timeZone, code }: Program): void {
     this.confined.startWatch(killCeiling(memoryMb, 0, this.#limits));
-    const setup: Setup = { config, memoryMb, limits: this.#limits };
+    const setup: Setup = { config, memoryMb, timeZone, limits: this.#limits };
     this.#channel.send([Message.LOAD, JSON.stringify(setup), code]);
   }
 

@@ -4,6 +4,7 @@ import type { Capability, Manifest } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult, parseReturned } from "../../src/formats/result.ts";
 import { suggest } from "../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
+import { causesOf } from "../../src/values/causes.ts";
 import { describeFault, findJsonFault, isObject } from "../../src/values/json.ts";
 import { readTestFile, type TestCallOptions } from "./shared.ts";
 
@@ -56,5 +57,11 @@ export function checkResult(capability: Capability, returned: unknown): CheckedR
 export function describeThrown(thrown: unknown): ErrorInfo {
   if (thrown instanceof GloveboxError) return errorInfo(thrown);
   const { code, stack } = Object(thrown);
-  return { code: "PLUGIN_THREW", message: messageOf(thrown), stack, ...(code && { pluginCode: String(code) }) };
+  const message = messageOf(thrown);
+  return {
+    code: "PLUGIN_THREW",
+    message: message + causesOf(thrown, message),
+    stack,
+    ...(code && { pluginCode: String(code) }),
+  };
 }

@@ -14,6 +14,7 @@ import {
   type RunOptions,
   type RunReport,
 } from "../kernel/index.ts";
+import { closeAsUsual } from "../kernel/scratch.ts";
 import { serveModel } from "./model.ts";
 import {
   mapValues,
@@ -67,12 +68,14 @@ export async function sandboxed(folder: string | URL, options: SandboxOptions = 
     return rm(dataDir, { recursive: true, force: true });
   };
   const entry = { path, ...authority, config: { custom: config } };
-  const kernel = await Kernel.open({ dataDir, api, limits, llm: model?.llm, plugins: [entry, ...plugins] }).catch(
-    async (error: unknown) => {
-      await cleanUp();
-      throw error;
-    },
-  );
+  let kernel: Kernel;
+  try {
+    await closeAsUsual(dataDir);
+    kernel = await Kernel.open({ dataDir, api, limits, llm: model?.llm, plugins: [entry, ...plugins] });
+  } catch (error) {
+    await cleanUp();
+    throw error;
+  }
   return {
     manifest,
     kernel,

@@ -6,6 +6,16 @@ export interface Handle {
   /** Null if Slurm had forgotten the job before its id was stored. */
   id: number | null;
   env: Record<string, string>;
+  /** The clusters that may have it, if that is not simply the local one. */
+  clusters?: string[];
+}
+
+export interface QueuedJob {
+  id: number;
+  state: string;
+  /** Why it is pending. */
+  reason: string;
+  cluster: string | undefined;
 }
 
 const FAILED = "SLURM_FAILED";
@@ -22,11 +32,24 @@ export async function slurm(ctx: Context, env: Handle["env"], program: string, a
   throw Object.assign(new Error(`${program} failed with status ${exitCode}: ${stderr.trim()}`), { code: FAILED });
 }
 
+/** One cluster at a time, since scancel takes no more. */
+function on(cluster: string | undefined, args: string[]): string[] {
+  return cluster === undefined ? args : [`--clusters=${cluster}`, ...args];
+}
+
 /** Nothing if Slurm does not know the job: it forgets one some minutes after its end. */
-export async function find(ctx: Context, { name, env }: Handle): Promise<{ id: number; state: string } | undefined> {
-  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i %T %N"];
-  const lines = (await slurm(ctx, env, "squeue", args)).split("\n");
-  // Slurm lists a submission that it refused too, as a job that failed on no node.
-  const [, id, state] = /^(\d+) (\w+)/.exec(lines.find((line) => !/^\d+ FAILED\s*$/.test(line)) ?? "") ?? [];
-  return state === undefined ? undefined : { id: Number(id), state };
+export async function find(ctx: Context, { name, env, clusters }: Handle): Promise<QueuedJob | undefined> {
+  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i|%T|%N|%r"];
+  for (const cluster of clusters ?? [undefined]) {
+    const listed = await slurm(ctx, env, "squeue", on(cluster, args));
+    for (const [, id, state = "", nodes, reason = ""] of listed.matchAll(/^(\d+)\|(\w+)\|(.*?)\|(.*)$/gm)) {
+      // Slurm lists a submission that it refused too, as a job that failed on no node.
+      if (state !== "FAILED" || nodes) return { id: Number(id), state, reason, cluster };
+    }
+  }
+  return undefined;
+}
+
+export async function cancel(ctx: Context, { name, env, clusters }: Handle): Promise<void> {
+  for (const cluster of clusters ?? [undefined]) await slurm(ctx, env, "scancel", on(cluster, [`--name=${name}`]));
 }

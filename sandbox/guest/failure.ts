@@ -1,5 +1,6 @@
 import type { Limits } from "../../src/limits.ts";
 import type { Failure } from "../../src/protocol/payloads.ts";
+import { causesOf } from "../../src/values/causes.ts";
 import { cut } from "../../src/values/text.ts";
 
 /** Thrown by the guest's own checks, to end a call with a code other than `PLUGIN_THREW`. */
@@ -9,19 +10,6 @@ export class GuestFault {
   constructor(code: Failure["code"], message: string, more?: Partial<Failure>) {
     this.failure = { ...more, code, message };
   }
-}
-
-const MAX_CAUSES = 3;
-
-/** A message such as "fetch failed" says nothing without these. One that is quoted already is left out. */
-function causesOf(thrown: unknown, said: string): string {
-  let text = "";
-  let { cause } = Object(thrown);
-  for (let depth = 0; cause && depth < MAX_CAUSES; depth++, cause = cause.cause) {
-    const message: unknown = typeof cause === "string" ? cause : cause.message;
-    if (typeof message === "string" && !(said + text).includes(message)) text += `\nCaused by: ${message}`;
-  }
-  return text;
 }
 
 /** Anything can be thrown, even a value whose getters throw. */

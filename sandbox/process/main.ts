@@ -45,6 +45,8 @@ function receive(message: ToProcess): void {
   switch (message[0]) {
     case LOAD: {
       const setup: Setup = JSON.parse(message[1]);
+      // A spare process learns its plugin only now. Node passes TZ on to ICU, which every isolate and thread asks.
+      Object.assign(process.env, { TZ: setup.timeZone, HOME: "/" });
       reporter = new Reporter(outbox, setup.limits);
       runtime = loadPlugin(setup, message[2], reporter);
       break;

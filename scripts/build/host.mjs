@@ -1,6 +1,6 @@
 // The kernel and the command line. A package in `dependencies` is installed with Glovebox. Of one in
 // `devDependencies`, only the code that is used is bundled, which keeps an install small.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
@@ -72,7 +72,12 @@ export async function build() {
       ...forNode,
       entryPoints: { database: "host/services/database/helper/main.ts", maintenance: "host/store/maintenance-main.ts" },
     }),
+    esbuild.build({ ...forNode, entryPoints: { preflight: "host/kernel/preflight.ts" } }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);
+  // Written afterwards, since esbuild puts the imports of its chunks before all others.
+  for (const file of ["index.js", "testing.js"].map((name) => join(ROOT, "dist", name))) {
+    writeFileSync(file, `import "./preflight.js";\n${readFileSync(file, "utf8")}`);
+  }
 }

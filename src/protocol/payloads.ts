@@ -9,6 +9,7 @@ import type { EvaluationFacts } from "./evaluation.ts";
 export interface Setup {
   config: JsonObject;
   memoryMb: number;
+  timeZone: string;
   limits: Limits;
 }
 

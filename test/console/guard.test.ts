@@ -155,6 +155,8 @@ test("bad input gets an error that names the cause", async () => {
   const { kernel, port, send, read, change, upload, authorised } = await served({ engine: false, limits });
   const message = async (answer) => (await answer).json.error.message;
   expect(await message(send("POST", "/api/change/disable", authorised, "{"))).toContain("not JSON");
+  const long = '{"id":2574604874062343519}';
+  expect(await message(send("POST", "/api/change/disable", authorised, long))).toContain("cannot hold exactly");
   expect(await message(change("disable", { id: 1 }))).toContain("at id");
   expect(await message(change("disable", { id: "x".repeat(5_000) }))).toContain("too large");
   expect(await message(read("runs", { cursor: -1 }))).toContain("at cursor");

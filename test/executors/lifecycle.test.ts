@@ -23,7 +23,11 @@ async function scheduled(options = {}) {
     }`,
     { permissions: ["user_data_access"], api: ["tell"] },
   );
-  const tell = (call) => scheduler.calls.push(call) && scheduler.state;
+  const tell = (call) => {
+    scheduler.calls.push(call);
+    if (call[0] === scheduler.failing) throw new Error("The scheduler is down.");
+    return scheduler.state;
+  };
   const kernel = await open({ plugins: [{ path, grants: ["user_data_access"], ...options }], api: { tell } });
   const count = (method) => scheduler.calls.filter(([each]) => each === method).length;
   return { kernel, scheduler, count };
@@ -80,6 +84,31 @@ test.each(["running", "paused"])("cancelling a %s run cancels its job", async (s
   expect((await kernel.runs.cancel(runId)).status).toBe("cancelled");
   await running;
   expect([count("cancel"), count("cleanup")]).toEqual([1, 1]);
+});
+
+test.each(["running", "paused"])("cancelling a %s run says so if its job could not be cancelled", async (status) => {
+  const { kernel, scheduler, count } = await scheduled();
+  const pause = new AbortController();
+  const running = kernel.run(project(ONE_JOB), { pauseSignal: pause.signal });
+  await soon(() => count("poll") > 0);
+  if (status === "paused") pause.abort() ?? (await running);
+  scheduler.failing = "cancel";
+  const [{ runId }] = await kernel.runs.list();
+  await expect(kernel.runs.cancel(runId)).rejects.toThrow(/1 of its jobs could not be cancelled.*acme\.queue/s);
+  await running;
+  expect((await kernel.runs.show(runId)).status).toBe("cancelled");
+});
+
+test("a resumed step that is refused cancels the job that it had submitted", async () => {
+  const { kernel, count } = await scheduled();
+  const pause = new AbortController();
+  const running = kernel.run(project(ONE_JOB), { pauseSignal: pause.signal });
+  await soon(() => count("poll") > 0);
+  pause.abort();
+  const { runId } = await running;
+  kernel.on("call.before", () => Promise.reject(new Error("Not now.")));
+  const { status } = await kernel.runs.resume(runId);
+  expect([status, count("submit"), count("cancel"), count("cleanup")]).toEqual(["failed", 1, 1, 1]);
 });
 
 test("a poll that gives no state fails the job, and cancels it", async () => {

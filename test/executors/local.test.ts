@@ -62,7 +62,15 @@ jailTest("a job inherits no environment, and no shell reads its words", async ()
   expect((await textsOf(kernel, printed))["stdout.txt"]).toBe(`${words.join("|")}|`);
   const env = await kernel.call("executor.local", { job_spec: { command: ["env"], env: { MINE: "$HOME" } } });
   const lines = (await textsOf(kernel, env))["stdout.txt"].trim().split("\n");
-  expect(lines.map((line) => line.split("=")[0]).sort()).toEqual(["HOME", "LANG", "MINE", "PATH", "TMPDIR"]);
+  expect(lines.map((line) => line.split("=")[0]).sort()).toEqual([
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "MINE",
+    "PATH",
+    "TMPDIR",
+    "USER",
+  ]);
   expect(lines).toContain("MINE=$HOME");
 });
 

@@ -49,7 +49,7 @@ describe.each(RUNTIMES)("programs in the %s runtime", (runtime) => {
       { exitCode: 3, stdout: "", stderr: "a\nb\n" },
       "naïve",
       "$HOME; *||",
-      ["A", "HOME", "LANG", "PATH", "TMPDIR"],
+      ["A", "HOME", "LANG", "LOGNAME", "PATH", "TMPDIR", "USER"],
       143,
     ]);
   });

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, linkSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { cacheDir } from "../../host/store/layout.ts";
 import { MiB } from "../../src/limits.ts";
@@ -119,7 +119,7 @@ test("the data folder, the engine's cache and a target's source stay closed insi
       const codes = await Promise.all(tries.map(codeOf));
       return [[...new Set(codes)], (await files.list("${dir}")).map(({ name }) => name), await files.list("${dir}/a")];`,
   };
-  const grants = [...inFolder(dir), { permission: "file_read", targets: [cacheDir()] }];
+  const grants = [...inFolder(dir), { permission: "file_read", targets: [dirname(cacheDir())] }];
   const { kernel, run } = await granted(grants, handlers, { kernel: { dataDir: join(dir, "a", "data") } });
   expect(await run("labels")).toContain("CANARY");
   await close(kernel);

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { jobFolders, processesWith, prying, sh, textsOf, uniqueSeconds } from "../executors/support.ts";
 import { CANARY, driver, GUESSER, holdout, part, project, score } from "../runs/support.ts";
@@ -132,6 +133,77 @@ describe("a cluster", () => {
     expect([(await kernel.runs.resume(runId, { onProgress })).status, submissions()]).toEqual(["succeeded", 1]);
   });
 
+  test("a pending job shows its reason, and one that can never start fails with it and leaves the queue", async () => {
+    const kernel = await slurm();
+    const partition = (...settings) => cluster.run("scontrol", "update", "PartitionName=main", ...settings);
+    onTestFinished(() => partition("State=UP", "MaxTime=UNLIMITED"));
+    await partition("State=DOWN");
+    const onProgress = (_, message) =>
+      message.endsWith("pending (PartitionDown)") && partition("State=UP", "MaxTime=5");
+    expect((await kernel.call("executor.slurm", sh("true", { timeout_seconds: 60 }), { onProgress })).success).toBe(
+      true,
+    );
+    const { error } = await kernel.call("executor.slurm", sh("true", { timeout_seconds: 600 }));
+    expect(error).toMatchObject({ pluginCode: "JOB_REFUSED", message: expect.stringContaining("PartitionTimeLimit") });
+    expect(await cluster.stateOf(lastJob())).toBe("CANCELLED");
+  });
+
+  test("time in which a job is suspended does not count against it", async () => {
+    const kernel = await slurm();
+    const call = kernel.call("executor.slurm", { job_spec: { ...GATED.job_spec, timeout_seconds: 12 } });
+    const release = await begun(kernel.dataDir);
+    await cluster.run("scontrol", "suspend", `${lastJob()}`);
+    await sleep(14_000);
+    await cluster.run("scontrol", "resume", `${lastJob()}`);
+    // Long enough for the script to look at the time again.
+    await sleep(2_500);
+    release();
+    expect((await call).error).toBeUndefined();
+  });
+
+  test("a job has Slurm's own limit on open files, and knows its user and localhost", async () => {
+    const kernel = await slurm();
+    const bare = folder();
+    const id = await cluster.run(
+      "sbatch",
+      "--parsable",
+      "--propagate=NONE",
+      `--output=${bare}/said`,
+      "--wrap=ulimit -n",
+    );
+    await cluster.reaches(id, "COMPLETED");
+    const limit = readFileSync(`${bare}/said`, "utf8");
+    expect(Number(limit)).toBeGreaterThan(1024);
+    const result = await kernel.call("executor.slurm", sh("ulimit -n; whoami; getent hosts localhost >/dev/null"));
+    expect([result.error, (await textsOf(kernel, result))["stdout.txt"]]).toEqual([undefined, `${limit}nobody\n`]);
+  });
+
+  test("a job that --clusters sends elsewhere is followed there, and cancelled there", async () => {
+    const other = await startCluster();
+    onTestFinished(() => other.stop());
+    onTestFinished(cluster.joinTo("other", other));
+    const kernel = await slurm({ plugins: [{ ...SLURM, config: { custom: { sbatch: ["--clusters=other"] } } }] });
+    const before = cluster.submitted();
+    const controller = new AbortController();
+    const said = [];
+    const onProgress = (_, message) => said.push(message) && message.endsWith("running") && controller.abort();
+    const { error } = await kernel.call("executor.slurm", GATED, { signal: controller.signal, onProgress });
+    expect([error.code, cluster.submitted(), said.at(-1)]).toEqual(["CANCELLED", before, "Slurm job 1: running"]);
+    await other.reaches(1, "CANCELLED");
+    expect((await kernel.call("executor.slurm", sh("true"))).observations).toEqual({ exit_code: 0, job_id: 2 });
+  });
+
+  test("runs cancel fails with scancel's words when that fails", async () => {
+    const { kernel, runId } = await killedInMidJob({ beforeStoring: false });
+    const scancel = join(cluster.env.PATH.split(":")[0], "scancel");
+    const working = readFileSync(scancel);
+    onTestFinished(() => writeFileSync(scancel, working));
+    writeFileSync(scancel, "#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n");
+    const { status, stderr } = await cli(["runs", "cancel", runId, "--data-dir", kernel.dataDir]);
+    expect([status, (await kernel.runs.show(runId)).status]).toEqual([1, "cancelled"]);
+    expect(stderr).toMatch(/could not be cancelled.*Unable to contact/s);
+  });
+
   test("Slurm's own time limit is a TIMEOUT too", async () => {
     const kernel = await slurm();
     const call = kernel.call("executor.slurm", GATED);
@@ -221,9 +293,11 @@ describe("a cluster", () => {
     expect(lines.map((line) => line.split("=")[0]).sort()).toEqual([
       "HOME",
       "LANG",
+      "LOGNAME",
       "PATH",
       "SBATCH_PARTITION",
       "TMPDIR",
+      "USER",
     ]);
     expect(lines).toContain("SBATCH_PARTITION=$HOME");
   });
@@ -329,6 +403,25 @@ describe("a cluster", () => {
     expect(step.logs).toMatchObject([{ plugin: "rich", message: "making" }]);
     const failed = await kernel.run(placing({ id: "s", capability: "fail", executor: "executor.slurm" }));
     expect(failed.steps[0].error).toMatchObject({ code: "PLUGIN_THREW", pluginCode: "MINE" });
+  });
+
+  test("a placed step's store is open only on its node's own disk, and is gone once the job is cancelled", async () => {
+    const kernel = await slurm();
+    const waiter = part("waiter", { wait: "await new Promise((resolve) => setTimeout(resolve, 25_000));" });
+    const controller = new AbortController();
+    const steps = [{ id: "s", capability: "wait", executor: "executor.slurm" }];
+    const running = kernel.run(project({ steps }, [waiter]), { signal: controller.signal });
+    const noted = () =>
+      jobFolders(kernel.dataDir)
+        .map((home) => join(home, "control/local"))
+        .find(existsSync);
+    const local = await cluster.until(() => noted() && readFileSync(noted(), "utf8"));
+    await cluster.until(() => existsSync(join(local, "store.db-wal")));
+    const shared = readdirSync(join(kernel.dataDir, "jobs"), { recursive: true });
+    expect(shared.filter((name) => /-(wal|shm)$/.test(name))).toEqual([]);
+    controller.abort();
+    await running;
+    await cluster.until(() => !existsSync(local));
   });
 
   test.each([

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { direct, sandboxed } from "glovebox/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { folder } from "../support/files.ts";
-import { plugin } from "../support/kernel.ts";
+import { open, plugin } from "../support/kernel.ts";
 
 const dir = plugin(
   "p",
@@ -106,6 +106,25 @@ test("the sandbox grants nothing by itself, and leaves no file behind", async ()
   expect(readdirSync(temporary)).not.toEqual([]);
   await tested.close();
   expect([readdirSync(temporary), existsSync(data)]).toEqual([[], false]);
+});
+
+test("the sandbox keeps a file of labels closed, as the user's own kernel does", async () => {
+  const home = folder({ "labels.csv": "id,label\n1,canary\n2,b\n", "open.txt": "open" });
+  const kernel = await open();
+  const labels = { path: join(home, "labels.csv") };
+  await kernel.evaluations.create({ id: "e", evaluator: "eval.classification", targets: { labels }, holdout: 0 });
+  vi.stubEnv("GLOVEBOX_DATA_DIR", kernel.dataDir);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const read = {
+    input_schema: { path: "string" },
+    body: "return { observations: { text: await ctx.files.readText(inputs.path) } };",
+  };
+  const tested = await sandboxed(plugin("reader", { read }, { permissions: ["file_read"] }), {
+    grants: [{ permission: "file_read", targets: [home] }],
+  });
+  onTestFinished(() => tested.close());
+  expect((await tested.call("read", { path: join(home, "open.txt") })).observations).toEqual({ text: "open" });
+  expect((await tested.call("read", labels)).error.message).toContain("is closed to every plugin");
 });
 
 test("a direct start() and stop() do not reach the real fetch either", async () => {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { readArguments } from "../../host/tools/arguments.ts";
 import { describeTool, TOOL_FORMATS } from "../../host/tools/describe.ts";
 import { toolName } from "../../host/tools/names.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { EVALUATOR, manifestWith, refusal } from "../formats/support.ts";
 
 function tool(format, capability, plugin = {}) {
@@ -103,7 +104,7 @@ test("an input whose name a provider would refuse gets a valid one, and arrives 
   const [capability] = manifest.capabilities;
   const [size, table] = describeTool(manifest, capability, "anthropic").input_schema.required;
   for (const name of [size, table]) expect(name).toMatch(/^[a-zA-Z0-9_.-]{1,64}$/);
-  expect(readArguments(capability, JSON.stringify({ [size]: 3, [table]: "id1" }))).toEqual({
+  expect(readArguments(capability, JSON.stringify({ [size]: 3, [table]: "id1" }), DEFAULT_LIMITS)).toEqual({
     inputs: { "größe [cm]": 3 },
     artifacts: { 表: "id1" },
   });
@@ -112,7 +113,7 @@ test("an input whose name a provider would refuse gets a valid one, and arrives 
 test("arguments may be absent, and faulty ones get the cause", () => {
   const [capability] = manifestWith({}, { artifact_inputs: { table: {} } }).capabilities;
   for (const args of [undefined, null, "", "{}"])
-    expect(readArguments(capability, args)).toEqual({ inputs: {}, artifacts: {} });
-  expect(refusal("INVALID_INPUT", () => readArguments(capability, "{"))).toContain("not JSON");
-  expect(refusal("INVALID_INPUT", () => readArguments(capability, []))).toContain("must be an object");
+    expect(readArguments(capability, args, DEFAULT_LIMITS)).toEqual({ inputs: {}, artifacts: {} });
+  expect(refusal("INVALID_INPUT", () => readArguments(capability, "{", DEFAULT_LIMITS))).toContain("not JSON");
+  expect(refusal("INVALID_INPUT", () => readArguments(capability, [], DEFAULT_LIMITS))).toContain("must be an object");
 });

@@ -1,4 +1,8 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import * as childProcess from "node:child_process";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { processTrees } from "../../host/jail/watch-thread.ts";
 import { MiB } from "../../src/limits.ts";
 import { isRunning, start, testBothWays } from "./confined.ts";
 
@@ -72,4 +76,24 @@ testBothWays("V8 giving up for want of heap is out of memory too", async (jailed
   const code = "const held = []; for (;;) held.push({ at: held.length });";
   const { confined } = start(code, { jailed, nodeFlags: ["--max-old-space-size=16"] });
   expect((await confined.exited).outOfMemory).toBe(true);
+});
+
+test("on a Linux with no children files in /proc, a descendant is still measured and killed", async () => {
+  const hiding =
+    (method) =>
+    (path, ...rest) =>
+      method(path.replace(/\/children$/, "/missing"), ...rest);
+  const trees = processTrees(
+    "proc",
+    { ...fs, existsSync: hiding(fs.existsSync), readFileSync: hiding(fs.readFileSync) },
+    childProcess,
+  );
+  const code = `${take(160)} setTimeout(process.exit, 30_000); console.log(process.pid);`;
+  const shell = childProcess.spawn("sh", ["-c", '("$0" -e "$1"; true); true', process.execPath, code]);
+  const pid = Number(await once(shell.stdout, "data"));
+  const tree = trees.open({ pid: shell.pid, parent: process.pid });
+  onTestFinished(() => tree.close());
+  expect(tree.measure(true).residentBytes).toBeGreaterThan(160 * MiB);
+  tree.kill();
+  await expect.poll(() => isRunning(pid), { timeout: 10_000 }).toBe(false);
 });

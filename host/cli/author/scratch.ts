@@ -1,15 +1,14 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseConfig } from "../../../src/formats/config.ts";
 import { resolveLimits } from "../../../src/formats/limits.ts";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../../src/limits.ts";
+import { closedBy } from "../../kernel/scratch.ts";
 import type { PackageOptions } from "../../packages/index.ts";
 import { packageOptions } from "../../runtimes/index.ts";
-import { jobsFolder } from "../../services/stores/places.ts";
 import { readDocument } from "../../store/documents.ts";
-import { Store } from "../../store/index.ts";
 import { defaultDataDir } from "../../store/layout.ts";
 
 export interface Scratch {
@@ -35,15 +34,4 @@ export async function openScratch(usersDataDir = defaultDataDir()): Promise<Scra
     packages: packageOptions(hasOwn ? usersDataDir : dataDir, limits),
     closed: () => closedBy(usersDataDir),
   };
-}
-
-async function closedBy(dataDir: string): Promise<string[]> {
-  const folders = [dataDir, jobsFolder(dataDir)].map((path) => (existsSync(path) ? realpathSync(path) : resolve(path)));
-  if (!existsSync(join(dataDir, "store.db"))) return folders;
-  const store = await Store.open(dataDir);
-  try {
-    return [...folders, ...store.closedFiles.list()];
-  } finally {
-    await store.close();
-  }
 }

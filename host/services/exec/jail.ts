@@ -1,11 +1,11 @@
 // The jail of a program or a job: what it sees of the host, and its environment.
 import { constants, type Stats } from "node:fs";
-import { access, lstat, readlink, realpath } from "node:fs/promises";
+import { access, lstat, readdir, readlink, realpath } from "node:fs/promises";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { holds } from "../../authority/grants.ts";
-import type { JailSpec, Mount } from "../../jail/index.ts";
+import { identityFiles, type JailSpec, type Mount, USER } from "../../jail/index.ts";
 import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, ifThere } from "../stores/folder.ts";
 
@@ -15,8 +15,13 @@ const WORKSPACE_INSIDE = "/glovebox/workspace";
 const PARTS = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
 const SYSTEM = [
   ...["/", "/usr", "/usr/local"].flatMap((prefix) => PARTS.map((part) => join(prefix, part))),
-  ...["/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts"],
+  // What packages keep in /etc and cannot work without. None is a place for a machine's own names or passwords.
+  ...["alternatives", "ld.so.cache", "fonts", "os-release", "protocols", "services", "mime.types", "matplotlibrc"]
+    .concat("ssl/certs", "ssl/openssl.cnf", "R/Renviron", "R/ldpaths", "R/Makeconf")
+    .map((name) => join("/etc", name)),
 ];
+/** Of Java's settings, these may hold passwords and the names of proxies. */
+const JAVA_PRIVATE = ["management", "net.properties"];
 const DEVICES = ["null", "zero", "full", "random", "urandom"].map((name) => `/dev/${name}`);
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
 
@@ -41,7 +46,8 @@ export interface View {
 type ProgramSpec = Omit<JailSpec, "limits">;
 
 export async function jailedSpec(invocation: Invocation, view: View): Promise<ProgramSpec> {
-  return { mounts: await mountsFor(view), ...(await commandSpec(invocation, view.granted, WORKSPACE_INSIDE, "/tmp")) };
+  const spec = await commandSpec(invocation, view.granted, WORKSPACE_INSIDE, "/tmp");
+  return { ...spec, mounts: await mountsFor(view), variables: { USER, LOGNAME: USER, ...spec.variables } };
 }
 
 /** The kernel's PATH comes before the system's folders: it says which of a cluster's commands the operator means. */
@@ -87,6 +93,8 @@ async function commandSpec(
 
 async function mountsFor({ workspace, temporary, granted, closed }: View): Promise<Mount[]> {
   const mounts: Mount[] = [
+    ...identityFiles(WORKSPACE_INSIDE),
+    { linkTo: "/usr/share/zoneinfo/UTC", to: "/etc/localtime" },
     { from: temporary, to: "/tmp", mode: "writable" },
     { from: temporary, to: "/dev/shm", mode: "writable" },
     { linkTo: "/proc/self/fd", to: "/dev/fd" },
@@ -95,7 +103,10 @@ async function mountsFor({ workspace, temporary, granted, closed }: View): Promi
   ];
 
   const shown = await openFolders(granted, closed);
-  const system = await Promise.all(SYSTEM.map(async (path) => ({ path, stats: await ifThere(lstat(path)) })));
+  const paths = [...SYSTEM, ...(await javaSettings())];
+  const system = await Promise.all(
+    paths.map(async (path) => ({ path, stats: await lstat(path).catch(() => undefined) })),
+  );
   const folders = [...shown];
   for (const { path, stats } of system) {
     if (!stats || shown.some((folder) => holds(folder, path))) continue;
@@ -112,6 +123,18 @@ async function mountsFor({ workspace, temporary, granted, closed }: View): Promi
     mounts.push(stats?.isDirectory() ? { emptyFolder: true, to: path } : { from: "/dev/null", to: path });
   }
   return [...mounts, { from: workspace, to: WORKSPACE_INSIDE, mode: "writable" }];
+}
+
+/** Debian's Java has links to these in its own folder. */
+async function javaSettings(): Promise<string[]> {
+  const homes = (await readdir("/etc", { withFileTypes: true })).filter(
+    (entry) => entry.isDirectory() && entry.name.startsWith("java-"),
+  );
+  const lists = homes.map(async ({ name: home }) => {
+    const names = await readdir(join("/etc", home)).catch(() => []);
+    return names.filter((name) => !JAVA_PRIVATE.includes(name)).map((name) => join("/etc", home, name));
+  });
+  return (await Promise.all(lists)).flat();
 }
 
 /** The granted folders that are still there, are not closed, and have not become links. */

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type FileHandle, mkdir, open, readdir, readFile, stat, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, stat, writeFile } from "node:fs/promises";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,7 +7,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { limitExceeded, MiB, OVERLOADED } from "../../../src/limits.ts";
 import type { Lease } from "../../budget/memory.ts";
-import { Child, type Jail } from "../../jail/index.ts";
+import { Child, type Jail, pidsOf } from "../../jail/index.ts";
 import { MAX_TASKS } from "../../jail/watch.ts";
 import type { CallContext } from "../context.ts";
 import { inWorkspace } from "../files/locate.ts";
@@ -143,7 +143,7 @@ export class Program {
     this.#stopper.signal.addEventListener("abort", () => child.kill());
     const timer = timeoutMs && setTimeout(() => stop("TIMEOUT", `it ran past its ${timeoutMs} ms`), timeoutMs);
     const done = new AbortController();
-    this.#watchDisk(child.root()?.pid, done.signal).catch((error) => done.signal.aborted || this.stop(error));
+    this.#watchDisk(child.root(), done.signal).catch((error) => done.signal.aborted || this.stop(error));
     try {
       const status = await child.ended;
       return typeof status === "number" ? status : 128 + constants.signals[status];
@@ -160,30 +160,24 @@ export class Program {
     }
   }
 
-  async #watchDisk(pid: number | undefined, signal: AbortSignal): Promise<void> {
-    for (let took = 0; pid !== undefined; ) {
+  async #watchDisk(root: ReturnType<Child["root"]>, signal: AbortSignal): Promise<void> {
+    for (let took = 0; root !== undefined; ) {
       await sleep(Math.max(DISK_POLL_MS, 2 * took), undefined, { signal });
       const began = performance.now();
-      await this.#workspace.quota.check(await unlinkedBytes(pid));
+      await this.#workspace.quota.check(await unlinkedBytes(pidsOf(root)));
       took = performance.now() - began;
     }
   }
 }
 
 /** The size of the files that a process tree has removed but holds open. No walk of a folder sees them. */
-async function unlinkedBytes(root: number): Promise<number> {
+async function unlinkedBytes(pids: number[]): Promise<number> {
   const nothing = () => undefined;
   const sizes = new Map<string, number>();
-  const pids = new Set([String(root)]);
-  const names = async (path: string) => (await readdir(path).catch(nothing)) ?? [];
   for (const pid of pids) {
-    const files = (await names(`/proc/${pid}/fd`)).map((fd) => stat(`/proc/${pid}/fd/${fd}`).catch(nothing));
-    for (const file of await Promise.all(files)) {
+    const fds = (await readdir(`/proc/${pid}/fd`).catch(nothing)) ?? [];
+    for (const file of await Promise.all(fds.map((fd) => stat(`/proc/${pid}/fd/${fd}`).catch(nothing)))) {
       if (file?.isFile() && file.nlink === 0) sizes.set(`${file.dev}:${file.ino}`, file.size);
-    }
-    for (const task of await names(`/proc/${pid}/task`)) {
-      const children = await readFile(`/proc/${pid}/task/${task}/children`, "latin1").catch(nothing);
-      for (const child of children?.match(/\d+/g) ?? []) pids.add(child);
     }
   }
   return [...sizes.values()].reduce((total, size) => total + size, 0);

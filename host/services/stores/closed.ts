@@ -1,9 +1,8 @@
 import type { Stats } from "node:fs";
 import { realpath, stat } from "node:fs/promises";
 import { resolve } from "node:path";
+import { closedFolders } from "../../authority/closed.ts";
 import type { Store } from "../../store/index.ts";
-import { cacheDir, defaultDataDir } from "../../store/layout.ts";
-import { jobsFolder } from "./places.ts";
 
 /** Something that no grant opens. */
 export interface Closed {
@@ -16,9 +15,9 @@ export function isSame(one: Stats | undefined, other: Stats): boolean {
   return one?.ino === other.ino && one.dev === other.dev;
 }
 
-/** What is closed as of now. /proc would give the kernel's environment, and another way to every file. */
+/** What is closed as of now. */
 export async function closedPlaces(store: Store): Promise<Closed[]> {
-  const folders = [store.dataDir, jobsFolder(store.dataDir), defaultDataDir(), cacheDir(), "/proc", "/sys"];
+  const folders = [...closedFolders(store.dataDir).keys()];
   const real = await Promise.all(folders.map((path) => realpath(path).catch(() => resolve(path))));
   const paths = [...new Set([...real, ...store.closedFiles.list()])];
   return Promise.all(paths.map(async (path) => ({ path, stats: await stat(path).catch(() => undefined) })));

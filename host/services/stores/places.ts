@@ -7,6 +7,7 @@ import { createHash } from "node:crypto";
 import { lstat, readdir, realpath, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { type Scope, scopeOf } from "../../../src/values/scope.ts";
+import { jobsFolder } from "../../store/layout.ts";
 import { hashOf } from "../../store/part.ts";
 import { Folder, ifThere, removeTree } from "./folder.ts";
 
@@ -27,11 +28,6 @@ function tenantName(scope: Scope): string {
 
 function tenantFolder(dataDir: string, scope: Scope): string {
   return join(dataDir, "stores", tenantName(scope));
-}
-
-/** The operator may make it a link, so that a cluster's nodes share this and nothing else of the data folder. */
-export function jobsFolder(dataDir: string): string {
-  return join(dataDir, "jobs");
 }
 
 export function jobFolder(dataDir: string, scope: Scope, key: string): string {

@@ -11,6 +11,7 @@ const os = {
   endianness: () => "LE",
   hostname: () => "localhost",
   homedir: () => "/",
+  userInfo: () => ({ uid: 65534, gid: 65534, username: "nobody", homedir: "/", shell: "/bin/sh" }),
   tmpdir: () => "/tmp",
   cpus: () => [],
   availableParallelism: () => 1,

@@ -98,6 +98,25 @@ while [ -e ${dir}/stall ]; do sleep 0.05; done; cat ${dir}/id.$$`;
     /** The ids of all jobs that sbatch has been given. */
     submitted: () => readFileSync(join(dir, "submitted"), "utf8").split("\n").filter(Boolean).map(Number),
     reaches: (id, state) => until(async () => (await stateOf(id)) === state),
+    /**
+     * Makes `--clusters=NAME` lead to another cluster, and gives the function that undoes it. Slurm would ask its
+     * accounting database for that cluster's address, and these have none.
+     */
+    joinTo(name, other) {
+      const scripts = ["sbatch", "squeue", "scancel"].map((command) => {
+        const file = join(dir, "bin", command);
+        const own = readFileSync(file, "utf8");
+        const there = `SLURM_CONF=${other.env.SLURM_CONF} ${join(other.env.PATH.split(":")[0], command)} "$@"`;
+        const routed = `#!/bin/sh
+for word; do shift; if [ "$word" = --clusters=${name} ]; then away=1; else set -- "$@" "$word"; fi; done
+if [ -n "$away" ]; then ${command === "sbatch" ? `id=$(${there}) && echo "$id;${name}"` : there}; exit; fi\n`;
+        writeFileSync(file, routed + own);
+        return [file, own];
+      });
+      return () => {
+        for (const [file, own] of scripts) writeFileSync(file, own);
+      };
+    },
     async stop() {
       child.kill("SIGKILL");
       await closed;

@@ -34,7 +34,7 @@ export class Vectors {
     this.#db = connect(file, limits, true);
     try {
       this.#db.enableLoadExtension(true);
-      this.#db.loadExtension(getLoadablePath());
+      loadVectorFunctions(this.#db);
       this.#db.exec(SCHEMA);
     } catch (error) {
       this.close();
@@ -94,4 +94,13 @@ function direction(vector: unknown[], name: string, dimensions = vector.length):
   const largest = vector.reduce((most, number) => Math.max(most, Math.abs(number)), 0);
   if (largest === 0 || !Number.isFinite(largest)) throw refuse("has no direction: it needs a number other than 0");
   return new Uint8Array(Float32Array.from(vector, (number) => number / largest).buffer);
+}
+
+function loadVectorFunctions(db: DatabaseSyncInstance): void {
+  try {
+    db.loadExtension(getLoadablePath());
+  } catch {
+    const needs = "It needs macOS, or Linux with glibc and not musl, and npm's optional dependencies";
+    throw new GloveboxError("UNAVAILABLE", `sqlite-vec does not load on this machine. ${needs}.`);
+  }
 }
