@@ -58,6 +58,13 @@ export const CASES = {
     async () =>
       assert.equal((await kernel.prune({ olderThan: "30d" })).artifacts, old),
 
+  // No index answers this.
+  search:
+    ({ kernel }) =>
+    async () => {
+      assert.deepEqual((await kernel.inspect.events({ since: Date.now() + 1e9 })).items, []);
+    },
+
   verify:
     ({ kernel }) =>
     async () =>

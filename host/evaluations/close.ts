@@ -46,9 +46,10 @@ export async function closeEvaluation(
   const scoreRest = async () => {
     for (let next = left.shift(); next; next = left.shift()) {
       try {
-        const { id } = next;
-        const { final, detail } = await scoreHeldBack(sealed, scorer, next);
-        await store.write(() => store.attempts.setFinal(id, final, detail));
+        const attempt = next;
+        const scoreIt = () => scoreHeldBack(sealed, scorer, attempt);
+        const { final, detail } = await store.activeUsers.during(attempt.userId ?? "", scoreIt);
+        await store.write(() => store.attempts.setFinal(attempt.id, final, detail));
       } catch (error) {
         thrown.push(error);
       }

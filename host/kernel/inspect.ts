@@ -61,7 +61,7 @@ export class Inspect {
 
   /** Of every scope. Private ones only with `includePrivate`. */
   async artifacts(query: ArtifactQuery = {}): Promise<Page<InspectedArtifact>> {
-    return this.#core.store.inspect.artifacts(readOptions(ARTIFACTS, query, "inspect.artifacts()"));
+    return this.#core.store.inspect.search(readOptions(ARTIFACTS, query, "inspect.artifacts()"));
   }
 
   async artifact(id: string, options: InspectOptions = {}): Promise<InspectedArtifact> {
@@ -113,7 +113,7 @@ export class Inspect {
   }
 
   async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {
-    return this.#core.store.events.list(readOptions(EVENTS, query, "inspect.events()"));
+    return this.#core.store.events.search(readOptions(EVENTS, query, "inspect.events()"));
   }
 
   /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */

@@ -43,8 +43,8 @@ export async function show(core: Core, id: string): Promise<PluginDetails> {
     ...authority,
     manifest: structuredClone(subject.manifest),
     requests: requestsOf(subject.manifest).map((request) => ({ ...request, isMet: isMet(request, authority) })),
-    used: tally(store, subject, "permission.used"),
-    refusals: tally(store, subject, "permission.refused"),
+    used: await tally(store, subject, "permission.used"),
+    refusals: await tally(store, subject, "permission.refused"),
     pending: pendingVersion === null ? null : describeVersion(store, store.installs.version(id, pendingVersion)),
     previousVersion: install?.previous ?? null,
     versions: store.installs.versions(id).map(({ version, digest, installedAt }) => ({ version, digest, installedAt })),
@@ -58,9 +58,10 @@ function isMet({ kind, name }: PluginRequest, { grants, secrets, resources, trus
   return kind === "worker" || trusted;
 }
 
-function tally({ events }: Store, { id, digest }: Subject, type: string): PermissionTally[] {
+async function tally({ events }: Store, { id, digest }: Subject, type: string): Promise<PermissionTally[]> {
   const tallies = new Map<string, PermissionTally>();
-  for (const { time, data } of events.list({ type, pluginId: id, newestFirst: true, limit: RECENT_EVENTS }).items) {
+  const { items } = await events.search({ type, pluginId: id, newestFirst: true, limit: RECENT_EVENTS });
+  for (const { time, data } of items) {
     // Code that comes and goes may claim the same id.
     if (data.digest !== digest) continue;
     const { permission, target, count } = data as unknown as PermissionTally;

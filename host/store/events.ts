@@ -10,7 +10,7 @@ import {
   sealProblems,
 } from "./chain.ts";
 import type { Database } from "./database.ts";
-import { type Page, type PageQuery, readPage } from "./paging.ts";
+import { type Filters, type Page, type PageQuery, readPage, searchPage } from "./paging.ts";
 import { hashOf, type Part, randomId } from "./part.ts";
 
 const SCHEMA = `
@@ -77,14 +77,12 @@ export class Events implements Part {
   }
 
   list(query: EventQuery = {}): Page<StoredEvent> {
-    const filters = {
-      "type = ?": query.type,
-      "user_id = ?": query.userId,
-      "run_id = ?": query.runId,
-      "plugin_id = ?": query.pluginId,
-      "time >= ?": query.since,
-    };
-    return readPage(this.#db, "events", filters, query, toEvent);
+    return readPage(this.#db, "events", filtersOf(query), query, toEvent);
+  }
+
+  /** As `list`, for a query that no one index answers. */
+  search(query: EventQuery): Promise<Page<StoredEvent>> {
+    return searchPage(this.#db, "events", filtersOf(query), query, toEvent);
   }
 
   /** The end of the chain. Kept elsewhere, it shows later that nobody has rewritten the log up to there. */
@@ -159,6 +157,16 @@ export class Events implements Part {
     }
     return erased.length;
   }
+}
+
+function filtersOf({ type, userId, runId, pluginId, since }: EventQuery): Filters {
+  return {
+    "type = ?": type,
+    "user_id = ?": userId,
+    "run_id = ?": runId,
+    "plugin_id = ?": pluginId,
+    "time >= ?": since,
+  };
 }
 
 // As SQLite will give it back, or half a surrogate pair would make the event look edited.

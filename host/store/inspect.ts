@@ -2,7 +2,7 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Who } from "../../src/values/scope.ts";
 import { artifactNotFound } from "./artifacts.ts";
 import type { Database } from "./database.ts";
-import { type Page, type PageQuery, readPage } from "./paging.ts";
+import { type Filters, type Page, type PageQuery, readPage, searchPage } from "./paging.ts";
 
 export interface InspectedArtifact extends ArtifactRecord, Who {
   createdAt: number;
@@ -45,19 +45,14 @@ export class Inspect {
   }
 
   artifacts(query: ArtifactQuery = {}): Page<InspectedArtifact> {
-    const filters = {
-      "run_id = ?": query.runId,
-      "user_id = ?": query.userId,
-      "id IN (SELECT child FROM lineage WHERE parent = ?)": query.parent,
-    };
-    return this.#page(filters, query);
+    return this.#page(filtersOf(query), query);
   }
 
-  /** How many artifacts there are, private ones included, and the size of all stored content. */
-  totals(): { artifacts: number; bytes: number } {
-    const sql = `SELECT (SELECT count(*) FROM artifacts) AS artifacts, total(size) AS bytes
-      FROM (SELECT DISTINCT sha256, size FROM content_refs)`;
-    return { artifacts: 0, bytes: 0, ...this.#db.get<object>(sql) };
+  /** As `artifacts`, for a query that no one index answers. */
+  search(query: ArtifactQuery): Promise<Page<InspectedArtifact>> {
+    return searchPage(this.#db, "artifacts", visible(filtersOf(query), query), query, (row: Row) =>
+      this.#item(row, query),
+    );
   }
 
   /** What an attempt left for the operator alone, such as why the labels could not be read. */
@@ -67,18 +62,28 @@ export class Inspect {
     );
   }
 
-  #page(filters: Record<string, string | undefined>, query: PageQuery & InspectOptions): Page<InspectedArtifact> {
-    const { includePrivate = false } = query;
+  #page(filters: Filters, query: PageQuery & InspectOptions): Page<InspectedArtifact> {
+    return readPage(this.#db, "artifacts", visible(filters, query), query, (row: Row) => this.#item(row, query));
+  }
+
+  #item(row: Row, { includePrivate = false }: InspectOptions): InspectedArtifact {
     const shown = (id: string) =>
       this.#db.get("SELECT 1 FROM artifacts WHERE id = ? AND (? OR visibility = 'research')", id, +includePrivate);
-    const visible = { ...filters, "visibility = ?": includePrivate ? undefined : "research" };
-    return readPage(this.#db, "artifacts", visible, query, (row: Row) => ({
+    return {
       ...(JSON.parse(row.record) as ArtifactRecord),
       parents: (JSON.parse(row.all_parents) as string[]).filter(shown),
       ...(row.user_id && { userId: row.user_id }),
       ...(row.session_id && { sessionId: row.session_id }),
       ...(row.run_id && { runId: row.run_id }),
       createdAt: row.time,
-    }));
+    };
   }
+}
+
+function filtersOf({ runId, userId, parent }: ArtifactQuery): Filters {
+  return { "run_id = ?": runId, "user_id = ?": userId, "id IN (SELECT child FROM lineage WHERE parent = ?)": parent };
+}
+
+function visible(filters: Filters, { includePrivate }: InspectOptions): Filters {
+  return { ...filters, "visibility = ?": includePrivate ? undefined : "research" };
 }

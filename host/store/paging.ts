@@ -1,5 +1,9 @@
+import { setImmediate } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Database, Value } from "./database.ts";
+
+/** The most rows that `searchPage` looks at in one turn of the event loop. */
+export const SEARCHED_AT_ONCE = 5000;
 
 export interface PageQuery {
   /** The `next` of the page before. */
@@ -38,6 +42,31 @@ export function readPage<Row extends { seq: number }, Item>(
     ...applied.map(([, value]) => value),
     limit + 1,
   );
+  return pageOf(rows, limit, toItem);
+}
+
+/** As `readPage`, for filters that may match few rows of a large table. It goes through the table a range at a time. */
+export async function searchPage<Row extends { seq: number }, Item>(
+  db: Database,
+  table: string,
+  filters: Filters,
+  query: PageQuery,
+  toItem: (row: Row) => Item,
+): Promise<Page<Item>> {
+  const { limit = 100, newestFirst = false } = query;
+  const end = (db.get<{ seq: number | null }>(`SELECT max(seq) AS seq FROM ${table}`)?.seq ?? 0) + 1;
+  const rows: Row[] = [];
+  for (let cursor = Math.min(query.cursor ?? (newestFirst ? end : 0), end); ; await setImmediate()) {
+    const bound = cursor + (newestFirst ? -SEARCHED_AT_ONCE : SEARCHED_AT_ONCE);
+    const within = { ...filters, [newestFirst ? "seq >= ?" : "seq <= ?"]: bound };
+    const range = { cursor, newestFirst, limit: limit + 1 - rows.length };
+    for (const row of readPage(db, table, within, range, (row: Row) => row).items) rows.push(row);
+    if (rows.length > limit || bound <= 0 || bound >= end) return pageOf(rows, limit, toItem);
+    cursor = bound;
+  }
+}
+
+function pageOf<Row extends { seq: number }, Item>(rows: Row[], limit: number, toItem: (row: Row) => Item): Page<Item> {
   const items = rows.slice(0, limit).map(toItem);
   return rows.length > limit ? { items, next: rows[limit - 1]?.seq } : { items };
 }

@@ -63,14 +63,14 @@ test("a closed store leaves all its rows in the database file, and none in the l
   await store.close();
   const copy = folder();
   copyFileSync(join(store.dataDir, "store.db"), join(copy, "store.db"));
-  expect((await open(copy)).inspect.totals().artifacts).toBe(1);
+  expect((await open(copy)).inspect.artifacts().items).toHaveLength(1);
 });
 
 test("processes that create one store at once all write to one chain", async () => {
   const dir = join(folder(), "new", "data");
   await together("write", dir, ["a", "b", "c", "d"]);
   const store = await open(dir);
-  expect(store.inspect.totals().artifacts).toBe(60);
+  expect(store.inspect.artifacts().items).toHaveLength(60);
   expect(await store.verify()).toEqual(SOUND);
 });
 

@@ -105,14 +105,15 @@ test("other writes go on between the steps of a prune, which then gives the file
   await fill(store, range(4), 5000, 1);
   await store.forget("nobody");
   const sizeOf = () => statSync(join(store.dataDir, "store.db")).size;
-  const [had, size] = [store.inspect.totals().artifacts, sizeOf()];
+  const countOf = () => store.inspect.artifacts({ limit: 10_000 }).items.length;
+  const [had, size] = [countOf(), sizeOf()];
   let pruned: object;
   const pruning = store.prune(0).then((result) => {
     pruned = result;
   });
   const seen = new Set();
   while (!pruned) {
-    seen.add(await store.write(() => store.inspect.totals().artifacts));
+    seen.add(await store.write(countOf));
     await setTimeout(2);
   }
   await pruning;

@@ -1,6 +1,8 @@
 import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import fc from "fast-check";
 import { expect, test } from "vitest";
+import { SEARCHED_AT_ONCE } from "../../host/store/paging.ts";
 import { folder } from "../support/files.ts";
 import { ann, code, filesIn, open, put, tamper, thrown, write } from "./support.ts";
 
@@ -53,4 +55,22 @@ test("an async transaction is refused, and so is a closed store", async () => {
   await store.close();
   await expect(put(store, "late")).rejects.toMatchObject(code("UNAVAILABLE", /closed/));
   expect(filesIn(store, "tmp")).toEqual([]);
+});
+
+test("a search in ranges gives the very pages of one query", async () => {
+  const store = await open();
+  const last = 2 * SEARCHED_AT_ONCE + 10;
+  const rare = [1, SEARCHED_AT_ONCE, SEARCHED_AT_ONCE + 1, SEARCHED_AT_ONCE + 11, last];
+  write(store, () => {
+    for (let seq = 1; seq <= last; seq++) store.events.append({ type: rare.includes(seq) ? "rare" : "x", data: {} });
+  });
+  const query = fc.record({
+    type: fc.constantFrom("rare", "x", "none"),
+    cursor: fc.constantFrom(undefined, 0, ...rare, Number.MAX_SAFE_INTEGER),
+    limit: fc.integer({ min: 1, max: 6 }),
+    newestFirst: fc.boolean(),
+  });
+  for (const each of fc.sample(query, { numRuns: 300, seed: 1 })) {
+    expect(await store.events.search(each)).toEqual(store.events.list(each));
+  }
 });
