@@ -1,4 +1,5 @@
 import { GloveboxError } from "./errors.ts";
+import { exact, ROUNDED, roundedBytes } from "./figures.ts";
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
@@ -95,10 +96,10 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = Readonly<typeof DEFAULT_LIMITS>;
 
+/** With the exact count where the unit rounds it, so that a size just past a limit does not read as the limit. */
 export function formatBytes(bytes: number): string {
-  const [size, unit] =
-    bytes >= GiB ? [GiB, "GiB"] : bytes >= MiB ? [MiB, "MiB"] : bytes >= KiB ? [KiB, "KiB"] : [1, "B"];
-  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+  const size = roundedBytes(bytes);
+  return size.startsWith(ROUNDED) ? `${size} (${exact(bytes)} B)` : size;
 }
 
 /** Ends the message for work that found no room. */
@@ -107,6 +108,6 @@ export const OVERLOADED =
 
 /** The refusal for passing a limit. `what` reads as a clause: "The result has 1,200 artifacts". */
 export function limitExceeded(what: string, limits: Limits, name: keyof Limits): GloveboxError {
-  const value = name.endsWith("Bytes") ? formatBytes(limits[name]) : limits[name].toLocaleString("en-US");
+  const value = name.endsWith("Bytes") ? formatBytes(limits[name]) : exact(limits[name]);
   return new GloveboxError("LIMIT_EXCEEDED", `${what}; the limit is ${value} (limits.${name}).`);
 }

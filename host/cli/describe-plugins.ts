@@ -10,10 +10,10 @@ import type {
   PluginSummary,
   PluginUpdate,
 } from "../kernel/index.ts";
+import { milliseconds } from "./describe.ts";
 import { type Output, styled, type Text } from "./output.ts";
 
-const milliseconds = (ms: number): string => `${Number(ms.toPrecision(3))} ms`;
-const dollars = (usd: number): string => `$${Number(usd.toFixed(6))}`;
+const dollars = (usd: number): string => `$${usd}`;
 
 function section(output: Output, title: string, rows: Text[][]): void {
   if (rows.length === 0) return;

@@ -1,4 +1,5 @@
 // Results and reports, for people.
+import { rounded } from "../../src/figures.ts";
 import { formatBytes } from "../../src/limits.ts";
 import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import { basisOf, describeBasis } from "../../src/values/holdout.ts";
@@ -15,6 +16,8 @@ import type {
 import { type Output, styled, type Text } from "./output.ts";
 
 const ROWS_AT_EACH_END = 25;
+
+export const milliseconds = (ms: number): string => `${rounded(ms)} ms`;
 
 export function amounts(values: Record<string, number>): string {
   return Object.entries(values)
@@ -65,7 +68,7 @@ export function stepLine(step: StepReport): Text[] {
   return [
     mark(success),
     ` ${id}  `,
-    styled("dim", `${capability}, ${Math.round(durationMs)} ms`),
+    styled("dim", `${capability}, ${milliseconds(durationMs)}`),
     ...scores,
     error ? styled("red", `  ${error.code}`) : "",
   ];

@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import type { ErrorInfo } from "../../src/errors.ts";
+import { ROUNDED } from "../../src/figures.ts";
 import { isObject } from "../../src/values/json.ts";
 import { printable } from "../../src/values/text.ts";
 
@@ -17,6 +18,7 @@ const plain = (piece: Text): string => printable(typeof piece === "string" ? pie
 /** Everything that the command line prints goes through here. */
 export class Output {
   readonly isJson: boolean;
+  #hasRounded = false;
 
   constructor(isJson: boolean) {
     this.isJson = isJson;
@@ -31,8 +33,14 @@ export class Output {
 
   /** A command's outcome: as JSON, or else as `describe` prints it. */
   result(value: unknown, describe: () => void): void {
-    if (this.isJson) this.json(snakeCase(value));
-    else describe();
+    if (this.isJson) {
+      this.json(snakeCase(value));
+      return;
+    }
+    describe();
+    if (this.#hasRounded && process.stdout.isTTY) {
+      this.note(styled("dim", `${ROUNDED} marks a rounded number. With --json, every number is exact.`));
+    }
   }
 
   /** JSON with its keys as they are. Characters that a terminal would obey are escaped. */
@@ -42,12 +50,17 @@ export class Output {
 
   line(...pieces: Text[]): void {
     // With --json, standard output holds one value and nothing else.
-    write(this.isJson ? process.stderr : process.stdout, pieces);
+    this.#write(this.isJson ? process.stderr : process.stdout, pieces);
   }
 
   /** Progress and remarks, on standard error. */
   note(...pieces: Text[]): void {
-    write(process.stderr, pieces);
+    this.#write(process.stderr, pieces);
+  }
+
+  #write(stream: NodeJS.WriteStream, pieces: Text[]): void {
+    this.#hasRounded ||= pieces.some((piece) => plain(piece).includes(ROUNDED));
+    write(stream, pieces);
   }
 
   /** Aligned columns on a terminal, and else tab-separated lines with no header. */

@@ -27,7 +27,7 @@ export function createProgram(output: Output): Command {
   const { version } = createRequire(import.meta.url)("glovebox/package.json");
   const program = new Command("glovebox")
     .description("Run plugins you don't trust on data you can't leak.")
-    .option("--json", "print one JSON value on standard output")
+    .option("--json", "print one JSON value on standard output, with every number exact")
     .option("--data-dir <dir>", "the data folder (default: GLOVEBOX_DATA_DIR, or else the user's)")
     .version(version, "-v, --version", "print Glovebox's version")
     .configureHelp({ showGlobalOptions: true })

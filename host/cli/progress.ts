@@ -1,4 +1,5 @@
 import { fstatSync } from "node:fs";
+import { rounded } from "../../src/figures.ts";
 import type { RunOptions } from "../kernel/index.ts";
 import { stepLine } from "./describe.ts";
 import { type Output, styled } from "./output.ts";
@@ -28,7 +29,7 @@ export function liveProgress(output: Output): Progress {
     onProgress({ step, fraction, message }) {
       // On one line, so that a plugin cannot pass its text off as a step's result.
       const said = message && ` ${message.replace(/\s+/g, " ")}`;
-      running.set(step, fraction > 0 || message ? `  ${Math.round(fraction * 100)}%${said}` : "");
+      running.set(step, fraction > 0 || message ? `  ${rounded(fraction * 100)}%${said}` : "");
     },
     onStep(step) {
       running.delete(step.id);

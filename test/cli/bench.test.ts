@@ -49,7 +49,7 @@ test("bench takes --input over the example, passes artifacts, and leaves nothing
   const { status, stdout } = await bench("t.read", dir, flags, kernel.dataDir);
 
   expect(status).toBe(0);
-  expect(stdout).toMatch(/Cold start[\s\S]+p99[\s\S]+2 in flight\t[\d,.]+ calls\/s[\s\S]+Peak memory/);
+  expect(stdout).toMatch(/Cold start[\s\S]+p99[\s\S]+2 in flight\t≈?[\d,.]+ calls\/s[\s\S]+Peak memory/);
   expect((await kernel.inspect.artifacts()).items.map(({ id }) => id)).toEqual([kept.id]);
   expect(await kernel.verify()).toEqual({ ok: true, problems: [] });
 });

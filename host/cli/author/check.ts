@@ -1,5 +1,5 @@
 import type { ErrorInfo } from "../../../src/errors.ts";
-import { describeResult, mark } from "../describe.ts";
+import { describeResult, mark, milliseconds } from "../describe.ts";
 import { type Output, styled, type Text } from "../output.ts";
 import type { Examined } from "./examine.ts";
 import { type Problem, problemText } from "./problems.ts";
@@ -45,5 +45,5 @@ function exampleLine(example: ExampleOutcome): Text[] {
   if (example.status === "skipped")
     return [styled("yellow", "-"), ` ${example.capability}  not run: ${example.reason}`];
   const { success, durationMs } = example.result;
-  return [mark(success), ` ${example.capability}  `, styled("dim", `${Math.round(durationMs)} ms`)];
+  return [mark(success), ` ${example.capability}  `, styled("dim", milliseconds(durationMs))];
 }

@@ -1,10 +1,11 @@
+import { exact, rounded } from "../../../src/figures.ts";
 import { formatBytes } from "../../../src/limits.ts";
+import { milliseconds } from "../describe.ts";
 import { type Output, styled } from "../output.ts";
 import type { Measures } from "./measure.ts";
 import type { Memory } from "./memory.ts";
 
-const figure = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
-const time = (ms: number) => (ms < 1 ? `${figure(ms * 1000)} µs` : `${figure(ms)} ms`);
+const time = (ms: number) => (ms < 1 ? `${rounded(ms * 1000)} µs` : milliseconds(ms));
 
 export function describeMeasures(output: Output, measures: Measures): void {
   const { capability, plugin, version, runtime, coldStart: cold, latency, throughput, memory } = measures;
@@ -18,7 +19,7 @@ export function describeMeasures(output: Output, measures: Measures): void {
     ["bundle", time(cold.bundleMs)],
     ["first call", time(cold.firstCallMs)],
   ]);
-  section("Latency", `${latency.calls.toLocaleString("en-US")} calls, one at a time`, [
+  section("Latency", `${exact(latency.calls)} calls, one at a time`, [
     ["median", time(latency.medianMs)],
     ["p90", time(latency.p90Ms)],
     ["p99", time(latency.p99Ms)],
@@ -26,7 +27,7 @@ export function describeMeasures(output: Output, measures: Measures): void {
   ]);
   const levels = throughput.map(({ concurrency, callsPerSecond, medianMs, p99Ms }) => [
     `${concurrency} in flight`,
-    `${figure(callsPerSecond)} calls/s`,
+    `${rounded(callsPerSecond)} calls/s`,
     `median ${time(medianMs)}`,
     `p99 ${time(p99Ms)}`,
   ]);

@@ -50,7 +50,7 @@ function addSelect(program: Command, output: Output): void {
           ["CAPABILITY", "SCORE", "DESCRIPTION"],
           found.map(({ capability, score }) => [
             capability,
-            score.toFixed(2),
+            String(score),
             styled("dim", descriptions.get(capability) ?? ""),
           ]),
         );
