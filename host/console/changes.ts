@@ -55,7 +55,9 @@ export function changes(kernel: Kernel, downloads: Downloads) {
         new Promise<string>((onStart, reject) => void runs.resume(id, { ...rulings, onStart }).catch(reject)),
     ),
 
-    download: operation({ id, includePrivate: flag }, ({ id, includePrivate }) => downloads.offer(id, includePrivate)),
+    download: operation({ id, includePrivate: flag }, ({ id, includePrivate }, signal) =>
+      downloads.offer(id, includePrivate, signal),
+    ),
     verify: operation({}, () => kernel.verify()),
     doctor: operation({}, () => inspect.walls()),
   };

@@ -21,15 +21,15 @@ export function attachment(name: string): string {
 
 export class Downloads {
   readonly #inspect: Kernel["inspect"];
-  readonly #tickets = new Map<string, { id: string; includePrivate: boolean }>();
+  readonly #tickets = new Map<string, { id: string; includePrivate?: boolean }>();
 
   constructor({ inspect }: Kernel) {
     this.#inspect = inspect;
   }
 
-  /** Gives the address. */
-  async offer(id: string, includePrivate = false): Promise<string> {
-    await this.#inspect.artifact(id, { includePrivate });
+  /** Gives the address. The file is read through first, since a page is never told why a download failed. */
+  async offer(id: string, includePrivate: boolean | undefined, signal: AbortSignal): Promise<string> {
+    for await (const _ of this.#inspect.stream(id, { includePrivate })) signal.throwIfAborted();
     const ticket = randomBytes(32).toString("base64url");
     this.#tickets.set(ticket, { id, includePrivate });
     setTimeout(() => this.#tickets.delete(ticket), TICKET_MS).unref();

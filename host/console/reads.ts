@@ -1,7 +1,8 @@
 // All that a GET can reach. Nothing here changes the data folder or runs a plugin.
 import { basisOf } from "../../src/values/holdout.ts";
-import type { ArtifactRecord, Kernel, StepReport } from "../kernel/index.ts";
+import type { ArtifactRecord, Kernel, RunOverview, StepReport, Verdict } from "../kernel/index.ts";
 import { cursor, flag, id, operation, optionalText } from "./operation.ts";
+import { stepsBehind } from "./origin.ts";
 import { PAGE_SIZE } from "./paging.ts";
 import { preview } from "./preview.ts";
 
@@ -17,9 +18,19 @@ function stepRow(step: StepReport) {
   return { id, capability, success, trusted, metrics, basis, durationMs, evaluationId, errorCode: error?.code };
 }
 
-export function reads({ plugins, runs, inspect }: Kernel) {
+export function reads(kernel: Kernel) {
+  const { plugins, runs, inspect } = kernel;
   const page = { limit: PAGE_SIZE, newestFirst: true };
   const marked = { includePrivate: true };
+
+  /** `null` unless an evaluator gave the value. */
+  async function basisOfVerdict({ runId, evaluations }: RunOverview, { step, evaluation, value }: Verdict) {
+    if (value === null) return null;
+    const counted = evaluations.find((each) => (step === undefined ? each.id === evaluation : each.step === step));
+    if (counted || step === undefined) return counted?.basis ?? null;
+    return stepRow(await inspect.step(runId, step)).basis;
+  }
+
   return {
     limits: operation({}, async () => inspect.limits),
 
@@ -42,8 +53,10 @@ export function reads({ plugins, runs, inspect }: Kernel) {
         /** Where the lineage of the score that counts ends. */
         resultId: each.step === null ? undefined : (await inspect.step(id, each.step)).artifacts[0]?.id,
       }));
-      return { ...run, evaluations: await Promise.all(evaluations) };
+      const acceptance = run.acceptance.map(async (each) => ({ ...each, basis: await basisOfVerdict(run, each) }));
+      return { ...run, evaluations: await Promise.all(evaluations), acceptance: await Promise.all(acceptance) };
     }),
+    origin: operation({ runId: id, resultId: id }, ({ runId, resultId }) => stepsBehind(kernel, runId, resultId)),
     steps: operation({ id, cursor }, async ({ id, cursor }) => {
       const { items, next } = await runs.steps(id, { cursor, limit: PAGE_SIZE });
       return { items: items.map(stepRow), next };

@@ -48,14 +48,15 @@ test("a download is never a page, and its address works once and from no other o
   expect((await send("GET", `/download/${id}`)).status).toBe(404);
 });
 
-test("a damaged artifact never downloads whole", async () => {
+test("an artifact that is damaged after its address was given never downloads whole", async () => {
   const { kernel, change, send } = await served({ engine: false });
   const damaged = async (size) => {
     const { id, sha256 } = await kernel.artifacts.put({ name: "a.bin", content: Buffer.alloc(size, 1) });
+    const address = (await change("download", { id })).json;
     const file = join(kernel.dataDir, "content", sha256);
     chmodSync(file, 0o600);
     writeFileSync(file, readFileSync(file).fill(2, 0, 1));
-    return send("GET", (await change("download", { id })).json);
+    return send("GET", address);
   };
   expect((await damaged(10)).json.error.code).toBe("ARTIFACT_CORRUPT");
   await expect(damaged(5 * MiB)).rejects.toThrow(/aborted|hang up/);

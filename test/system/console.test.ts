@@ -119,8 +119,10 @@ test("a score is followed from its run to its private labels, the event log and 
   await expectAccessible();
 
   await follow("penguin-tuning");
+  // The plot has the feedback scores, and the report's own is the final one.
+  const highest = Math.max(...report.evaluations[0].attempts.map(({ metrics }) => metrics.accuracy));
   await page
-    .getByRole("img", { name: `highest ${report.metrics.accuracy}` })
+    .getByRole("img", { name: `highest ${highest}.` })
     .locator("canvas")
     .waitFor();
   expect(await page.getByLabel("training_samples").getAttribute("value")).toBe(`${report.usage.training_samples}`);

@@ -53,7 +53,7 @@ export function EventLog() {
         </button>
       ),
     },
-    { name: "Concerns", look: "extra", cell: (event) => <Concerns {...event} /> },
+    { name: "Concerns", look: "long", cell: (event) => <Concerns {...event} /> },
     { name: "Details", look: "extra", cell: (event) => <span class="muted">{gist(event)}</span> },
   ];
   const button = (
@@ -103,6 +103,7 @@ export function EventLog() {
 }
 
 function Concerns({ pluginId, runId, userId }: Event) {
+  if (!pluginId && !runId && !userId) return null;
   return (
     <span class="concerns">
       {pluginId && <a href={address("/events", { pluginId })}>{pluginId}</a>}

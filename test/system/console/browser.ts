@@ -24,10 +24,13 @@ beforeAll(async () => {
 afterAll(() => browser?.close());
 
 /** The built command's console, a browser at its address, and a second kernel on the same data folder. */
-export async function visit(options = {}) {
+export async function visit(options = {}, env = {}) {
   const kernel = await open(options);
   const stdio = ["ignore", "pipe", "ignore"];
-  const server = spawn(process.execPath, [CLI, "console", "--data-dir", kernel.dataDir], { stdio });
+  const server = spawn(process.execPath, [CLI, "console", "--data-dir", kernel.dataDir], {
+    stdio,
+    env: { ...process.env, ...env },
+  });
   const exited = once(server, "exit");
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
   onTestFinished(async () => {

@@ -44,6 +44,11 @@ function layOut(artifacts: Artifact[]) {
   return { at, edges, width, height };
 }
 
+/** A browser leaves a node where it is if any of it shows. Under a pointer it must stay, or the click would miss. */
+function reveal({ currentTarget: node }: { currentTarget: HTMLElement }): void {
+  if (node.matches(":focus-visible")) node.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
 export function Lineage({ id, lineage: { artifacts, cutAt } }: { id: string; lineage: Read<"lineage"> }) {
   const { at, edges, width, height } = useMemo(() => layOut(artifacts), [artifacts]);
   const canvas = useRef<HTMLDivElement>(null);
@@ -72,6 +77,7 @@ export function Lineage({ id, lineage: { artifacts, cutAt } }: { id: string; lin
               title={`${printable(artifact.name)} (${short(artifact.id)})`}
               href={pageOf("artifacts", artifact.id)}
               aria-current={artifact.id === id ? "page" : undefined}
+              onFocus={reveal}
               style={{
                 ...{ left: `${x - NODE.width / 2}px`, top: `${y - NODE.height / 2}px` },
                 ...{ width: `${NODE.width}px`, height: `${NODE.height}px` },

@@ -1,7 +1,7 @@
-import { formatBytes } from "../../../../src/limits.ts";
 import type { Read } from "../api.ts";
 import { pageOf, short } from "../format.ts";
 import { CALM, useQuery, useRead } from "../hooks.ts";
+import { Size } from "../parts/figures.tsx";
 import { Field, Filters } from "../parts/form.tsx";
 import { Page } from "../parts/layout.tsx";
 import { Private, Time } from "../parts/marks.tsx";
@@ -34,7 +34,7 @@ const COLUMNS: Column<Artifact>[] = [
   { name: "Kind", look: "extra", cell: ({ kind, type }) => kind ?? type },
   { name: "Made by", look: "extra", cell: ({ producer }) => producer?.plugin ?? <span class="muted">Supplied</span> },
   { name: "Scope", look: "extra", cell: (artifact) => <Scope {...artifact} /> },
-  { name: "Size", look: "number", cell: ({ size }) => formatBytes(size) },
+  { name: "Size", look: "number", cell: ({ size }) => <Size bytes={size} /> },
   { name: "Stored", look: "number extra", cell: ({ createdAt }) => <Time at={createdAt} /> },
 ];
 

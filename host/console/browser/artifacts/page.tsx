@@ -1,14 +1,14 @@
 import { useState } from "preact/hooks";
-import { formatBytes } from "../../../../src/limits.ts";
 import { EVALUATION_RESULT_KIND } from "../../../../src/values/artifact.ts";
 import { change } from "../api.ts";
 import { address } from "../format.ts";
 import { useAction, useRead } from "../hooks.ts";
+import { Size } from "../parts/figures.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { JsonPart } from "../parts/json.tsx";
 import { Card, Facts, Page } from "../parts/layout.tsx";
 import { Badge, Hash, Private, Time } from "../parts/marks.tsx";
-import { Empty, Failure, Loaded } from "../parts/states.tsx";
+import { Empty, Failure, Loaded, Waiting } from "../parts/states.tsx";
 import { Lineage } from "./lineage.tsx";
 import { type Artifact, isPrivate, Scope } from "./list.tsx";
 import { Preview } from "./preview.tsx";
@@ -62,7 +62,7 @@ function Details({ artifact }: { artifact: Artifact }) {
           <div class="body">
             <Facts
               of={{
-                Size: formatBytes(artifact.size),
+                Size: <Size bytes={artifact.size} />,
                 Type: artifact.type,
                 Kind: artifact.kind,
                 "Media type": artifact.mediaType,
@@ -82,9 +82,13 @@ function Details({ artifact }: { artifact: Artifact }) {
 }
 
 function Content({ artifact: { id, name }, includePrivate }: { artifact: Artifact; includePrivate: boolean }) {
-  const download = useAction(async () => location.assign(await change("download", { id, includePrivate })));
+  const download = useAction(async () => {
+    const href = await change("download", { id, includePrivate });
+    // As a link's download, so that no failure from here on can take the console's place in the tab.
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+  });
   const button = (
-    <button type="button" onClick={() => download.run()}>
+    <button type="button" aria-disabled={download.isBusy} onClick={() => download.run()}>
       <Icon name="download" />
       Download
     </button>
@@ -92,6 +96,7 @@ function Content({ artifact: { id, name }, includePrivate }: { artifact: Artifac
   return (
     <Card title="Content" actions={button}>
       <div class="body stack">
+        {download.isBusy && <Waiting>Checking it against its hash…</Waiting>}
         <Failure problem={download.problem} />
         <Loaded from={useRead("content", { id, includePrivate })}>
           {({ metadata, preview }) => (

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { CUT_MARK } from "../../../../src/values/text.ts";
 import type { Preview as Shown } from "../../preview.ts";
 import { JsonText } from "../parts/json.tsx";
 import { Scroller } from "../parts/layout.tsx";
@@ -12,10 +13,10 @@ export function Preview({ of, name }: { of: Shown; name: string }) {
       {of.as === "table" ? (
         <Grid rows={of.rows} />
       ) : of.as === "json" ? (
-        <JsonText label="Preview" text={of.text} />
+        <JsonText label="Preview" text={of.text} isCut={of.isCut} />
       ) : (
         <Scroller label="Preview" look="code">
-          <pre>{of.text}</pre>
+          <pre>{of.isCut ? of.text + CUT_MARK : of.text}</pre>
         </Scroller>
       )}
       {of.isCut && <small>This is only its start. A download gives all of it, checked against its hash.</small>}

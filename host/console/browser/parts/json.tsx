@@ -1,16 +1,18 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
-import { cut } from "../../../../src/values/text.ts";
 import { Scroller } from "./layout.tsx";
 
-const MOST_BYTES = 128 * 1024;
+const MOST_CHARACTERS = 128 * 1024;
 const MOST_TOKENS = 8_000;
 const MOST_INDENTS = 24;
 const TOKEN = /"(?:[^"\\]|\\.)*"?|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[\],:]+/g;
 
 /** Lays the text out without parsing it, so that a cut document shows too and a long number keeps its digits. */
-function layOut(text: string): ComponentChildren[] {
-  const tokens = cut(text, MOST_BYTES).match(TOKEN) ?? [];
+function layOut(text: string, isStart: boolean): ComponentChildren[] {
+  const tokens: string[] = text.slice(0, MOST_CHARACTERS).match(TOKEN) ?? [];
+  const isCut = isStart || text.length > MOST_CHARACTERS;
+  // The start of a number would pass for another number.
+  if (isCut && /^[-\d]/.test(tokens.at(-1) ?? "")) tokens.pop();
   let depth = 0;
   const newLine = () => `\n${"  ".repeat(Math.min(Math.max(depth, 0), MOST_INDENTS))}`;
   const pieces = tokens.slice(0, MOST_TOKENS).map((token, at) => {
@@ -31,11 +33,12 @@ function layOut(text: string): ComponentChildren[] {
       </span>
     );
   });
-  return tokens.length > MOST_TOKENS ? [...pieces, "\n… [cut]"] : pieces;
+  return isCut || tokens.length > MOST_TOKENS ? [...pieces, "\n… [cut]"] : pieces;
 }
 
-export function JsonText({ label, text }: { label: string; text: string }) {
-  const laidOut = useMemo(() => <pre>{layOut(text)}</pre>, [text]);
+/** `isCut`: the text is only the start of a document. */
+export function JsonText({ label, text, isCut = false }: { label: string; text: string; isCut?: boolean }) {
+  const laidOut = useMemo(() => <pre>{layOut(text, isCut)}</pre>, [text, isCut]);
   return (
     <Scroller label={label} look="code">
       {laidOut}

@@ -1,7 +1,7 @@
 // Small things that stand inside a line.
 import type { ComponentChildren } from "preact";
 import { describeBasis, type ScoreBasis } from "../../../../src/values/holdout.ts";
-import { amount, capital } from "../format.ts";
+import { capital } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import type { Tone } from "./states.tsx";
 
@@ -30,27 +30,35 @@ export const Private = () => (
 interface MetricsProps {
   of: Record<string, number>;
   trusted: boolean;
-  /** Of each trusted score among them. */
-  bases?: (ScoreBasis | null | undefined)[];
+  /** Of each trusted score among them. Where there are several, each is named by its evaluation. */
+  bases?: ((ScoreBasis & { evaluationId?: string }) | null | undefined)[];
 }
 
 /** The two kinds differ in words, shape and colour, so that no one cue has to be noticed. */
 export function Metrics({ of, trusted, bases = [] }: MetricsProps) {
   const [shown, left] = [Object.entries(of).slice(0, 24), Object.keys(of).length - 24];
   if (shown.length === 0) return null;
+  const notes = bases.flatMap((basis) => {
+    if (!trusted || !basis) return [];
+    return bases.length > 1 ? `${basis.evaluationId}: ${describeBasis(basis)}` : capital(describeBasis(basis));
+  });
   return (
     <span class={`metrics ${trusted ? "trusted" : "claimed"}`}>
-      <span class="source">
-        {trusted && <Icon name="shield" />}
-        {trusted ? "Trusted" : "Self-reported"}
-      </span>
-      {shown.map(([name, value]) => (
-        <span key={name}>
-          {name} <b>{trusted ? String(value) : amount(value)}</b>
+      <span class="values">
+        <span class="source">
+          {trusted && <Icon name="shield" />}
+          {trusted ? "Trusted" : "Self-reported"}
         </span>
+        {shown.map(([name, value]) => (
+          <span key={name}>
+            {name} <b>{String(value)}</b>
+          </span>
+        ))}
+        {left > 0 && <span>and {left} more</span>}
+      </span>
+      {notes.map((note) => (
+        <small key={note}>{note}</small>
       ))}
-      {left > 0 && <span>and {left} more</span>}
-      {bases.map((basis, at) => trusted && basis && <small key={at}>{describeBasis(basis)}</small>)}
     </span>
   );
 }

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
-import { formatBytes } from "../../../../src/limits.ts";
+import { exact } from "../../../../src/figures.ts";
 import type { CallResult, LogLine } from "../../../../src/values/result.ts";
-import { count, pageOf } from "../format.ts";
+import { pageOf } from "../format.ts";
+import { Size } from "./figures.tsx";
 import { Icon } from "./icon.tsx";
 import { JsonPart } from "./json.tsx";
 import { Scroller } from "./layout.tsx";
@@ -20,10 +21,15 @@ export function Result({ of }: { of: CallResult }) {
           <h3>Artifacts</h3>
           <div class="row">
             {of.artifacts.map(({ id, name, size }) => (
-              <a key={id} class="button file" href={pageOf("artifacts", id)}>
-                <Icon name="file" />
-                {name} <small>{formatBytes(size)}</small>
-              </a>
+              <span key={id} class="row">
+                <a class="button file" href={pageOf("artifacts", id)}>
+                  <Icon name="file" />
+                  {name}
+                </a>
+                <small>
+                  <Size bytes={size} />
+                </small>
+              </span>
             ))}
           </div>
         </div>
@@ -48,7 +54,7 @@ function Logs({ lines }: { lines: LogLine[] }) {
         ))}
         {lines.length > shown && (
           <button type="button" onClick={() => setShown(shown + LINES_AT_ONCE)}>
-            Show more of {count(lines.length)} lines
+            Show more of {exact(lines.length)} lines
           </button>
         )}
       </Scroller>

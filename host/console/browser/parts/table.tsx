@@ -4,8 +4,8 @@ import { useQuery } from "../hooks.ts";
 export interface Column<Item> {
   name: string;
   cell(item: Item): ComponentChildren;
-  /** `extra` is left out on a narrow screen. */
-  look?: "number" | "extra" | "number extra";
+  /** On a narrow screen, `extra` is left out, and `long` has a line of its own under the rest of its row. */
+  look?: "number" | "long" | "extra" | "number extra";
 }
 
 interface TableProps<Item> {

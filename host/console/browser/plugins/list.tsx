@@ -1,6 +1,8 @@
+import { exact } from "../../../../src/figures.ts";
 import type { Read } from "../api.ts";
-import { count, duration, pageOf } from "../format.ts";
+import { pageOf } from "../format.ts";
 import { CALM, useRead } from "../hooks.ts";
+import { Duration } from "../parts/figures.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Card, Page } from "../parts/layout.tsx";
 import { Badge, Status } from "../parts/marks.tsx";
@@ -51,13 +53,17 @@ const COLUMNS: Column<Plugin>[] = [
     ),
   },
   { name: "Authority", look: "extra", cell: (plugin) => <MayDo {...plugin} /> },
-  { name: "Calls", look: "number extra", cell: ({ calls }) => count(calls) },
+  { name: "Calls", look: "number extra", cell: ({ calls }) => exact(calls) },
   {
     name: "Failures",
     look: "number extra",
-    cell: ({ failures }) => <span class={failures > 0 ? "bad-text" : undefined}>{count(failures)}</span>,
+    cell: ({ failures }) => <span class={failures > 0 ? "bad-text" : undefined}>{exact(failures)}</span>,
   },
-  { name: "Median", look: "number extra", cell: ({ latencyMs }) => (latencyMs ? duration(latencyMs.median) : "–") },
+  {
+    name: "Median",
+    look: "number extra",
+    cell: ({ latencyMs }) => (latencyMs ? <Duration ms={latencyMs.median} /> : "–"),
+  },
 ];
 
 export function PluginList() {

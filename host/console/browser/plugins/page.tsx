@@ -1,6 +1,8 @@
+import { exact } from "../../../../src/figures.ts";
 import type { PermissionTally, PluginDetails } from "../../../kernel/index.ts";
-import { address, count, duration } from "../format.ts";
+import { address } from "../format.ts";
 import { CALM, useRead } from "../hooks.ts";
+import { Duration } from "../parts/figures.tsx";
 import { Card, Facts, Page } from "../parts/layout.tsx";
 import { Hash, Status, Time } from "../parts/marks.tsx";
 import { Failure, Loaded, Notice } from "../parts/states.tsx";
@@ -13,7 +15,7 @@ const MOST_TALLIES = 20;
 const TALLY: Column<PermissionTally>[] = [
   { name: "Permission", cell: ({ permission }) => <code class="whole">{permission}</code> },
   { name: "Target", cell: ({ target }) => target ?? "–" },
-  { name: "Times", look: "number", cell: (tally) => count(tally.count) },
+  { name: "Times", look: "number", cell: (tally) => exact(tally.count) },
   { name: "Last", look: "number extra", cell: ({ lastAt }) => <Time at={lastAt} /> },
 ];
 
@@ -46,11 +48,11 @@ function Details({ plugin }: { plugin: PluginDetails }) {
       <Facts
         look="figures"
         of={{
-          Calls: count(plugin.calls),
-          Failures: count(plugin.failures),
-          "Median latency": latencyMs ? duration(latencyMs.median) : "–",
-          "99th percentile": latencyMs ? duration(latencyMs.p99) : "–",
-          Cost: plugin.costUsd > 0 && `$${Number(plugin.costUsd.toFixed(4))}`,
+          Calls: exact(plugin.calls),
+          Failures: exact(plugin.failures),
+          "Median latency": latencyMs ? <Duration ms={latencyMs.median} /> : "–",
+          "99th percentile": latencyMs ? <Duration ms={latencyMs.p99} /> : "–",
+          Cost: plugin.costUsd > 0 && `$${exact(plugin.costUsd)}`,
         }}
       />
       <div class="split">
@@ -89,7 +91,7 @@ function Details({ plugin }: { plugin: PluginDetails }) {
                 Homepage: manifest.homepage,
                 Tags: manifest.tags.join(", "),
                 "Last call": lastCallAt && <Time at={lastCallAt} />,
-                Failures: errors.map((each) => `${count(each.count)} ${each.code}`).join(", "),
+                Failures: errors.map((each) => `${exact(each.count)} ${each.code}`).join(", "),
                 Digest: <Hash of={plugin.digest} />,
                 History: <a href={address("/events", { pluginId: id })}>Its events</a>,
               }}

@@ -1,7 +1,9 @@
 import { useState } from "preact/hooks";
+import { exact } from "../../../../src/figures.ts";
 import { describeBasis } from "../../../../src/values/holdout.ts";
+import { cut } from "../../../../src/values/text.ts";
 import type { Read } from "../api.ts";
-import { count, pageOf } from "../format.ts";
+import { counted, pageOf } from "../format.ts";
 import { useRead } from "../hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Card, Scroller } from "../parts/layout.tsx";
@@ -11,8 +13,11 @@ import { Plot } from "./plot.tsx";
 
 type Run = Read<"run">;
 
+/** Of one input beside the plot. Its step shows the rest. */
+const INPUT_BYTES = 200;
+
 export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["evaluations"][number] }) {
-  const { id, evaluator, attempts, maxCalls, best, step, metrics, basis } = evaluation;
+  const { id, evaluator, attempts, maxCalls, best, step, metrics, basis, resultId } = evaluation;
   const criteria = run.acceptance.filter((criterion) => criterion.evaluation === id);
   const names = [...new Set(attempts.flatMap((attempt) => Object.keys(attempt.metrics)))];
   const [chosen, setChosen] = useState<string>();
@@ -20,6 +25,8 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
   const metric = chosen ?? best?.metric ?? criteria[0]?.metric ?? names[0];
   const bounds = criteria.filter((each) => each.metric === metric).flatMap(({ min, max }) => [min ?? [], max ?? []]);
   const hasPlot = metric !== undefined && names.length > 0 && attempts.length > 1;
+  const at = attempts.findIndex(({ artifactId }) => resultId !== undefined && artifactId === resultId);
+  const marked = at < 0 ? undefined : { at, label: best ? `Best ${best.metric}` : "Counts" };
   const plotted = attempts.find(({ status }) => status === "succeeded")?.basis;
 
   const menu = hasPlot && names.length > 1 && (
@@ -29,25 +36,36 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
       ))}
     </select>
   );
-  const about = `Marked by ${evaluator}. ${count(attempts.length)} of ${count(maxCalls)} attempts spent.`;
+  const about = `Marked by ${evaluator}. ${exact(attempts.length)} of ${exact(maxCalls)} attempts spent.`;
   return (
     <Card title={`Evaluation ${id}`} about={about} actions={menu}>
       <div class="body stack">
         {hasPlot && (
-          <Plot metric={metric} scores={attempts.map((each) => each.metrics[metric] ?? null)} bounds={bounds.flat()} />
+          <Plot
+            metric={metric}
+            scores={attempts.map((each) => each.metrics[metric] ?? null)}
+            bounds={bounds.flat()}
+            marked={marked}
+          />
         )}
         {hasPlot && plotted && <small>Each point's score is {describeBasis(plotted)}.</small>}
         {step === null ? (
           <p class="muted">No attempt has given a score that counts.</p>
         ) : (
           <div class="stack close">
+            <h3>
+              {marked ? `Attempt ${exact(at + 1)}` : "One attempt"} counts, as the {best ? "best" : "last"} (step {step}
+              )
+            </h3>
             <Metrics of={metrics} trusted bases={[basis]} />
-            <p class="muted">
-              The {best ? "best" : "last"} attempt counts: the step {step}.{" "}
-              {evaluation.resultId && (
-                <a href={pageOf("artifacts", evaluation.resultId)}>See where this score came from</a>
-              )}
-            </p>
+            {resultId && (
+              <>
+                <Origin runId={run.runId} resultId={resultId} />
+                <p>
+                  <a href={pageOf("artifacts", resultId)}>See where this score came from</a>
+                </p>
+              </>
+            )}
           </div>
         )}
         {attempts.some(({ status }) => status === "failed") && (
@@ -62,6 +80,33 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
         {isOpen && <Said runId={run.runId} evaluationId={id} />}
       </div>
     </Card>
+  );
+}
+
+/** The inputs that gave a score. */
+function Origin(query: { runId: string; resultId: string }) {
+  return (
+    <Loaded from={useRead("origin", query)}>
+      {({ steps, more }) => (
+        <>
+          {steps.map(({ id, capability, inputs, candidate }) => (
+            <p key={id} class="origin row">
+              <span class="muted">
+                From step {id}, <code>{capability}</code>
+                {Object.keys(inputs).length > 0 && ", with"}
+              </span>
+              {Object.entries(inputs).map(([name, value]) => (
+                <code key={name} class="input">
+                  {name}: {cut(JSON.stringify(value), INPUT_BYTES)}
+                </code>
+              ))}
+              {candidate && <a href={pageOf("artifacts", candidate)}>Its code</a>}
+            </p>
+          ))}
+          {more > 0 && <small>And from {counted(more, "more step")}.</small>}
+        </>
+      )}
+    </Loaded>
   );
 }
 

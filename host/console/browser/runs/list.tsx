@@ -1,13 +1,14 @@
 import type { RunSummary } from "../../../kernel/index.ts";
-import { duration, pageOf, short } from "../format.ts";
+import { pageOf, short } from "../format.ts";
 import { CALM, LIVE, useQuery, useRead } from "../hooks.ts";
+import { Duration } from "../parts/figures.tsx";
 import { Page } from "../parts/layout.tsx";
 import { Metrics, Status, Time } from "../parts/marks.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 
 export const lasted = ({ startedAt, endedAt }: RunSummary) =>
-  endedAt && duration(Date.parse(endedAt) - Date.parse(startedAt));
+  endedAt && <Duration ms={Date.parse(endedAt) - Date.parse(startedAt)} />;
 
 const COLUMNS: Column<RunSummary>[] = [
   {
@@ -22,7 +23,7 @@ const COLUMNS: Column<RunSummary>[] = [
     ),
   },
   { name: "Status", cell: ({ status }) => <Status of={status} /> },
-  { name: "Score", cell: ({ metrics, scores }) => <Metrics of={metrics} trusted bases={scores} /> },
+  { name: "Score", look: "long", cell: ({ metrics, scores }) => <Metrics of={metrics} trusted bases={scores} /> },
   { name: "Started", look: "number extra", cell: ({ startedAt }) => <Time at={startedAt} /> },
   { name: "Took", look: "number extra", cell: (run) => lasted(run) ?? "–" },
 ];

@@ -1,5 +1,7 @@
+import { exact } from "../../../../src/figures.ts";
 import type { RunOverview, Verdict } from "../../../kernel/index.ts";
-import { address, amount, short } from "../format.ts";
+import type { Read } from "../api.ts";
+import { address, short } from "../format.ts";
 import { CALM, LIVE, useRead } from "../hooks.ts";
 import { Card, Facts, Page } from "../parts/layout.tsx";
 import { Badge, Hash, Metrics, Status, Time } from "../parts/marks.tsx";
@@ -59,7 +61,7 @@ function demand({ metric, min, max }: Verdict): string {
   return `${metric} ${limits.filter(Boolean).join(" and ")}`;
 }
 
-function Acceptance({ run }: { run: RunOverview }) {
+function Acceptance({ run }: { run: Read<"run"> }) {
   return (
     <Card title="Verdict">
       <ul class="items">
@@ -70,8 +72,8 @@ function Acceptance({ run }: { run: RunOverview }) {
               {verdict.value !== null && (
                 <Metrics
                   of={{ [verdict.metric]: verdict.value }}
-                  trusted={verdict.step === undefined}
-                  bases={run.scores.filter(({ evaluationId }) => evaluationId === verdict.evaluation)}
+                  trusted={verdict.basis !== null}
+                  bases={[verdict.basis]}
                 />
               )}
             </div>
@@ -87,7 +89,6 @@ function Acceptance({ run }: { run: RunOverview }) {
 
 function Usage({ run: { budget, usage } }: { run: RunOverview }) {
   const unlimited = Object.entries(usage).filter(([name]) => !budget.some((each) => each.name === name));
-  const rounded = (used: number) => amount(used < 1 ? Number(used.toPrecision(2)) : Number(used.toFixed(2)));
   return (
     <Card title="Usage and budget">
       <div class="body stack">
@@ -95,7 +96,7 @@ function Usage({ run: { budget, usage } }: { run: RunOverview }) {
           <div key={name} class="spent">
             <span>{name}</span>
             <span>
-              <b>{rounded(used)}</b> <span class="muted">of {amount(limit)}</span>
+              <b>{exact(used)}</b> <span class="muted">of {exact(limit)}</span>
             </span>
             <progress aria-label={name} class={used >= limit ? "full" : undefined} max={limit} value={used} />
           </div>
@@ -103,7 +104,7 @@ function Usage({ run: { budget, usage } }: { run: RunOverview }) {
         {unlimited.map(([name, used]) => (
           <div key={name} class="spent">
             <span>{name}</span>
-            <b>{rounded(used)}</b>
+            <b>{exact(used)}</b>
           </div>
         ))}
         {budget.length + unlimited.length === 0 && <p class="muted">Nothing is counted yet.</p>}

@@ -1,7 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { news } from "../api.ts";
-import { amount } from "../format.ts";
 
 const HEIGHT = 220;
 const MOST_DOTS = 150;
@@ -12,11 +11,22 @@ interface PlotProps {
   scores: (number | null)[];
   /** The acceptance criteria's limits on this metric. */
   bounds: number[];
+  /** The attempt that counts, as an index of `scores`. */
+  marked?: { at: number; label: string };
 }
 
-/** uPlot's own labels stop at three decimals, and scores often differ only after those. */
-const tick = (value: number) =>
-  value !== 0 && Math.abs(Math.log10(Math.abs(value))) > 4 ? value.toExponential(2) : amount(value);
+/** In full, since uPlot's own labels stop at three decimals, and scores often differ only after those. */
+function labels(ticks: number[]): string[] {
+  // A tick is a sum of steps, whose last digits are only floating-point error.
+  const values = ticks.map((tick) => Number(tick.toPrecision(15)));
+  const [plain, scientific] = [values.map(String), values.map((value) => value.toExponential())];
+  return longest(plain) > longest(scientific) + 3 ? scientific : plain;
+}
+
+const longest = (texts: string[]) => Math.max(0, ...texts.map(({ length }) => length));
+
+/** Wide enough that no label loses its first digits. uPlot also asks before it has any labels. */
+const axisWidth: uPlot.Axis.Size = (_plot, texts) => 20 + 8 * longest(texts ?? []);
 
 /** A canvas takes no CSS variable, so the theme's colour is read from an element. */
 function colour(host: HTMLElement, name: string): string {
@@ -24,13 +34,17 @@ function colour(host: HTMLElement, name: string): string {
   return getComputedStyle(host).outlineColor;
 }
 
-function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
-  const [accent, muted, line, surface] = ["accent", "muted", "line", "surface"].map((name) => colour(host, name));
+function draw(host: HTMLElement, { metric, scores, bounds, marked }: PlotProps): uPlot {
+  const [accent, muted, line, surface, text] = ["accent", "muted", "line", "surface", "text"].map((name) =>
+    colour(host, name),
+  );
   const font = `12px ${getComputedStyle(host).fontFamily}`;
   const axis = { stroke: muted, font, ticks: { show: false } };
   const dots = { show: scores.length <= MOST_DOTS, size: 8, width: 2, fill: surface };
-  // With the pointer elsewhere, the legend tells of the last attempt.
-  const score: uPlot.Series.Value = (_plot, value, _series, at) => (at === null ? scores.at(-1) : value) ?? "–";
+  // With the pointer elsewhere, the legend tells of the attempt that counts, or else of the last.
+  const resting = marked?.at ?? scores.length - 1;
+  const score: uPlot.Series.Value = (_plot, value, _series, at) => (at === null ? scores[resting] : value) ?? "–";
+  const marks = marked ? [marked] : [];
   const options: uPlot.Options = {
     width: host.clientWidth,
     height: HEIGHT,
@@ -38,11 +52,16 @@ function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
     scales: { x: { time: false, range: [0.5, scores.length + 0.5] } },
     axes: [
       { ...axis, size: 30, grid: { show: false }, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5] },
-      { ...axis, size: 64, values: (_, ticks) => ticks.map(tick), grid: { stroke: line, width: 1 } },
+      { ...axis, size: axisWidth, values: (_, ticks) => labels(ticks), grid: { stroke: line, width: 1 } },
     ],
     series: [
-      { label: "Attempt", value: (_, attempt) => attempt ?? scores.length },
+      { label: "Attempt", value: (_, attempt) => attempt ?? resting + 1 },
       { label: metric, stroke: accent, width: 2, spanGaps: true, points: dots, value: score },
+      ...marks.map(({ at, label }) => ({
+        ...{ label, stroke: text, fill: text, class: "marked" },
+        points: { show: true, size: 14, width: 2, stroke: surface, fill: text },
+        value: () => `attempt ${at + 1}`,
+      })),
       ...bounds.map((bound) => ({
         ...{ label: "Needed", stroke: muted, dash: [5, 5], points: { show: false } },
         value: () => bound,
@@ -54,6 +73,7 @@ function draw(host: HTMLElement, { metric, scores, bounds }: PlotProps): uPlot {
   const data: uPlot.AlignedData = [
     attempts,
     [null, ...scores, null],
+    ...marks.map(({ at }) => attempts.map((attempt) => (attempt === at + 1 ? scores[at] : null))),
     ...bounds.map((each) => attempts.map(() => each)),
   ];
   return new uPlot(options, data, host);
@@ -83,5 +103,6 @@ export function Plot(props: PlotProps) {
   const given = props.scores.filter((score) => score !== null);
   const sorted = given.toSorted((a, b) => a - b);
   const summary = `first ${given[0]}, last ${given.at(-1)}, lowest ${sorted[0]}, highest ${sorted.at(-1)}`;
-  return <div ref={host} class="plot" role="img" aria-label={`${props.metric} over the attempts: ${summary}`} />;
+  const mark = props.marked ? `. ${props.marked.label}: attempt ${props.marked.at + 1}` : "";
+  return <div ref={host} class="plot" role="img" aria-label={`${props.metric} over the attempts: ${summary}${mark}`} />;
 }

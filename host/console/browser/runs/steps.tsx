@@ -1,9 +1,11 @@
 import { useState } from "preact/hooks";
+import { exact } from "../../../../src/figures.ts";
 import type { RunOverview } from "../../../kernel/index.ts";
 import { PAGE_SIZE } from "../../paging.ts";
 import type { Read } from "../api.ts";
-import { count, counted, duration, pageOf } from "../format.ts";
+import { counted, pageOf } from "../format.ts";
 import { CALM, LIVE, useRead } from "../hooks.ts";
+import { Duration } from "../parts/figures.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { JsonPart } from "../parts/json.tsx";
 import { Card } from "../parts/layout.tsx";
@@ -43,10 +45,11 @@ export function Steps({ run }: { run: RunOverview }) {
     { name: "Capability", look: "extra", cell: ({ capability }) => <code>{capability}</code> },
     {
       name: "Outcome",
+      look: "long",
       cell: ({ success, errorCode, metrics, trusted, basis }) =>
         success ? <Metrics of={metrics} trusted={trusted} bases={[basis]} /> : <Badge tone="bad">{errorCode}</Badge>,
     },
-    { name: "Took", look: "number extra", cell: ({ durationMs }) => (durationMs > 0 ? duration(durationMs) : "–") },
+    { name: "Took", look: "number", cell: ({ durationMs }) => (durationMs > 0 ? <Duration ms={durationMs} /> : "–") },
   ];
   const turn = (name: string, to: number | undefined, can: boolean) => (
     <button type="button" aria-disabled={!can} onClick={() => can && setChosen(to)}>
@@ -61,7 +64,7 @@ export function Steps({ run }: { run: RunOverview }) {
       {turn("Latest", undefined, cursor !== last)}
     </nav>
   );
-  const range = stepCount > PAGE_SIZE ? ` Page ${count(Math.floor(cursor / PAGE_SIZE) + 1)} is shown.` : "";
+  const range = stepCount > PAGE_SIZE ? ` Page ${exact(Math.floor(cursor / PAGE_SIZE) + 1)} is shown.` : "";
 
   return (
     <Card title="Steps" about={`${counted(stepCount, "step")} finished.${range}`} actions={pager}>

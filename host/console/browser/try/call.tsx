@@ -1,11 +1,12 @@
-import { useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { Property } from "../../../../src/formats/schema.ts";
 import { EVALUATION_RESULT_KIND } from "../../../../src/values/artifact.ts";
 import { basisOf } from "../../../../src/values/holdout.ts";
+import type { CallResult } from "../../../../src/values/result.ts";
 import type { Capability } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
-import { duration } from "../format.ts";
 import { useAction } from "../hooks.ts";
+import { Duration } from "../parts/figures.tsx";
 import { Field, Form, typed } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Card } from "../parts/layout.tsx";
@@ -13,6 +14,7 @@ import { Metrics, Status } from "../parts/marks.tsx";
 import { Result } from "../parts/result.tsx";
 import { Empty, Failure, Waiting } from "../parts/states.tsx";
 import { Input, readInputs } from "./inputs.tsx";
+import { useVisit } from "./kept.ts";
 
 /** An evaluator's own inputs are fixed by the evaluation. A caller only names that. */
 const EVALUATION: Property[] = [
@@ -22,11 +24,18 @@ const EVALUATION: Property[] = [
 export function Call({ capability, isEvaluator }: { capability: Capability; isEvaluator: boolean }) {
   const { id, description, inputGuidance, artifactInputs, example = {} } = capability;
   const properties = isEvaluator ? EVALUATION : capability.inputSchema;
-  const flight = useRef(new AbortController());
+  const { visit, holder } = useVisit();
+  const call = useAction((result: Promise<CallResult>) => result);
+  useLayoutEffect(() => void (visit.call && call.run(visit.call.result)), []);
 
-  const call = useAction(async (form: FormData) => {
-    flight.current = new AbortController();
-    const { signal } = flight.current;
+  function start(form: FormData) {
+    if (call.isBusy) return;
+    const flight = new AbortController();
+    visit.call = { flight, result: send(form, flight.signal) };
+    void call.run(visit.call.result);
+  }
+
+  async function send(form: FormData, signal: AbortSignal) {
     const inputs = readInputs(form, properties);
     const who = { userId: typed(form, "user"), sessionId: typed(form, "session") };
     try {
@@ -39,22 +48,26 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
     } catch (error) {
       throw signal.aborted ? new Error("You stopped the call.") : error;
     }
-  });
+  }
 
   const result = call.data;
   // By what only the kernel can write. The capability may have another owner by now than the form was made for.
   const isTrusted = result?.artifacts.some(({ kind }) => kind === EVALUATION_RESULT_KIND) === true;
   const outcome = result && (
     <>
-      {result.durationMs > 0 && <small>{duration(result.durationMs)}</small>}
+      {result.durationMs > 0 && (
+        <small>
+          <Duration ms={result.durationMs} />
+        </small>
+      )}
       <Status of={result.success ? "succeeded" : "failed"} />
     </>
   );
 
   return (
-    <div class="halves">
+    <div class="halves" ref={holder}>
       <Card title="Inputs" about={description}>
-        <Form look="body stack" onSubmit={call.run}>
+        <Form look="body stack" onSubmit={start}>
           {inputGuidance && <p class="muted lines">{inputGuidance}</p>}
           {properties.map((each) => (
             <Input key={each.name} property={each} example={example[each.name]} />
@@ -77,7 +90,7 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
               Call
             </button>
             {call.isBusy && (
-              <button type="button" onClick={() => flight.current.abort()}>
+              <button type="button" onClick={() => visit.call?.flight.abort()}>
                 Stop
               </button>
             )}
