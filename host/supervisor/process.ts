@@ -1,6 +1,6 @@
 import type { Limits } from "../../src/limits.ts";
 import { ProtocolError } from "../../src/protocol/frames.ts";
-import { killCeiling } from "../../src/protocol/memory.ts";
+import { killCeiling, streamBytes } from "../../src/protocol/memory.ts";
 import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
@@ -255,7 +255,10 @@ export class PluginProcess implements Holder, Listener {
 
   #updateMemoryLimit(): void {
     if (!this.#owner) return;
-    this.confined.setMemoryLimit(killCeiling(this.#owner.program.memoryMb, this.inFlight.instances, this.#limits));
+    const { instances, lastSent } = this.inFlight;
+    this.confined.setMemoryLimit(
+      killCeiling(this.#owner.program.memoryMb, instances, this.#limits) + streamBytes(lastSent),
+    );
   }
 
   #log(id: number, level: number, text: string): void {

@@ -87,8 +87,9 @@ export class Guest {
     }
   }
 
+  /** If the current call has ended or is not known, the runtime puts the line in the instance's own log. */
   log(level: LogLevel, text: string): void {
-    const call = this.#anyCall()?.id ?? this.#platform.currentCall();
+    const call = this.#platform.currentCall();
     this.#platform.send([LOG, call, LOG_LEVELS.indexOf(level), cut(text, this.#setup.limits.logBytes)]);
   }
 

@@ -5,11 +5,14 @@ import type { Copied } from "../../src/protocol/shims.ts";
 /** How a native ended. Errors cross as data, so that no stack of the process reaches the plugin. */
 export type NativeOutcome = { value: unknown } | { error: { name: string; message: string; code?: string | number } };
 
+/** Off the main thread the process cannot enter the isolate, and gives a `script` for it to run by itself. */
+export type Evaluated = { problem?: string; script?: string };
+
 /** The process's side. The isolate holds these as plain functions, out of the plugin's reach. */
 export interface Outside {
   send(...message: FromGuest): void;
   /** Compiles and runs a chunk of the shims, or with no name the plugin's bundle. Its value goes to `hold`. */
-  evaluate(chunk?: string): string | undefined;
+  evaluate(chunk?: string): Evaluated;
   native(name: string, args: Copied[]): NativeOutcome;
   nativeAsync(ticket: number, name: string, args: Copied[]): void;
   setTimer(timer: number, delayMs: number, call: number): void;
@@ -28,5 +31,7 @@ export interface Inside {
   settle(call: number, ticket: number, outcome: NativeOutcome): void;
   stop(call: number): void;
   hold(value: unknown): void;
+  /** The call that all code of the last turn belonged to, or `NO_CALL`. */
+  ownerOfTurn(): number;
   collectGarbage(): void;
 }

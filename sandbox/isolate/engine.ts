@@ -39,6 +39,11 @@ export class Source {
     this.#filename = filename;
   }
 
+  /** For `eval`, under the same name in stacks. */
+  get script(): string {
+    return `${this.#text}\n//# sourceURL=${this.#filename}`;
+  }
+
   /** The script's value, as a reference that stays outside the isolate. */
   evaluate(isolate: ivm.Isolate, context: ivm.Context): ivm.Reference {
     // Caching costs time and memory, which a process with one instance would never win back.

@@ -1,13 +1,15 @@
 import type * as ivm from "isolated-vm";
 import { messageOf } from "../../src/errors.ts";
-import { type FromGuest, isAnswer, LOG, LOG_LEVELS, NO_CALL } from "../../src/protocol/messages.ts";
-import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
+import { type FromGuest, isAnswer, LOG, LOG_LEVELS, NO_CALL, REQUEST } from "../../src/protocol/messages.ts";
+import { CHUNK_BYTES, type Failure, type Setup } from "../../src/protocol/payloads.ts";
 import { cut } from "../../src/values/text.ts";
 import { heapLimitMb, Rise } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
-import type { Inside, NativeOutcome, Outside } from "./crossing.ts";
+import type { Evaluated, Inside, NativeOutcome, Outside } from "./crossing.ts";
 import { bootSource, type Engine, newIsolate, type Source, shimSource } from "./engine.ts";
 import { NativeCalls } from "./natives/index.ts";
+import { Timers } from "./timers.ts";
+import type { Runner, Turns } from "./turns.ts";
 
 /** What all instances in a process have in common. */
 export interface Shared {
@@ -15,16 +17,24 @@ export interface Shared {
   setup: Setup;
   bundle: Source;
   reporter: Reporter;
+  turns: Turns;
+  /** Whether another scope has a call that a loop or a bomb in this instance must not end. */
+  endangersOthers(instance: Instance): boolean;
   /** A call has had its answer. */
   ended(call: number, instance: Instance): void;
   /** Plugin code has run, so memory may have grown. */
   ran(instance: Instance): void;
 }
 
-type ForCall = Exclude<keyof Inside, "hold" | "collectGarbage">;
+type ForCall = Exclude<keyof Inside, "hold" | "ownerOfTurn" | "collectGarbage">;
 
 const COPIED = { arguments: { copy: true } } as const;
 const ERROR_LEVEL = LOG_LEVELS.indexOf("error");
+
+/** Off the main thread each native costs two switches of thread. An instance that asks for more in a turn stays on it. */
+const NATIVES_OFF_THREAD = 500;
+/** A turn that is younger may well end by itself. */
+const STUCK_MS = 40;
 
 const fullChunk = Buffer.allocUnsafeSlow(CHUNK_BYTES);
 
@@ -36,12 +46,16 @@ function alone(bytes: Uint8Array): Uint8Array {
 }
 
 /** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
-export class Instance {
+export class Instance implements Runner {
   /** Set once, before its first call. Until then it has run no plugin code. */
   scope = 0;
   readonly calls = new Set<number>();
   /** It failed to start, or holds the remains of an abandoned call, so it takes no new ones. */
   retiring = false;
+  hasStarted = false;
+  /** Since when it has had live calls, and whether any of them has made a request. */
+  busySince = 0;
+  hasAsked = false;
   readonly buffers = new Rise(() =>
     this.#isolate.isDisposed ? 0 : this.#isolate.getHeapStatisticsSync().externally_allocated_size,
   );
@@ -50,14 +64,17 @@ export class Instance {
   readonly #context: ivm.Context;
   readonly #inside: ivm.Reference;
   readonly #entries: Partial<Record<keyof Inside, ivm.Reference>> = {};
-  /** What clears each real timer, by the isolate's number for it. */
-  readonly #timers = new Map<number, () => void>();
+  readonly #timers = new Timers();
   readonly #natives = new NativeCalls();
   /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
   #answers: FromGuest[] = [];
   /** Natives that finished while no call was live. */
   #unsettled: [ticket: number, outcome: NativeOutcome][] = [];
   #current = NO_CALL;
+  #nativesOffThread = 0;
+  #bundle: Evaluated | undefined;
+  /** What the call at fault gets if the isolate is lost in a turn. */
+  #lostTo: Failure["code"] = "MEMORY_LIMIT";
   #onStopped: (() => void) | undefined;
 
   constructor(shared: Shared, isOneOfMany: boolean) {
@@ -84,29 +101,43 @@ export class Instance {
   }
 
   begin(call: number, head: string, inputs: string): void {
+    if (this.calls.size === 0) this.busySince = performance.now();
     this.calls.add(call);
-    for (const [ticket, outcome] of this.#unsettled.splice(0)) {
-      this.#enter("settle", [call, ticket, outcome], COPIED);
-      // What waited for it may have used up the memory, and so ended the call.
-      if (!this.calls.has(call)) return;
-    }
-    this.#enter("begin", [call, head, inputs]);
+    for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#settle(call, ticket, outcome);
+    this.#inTurn(call, () => this.#enter("begin", [call, head, inputs]));
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
-    this.#enter("reply", [call, request, text, bytes && alone(bytes)], COPIED);
+    const copy = bytes && (this.#shared.turns.mustWait(this) ? new Uint8Array(bytes) : alone(bytes));
+    this.#inTurn(call, () => this.#enter("reply", [call, request, text, copy], COPIED));
   }
 
   cancel(call: number, code: string): void {
-    this.#enter("cancel", [call, code]);
+    this.#inTurn(call, () => this.#enter("cancel", [call, code]));
   }
 
   /** Ends a call that ignored its signal. Whatever it holds is freed with the isolate. */
   abandon(call: number): void {
+    if (!this.calls.has(call)) return;
+    const { turns, reporter } = this.#shared;
+    const turn = turns.of(this);
     this.retiring = true;
-    this.#enter("forget", [call]);
-    this.#shared.reporter.abandon(call);
-    this.#end(call);
+    if (turn?.call !== call) {
+      if (!turns.mustWait(this)) this.#enter("forget", [call], undefined, false);
+      reporter.abandon(call);
+      this.#end(call);
+      reporter.flush();
+    } else if (performance.now() - turn.at < STUCK_MS) {
+      setTimeout(() => this.abandon(call), STUCK_MS);
+    } else {
+      reporter.blame(this.scope);
+      this.#lostTo = "CRASHED";
+      this.#dispose();
+    }
+  }
+
+  outOfMemory(): void {
+    this.#dispose();
   }
 
   collectGarbage(): void {
@@ -120,14 +151,14 @@ export class Instance {
       const stopped = () => {
         clearTimeout(deadline);
         this.#onStopped = undefined;
-        this.#clearTimers();
-        if (!this.#isolate.isDisposed) this.#isolate.dispose();
+        this.#timers.clearAll();
+        this.#dispose();
         resolve();
       };
       const deadline = setTimeout(stopped, this.#shared.setup.limits.stopTimeoutMs);
       this.#onStopped = stopped;
       this.calls.add(NO_CALL);
-      this.#enter("stop", [NO_CALL]);
+      this.#inTurn(NO_CALL, () => this.#enter("stop", [NO_CALL]));
     });
   }
 
@@ -136,20 +167,54 @@ export class Instance {
     return this.#entries[name];
   }
 
-  #enter<Name extends ForCall>(name: Name, args: Parameters<Inside[Name]>, options?: ivm.ReferenceApplyOptions): void {
-    const { reporter, setup } = this.#shared;
+  #dispose(): void {
+    this.retiring = true;
+    if (!this.#isolate.isDisposed) this.#isolate.dispose();
+  }
+
+  /** The call may have ended by the time that its turn comes. */
+  #inTurn(call: number, work: () => void): void {
+    this.#shared.turns.take(this, () => this.calls.has(call) && work());
+  }
+
+  #enter<Name extends ForCall>(
+    name: Name,
+    args: Parameters<Inside[Name]>,
+    options?: ivm.ReferenceApplyOptions,
+    mayLeaveThread = this.#nativesOffThread <= NATIVES_OFF_THREAD,
+  ): void {
+    const { reporter, setup, turns } = this.#shared;
     const [call] = args;
     reporter.enter(call);
     this.#current = call;
+    let failure: { thrown: unknown } | undefined;
     try {
       // The kernel keeps the deadlines of calls. `stop()` has no call, so it gets the engine's slower timeout.
       const bounded = call === NO_CALL ? { ...options, timeout: setup.limits.stopTimeoutMs } : options;
+      if (mayLeaveThread && this.#shared.endangersOthers(this)) {
+        this.#nativesOffThread = 0;
+        this.#evaluateBundle();
+        const turn = this.#entry(name).apply(undefined, args, bounded);
+        turns.follow(this, call, turn, (failure) => this.#left(call, failure));
+        return;
+      }
       this.#entry(name).applySync(undefined, args, bounded);
     } catch (thrown) {
+      failure = { thrown };
+    }
+    this.#left(call, failure);
+  }
+
+  /** A turn has ended. */
+  #left(call: number, failure: { thrown: unknown } | undefined): void {
+    const { reporter, setup } = this.#shared;
+    if (this.#isolate.isDisposed) {
+      this.#lost(call);
+    } else if (failure) {
+      const { thrown } = failure;
       const text =
         thrown instanceof Error ? (thrown.stack ?? thrown.message).split("\n    at (<isolated-vm")[0] : thrown;
-      reporter.send([LOG, call, ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes)]);
-      if (this.#isolate.isDisposed) this.#outOfMemory(call);
+      this.#log(this.#ownerOfTurn(), ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes));
     }
     for (const answer of this.#answers.splice(0)) {
       reporter.send(answer);
@@ -159,57 +224,75 @@ export class Instance {
     this.#shared.ran(this);
   }
 
-  #outOfMemory(atFault: number): void {
+  #ownerOfTurn(): number {
+    try {
+      return this.#entry("ownerOfTurn").applySync() as number;
+    } catch {
+      // A turn that threw leaves its promises to the next entry, and one of them was rejected too.
+      return NO_CALL;
+    }
+  }
+
+  #log(call: number, level: number, text: string): void {
+    this.#shared.reporter.send([LOG, this.calls.has(call) ? call : NO_CALL, level, text]);
+  }
+
+  #lost(atFault: number): void {
+    const { reporter, setup } = this.#shared;
+    const message =
+      this.#lostTo === "MEMORY_LIMIT"
+        ? `The plugin's instance ran out of memory: its limit is ${setup.memoryMb} MiB (limits.memory_mb).`
+        : "The plugin's instance was ended: a call in it did not end when it was told to.";
     this.retiring = true;
     this.#answers = [];
     this.calls.delete(NO_CALL);
     for (const call of [...this.calls]) {
-      const code = call === atFault ? "MEMORY_LIMIT" : "CRASHED";
-      this.#shared.reporter.fail(call, code, "The plugin's instance ran out of memory.");
+      reporter.fail(call, call === atFault ? this.#lostTo : "CRASHED", message);
       this.#end(call);
     }
   }
 
   #end(call: number): void {
     if (!this.calls.delete(call)) return;
-    if (this.calls.size === 0) this.#clearTimers();
+    if (this.calls.size === 0) {
+      this.#timers.clearAll();
+      this.hasAsked = false;
+    }
     this.#shared.ended(call, this);
   }
 
-  /** That call if it is still live, else any other. */
-  #liveCall(preferred: number): number | undefined {
-    if (this.#isolate.isDisposed) return undefined;
-    return this.calls.has(preferred) ? preferred : this.calls.values().next().value;
+  /** Gives the work a turn for that call if it is still live, else for any other, if there is one. */
+  #forLiveCall(preferred: number, work: (call: number | undefined) => void): void {
+    this.#shared.turns.take(this, () => work(this.calls.has(preferred) ? preferred : this.calls.values().next().value));
   }
 
-  #setTimer(timer: number, delayMs: number, owner: number): void {
-    const fire = () => {
-      this.#timers.delete(timer);
-      const call = this.#liveCall(owner);
-      if (call !== undefined) this.#enter("fire", [call, timer]);
-      this.#shared.reporter.flush();
-    };
-    if (delayMs > 0) this.#timers.set(timer, clearTimeout.bind(null, setTimeout(fire, delayMs)));
-    else this.#timers.set(timer, clearImmediate.bind(null, setImmediate(fire)));
+  #fire(owner: number, timer: number): void {
+    this.#forLiveCall(owner, (call) => call !== undefined && this.#enter("fire", [call, timer]));
+    this.#shared.reporter.flush();
   }
 
-  #clearTimers(timers: Iterable<number> = this.#timers.keys()): void {
-    for (const timer of timers) {
-      this.#timers.get(timer)?.();
-      this.#timers.delete(timer);
-    }
+  #settle(owner: number, ticket: number, outcome: NativeOutcome): void {
+    this.#forLiveCall(owner, (call) => {
+      if (call === undefined) this.#unsettled.push([ticket, outcome]);
+      else this.#enter("settle", [call, ticket, outcome], COPIED);
+    });
   }
 
-  #evaluate(chunk: string | undefined): string | undefined {
+  /** Its value stays held for the first turn, which cannot have it compiled once it is on another thread. */
+  #evaluateBundle(): Evaluated {
+    this.#bundle ??= this.#evaluate();
+    return this.#bundle;
+  }
+
+  #evaluate(chunk?: string): Evaluated {
     try {
-      const value = (chunk === undefined ? this.#shared.bundle : shimSource(chunk)).evaluate(
-        this.#isolate,
-        this.#context,
-      );
+      const source = chunk === undefined ? this.#shared.bundle : shimSource(chunk);
+      if (this.#shared.turns.of(this)) return { script: source.script };
+      const value = source.evaluate(this.#isolate, this.#context);
       this.#entry("hold").applySync(undefined, [value.derefInto({ release: true })]);
-      return undefined;
+      return {};
     } catch (thrown) {
-      return messageOf(thrown);
+      return { problem: messageOf(thrown) };
     }
   }
 
@@ -217,24 +300,28 @@ export class Instance {
   #outside(): Outside {
     return {
       send: (...message) => {
+        if (message[0] === LOG) return this.#log(message[1], message[2], message[3]);
         if (!this.calls.has(message[1])) return;
+        this.hasAsked ||= message[0] === REQUEST;
         if (isAnswer(message)) this.#answers.push(message);
         else this.#shared.reporter.send(message);
       },
-      evaluate: (chunk) => this.#evaluate(chunk),
-      native: (name, args) => this.#natives.run(name, args),
+      evaluate: (chunk) => (chunk === undefined ? this.#evaluateBundle() : this.#evaluate(chunk)),
+      native: (name, args) => {
+        if (this.#shared.turns.of(this)) this.#nativesOffThread++;
+        return this.#natives.run(name, args);
+      },
       nativeAsync: (ticket, name, args) => {
         const owner = this.#current;
         void this.#natives.runAsync(name, args).then((outcome) => {
-          const call = this.#liveCall(owner);
-          if (call === undefined) this.#unsettled.push([ticket, outcome]);
-          else this.#enter("settle", [call, ticket, outcome], COPIED);
+          this.#settle(owner, ticket, outcome);
           this.#shared.reporter.flush();
         });
       },
-      setTimer: (timer, delayMs, call) => this.#setTimer(timer, delayMs, call),
-      clearTimer: (timer) => this.#clearTimers([timer]),
+      setTimer: (timer, delayMs, owner) => this.#timers.set(timer, delayMs, () => this.#fire(owner, timer)),
+      clearTimer: (timer) => this.#timers.clear(timer),
       started: (isUsable) => {
+        this.hasStarted = true;
         this.retiring ||= !isUsable;
       },
       stopped: () => {

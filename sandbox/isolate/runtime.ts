@@ -2,16 +2,19 @@ import { performance } from "node:perf_hooks";
 import type { ErrorCode } from "../../src/errors.ts";
 import { MiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
-import { cacheCeiling, maxInstances } from "../../src/protocol/memory.ts";
+import { cacheCeiling, killCeiling, maxInstances, streamBytes } from "../../src/protocol/memory.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { collectOwnGarbage, MEMORY_CHECK_MS, ownBuffers } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
 import type { LoadPlugin, Runtime } from "../process/runtime.ts";
 import { bootSource, type Engine, loadEngine, Source } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
+import { Turns } from "./turns.ts";
 
 const SPARE_AFTER_MS = 1;
 const FEW_INSTANCES = 4;
+/** A call that is younger, and has made no request, loses little by running again. */
+const YOUNG_MS = 300;
 /** Dropping more at once would hold up calls. */
 const TRIMMED_AT_ONCE = 64;
 /** An instance that holds less is not worth a process of its own. */
@@ -35,6 +38,7 @@ class Isolates implements Runtime {
   #spare: Instance | undefined;
   /** The last one that was found to hold much of the memory. */
   #heavy: Instance | undefined;
+  #lastCall = 0;
   #checkAt = 0;
   #collectAbove = 0;
 
@@ -43,10 +47,17 @@ class Isolates implements Runtime {
       engine,
       setup,
       reporter,
+      turns: new Turns(reporter, killCeiling(setup.memoryMb, 1, setup.limits)),
+      endangersOthers: (instance) => this.#endangersOthers(instance),
       bundle: new Source(code, BUNDLE_FILE),
       ended: (call, instance) => this.#ended(call, instance),
       ran: (instance) => this.#checkMemory(instance),
     };
+  }
+
+  /** Until then the kernel can still move the call to another process. */
+  admit(begin: () => void): void {
+    this.#shared.turns.take(undefined, begin);
   }
 
   begin(call: number, scope: number, head: string, inputs: string): void {
@@ -59,6 +70,7 @@ class Isolates implements Runtime {
     this.#byScope.delete(scope);
     this.#byScope.set(scope, instance);
     this.#byCall.set(call, instance);
+    this.#lastCall = call;
     instance.begin(call, head, inputs);
   }
 
@@ -68,10 +80,7 @@ class Isolates implements Runtime {
 
   cancel(call: number, code: ErrorCode): void {
     this.#byCall.get(call)?.cancel(call, code);
-    setTimeout(() => {
-      this.#byCall.get(call)?.abandon(call);
-      this.#shared.reporter.flush();
-    }, CANCEL_GRACE_MS);
+    setTimeout(() => this.#byCall.get(call)?.abandon(call), CANCEL_GRACE_MS);
   }
 
   trim(): void {
@@ -81,6 +90,15 @@ class Isolates implements Runtime {
   async stop(): Promise<void> {
     for (const instance of this.#byScope.values()) this.#drop(instance);
     await Promise.all(this.#stopping);
+  }
+
+  #endangersOthers({ scope, calls }: Instance): boolean {
+    if (this.#byCall.size === calls.size) return false;
+    const oldAt = performance.now() - YOUNG_MS;
+    for (const other of this.#byCall.values()) {
+      if (other.scope !== scope && (other.hasAsked || other.busySince < oldAt)) return true;
+    }
+    return false;
   }
 
   #newInstance(scope: number): Instance {
@@ -137,13 +155,15 @@ class Isolates implements Runtime {
   }
 
   #checkMemory(running: Instance): void {
-    if (performance.now() < this.#checkAt) return;
+    // Its next turn may have begun on another thread, and measuring it would wait for that.
+    if (performance.now() < this.#checkAt || this.#shared.turns.of(running)) return;
     // Dropping runs `stop()`, which comes back here.
     this.#checkAt = Number.POSITIVE_INFINITY;
     // No answer should wait for the measuring.
     this.#shared.reporter.flush();
     const { memoryMb, limits } = this.#shared.setup;
-    const isTight = () => this.#growth() > cacheCeiling(memoryMb, this.#byScope.size, limits);
+    const isTight = () =>
+      this.#growth() > cacheCeiling(memoryMb, this.#byScope.size, limits) + streamBytes(this.#lastCall);
     if (!isTight()) {
       this.#collectAbove = 0;
     } else {

@@ -28,11 +28,12 @@ export class Reporter {
   readonly #live = new Map<number, Quota>();
   #entered = NO_CALL;
   #batchSince = 0;
+  /** Each call that begins renews the allowance for lines that belong to no call. */
+  #hasBegunAny = true;
 
   constructor(outbox: Outbox, limits: Limits) {
     this.#outbox = outbox;
     this.#limits = limits;
-    this.#open(NO_CALL);
   }
 
   /**
@@ -43,6 +44,7 @@ export class Reporter {
     this.enter(call);
     if (call > this.#outbox.readFence()) {
       this.#open(call);
+      this.#hasBegunAny = true;
       return true;
     }
     this.#outbox.add([DECLINED, call]);
@@ -62,6 +64,10 @@ export class Reporter {
   /** Passes on what an instance says. Anything of another kind, or about a call that has ended, is dropped. */
   send(message: FromGuest): void {
     const [kind, call] = message;
+    if (call === NO_CALL && this.#hasBegunAny) {
+      this.#open(NO_CALL);
+      this.#hasBegunAny = false;
+    }
     if (!FROM_GUEST.includes(kind) || !this.#live.get(call)?.admits(message)) return;
     if (isAnswer(message)) this.#live.delete(call);
     this.#outbox.add(message);

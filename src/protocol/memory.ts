@@ -1,9 +1,14 @@
-import { type Limits, MiB } from "../limits.ts";
+import { KiB, type Limits, MiB } from "../limits.ts";
 
 const INSTANCE_BYTES = 3 * MiB;
 const RUNTIME_BYTES = 8 * MiB;
 /** Each isolate takes some 20 memory mappings, and Linux gives a process 65,530. */
 const MAPPABLE_INSTANCES = 2_000;
+
+/** A stream of calls grows the runtime's own young generation and compiled code, which are not the plugin's doing. */
+export function streamBytes(calls: number): number {
+  return Math.min(calls * 16 * KiB, 32 * MiB);
+}
 
 /** How many instances one process may keep: those that fit in a quarter of the total. */
 export function maxInstances({ totalMemoryMb }: Limits): number {

@@ -117,3 +117,13 @@ test("many well-behaved scopes do not trip the memory limit", async () => {
   expect(logs).toContain("stop");
   expect(processesOf("p")).toHaveLength(processesStarted("p") - hired);
 });
+
+inBothRuntimes("a plugin with memory_mb: 16 answers a stream of calls", async (runtime) => {
+  const echo = { input_schema: { text: "string" }, body: "return { observations: inputs };" };
+  const { call } = await subject(runtime, { echo }, { limits: { memory_mb: 16 } });
+  const inputs = { text: "x".repeat(4_000) };
+  for (let made = 0; made < 10_000; made += 100) {
+    const results = await Promise.all(Array.from({ length: 100 }, () => call("echo", {}, inputs)));
+    expect(results.flatMap(({ error }) => error ?? [])).toEqual([]);
+  }
+});

@@ -5,11 +5,13 @@ import { begin, failure, HOLDING, instanceOf, killFromOutside, PATIENTLY, proces
 
 const [ANN, EVE] = [{ userId: "ann" }, { userId: "eve" }];
 const BOMB = "const kept = []; for (;;) kept.push(new Uint8Array(2 ** 20).fill(1));";
+/** Past a limit of 256 MiB, but not so far that the kernel kills the process. */
+const GLUT = "globalThis.kept = new Uint8Array(290 * 2 ** 20).fill(1); for (;;);";
 /** It runs on the process's own thread, where nothing but a kill stops it. */
 const NATIVE_LOOP = 'ctx.progress(1); (await import("node:crypto")).pbkdf2Sync("a", "b", 2e9, 64, "sha512");';
 
 /** `slow` waits until the test stores an artifact called "go" in its scope. `act` first has an effect. */
-async function shared(more = {}) {
+async function shared(more = {}, limits = {}, extra = {}) {
   const slow = `console.log("began at", Date.now());
     async function* content() {
       yield "first ";
@@ -20,11 +22,19 @@ async function shared(more = {}) {
       console.log("ended");
     }
     return { observations: { instance }, artifacts: [{ name: "out.txt", content: content() }] };`;
-  const handlers = { ...HOLDING, slow, act: `await ctx.api("act"); ${slow}`, bomb: BOMB, native: NATIVE_LOOP };
+  const handlers = {
+    ...HOLDING,
+    ...extra,
+    slow,
+    act: `await ctx.api("act"); ${slow}`,
+    bomb: BOMB,
+    glut: GLUT,
+    native: NATIVE_LOOP,
+  };
   const effects = [];
   const api = { act: (_, { userId }) => void effects.push(userId) };
   const manifest = { permissions: ["user_data_access"], api: ["act"], ...more };
-  const made = await subject("isolate", handlers, { ...manifest, kernel: { api, safeMode: false } });
+  const made = await subject("isolate", handlers, { ...manifest, kernel: { api, limits, safeMode: false } });
   const go = (who) => made.kernel.artifacts.put({ name: "go", content: "" }, who);
   return { ...made, effects, go };
 }
@@ -89,6 +99,51 @@ test("no effect happens twice: a call that has had one fails when its process is
   await Promise.all(processesOf("p").map(killFromOutside));
   expect(await result).toMatchObject(failure("CRASHED"));
   expect(effects).toEqual(["ann"]);
+});
+
+test("a loop or a bomb is stopped alone, beside a call that has had an effect", async () => {
+  for (const [attack, code] of [
+    ["spin", "CANCELLED"],
+    ["glut", "MEMORY_LIMIT"],
+  ]) {
+    const { kernel, call, begin, go, effects } = await shared({}, { processesPerPlugin: 1 });
+    const first = await instanceOf(call("ping", ANN));
+    const [ann, bob] = [await begin("act", ANN), await begin("act", { userId: "bob" })];
+    const eve = attack === "spin" ? await begin(attack, EVE) : { result: call(attack, EVE) };
+    await expect.poll(() => processesOf("p")[0].retired, PATIENTLY).toBe(true);
+    await go(ANN);
+    expect(await instanceOf(ann.result)).toBe(first);
+    eve.cancel?.();
+    expect(await eve.result).toMatchObject(failure(code));
+    await go({ userId: "bob" });
+    await instanceOf(bob.result);
+    expect(effects).toEqual(["ann", "bob"]);
+    await kernel.close();
+  }
+});
+
+test("beside a call that has had an effect, ordinary code works as it does alone", async () => {
+  const body = `const order = [];
+    const late = Promise.reject(new Error("handled later"));
+    queueMicrotask(() => order.push("microtask"));
+    order.push(new URL("https://a.example/b?c=d").searchParams.get("c"));
+    await late.catch(() => {});
+    await crypto.subtle.digest("SHA-256", new Uint8Array(1));
+    console.log(await new Response(await ctx.resolvedArtifacts.data.bytes()).text().then((text) => text.length));
+    return { observations: { order } };`;
+  const { kernel, call, begin } = await shared(
+    {},
+    { processesPerPlugin: 1 },
+    { usual: { artifact_inputs: { data: {} }, body } },
+  );
+  await begin("act", ANN);
+  const users = ["bob", "cat", "dan"].map(async (userId, n) => {
+    const size = 3 * 2 ** 20 + n;
+    const { id } = await kernel.artifacts.put({ name: "data", content: userId[0].repeat(size) }, { userId });
+    const result = await call("usual", { userId, artifacts: { data: id } });
+    expect(result).toMatchObject({ observations: { order: ["d", "microtask"] }, logs: [{ message: `${size}` }] });
+  });
+  await Promise.all(users);
 });
 
 test("a call that is only slow keeps running when others are moved away from it", async () => {

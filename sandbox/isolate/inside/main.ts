@@ -1,10 +1,11 @@
 // The first code in every isolate. It joins the guest and the shims to the process outside.
 import type { ErrorCode } from "../../../src/errors.ts";
 import type { BundleFunction } from "../../../src/protocol/bundle.ts";
-import { isAnswer, NO_CALL } from "../../../src/protocol/messages.ts";
+import { isAnswer } from "../../../src/protocol/messages.ts";
 import { Guest } from "../../guest/guest.ts";
 import { installShims } from "../../shims/index.ts";
 import type { Inside, NativeOutcome, Outside } from "../crossing.ts";
+import { CurrentCall } from "./current-call.ts";
 
 const ERRORS: Record<string, ErrorConstructor> = { Error, TypeError, RangeError, SyntaxError };
 
@@ -25,36 +26,37 @@ export function boot(setup: string, names: string, ...functions: unknown[]): Ins
   const { gc } = realm;
   // A plugin may replace the global with a library that itself waits on these natives.
   const NativePromise = Promise;
+  // biome-ignore lint/security/noGlobalEval: it runs only the shims' own text, inside the isolate.
+  const runScript = eval;
   realm.gc = undefined;
 
-  const timers = new Map<number, () => void>();
-  const tickets = new Map<number, (outcome: NativeOutcome) => void>();
+  const timers = new Map<number, { owner: number; callback(): void }>();
+  const tickets = new Map<number, { owner: number; resolve(outcome: NativeOutcome): void }>();
   let lastId = 0;
-  let current = NO_CALL;
-  let liveCalls = 0;
+  const current = new CurrentCall();
   let held: unknown;
 
   function evaluate(chunk?: string): unknown {
-    const problem = outside.evaluate(chunk);
+    const { problem, script } = outside.evaluate(chunk);
     if (problem !== undefined) throw new SyntaxError(problem);
-    return held;
+    return script === undefined ? held : runScript(script);
   }
 
-  function setTimer(callback: () => void, delayMs: number, call = current): number {
-    timers.set(++lastId, callback);
-    outside.setTimer(lastId, delayMs, call);
+  function setTimer(callback: () => void, delayMs: number, owner = current.id): number {
+    timers.set(++lastId, { owner, callback });
+    outside.setTimer(lastId, delayMs, owner);
     return lastId;
   }
 
   const guest: Guest = new Guest(
     {
       send(message) {
-        if (isAnswer(message)) liveCalls--;
+        if (isAnswer(message)) current.end(message[1]);
         outside.send(...message);
       },
       bundle: () => evaluate() as BundleFunction,
       require: (name) => shims.require(name),
-      currentCall: () => current,
+      currentCall: () => current.id,
       later: (call, delayMs) => new NativePromise((resolve) => setTimer(resolve, delayMs, call)),
       started: outside.started,
     },
@@ -66,7 +68,7 @@ export function boot(setup: string, names: string, ...functions: unknown[]): Ins
     native: (name, ...args) => unwrap(outside.native(name, args)),
     nativeAsync: (name, ...args) =>
       new NativePromise<NativeOutcome>((resolve) => {
-        tickets.set(++lastId, resolve);
+        tickets.set(++lastId, { owner: current.id, resolve });
         outside.nativeAsync(lastId, name, args);
       }).then(unwrap),
     log: (level, text) => guest.log(level, text),
@@ -80,39 +82,44 @@ export function boot(setup: string, names: string, ...functions: unknown[]): Ins
   return {
     begin(call, head, inputs) {
       // The process has ended the timers of earlier calls; their callbacks go here.
-      if (liveCalls++ === 0) timers.clear();
-      current = call;
+      if (current.live === 0) timers.clear();
+      current.begin(call);
       void guest.begin(call, head, inputs);
     },
     reply(call, request, text, bytes) {
-      current = call;
+      current.enter(call);
       guest.reply(call, request, text, bytes);
     },
     cancel(call, code) {
-      current = call;
+      current.enter(call);
       guest.cancel(call, code as ErrorCode);
     },
     forget(call) {
+      current.enter(call);
       guest.forget(call);
     },
-    fire(call, timer) {
-      current = call;
-      const callback = timers.get(timer);
+    fire(_call, timer) {
+      const due = timers.get(timer);
+      if (!due) return;
       timers.delete(timer);
-      callback?.();
+      current.enter(due.owner);
+      due.callback();
     },
-    settle(call, ticket, outcome) {
-      current = call;
-      tickets.get(ticket)?.(outcome);
+    settle(_call, ticket, outcome) {
+      const due = tickets.get(ticket);
+      if (!due) return;
       tickets.delete(ticket);
+      current.enter(due.owner);
+      due.resolve(outcome);
     },
     stop(call) {
-      current = call;
+      current.enter(call);
       void guest.stop().then(() => outside.stopped());
     },
     hold(value) {
       held = value;
     },
+    ownerOfTurn: () => current.ofTurn,
     collectGarbage: () => gc?.(),
   };
 }

@@ -3,7 +3,7 @@ import { constants, runInThisContext } from "node:vm";
 import { type MessagePort, threadId } from "node:worker_threads";
 import { expose } from "comlink";
 import { BUNDLE_FILE } from "../../../src/protocol/bundle.ts";
-import { type FromGuest, isAnswer, NO_CALL } from "../../../src/protocol/messages.ts";
+import { type FromGuest, isAnswer, LOG, NO_CALL } from "../../../src/protocol/messages.ts";
 import { Guest, type Platform } from "../../guest/guest.ts";
 import { Quota } from "../../process/quota.ts";
 import type { Assignment, Inside, Offer, Phase, Report } from "../crossing.ts";
@@ -30,6 +30,8 @@ export class Instance {
   readonly #calls = new Map<number, Quota>();
   /** Held until the code that gave them has yielded: a call that leaves a loop behind has not ended. */
   #answers: FromGuest[] = [];
+  /** For the lines of calls that have ended. Each new call renews it. */
+  #ownLog: Quota | undefined;
   #phase: Phase = "new";
   #entered = NO_CALL;
   /** The main thread has yet to hear that there is room for another offer. */
@@ -66,6 +68,7 @@ export class Instance {
     this.#enter(isOurs ? call : NO_CALL);
     this.#hasNews = true;
     if (!isOurs) return;
+    this.#ownLog = undefined;
     this.#calls.set(call, new Quota(this.#logBytes, PROGRESS_EVERY_MS));
     void this.#context.run(call, () => this.guest.begin(call, head, inputs));
   }
@@ -106,7 +109,12 @@ export class Instance {
   }
 
   #send(message: FromGuest): void {
-    if (!this.#calls.get(message[1])?.admits(message)) return;
+    const quota = this.#calls.get(message[1]);
+    if (message[0] === LOG && !quota) {
+      this.#ownLog ??= new Quota(this.#logBytes, PROGRESS_EVERY_MS);
+      if (this.#ownLog.admits(message)) this.#post([[LOG, NO_CALL, message[2], message[3]]]);
+    }
+    if (!quota?.admits(message)) return;
     if (isAnswer(message)) {
       this.#answers.push(message);
       this.#planYield();
