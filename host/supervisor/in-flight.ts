@@ -81,6 +81,11 @@ export class InFlightCalls {
     return this.#calls.values();
   }
 
+  /** The calls of all other users that still wait for their answer from here. */
+  othersThan(user: string | undefined): SentCall[] {
+    return [...this.all()].filter(({ call, recalled }) => call.fairnessKey !== user && !recalled && !call.answered);
+  }
+
   find(id: number): SentCall | undefined {
     return this.#calls.get(id);
   }

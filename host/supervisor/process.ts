@@ -5,36 +5,24 @@ import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
 import type { Confined, Exit } from "../jail/index.ts";
-import { BlockWatch } from "./blocking.ts";
 import type { Call, Holder, Outcome, Program } from "./call.ts";
 import { Channel, type Listener } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
 import { InFlightCalls, type SentCall } from "./in-flight.ts";
 import { Pace } from "./pace.ts";
+import { type RecallListener, Recalls } from "./recalls.ts";
 import { parseFailure, relayLog } from "./reports.ts";
 import { Requests } from "./requests.ts";
 
-/** A call that has waited this long in a process without beginning is taken back. */
-const STALL_MS = 50;
-/** With no call ahead of it, the process is probably only waiting for a core, as any other would. */
-const UNBLOCKED_STALL_MS = 1_000;
 /** From the signal to the kill. */
 const KILL_AFTER_MS = CANCEL_GRACE_MS + 100;
 const HELLO_WITHIN_MS = 30_000;
 const MAX_PROGRESS_BYTES = 1024;
-/** A block that holds up no begun call may be an instance's start, so it takes this long to count against its user. */
-const HARMLESS_BLOCK_MS = 1_000;
 const TRIM_EVERY_MS = 500;
 
 /** The pool that a process belongs to. */
-export interface ProcessOwner {
+export interface ProcessOwner extends RecallListener {
   readonly program: Program;
-  /** The process may have room for more calls. */
-  freed(): void;
-  /** A call that has to run elsewhere. */
-  takeBack(call: Call): void;
-  /** This user's later calls must not share a process with others'. */
-  suspect(user: string): void;
   ended(process: PluginProcess, death: Death): void;
 }
 
@@ -45,8 +33,6 @@ export class PluginProcess implements Holder, Listener {
   readonly pace = new Pace();
   /** Settles when the process is gone and every call that it held is answered or taken back. */
   readonly gone: Promise<void>;
-  /** Set while one call's code keeps others from beginning: whose call that is, if known, and since when. */
-  stall: { fairnessKey: string | undefined; at: number; cpuMs: number } | undefined;
   /** Its place is needed, so it gets no more calls and stops when it has none. */
   draining = false;
   /** The one user whose calls it takes. Undefined while it is for all. */
@@ -57,15 +43,14 @@ export class PluginProcess implements Holder, Listener {
   readonly #limits: Limits;
   readonly #channel: Channel;
   readonly #requests: Requests;
-  readonly #blocks: BlockWatch;
+  readonly #recalls: Recalls;
   /** Lines that belong to no call. Each call that begins renews the allowance. */
   #ownLog = { logBytes: 0, lastBegun: 0 };
   #owner: ProcessOwner | undefined;
   #saidHello = false;
-  #fence = 0;
-  #recalledUpTo = 0;
   #answered = false;
-  #isBlocked = false;
+  /** The first user whom it said to crowd out the others. */
+  #blamed: string | undefined;
   #trimmedAt = 0;
   /** Why the kernel is ending it. */
   #ending: string | undefined;
@@ -77,7 +62,14 @@ export class PluginProcess implements Holder, Listener {
     this.#limits = limits;
     this.#channel = new Channel(confined, limits, this);
     this.#requests = new Requests(this.#channel, limits);
-    this.#blocks = new BlockWatch(this.#channel, confined, this.inFlight);
+    this.#recalls = new Recalls(this.#channel, confined, this.inFlight, {
+      takeBack: (call) => this.#owner?.takeBack(call),
+      suspect: (user) => this.#owner?.suspect(user),
+      freed: () => {
+        this.#requests.serve();
+        this.#owner?.freed();
+      },
+    });
     confined.input.on("drain", () => this.caughtUp());
     this.gone = confined.exited.then((exit) => this.#afterExit(exit));
   }
@@ -92,6 +84,10 @@ export class PluginProcess implements Holder, Listener {
 
   get idle(): boolean {
     return this.inFlight.size === 0 && !this.ending;
+  }
+
+  get stall(): Recalls["stall"] {
+    return this.#recalls.stall;
   }
 
   get bytesRead(): number {
@@ -129,7 +125,7 @@ export class PluginProcess implements Holder, Listener {
     queueMicrotask(() => {
       const sent = this.inFlight.find(call.sentAs);
       if (sent?.call !== call || sent.recalled || this.#released) return;
-      if (!this.inFlight.hasBegun(sent)) this.#recall();
+      if (!this.inFlight.hasBegun(sent)) this.#recalls.recallWaiting();
       if (sent.recalled || call.answered) return;
       sent.signalledAt = performance.now();
       this.#channel.send([Message.CANCEL, sent.id, call.abortedWith?.code ?? "CANCELLED"]);
@@ -141,9 +137,7 @@ export class PluginProcess implements Holder, Listener {
     if (this.ending) return;
     if (this.starting && now - this.lastUsedAt > HELLO_WITHIN_MS) this.kill("it did not start");
     if (this.inFlight.size === 0) return;
-    const waiting = this.inFlight.oldestWaiting;
-    if (waiting && now - waiting.sentAt > STALL_MS) this.#recallIfStalled(now);
-    if (this.inFlight.isShared && (this.inFlight.size > 1 || this.#blocks.isWaiting)) this.#rescueIfBlocked(now);
+    this.#recalls.tick(now);
 
     const overdue: SentCall[] = [];
     let others = 0;
@@ -214,18 +208,17 @@ export class PluginProcess implements Holder, Listener {
         break;
       }
       case Message.DECLINED:
-        this.#declined(this.inFlight.begun(message[1]));
+        this.#recalls.declined(this.inFlight.begun(message[1]));
         break;
       case Message.DROPPED:
         this.inFlight.dropScope(message[1]);
         this.#updateMemoryLimit();
         break;
       case Message.PONG:
-        this.#blocks.answered();
-        this.#isBlocked = false;
+        this.#recalls.ponged();
         break;
       case Message.BLAME:
-        this.#blamed(this.inFlight.slotNumbered(message[1])?.fairnessKey);
+        this.#blame(this.inFlight.slotNumbered(message[1])?.fairnessKey);
         break;
       case Message.HELLO:
         this.#saidHello = true;
@@ -234,8 +227,7 @@ export class PluginProcess implements Holder, Listener {
   }
 
   caughtUp(): void {
-    // Calls that were taken back are still to be declined, and until then the process is behind.
-    if (this.inFlight.lastBegun >= this.#fence && !this.#isBlocked) this.stall = undefined;
+    this.#recalls.caughtUp();
     this.pace.observe(this.inFlight);
     this.#requests.serve();
     if ((this.draining || this.retired) && this.idle) void this.stop();
@@ -278,65 +270,13 @@ export class PluginProcess implements Holder, Listener {
     if (!sent.recalled) sent.call.answer(outcome);
   }
 
-  #declined(sent: SentCall): void {
-    if (sent.id > this.#fence || sent.active) throw new ProtocolError("a call declined without cause");
-    this.inFlight.remove(sent);
-    if (!sent.recalled) this.#owner?.takeBack(sent.call);
-  }
-
-  #recallIfStalled(now: number): void {
-    this.#channel.readJournal();
-    const { size, backlog, oldestWaiting } = this.inFlight;
-    if (oldestWaiting && (size > backlog || now - oldestWaiting.sentAt > UNBLOCKED_STALL_MS)) this.#recall();
-  }
-
-  /** Takes back every call that has not begun. If the journal cannot be read just now, the next tick tries again. */
-  #recall(): void {
-    if (this.stall && this.#recalledUpTo === this.inFlight.lastSent) return;
-    this.#fence = this.inFlight.lastSent;
-    this.#channel.fence(this.#fence);
-    this.stall ??= { fairnessKey: undefined, at: performance.now(), cpuMs: this.confined.cpuMs() ?? 0 };
-    if (!this.#channel.readJournal()) return;
-    this.#recalledUpTo = this.#fence;
-    this.stall.fairnessKey = this.inFlight.running?.call.fairnessKey;
-    // Newest first, since each goes to the front of its queue.
-    for (const sent of [...this.inFlight.all()].reverse()) {
-      if (this.inFlight.hasBegun(sent) || sent.recalled) continue;
-      sent.recalled = "waiting";
-      this.#owner?.takeBack(sent.call);
-    }
-    this.#requests.serve();
-    this.#owner?.freed();
-  }
-
-  /** The calls that have begun here for any other user than this one. */
-  #othersThan(user: string | undefined): SentCall[] {
-    const isOthers = (sent: SentCall) => sent.call.fairnessKey !== user && !sent.recalled && !sent.call.answered;
-    return [...this.inFlight.all()].filter((sent) => this.inFlight.hasBegun(sent) && isOthers(sent));
-  }
-
-  /** Moves other users' calls away from one that does not yield. That one runs on, as it may only be slow. */
-  #rescueIfBlocked(now: number): void {
-    const blockedMs = this.#blocks.check(now);
-    if (blockedMs === 0 || this.ending) return;
-    const user = this.inFlight.running?.call.fairnessKey;
-    const held = this.#othersThan(user);
-    if (user !== undefined && (held.length > 0 || blockedMs > HARMLESS_BLOCK_MS)) this.#owner?.suspect(user);
-    this.#isBlocked = true;
-    this.#recall();
-    for (const sent of held.reverse()) {
-      if (!sent.call.restart()) continue;
-      sent.recalled = "begun";
-      this.#channel.send([Message.CANCEL, sent.id, "CANCELLED"]);
-      this.#owner?.takeBack(sent.call);
-    }
-  }
-
   /** The process says that this user crowds out the others. It is left to that user, or given up. */
-  #blamed(user: string | undefined): void {
-    if (user === undefined || this.user !== undefined || this.retired) return;
+  #blame(user: string | undefined): void {
+    if (user === undefined) return;
     this.#owner?.suspect(user);
-    if ([...this.inFlight.all()].some((sent) => sent.call.fairnessKey !== user && !sent.recalled)) this.retired = true;
+    this.#blamed ??= user;
+    if (this.user !== undefined) return;
+    if (this.inFlight.othersThan(user).length > 0) this.retired = true;
     else this.user = user;
   }
 
@@ -392,7 +332,8 @@ export class PluginProcess implements Holder, Listener {
         sent.recalled = isWaiting ? "waiting" : "begun";
         this.#owner.takeBack(call);
       } else {
-        call.answer(errorFor(death, this.#owner.program, sent === running || size === 1));
+        const atFault = (sent === running || size === 1) && (this.#blamed ?? call.fairnessKey) === call.fairnessKey;
+        call.answer(errorFor(death, this.#owner.program, atFault));
       }
     }
     this.#owner?.ended(this, death);

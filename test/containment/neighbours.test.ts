@@ -1,7 +1,18 @@
 // Users of one isolate plugin share processes, but not a fate.
 import { expect, test } from "vitest";
 import { jailTest } from "../support/jail.ts";
-import { begin, failure, HOLDING, instanceOf, killFromOutside, PATIENTLY, processesOf, subject } from "./support.ts";
+import { EVALUATOR, open, plugin } from "../support/kernel.ts";
+import {
+  begin,
+  failure,
+  HOLDING,
+  instanceOf,
+  killFromOutside,
+  PATIENTLY,
+  processesOf,
+  processesStarted,
+  subject,
+} from "./support.ts";
 
 const [ANN, EVE] = [{ userId: "ann" }, { userId: "eve" }];
 const BOMB = "const kept = []; for (;;) kept.push(new Uint8Array(2 ** 20).fill(1));";
@@ -170,6 +181,37 @@ test("one user holds 240 MiB, another then needs 170, and both are served", asyn
   await instanceOf(call("keep", { userId: "cat" }, { mb: 170 }));
   bob.cancel();
   expect(await bob.result).toMatchObject(failure("CANCELLED"));
+});
+
+test("a call runs again three times at most, however often its process is lost", async () => {
+  const { result } = await (await shared()).begin("wait", ANN);
+  const users = [];
+  let outcome: unknown;
+  void result.then((answer) => (outcome = answer));
+  while (!outcome) {
+    await expect.poll(() => holding("ann")[0]?.inFlight.backlog, PATIENTLY).toBe(0);
+    const [process] = holding("ann");
+    users.push(process.user);
+    // As the kernel does when memory is short: nobody is suspected, and even a process of one user's gives its calls up.
+    process.confined.evict();
+    await process.gone;
+    await expect.poll(() => outcome ?? holding("ann")[0], PATIENTLY).toBeDefined();
+  }
+  expect(outcome).toMatchObject(failure("MEMORY_LIMIT", /overloaded/));
+  expect(users).toEqual([undefined, "user:ann", "user:ann", "user:ann"]);
+});
+
+test("an evaluation never runs again", async () => {
+  const path = plugin("judge", { "judge.score": "await new Promise(() => {});" }, EVALUATOR);
+  const kernel = await open({ plugins: [{ path, trust: true }] });
+  const targets = { labels: { name: "labels.csv", content: "1" } };
+  await kernel.evaluations.create({ id: "holdout", evaluator: "judge.score", targets });
+  const before = processesStarted("judge");
+  const result = kernel.call("judge.score", { evaluation_id: "holdout" }, ANN);
+  await expect.poll(() => processesOf("judge")[0]?.inFlight.lastBegun, PATIENTLY).toBe(1);
+  processesOf("judge")[0].confined.evict();
+  expect(await result).toMatchObject(failure("EVALUATION_FAILED"));
+  expect(processesStarted("judge")).toBe(before + 1);
 });
 
 jailTest("one user's crashes do not slow the start of another's process", async () => {

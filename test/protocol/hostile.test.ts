@@ -3,6 +3,8 @@ import { setImmediate as turn } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
 import {
+  BLAME,
+  CANCEL,
   DECLINED,
   DROPPED,
   ENTER,
@@ -177,6 +179,28 @@ test("the kernel holds only so many bytes of one process's unanswered requests",
   await expect.poll(() => replies().length, { timeout: 10_000 }).toBe(64);
   peer.say(request(65, new Uint8Array(2 * MiB)));
   await expect.poll(() => replies()[64], { timeout: 10_000 }).toEqual({});
+});
+
+test("a process that has lost a call to another is no longer heard on it", async () => {
+  const { peer, ann, run, sent } = await begun();
+  run("eve");
+  await sent(2);
+  peer.say([ENTER, 2]);
+  await expect
+    .poll(() => peer.heard.some(([kind, call]) => kind === CANCEL && call === 1), { timeout: 20_000 })
+    .toBe(true);
+  peer.say(request(1), [LOG, 1, 0, "stale"], [PROGRESS, 1, 1, ""], [RETURNED, 1, "stale"]);
+  expect(await ann.outcome).toBe("for ann");
+  expect(ann.seen).toEqual({ logs: [], progress: [], requests: 0 });
+});
+
+test("a false blame costs its user no call, and does not reach another plugin", async () => {
+  const { peer, ann, run, poolOf } = await begun();
+  peer.say([BLAME, 1], [BLAME, 99], [RETURNED, 1, "done"]);
+  expect(await ann.outcome).toBe("done");
+  const honest = poolOf("honest");
+  expect([await run("bob").outcome, await run("ann", { to: honest }).outcome]).toEqual(["for bob", "for ann"]);
+  expect(honest.processes.map(({ user }) => user)).toEqual([undefined]);
 });
 
 test("an answer that was saved in the journal, but never sent, still arrives", async () => {

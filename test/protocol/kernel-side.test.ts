@@ -1,7 +1,18 @@
 import { setImmediate as turn } from "node:timers/promises";
 import fc from "fast-check";
 import { expect } from "vitest";
-import { DECLINED, DROPPED, ENTER, FAILED, LOG, PROGRESS, REQUEST, RETURNED } from "../../src/protocol/messages.ts";
+import {
+  BLAME,
+  DECLINED,
+  DROPPED,
+  ENTER,
+  FAILED,
+  LOG,
+  PONG,
+  PROGRESS,
+  REQUEST,
+  RETURNED,
+} from "../../src/protocol/messages.ts";
 import { GUEST_CODES } from "../../src/protocol/payloads.ts";
 import { frame, stage } from "./peer.ts";
 import { propertyTest } from "./property.ts";
@@ -20,7 +31,8 @@ const failure = fc.oneof(
     .map((fields) => JSON.stringify(fields)),
 );
 const message = fc.oneof(
-  fc.tuple(fc.constantFrom(ENTER, DECLINED, DROPPED), id),
+  fc.tuple(fc.constantFrom(ENTER, DECLINED, DROPPED, BLAME), id),
+  fc.constant([PONG]),
   id.map((call) => [RETURNED, call, `said of ${call}`]),
   fc.tuple(fc.constant(FAILED), id, failure),
   fc.tuple(fc.constant(REQUEST), id, id, fc.string(), fc.string(), fc.option(fc.uint8Array())),

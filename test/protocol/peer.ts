@@ -8,7 +8,7 @@ import { Supervisor } from "../../host/supervisor/index.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { FrameReader } from "../../src/protocol/frames.ts";
 import { checksum, FRAMES_AT, OFFSET_AT } from "../../src/protocol/journal.ts";
-import { CALL, DECLINED, ENTER, HELLO, RETURNED, STOP, TO_PROCESS } from "../../src/protocol/messages.ts";
+import { CALL, DECLINED, ENTER, HELLO, PING, PONG, RETURNED, STOP, TO_PROCESS } from "../../src/protocol/messages.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder } from "../support/files.ts";
 
@@ -40,6 +40,7 @@ export class Peer {
     const reader = new FrameReader(TO_PROCESS, 2 ** 30, (message) => {
       this.heard.push(message);
       if (message[0] === STOP) this.kill();
+      if (message[0] === PING && honest) queueMicrotask(() => this.say([PONG]));
       if (message[0] !== CALL) return;
       const [, call, , , inputs] = message;
       this.calls.push({ call, inputs });
