@@ -47,7 +47,11 @@ export function withPlugins(count) {
     // The mark that `enable` leaves, without the trial start in a new process that it gives each.
     const store = await openStore(dataDir);
     await store.write(() => {
-      for (const id of ids) store.installs.serve(id, "1.0.0");
+      for (const id of ids) {
+        const stored = store.installs.version(id, "1.0.0");
+        const install = { ...store.installs.get(id), enabled: true, serving: "1.0.0", pending: null };
+        store.installs.save(install, { ...stored, usedKeys: [stored.storeKey] }, "plugin.enabled", {});
+      }
     });
     await store.close();
   });

@@ -123,7 +123,7 @@ export class Authority {
     const revision = this.#store.revision[read]();
     if (revision === this.#revision) return;
     const { manifest, digest } = this;
-    this.#stored = this.#store.decisions.get({ id: manifest.id, digest });
+    this.#stored = this.#store.decisions.get({ id: manifest.id, digest }, this.#given.isOnTrial ? "own" : undefined);
     this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
     this.#revision = revision;
   }

@@ -4,21 +4,19 @@ import { errorInfo } from "../../src/errors.ts";
 import { asksForTrust, compareManifests } from "../../src/formats/compatibility.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { runtimeOf } from "../runtimes/index.ts";
-import type { Decided } from "../store/index.ts";
-import { noDecisions } from "./authority.ts";
+import { type Decided, nothingDecided } from "../store/index.ts";
 import { type Grant, readGrant } from "./grants.ts";
 import { coversHost, parseHostPattern } from "./hosts.ts";
-import type { Decisions } from "./revocation.ts";
 
 export interface Inheritance {
-  passed: Decisions;
+  passed: Decided;
   /** A sentence for each decision that the new code still asks for, but that must be made again. */
   withheld: string[];
 }
 
 export function inherit(had: Decided, old: Manifest, next: Manifest): Inheritance {
   const change = compareManifests(old, next);
-  const passed = noDecisions();
+  const passed = nothingDecided();
   const withheld: string[] = [];
   const isNewHost = (host: string) =>
     !old.network.some((known) => coversHost(parseHostPattern(known), parseHostPattern(host)));
@@ -39,17 +37,23 @@ export function inherit(had: Decided, old: Manifest, next: Manifest): Inheritanc
       passed.grants.push(grant);
     } else {
       // Narrowing it to the old hosts is no way out: a grant that names a host also opens its private addresses.
-      withheld.push(`The grant of ${permission} would now also cover ${added.join(", ")}.`);
+      withheld.push(
+        `The whole grant of ${permission} is withheld, even for what it covers today, ` +
+          `since it would now also cover ${added.join(", ")}.`,
+      );
     }
   }
   for (const [name, value] of had.secrets) {
-    if (change.secrets.changed.includes(name)) withheld.push(`The secret ${name} would now be sent differently.`);
+    if (change.secrets.changed.includes(name))
+      withheld.push(`The secret ${name} is withheld, since it would now be sent differently.`);
     else if (Object.hasOwn(next.secrets, name)) passed.secrets.set(name, value);
   }
   passed.trusted = had.trusted && asksForTrust(old) && asksForTrust(next);
   passed.unjailed = had.unjailed && (old.runtime === next.runtime || !runtimeOf(next).needsJail);
   if (had.unjailed && !passed.unjailed)
-    withheld.push(`It was unjailed with runtime: ${old.runtime}, and now has runtime: ${next.runtime}.`);
+    withheld.push(
+      `The right to run with no jail is withheld, since the runtime was ${old.runtime} and is now ${next.runtime}.`,
+    );
   passed.resources = new Map([...had.resources].filter(([name, { sha256 }]) => isResource(next, name, sha256)));
   return { passed, withheld: [...new Set(withheld)] };
 }
@@ -63,7 +67,7 @@ function isGrantable(grant: Grant, manifest: Manifest, withheld: string[]): bool
     readGrant(grant, manifest);
     return true;
   } catch (error) {
-    withheld.push(errorInfo(error).message);
+    withheld.push(`A target of ${grant.permission} is withheld: ${errorInfo(error).message}`);
     return false;
   }
 }

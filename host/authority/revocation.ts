@@ -1,7 +1,9 @@
 // Taking authority back. Stored decisions are deleted. What was given by flag or in code is out of reach, in another
 // kernel, a paused run or an evaluation, so it carries the moment it was given and is checked against later revocations.
 import type { PermissionType } from "../../src/metadata/enums.ts";
+import { reachKey } from "../../src/values/grant.ts";
 import type { ContentRef, Pin, Store } from "../store/index.ts";
+import { hashOf } from "../store/part.ts";
 import type { Grant } from "./grants.ts";
 
 export interface Decisions {
@@ -16,6 +18,8 @@ export interface Decisions {
 export interface Given extends Decisions {
   /** The number of the latest revocation when they were given. Only later ones apply to them. */
   asOf: number;
+  /** Set for a version on trial. What it is about to inherit is given here, in place of what it inherited before. */
+  isOnTrial?: boolean;
 }
 
 export type Grantee = Pick<Grant, "userId" | "sessionId">;
@@ -26,6 +30,29 @@ export function revokeGrants(store: Store, id: string, permission: PermissionTyp
     for (const pin of store.decisions.pins(id)) store.decisions.revoke(pin, permission, only);
     record(store, id, permission, only);
   });
+}
+
+/**
+ * Ends one grant. Another version may hold it in a wider or narrower form, which a rollback would bring back. So of
+ * that permission's grants to the same grantee, every version keeps only those that are among `kept`.
+ */
+export function revokeGrant(store: Store, id: string, grant: Grant, kept: Grant[]): void {
+  const { permission, userId, sessionId } = grant;
+  const keptKeys = new Set(kept.map(reachKey));
+  store.transaction(() => {
+    for (const pin of store.decisions.pins(id)) {
+      for (const each of store.decisions.get(pin).grants as Grant[]) {
+        const isAlike = each.permission === permission && each.userId === userId && each.sessionId === sessionId;
+        if (isAlike && !keptKeys.has(reachKey(each))) store.decisions.revokeOne(pin, each);
+      }
+    }
+    store.revocations.add(id, { what: nameOf(grant), userId, sessionId });
+  });
+}
+
+/** It says only whether the grant names a user or a session. Which one goes in the columns that `forget()` clears. */
+function nameOf({ permission, targets, userId, sessionId }: Grant): string {
+  return `grant:${hashOf([permission, reachKey({ targets }), Boolean(userId), Boolean(sessionId)])}`;
 }
 
 export function revokeSwitch(store: Store, id: string, what: "trusted" | "unjailed"): void {
@@ -61,7 +88,7 @@ export function unrevoked({ revocations }: Store, id: string, digest: string | u
   return {
     ...given,
     asOf,
-    grants: given.grants.filter((grant) => stands(grant.permission, grant)),
+    grants: given.grants.filter((grant) => stands(grant.permission, grant) && stands(nameOf(grant), grant)),
     trusted: given.trusted && stands("trusted"),
     unjailed: given.unjailed && stands("unjailed"),
     secrets: new Map([...given.secrets].filter(([name]) => stands(`secret:${name}`))),

@@ -1,11 +1,12 @@
 // Plugins as an operator reads about them. An author's text never gets a line of its own making.
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { describeReach } from "../../src/values/grant.ts";
 import type {
   EnabledPlugin,
-  Grant,
   InstalledPlugin,
   PermissionTally,
   PluginAuthority,
+  PluginChange,
   PluginDetails,
   PluginSummary,
   PluginUpdate,
@@ -13,12 +14,25 @@ import type {
 import { milliseconds } from "./describe.ts";
 import { type Output, styled, type Text } from "./output.ts";
 
+/** An update, enabled without `--keep-authority` and with it. */
+export type Ways = Record<"fresh" | "keeping", PluginChange>;
+
+type Effects = Pick<PluginChange, "effects">;
+
 const dollars = (usd: number): string => `$${usd}`;
 
 function section(output: Output, title: string, rows: Text[][]): void {
   if (rows.length === 0) return;
   output.line(styled("bold", title));
   output.table([], rows, "  ");
+}
+
+export function describeChange(output: Output, title: string, { effects }: Effects): void {
+  section(
+    output,
+    title,
+    effects.map((line) => [line]),
+  );
 }
 
 function statusOf({ status }: PluginSummary): Text {
@@ -49,7 +63,7 @@ export function describeList(output: Output, plugins: PluginSummary[]): void {
   );
 }
 
-export function describeInstalled(output: Output, installed: InstalledPlugin): void {
+export function describeInstalled(output: Output, installed: InstalledPlugin & Effects, ways?: Ways): void {
   const { id, version, digest, manifest, requests, update, needsEnable } = installed;
   section(output, `Installed ${id} ${version}`, identity(manifest, digest));
   section(
@@ -59,12 +73,15 @@ export function describeInstalled(output: Output, installed: InstalledPlugin): v
   );
   if (requests.length === 0) output.line("It asks for nothing.");
   if (update) describeUpdate(output, version, update);
-  if (!needsEnable) output.line("This version is enabled already.");
-  else if (!update) output.line(`None of its code has run. Enable it with: glovebox plugins enable ${id}`);
-  else {
-    output.line(`Switch to it, with no grants, secrets, trust or data: glovebox plugins enable ${id}`);
-    output.line(`Or pass on those of ${update.from}: glovebox plugins enable ${id} --keep-authority`);
-  }
+  for (const line of installed.effects) output.line(line);
+  if (ways) describeWays(output, ways);
+  else if (needsEnable) output.line(`Installing ran none of its code. Enable it with: glovebox plugins enable ${id}`);
+}
+
+function describeWays(output: Output, { fresh, keeping }: Ways): void {
+  describeChange(output, `If you run: glovebox plugins enable ${fresh.id}`, fresh);
+  describeChange(output, `If you run: glovebox plugins enable ${fresh.id} --keep-authority`, keeping);
+  output.line(`Or drop it with: glovebox plugins discard ${fresh.id}`);
 }
 
 function describeUpdate(output: Output, version: string, update: PluginUpdate): void {
@@ -79,27 +96,21 @@ function describeUpdate(output: Output, version: string, update: PluginUpdate): 
   if (trust.before !== trust.after) rows.push([styled("yellow", trust.after ? "added" : "removed"), "trust"]);
   if (runtime.before !== runtime.after) rows.push([styled("yellow", "changed"), "runtime", runtime.after]);
   section(output, `From ${from} to ${version}`, rows.length > 0 ? rows : [["No change in authority or capabilities."]]);
+  output.table(
+    [],
+    update.cautions.map((line) => [styled("yellow", line)]),
+    "  ",
+  );
   section(
     output,
     "It breaks callers",
     update.breaking.map((line) => [line]),
   );
-  section(
-    output,
-    "--keep-authority would not pass on",
-    update.withheld.map((line) => [line]),
-  );
 }
 
 export function describeEnabled(output: Output, enabled: EnabledPlugin, details: PluginDetails): void {
-  const { id, version, replaced, keptAuthority, withheld } = enabled;
-  const kept = keptAuthority ? ", with that version's authority and data" : "";
-  output.line(`Enabled ${id} ${version}${replaced ? ` in place of ${replaced}` : ""}${kept}.`);
-  section(
-    output,
-    "Not passed on",
-    withheld.map((line) => [line]),
-  );
+  const { id, version } = enabled;
+  describeChange(output, `Enabled ${id} ${version}.`, enabled);
   const commands = details.requests.flatMap(({ kind, name, isMet }) => {
     if (isMet) return [];
     if (kind === "permission") return [`plugins grant ${id} ${name}`];
@@ -113,15 +124,10 @@ export function describeEnabled(output: Output, enabled: EnabledPlugin, details:
   );
 }
 
-function grantRow({ permission, targets, userId, sessionId }: Grant): Text[] {
-  const who = [userId && `for the user ${userId}`, sessionId && `in the session ${sessionId}`].filter(Boolean);
-  return [permission, [targets?.join(", ") ?? "all that it declares", ...who].join(", ")];
-}
-
 export function describeAuthority(output: Output, authority: PluginAuthority): void {
   const { id, version, grants, secrets, resources, trusted, unjailed } = authority;
   const rows = [
-    ...grants.map(grantRow),
+    ...grants.map((grant) => [grant.permission, describeReach(grant)]),
     ...secrets.filter(({ isSet }) => isSet).map(({ name, hosts }) => ["secret", `${name}, for ${hosts.join(", ")}`]),
     ...resources.filter(({ isSupplied }) => isSupplied).map(({ name }) => ["resource", name]),
     ...(trusted ? [[styled("yellow", "trust"), "it sees private data"]] : []),
@@ -134,7 +140,7 @@ function tallyRow({ permission, target, count, lastAt }: PermissionTally): Text[
   return [permission, target ?? "-", `${count}×`, new Date(lastAt).toISOString()];
 }
 
-export function describeDetails(output: Output, details: PluginDetails): void {
+export function describeDetails(output: Output, details: PluginDetails, ways?: Ways): void {
   const { id, version, latencyMs, errors, problem, previousVersion, pending } = details;
   const latency = Object.entries(latencyMs ?? {}).map(([name, ms]) => `${name} ${milliseconds(ms)}`);
   section(output, `${id} ${version}`, [
@@ -146,6 +152,7 @@ export function describeDetails(output: Output, details: PluginDetails): void {
     ["Failures", errors.map(({ code, count }) => `${count} ${code}`).join(", ") || "0"],
     ["Latency", latency.join(", ") || "-"],
     ["Cost", dollars(details.costUsd)],
+    ["Installed", details.versions.map((each) => each.version).join(", ") || "-"],
     ...(previousVersion ? [["Rollback to", previousVersion]] : []),
   ]);
   section(
@@ -157,7 +164,8 @@ export function describeDetails(output: Output, details: PluginDetails): void {
   section(output, "Lately used", details.used.map(tallyRow));
   section(output, "Lately refused", details.refusals.map(tallyRow));
   if (!pending?.update) return;
-  output.line(`${pending.version} waits for: glovebox plugins enable ${id}`);
+  output.line(`${pending.version} waits to be enabled.`);
   if (pending.failure) section(output, "It failed to load", [[pending.failure]]);
   describeUpdate(output, pending.version, pending.update);
+  if (ways) describeWays(output, ways);
 }

@@ -12,6 +12,8 @@ const names = z.array(z.string()).optional();
 const who = { userId: optionalText, sessionId: optionalText };
 /** The code that the operator was looking at. */
 const seen = { id, digest: z.string() };
+/** The same, where two versions were on show. */
+const seenVersion = { ...seen, version: optionalText };
 
 /** Kept as it came, since a copy would lose a key called `__proto__`. The kernel checks what it holds. */
 const record = <Value>() => z.custom<Record<string, Value>>(isObject);
@@ -20,24 +22,28 @@ export function changes(kernel: Kernel, downloads: Downloads) {
   const { plugins, secrets, runs, inspect } = kernel;
 
   return {
-    enable: operation({ ...seen, keepAuthority: flag }, ({ id, ...options }) => plugins.enable(id, options)),
+    enable: operation({ ...seenVersion, keepAuthority: flag }, ({ id, ...options }) => plugins.enable(id, options)),
     disable: operation({ id }, ({ id }) => plugins.disable(id)),
+    discard: operation(seen, ({ id, digest }) => plugins.discard(id, { digest })),
     rollback: operation(seen, ({ id, digest }) => plugins.rollback(id, { digest })),
     remove: operation({ id }, ({ id }) => plugins.remove(id)),
 
     grant: operation(
-      { ...seen, permission, targets: names, userId: optionalText },
+      { ...seenVersion, permission, targets: names, userId: optionalText },
       ({ id, permission, targets, ...options }) => plugins.grant(id, permission, targets, options),
     ),
     revoke: operation({ id, permission }, ({ id, permission }) => plugins.revoke(id, permission)),
-    allow: operation({ ...seen, decision: z.enum(["trust", "unjail"]) }, ({ id, digest, decision }) =>
-      plugins[decision](id, { digest }),
+    revokeOne: operation({ id, permission, targets: names, ...who }, ({ id, permission, ...reach }) =>
+      plugins.revoke(id, permission, { ...reach, exactly: true }),
+    ),
+    allow: operation({ ...seenVersion, decision: z.enum(["trust", "unjail"]) }, ({ id, decision, ...code }) =>
+      plugins[decision](id, code),
     ),
     withdraw: operation({ id, decision: z.enum(["trust", "unjail"]) }, ({ id, decision }) =>
       plugins[decision](id, { off: true }),
     ),
-    setSecret: operation({ ...seen, name: id, value: z.string() }, ({ id, digest, name, value }) =>
-      secrets.set(id, name, value, { digest }),
+    setSecret: operation({ ...seenVersion, name: id, value: z.string() }, ({ id, name, value, ...code }) =>
+      secrets.set(id, name, value, code),
     ),
     removeSecret: operation({ id, name: id }, ({ id, name }) => secrets.remove(id, name)),
 

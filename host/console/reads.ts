@@ -1,4 +1,5 @@
 // All that a GET can reach. Nothing here changes the data folder or runs a plugin.
+import * as z from "zod";
 import { basisOf } from "../../src/values/holdout.ts";
 import type { ArtifactRecord, Kernel, RunOverview, StepReport, Verdict } from "../kernel/index.ts";
 import { cursor, flag, id, operation, optionalText } from "./operation.ts";
@@ -38,12 +39,21 @@ export function reads(kernel: Kernel) {
       // A plugin that cannot be bundled has no digest to hold authority. Its status says why.
       const withAuthority = (await plugins.list()).map(async (each) => ({
         ...each,
-        authority: await inspect.authority(each.id).catch(() => null),
+        authority: await inspect.authority(each.id, { version: each.version }).catch(() => null),
       }));
       return Promise.all(withAuthority);
     }),
     plugin: operation({ id }, ({ id }) => plugins.show(id)),
     authority: operation({ id, version: id }, ({ id, version }) => inspect.authority(id, { version })),
+    plan: operation(
+      {
+        id,
+        command: z.enum(["enable", "rollback", "disable", "discard", "remove"]),
+        version: optionalText,
+        keepAuthority: flag,
+      },
+      ({ id, ...command }) => inspect.plan(id, command),
+    ),
 
     runs: operation({ cursor }, ({ cursor }) => runs.page({ ...page, cursor })),
     run: operation({ id }, async ({ id }) => {

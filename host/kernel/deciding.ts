@@ -5,11 +5,12 @@ import { asksForTrust } from "../../src/formats/compatibility.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
+import { describeReach, type Reach, reachKey } from "../../src/values/grant.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { refuseClosedTargets } from "../authority/closed.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
-import { type Grantee, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
+import { type Grantee, revokeGrant, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -17,6 +18,7 @@ import {
   holderOf,
   type PluginAuthority,
   requireShown,
+  shownVersion,
   subjectOf,
   type VersionOption,
 } from "./subject.ts";
@@ -24,6 +26,12 @@ import {
 export interface SwitchOptions extends VersionOption, DigestOption {
   /** Takes it back, from every version. */
   off?: boolean;
+}
+
+export interface RevokeOptions extends Grantee {
+  /** Ends only the one grant that has just this user, session and `targets`, or lacks them as they do here. */
+  exactly?: boolean;
+  targets?: string[];
 }
 
 /** A file's path, or its bytes. */
@@ -48,12 +56,17 @@ export async function revoke(
   core: Core,
   id: string,
   permission: PermissionType,
-  only: Grantee,
+  { exactly, targets, ...only }: RevokeOptions,
 ): Promise<PluginAuthority> {
   const scope = scopeOf(only);
   if (!PERMISSIONS.includes(permission)) {
     const fix = suggest(permission, PERMISSIONS);
     throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${fix}`);
+  }
+  if (exactly) return revokeExactly(core, id, permission, { targets, ...only });
+  if (targets) {
+    const fix = "Add --exactly (in code, exactly: true) to end the one grant that has these targets";
+    throw new GloveboxError("INVALID_INPUT", `A revocation cannot take targets out of a grant. ${fix}.`);
   }
   const ends = (each: Grant) =>
     each.permission === permission &&
@@ -71,6 +84,25 @@ export async function revoke(
   }
   await core.store.write(() => revokeGrants(core.store, id, permission, only));
   return describeAuthority(await holderOf(core, id));
+}
+
+async function revokeExactly(
+  core: Core,
+  id: string,
+  permission: PermissionType,
+  reach: Reach,
+): Promise<PluginAuthority> {
+  const holder = await holderOf(core, id, shownVersion(core, id));
+  await core.store.write(() => {
+    const grants = holder.authority.grants.filter((each) => each.permission === permission);
+    const kept = grants.filter((each) => reachKey(each) !== reachKey(reach));
+    if (kept.length === grants.length) {
+      const problem = `${id} has no such grant of ${permission}: ${describeReach(reach)}`;
+      throw new GloveboxError("NOT_FOUND", `${problem}. See its grants with: glovebox plugins show ${id}`);
+    }
+    revokeGrant(core.store, id, { permission, ...reach }, kept);
+  });
+  return describeAuthority(holder);
 }
 
 /** @internal */
@@ -104,7 +136,7 @@ export async function decide(
 /** For the serving version and a waiting update alike, since the update may need it to start. @internal */
 export async function supply(core: Core, id: string, name: string, source: ResourceSource): Promise<PluginAuthority> {
   const { store } = core;
-  const current = await subjectOf(core, id);
+  const current = await subjectOf(core, id, shownVersion(core, id));
   const pending = store.installs.find(id)?.pending;
   const subjects = pending ? [await subjectOf(core, id, pending), current] : [current];
   const wanted = new Set(

@@ -1,19 +1,24 @@
+// The commands that start code: `enable` and `rollback`.
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import type { Manifest } from "../../src/formats/manifest.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { type Inheritance, inherit } from "../authority/inherit.ts";
-import type { Decisions } from "../authority/revocation.ts";
 import { unmetDependency } from "../registry/dependencies.ts";
 import { manifestOf } from "../registry/entries.ts";
+import { type Command, hasServed, type Step, step, type Version, versionOf } from "../registry/lifecycle.ts";
 import { namesOf } from "../registry/names.ts";
-import type { InstalledVersion, Store } from "../store/index.ts";
+import { commit, describeStep, type PluginChange, plan, stateOf } from "./changing.ts";
 import type { Core } from "./core.ts";
-import { describeVersion, requireCompatible, requireInstalled } from "./installing.ts";
-import { type DigestOption, requireShown } from "./subject.ts";
+import { changedSinceShown, type DigestOption, requireShown } from "./subject.ts";
+import { requireCompatible } from "./update.ts";
 
-export interface EnabledPlugin {
-  id: string;
-  version: string;
-  digest: string;
+export interface EnableOptions extends DigestOption {
+  /** Passes on the decisions and the stored data of the version that it replaces. */
+  keepAuthority?: boolean;
+  /** Any installed version. Default: the one that waits, or else the one that served last. */
+  version?: string;
+}
+
+export interface EnabledPlugin extends PluginChange {
   /** The version that it took over from. */
   replaced: string | null;
   /** Whether it got that version's decisions and stored data. */
@@ -23,96 +28,75 @@ export interface EnabledPlugin {
 }
 
 /** @internal */
-export async function enable(
-  core: Core,
-  id: string,
-  keepAuthority: boolean,
-  shown: DigestOption,
-): Promise<EnabledPlugin> {
-  const { store } = core;
-  requireInstalled(core, id);
-  const { pending, serving } = store.installs.get(id);
-  const next = requireShown(store.installs.version(id, (pending ?? serving) as string), shown);
-  if (keepAuthority && pending === null) refuseLateKeep(store, next);
-  // Again, since a rollback may have changed what it replaces.
-  requireCompatible(describeVersion(store, next));
-  return switchTo(core, next, serving, keepAuthority);
-}
-
-/** With no update waiting there is nothing to pass on. Success would suggest that the other version's data had come. */
-function refuseLateKeep(store: Store, { id, version, storeKey }: InstalledVersion): void {
-  const { previous, enabled } = store.installs.get(id);
-  if (!enabled || previous === null || store.installs.version(id, previous).storeKey === storeKey) return;
-  throw new GloveboxError(
-    "CONFLICT",
-    `${id} ${version} serves already and no update is waiting, so nothing was passed on.\n` +
-      `Let the version that has the authority serve (glovebox plugins rollback ${id} gives ${previous}), ` +
-      "install the other again, and then enable it with --keep-authority.",
-  );
+export async function enable(core: Core, id: string, options: EnableOptions): Promise<EnabledPlugin> {
+  const { version, keepAuthority } = options;
+  const planned = plan(core, id, { command: "enable", version, keepAuthority });
+  const { before, subject } = planned;
+  requireShown(subject, options);
+  // Like a rollback, naming a version that has served may take back what later ones offered.
+  const isReturn = version !== undefined && hasServed(versionOf(before, version));
+  // Checked again, since a rollback may have changed what it replaces.
+  if (!isReturn) requireCompatible(before, subject);
+  return switchTo(core, planned, { command: "enable", version: subject.version, keepAuthority });
 }
 
 /** @internal */
 export async function rollback(core: Core, id: string, shown: DigestOption): Promise<EnabledPlugin> {
-  requireInstalled(core, id);
-  const { previous, serving } = core.store.installs.get(id);
-  if (previous === null) throw new GloveboxError("NOT_FOUND", `${id} has no earlier version to go back to.`);
-  return switchTo(core, requireShown(core.store.installs.version(id, previous), shown), serving, false);
+  // An earlier version was shown, so someone else has gone back to it meanwhile.
+  if (shown.digest !== undefined && core.store.installs.find(id)?.history.length === 0) throw changedSinceShown(id);
+  const planned = plan(core, id, { command: "rollback" });
+  requireShown(planned.subject, shown);
+  return switchTo(core, planned, { command: "rollback" });
 }
 
 /** Nothing changes until the new code has started. Then all of it changes, in one transaction. */
-async function switchTo(
-  core: Core,
-  next: InstalledVersion,
-  serving: string | null,
-  keep: boolean,
-): Promise<EnabledPlugin> {
+async function switchTo(core: Core, { before, subject }: Step, command: Command): Promise<EnabledPlugin> {
   const { store, registry } = core;
-  const { id, version, digest } = next;
-  const replaced = serving === version ? null : serving;
-  const giver = keep && replaced !== null ? store.installs.version(id, replaced) : undefined;
-  const inheritance = (): Inheritance | undefined =>
-    giver && inherit(store.decisions.get(giver), manifestOf(giver), manifestOf(next));
+  const { id, version, digest } = subject;
+  const meanwhile = () =>
+    new GloveboxError("CONFLICT", `${id} was changed meanwhile. See how with: glovebox plugins show ${id}`);
 
-  requireRoom(core, next);
-  await tryOut(core, next, inheritance()?.passed);
-  const withheld = await store.write(() => {
-    if (store.installs.get(id).serving !== serving || store.installs.version(id, version).digest !== digest) {
-      throw new GloveboxError("CONFLICT", `${id} was changed meanwhile. See how with: glovebox plugins show ${id}`);
-    }
-    requireRoom(core, next);
+  requireRoom(core, manifestOf(subject));
+  await tryOut(core, subject);
+  const taken = await store.write(() => {
     // Read again, so that what was revoked during the trial does not pass.
-    const inherited = inheritance();
-    if (giver && inherited) {
-      record(store, next, inherited.passed);
-      store.installs.passStores(id, giver.version, version);
-    }
-    store.installs.serve(id, version);
-    return inherited?.withheld ?? [];
+    const now = stateOf(store, id);
+    if (now.serving !== before.serving || !now.versions.some((each) => each.digest === digest)) throw meanwhile();
+    const taken = step(now, command);
+    if (taken.subject.digest !== digest) throw meanwhile();
+    requireRoom(core, manifestOf(subject));
+    commit(store, taken);
+    return taken;
   });
   await registry.announce();
-  return { id, version, digest, replaced, keptAuthority: giver !== undefined, withheld };
+  return {
+    ...describeStep(taken),
+    replaced: before.serving === version ? null : before.serving,
+    keptAuthority: taken.inheritance !== undefined,
+    withheld: taken.inheritance?.withheld ?? [],
+  };
 }
 
-/** Its names are free, and what it depends on is there. */
-function requireRoom({ store, registry }: Core, next: InstalledVersion): void {
-  const manifest = manifestOf(next);
+/** Its names are free, and what it depends on is there. @internal */
+export function requireRoom({ store, registry }: Core, manifest: Manifest): void {
   const { names } = registry;
-  const twin = names.plugin(next.id);
+  const twin = names.plugin(manifest.id);
   names.checkFree(manifest, twin?.spec.origin === "installed" ? twin : undefined);
   // A plugin that is kept out of this kernel still owns its names in every other.
   for (const id of registry.blocked.keys()) {
     const { serving } = store.installs.get(id);
-    const owned = id === next.id || !serving ? [] : namesOf(manifestOf(store.installs.version(id, serving)));
+    const owned = id === manifest.id || !serving ? [] : namesOf(manifestOf(store.installs.version(id, serving)));
     const name = namesOf(manifest).find((each) => owned.includes(each));
     if (name) throw new GloveboxError("CONFLICT", `The capability ${name} is taken by ${id}. Disable that first.`);
   }
   const problem = unmetDependency(manifest, (other) => names.plugin(other)?.manifest);
-  if (problem) throw new GloveboxError("UNAVAILABLE", `${next.id} cannot be enabled: ${problem}.`);
+  if (problem) throw new GloveboxError("UNAVAILABLE", `${manifest.id} cannot be enabled: ${problem}.`);
 }
 
-async function tryOut({ store, registry, calls }: Core, next: InstalledVersion, lent?: Decisions): Promise<void> {
+async function tryOut({ store, registry, calls }: Core, next: Version): Promise<void> {
   const { id, version } = next;
-  const candidate = registry.opener.installed(next, lent);
+  // With its own stores, so that a trial that fails has not touched another version's data.
+  const candidate = registry.opener.installed({ ...next, storeKey: next.ownKey }, next.inherited);
   registry.onTrial.set(id, candidate);
   try {
     await calls.invoker.start(candidate, scopeOf());
@@ -120,21 +104,14 @@ async function tryOut({ store, registry, calls }: Core, next: InstalledVersion, 
     const { code, message } = errorInfo(cause);
     if (code !== "LOAD_FAILED") throw cause;
     await store.write(() => store.installs.noteFailure(id, version, message));
-    const old = registry.plugin(id)?.manifest.version;
-    const outcome = old && old !== version ? `, so ${old} goes on serving` : "";
-    throw new GloveboxError(code, `${id} ${version} failed to load${outcome}.\n${message}`, { cause });
+    const install = store.installs.find(id);
+    const old = install?.serving === version ? null : install?.serving;
+    const outcome = old && install?.enabled ? `, so ${old} goes on serving` : "";
+    const fix =
+      old && !install?.enabled ? `\nEnable ${old} with: glovebox plugins enable ${id} --for-version ${old}` : "";
+    throw new GloveboxError(code, `${id} ${version} failed to load${outcome}.\n${message}${fix}`, { cause });
   } finally {
     await candidate.close();
     if (registry.onTrial.get(id) === candidate) registry.onTrial.delete(id);
   }
-}
-
-/** Adds to what the operator has already decided for the new code, and overwrites none of that. */
-function record({ decisions }: Store, pin: InstalledVersion, passed: Decisions): void {
-  const own = decisions.get(pin);
-  for (const grant of passed.grants) decisions.grant(pin, grant);
-  for (const [name, value] of passed.secrets) if (!own.secrets.has(name)) decisions.setSecret(pin, name, value);
-  for (const [name, content] of passed.resources ?? []) decisions.setResource(pin, name, content);
-  if (passed.trusted) decisions.setTrusted(pin, true);
-  if (passed.unjailed) decisions.setUnjailed(pin, true);
 }

@@ -21,6 +21,7 @@ import type {
   Page,
   StoredEvent,
 } from "../store/index.ts";
+import { describeStep, type PluginChange, type PluginCommand, plan } from "./changing.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
 import { type PackageReview, review } from "./installing.ts";
@@ -48,6 +49,14 @@ const EVENTS = optionsOf({
   since: z.number().optional(),
 });
 const AUTHORITY = optionsOf({ version: optionalText });
+const PLAN = optionsOf({
+  command: z.enum(["enable", "rollback", "disable", "discard", "remove"]),
+  version: optionalText,
+  keepAuthority: optionalFlag,
+}).refine(
+  ({ command, version, keepAuthority }) => command === "enable" || (version ?? keepAuthority) === undefined,
+  "may have version and keepAuthority only with the command enable.",
+);
 const ATTEMPTS = optionsOf({ runId: optionalText, evaluationId: optionalText });
 
 /** The operator's view of everything. Never pass what it gives on to a plugin, a model or a scored user. */
@@ -93,6 +102,11 @@ export class Inspect {
   async package(source: PackageSource, options: NoOptions = {}): Promise<PackageReview> {
     readOptions(NO_OPTIONS, options, "inspect.package()");
     return review(this.#core, source);
+  }
+
+  /** What a command would do to an installed plugin now, in the words that its result will have. It changes nothing. */
+  async plan(id: string, command: PluginCommand): Promise<PluginChange> {
+    return describeStep(plan(this.#core, id, readOptions(PLAN, command, "inspect.plan()")));
   }
 
   /** All that a plugin may do. */

@@ -1,16 +1,19 @@
-import { GloveboxError } from "../../src/errors.ts";
-import { compareManifests, type ManifestChange } from "../../src/formats/compatibility.ts";
+import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { inherit } from "../authority/inherit.ts";
 import type { PackageSource } from "../packages/index.ts";
 import { installable } from "../packages/pack.ts";
 import { refuseReservedId, refuseSnapshot } from "../registry/admission.ts";
+import { effectsOf } from "../registry/effects.ts";
 import { manifestOf } from "../registry/entries.ts";
+import { type PluginState, type Step, step } from "../registry/lifecycle.ts";
 import { Names } from "../registry/names.ts";
 import { type PluginRequest, requestsOf } from "../registry/requests.ts";
 import { packageOptions } from "../runtimes/index.ts";
-import type { InstalledVersion, Store } from "../store/index.ts";
+import { type InstalledVersion, newVersion } from "../store/index.ts";
+import { commit, stateOf, withDecisions } from "./changing.ts";
 import type { Core } from "./core.ts";
+import { requireRoom } from "./enabling.ts";
+import { describeUpdate, type PluginUpdate, requireCompatible } from "./update.ts";
 
 /** A stored version, as the operator should see it before enabling it. */
 export interface InstalledPlugin {
@@ -27,15 +30,14 @@ export interface InstalledPlugin {
   failure: string | null;
 }
 
-export interface PluginUpdate extends ManifestChange {
-  from: string;
-  /** The requests that the old version did not make, or made for something else. */
-  newRequests: PluginRequest[];
-  /** What `keepAuthority` would not pass on, a sentence each. */
-  withheld: string[];
+export interface PackageReview extends Omit<InstalledPlugin, "needsEnable" | "failure"> {
+  /** What `install` would do, a sentence each. */
+  effects: string[];
+  /** Why `install` would refuse it. */
+  refusal: ErrorInfo | null;
+  /** Why `enable` would refuse it, as things stand: a name that is taken, or a missing dependency. */
+  obstacle: ErrorInfo | null;
 }
-
-export type PackageReview = Omit<InstalledPlugin, "needsEnable" | "failure">;
 
 async function admit({ store, limits }: Core, source: PackageSource): ReturnType<typeof installable> {
   refuseSnapshot(source);
@@ -44,34 +46,49 @@ async function admit({ store, limits }: Core, source: PackageSource): ReturnType
   return found;
 }
 
-/** @internal */
-export async function review(core: Core, source: PackageSource): Promise<PackageReview> {
-  const { manifest, digest } = await admit(core, source);
-  const { id, version } = manifest;
-  return {
-    id,
-    version,
-    digest,
-    manifest,
-    requests: requestsOf(manifest),
-    update: describeUpdate(core.store, manifest),
-  };
+/** Every check of `install`, so that a review finds what it would. */
+function planInstall({ store, registry }: Core, draft: InstalledVersion): Step {
+  // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.
+  new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifestOf(draft));
+  const planned = step(stateOf(store, draft.id), { command: "install", version: withDecisions(store, draft) });
+  requireCompatible(planned.before, planned.subject);
+  return planned;
 }
 
 /** @internal */
-export async function install(core: Core, source: PackageSource): Promise<InstalledPlugin> {
-  const { store, registry } = core;
+export async function review(core: Core, source: PackageSource): Promise<PackageReview> {
+  const { manifest, digest } = await admit(core, source);
+  // A review stores no package, and no check reads it.
+  const draft = newVersion(manifest, digest, { sha256: "", size: 0 });
+  const { needsEnable, failure, ...described } = describeVersion(stateOf(core.store, draft.id), draft);
+  const refusal = refusalOf(() => planInstall(core, draft));
+  if (refusal) return { ...described, effects: [], refusal, obstacle: null };
+  const effects = effectsOf(planInstall(core, draft));
+  return { ...described, effects, refusal, obstacle: refusalOf(() => requireRoom(core, manifest)) };
+}
+
+function refusalOf(check: () => unknown): ErrorInfo | null {
+  try {
+    check();
+    return null;
+  } catch (error) {
+    if (error instanceof GloveboxError) return errorInfo(error);
+    throw error;
+  }
+}
+
+/** @internal */
+export async function install(core: Core, source: PackageSource): Promise<InstalledPlugin & { effects: string[] }> {
+  const { store } = core;
   const { bytes, manifest, digest } = await admit(core, source);
-  const { id, version } = manifest;
-  // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.
-  new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifest);
   const staged = await store.content.stage(bytes);
   try {
     return await store.write(() => {
-      const stored = store.installs.add({ id, version, digest, package: staged, manifest });
-      const described = describeVersion(store, stored);
-      requireCompatible(described);
-      return described;
+      const taken = planInstall(core, newVersion(manifest, digest, staged));
+      // Kept for a known version too, since that repairs a damaged copy.
+      store.installs.keepPackage(manifest.id, staged);
+      commit(store, taken);
+      return { ...describeVersion(taken.after, taken.subject), effects: effectsOf(taken) };
     });
   } finally {
     await staged.discard();
@@ -79,65 +96,10 @@ export async function install(core: Core, source: PackageSource): Promise<Instal
 }
 
 /** @internal */
-export function describeVersion(store: Store, stored: InstalledVersion): InstalledPlugin {
+export function describeVersion(state: PluginState, stored: InstalledVersion): InstalledPlugin {
   const { id, version, digest, failure = null } = stored;
-  const { enabled, serving } = store.installs.get(id);
   const manifest = manifestOf(stored);
   const requests = requestsOf(manifest);
-  const needsEnable = !enabled || serving !== version;
-  return { id, version, digest, manifest, requests, needsEnable, update: describeUpdate(store, manifest), failure };
-}
-
-/** `null` if no other version serves. */
-function describeUpdate(store: Store, manifest: Manifest): PluginUpdate | null {
-  const serving = store.installs.find(manifest.id)?.serving;
-  if (!serving || serving === manifest.version) return null;
-  const old = store.installs.version(manifest.id, serving);
-  const known = new Set(requestsOf(manifestOf(old)).map(({ text }) => text));
-  return {
-    from: serving,
-    ...compareManifests(manifestOf(old), manifest),
-    newRequests: requestsOf(manifest).filter(({ text }) => !known.has(text)),
-    withheld: inherit(store.decisions.get(old), manifestOf(old), manifest).withheld,
-  };
-}
-
-/** @internal */
-export function requireCompatible({ id, version, update }: InstalledPlugin): void {
-  if (!update || update.isMajor || update.breaking.length === 0) return;
-  const major = Number.parseInt(update.from, 10) + 1;
-  throw new GloveboxError(
-    "INVALID_PACKAGE",
-    `${id} ${version} would break callers of ${update.from}:\n${update.breaking.join("\n")}\n` +
-      `That needs a new major version. Its author must release it as ${major}.0.0, or undo the change.`,
-  );
-}
-
-/** @internal */
-export async function remove(core: Core, id: string): Promise<{ id: string; versions: string[] }> {
-  const { store, registry, services } = core;
-  requireInstalled(core, id);
-  const plugin = registry.names.plugin(id);
-  const { versions, keys } = await store.write(() => {
-    const versions = store.installs.remove(id);
-    const keys = new Set(versions.flatMap(({ storeKey, formerKeys = [] }) => [storeKey, ...formerKeys]));
-    for (const storeKey of keys) store.passingStores.add(storeKey);
-    return { versions, keys };
-  });
-  await registry.announce();
-  for (const storeKey of keys) await services.eraseStores({ storeKey });
-  // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
-  const closed = plugin?.isClosing ? plugin.close() : Promise.resolve();
-  // What fails stays listed, for `close()`.
-  closed.then(() => services.erasePassing(keys)).catch(() => {});
-  return { id, versions: versions.map(({ version }) => version) };
-}
-
-/** @internal */
-export function requireInstalled({ store, registry }: Core, id: string): void {
-  if (typeof id !== "string") throw new GloveboxError("INVALID_INPUT", "A plugin's id must be text.");
-  const origin = registry.names.plugin(id)?.spec.origin;
-  if (origin === undefined || store.installs.find(id)) return;
-  const how = origin === "builtin" ? "is built in" : "was loaded by its path";
-  throw new GloveboxError("INVALID_INPUT", `${id} ${how}. This works only for an installed plugin.`);
+  const needsEnable = !state.enabled || state.serving !== version;
+  return { id, version, digest, manifest, requests, needsEnable, update: describeUpdate(state, stored), failure };
 }

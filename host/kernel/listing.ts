@@ -1,6 +1,7 @@
 import type { Manifest, PluginType } from "../../src/formats/manifest.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import { manifestOf } from "../registry/entries.ts";
+import { currentVersion } from "../registry/lifecycle.ts";
 import type { CallStats, Install } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
@@ -9,7 +10,7 @@ export interface PluginFilter {
   type?: PluginType;
 }
 
-/** The counts are over the calls that the call log still holds, from every process and every version. */
+/** The counts are over the calls that the call log still holds, from every process and version, since it was installed. */
 export interface PluginSummary extends Pick<Manifest, "id" | "name" | "version" | "type" | "description" | "tags"> {
   origin: "builtin" | "installed" | "path";
   status: PluginStatus;
@@ -41,7 +42,9 @@ const TURNED_AWAY = [
 /** @internal */
 export function list(core: Core, { tag, type }: PluginFilter): PluginSummary[] {
   const { store, registry } = core;
-  const stats = new Map(store.callLog.stats().map((each) => [each.pluginId, each]));
+  const stats = new Map(
+    store.callLog.stats(undefined, store.installs.installedAt()).map((each) => [each.pluginId, each]),
+  );
   const installs = new Map(store.installs.list().map((each) => [each.id, each]));
   const ids = new Set([...registry.names.plugins.map(({ manifest }) => manifest.id), ...installs.keys()]);
   return [...ids]
@@ -79,8 +82,7 @@ function standingOf({ store, registry }: Core, id: string, install: Install | un
     const origin = plugin.spec.origin as Standing["origin"];
     return { manifest, origin, status, problem: status === "error" ? why : null };
   }
-  const { pending, serving } = install ?? store.installs.get(id);
-  const stored = store.installs.version(id, (pending ?? serving) as string);
+  const stored = store.installs.version(id, currentVersion(install ?? store.installs.get(id)));
   const known = { manifest: manifestOf(stored), origin: "installed" as const };
   if (candidate) return { ...known, status: candidate.ready ? "initializing" : "loading", problem: null };
   const problem = registry.blocked.get(id) ?? stored.failure ?? null;

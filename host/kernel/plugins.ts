@@ -13,31 +13,42 @@ import type { Grantee } from "../authority/revocation.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import { packageOptions } from "../runtimes/index.ts";
+import { change, describeStep, type PluginChange } from "./changing.ts";
 import type { Core } from "./core.ts";
-import { decide, grant, type ResourceSource, revoke, type SwitchOptions, supply } from "./deciding.ts";
-import { type EnabledPlugin, enable, rollback } from "./enabling.ts";
+import {
+  decide,
+  grant,
+  type ResourceSource,
+  type RevokeOptions,
+  revoke,
+  type SwitchOptions,
+  supply,
+} from "./deciding.ts";
+import { type EnabledPlugin, type EnableOptions, enable, rollback } from "./enabling.ts";
 import { loadHandle, type PluginHandle } from "./handle.ts";
-import { type InstalledPlugin, install, remove, requireInstalled } from "./installing.ts";
+import { type InstalledPlugin, install } from "./installing.ts";
 import { list, type PluginFilter, type PluginSummary } from "./listing.ts";
 import { type PluginDetails, show } from "./showing.ts";
 import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
 export type { Grantee } from "../authority/revocation.ts";
 export type { PluginRequest } from "../registry/requests.ts";
-export type { ResourceSource, SwitchOptions } from "./deciding.ts";
-export type { EnabledPlugin } from "./enabling.ts";
-export type { InstalledPlugin, PluginUpdate } from "./installing.ts";
+export type { PluginChange, PluginCommand } from "./changing.ts";
+export type { ResourceSource, RevokeOptions, SwitchOptions } from "./deciding.ts";
+export type { EnabledPlugin, EnableOptions } from "./enabling.ts";
+export type { InstalledPlugin } from "./installing.ts";
 export type { PluginFilter, PluginSummary } from "./listing.ts";
-export type { PermissionTally, PluginDetails } from "./showing.ts";
+export type { PermissionTally, PluginDetails, VersionAuthority } from "./showing.ts";
 export type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
+export type { PluginUpdate } from "./update.ts";
 
 const CODE = { version: optionalText, digest: optionalText };
 const GRANTEE = { userId: optionalText, sessionId: optionalText };
-const ENABLE = optionsOf({ keepAuthority: optionalFlag, digest: optionalText });
-const ROLLBACK = optionsOf({ digest: optionalText });
+const ENABLE = optionsOf({ keepAuthority: optionalFlag, ...CODE });
+const SHOWN = optionsOf({ digest: optionalText });
 const LIST = optionsOf({ tag: optionalText, type: z.enum(PLUGIN_TYPES).optional() });
 const GRANT = optionsOf({ ...GRANTEE, ...CODE });
-const REVOKE = optionsOf(GRANTEE);
+const REVOKE = optionsOf({ ...GRANTEE, exactly: optionalFlag, targets: z.array(z.string()).optional() });
 const SWITCH = optionsOf({ off: optionalFlag, ...CODE });
 
 /** A method for each `glovebox plugins` command. All but `load` and `pack` give plain JSON. */
@@ -55,7 +66,10 @@ export class Plugins {
   }
 
   /** Checks a path, ZIP bytes or `{ files }`, and stores a copy that waits for `enable`. It runs none of its code. */
-  async install(source: PackageSource, options: NoOptions = {}): Promise<InstalledPlugin> {
+  async install(
+    source: PackageSource,
+    options: NoOptions = {},
+  ): Promise<InstalledPlugin & Pick<PluginChange, "effects">> {
     readOptions(NO_OPTIONS, options, "plugins.install()");
     return install(this.#core, source);
   }
@@ -64,30 +78,31 @@ export class Plugins {
    * Starts the waiting version, and lets it serve if that works. New code has no grants, secrets, trust or stored
    * data, unless `keepAuthority` passes on those of the version that it replaces.
    */
-  async enable(id: string, options: { keepAuthority?: boolean } & DigestOption = {}): Promise<EnabledPlugin> {
-    const { keepAuthority = false } = readOptions(ENABLE, options, "plugins.enable()");
-    return enable(this.#core, id, keepAuthority, options);
+  async enable(id: string, options: EnableOptions = {}): Promise<EnabledPlugin> {
+    return enable(this.#core, id, readOptions(ENABLE, options, "plugins.enable()"));
   }
 
   /** Calls in flight finish. Its decisions and data are kept. */
-  async disable(id: string, options: NoOptions = {}): Promise<{ id: string; version: string }> {
+  async disable(id: string, options: NoOptions = {}): Promise<PluginChange> {
     readOptions(NO_OPTIONS, options, "plugins.disable()");
-    requireInstalled(this.#core, id);
-    const { store } = this.#core;
-    const { serving, pending } = await store.write(() => store.installs.disable(id));
-    await this.#core.registry.announce();
-    return { id, version: (serving ?? pending) as string };
+    return describeStep(await change(this.#core, id, "disable"));
   }
 
-  /** Enables the version that served before, with its own decisions and data. */
+  /** Drops the version that waits for `enable`. One that has served before stays installed, with its data. */
+  async discard(id: string, options: DigestOption = {}): Promise<PluginChange> {
+    return describeStep(await change(this.#core, id, "discard", readOptions(SHOWN, options, "plugins.discard()")));
+  }
+
+  /** Enables the version that served before, with the decisions and data that it had. Each call goes further back. */
   async rollback(id: string, options: DigestOption = {}): Promise<EnabledPlugin> {
-    return rollback(this.#core, id, readOptions(ROLLBACK, options, "plugins.rollback()"));
+    return rollback(this.#core, id, readOptions(SHOWN, options, "plugins.rollback()"));
   }
 
   /** Erases every version, with its decisions and stored data. */
-  async remove(id: string, options: NoOptions = {}): Promise<{ id: string; versions: string[] }> {
+  async remove(id: string, options: NoOptions = {}): Promise<{ id: string; versions: string[]; effects: string[] }> {
     readOptions(NO_OPTIONS, options, "plugins.remove()");
-    return remove(this.#core, id);
+    const taken = await change(this.#core, id, "remove");
+    return { id, versions: taken.before.versions.map(({ version }) => version), effects: describeStep(taken).effects };
   }
 
   /** Built-in plugins, installed ones, and those given at opening, in order of id. */
@@ -112,8 +127,8 @@ export class Plugins {
     return grant(this.#core, id, { permission, targets: listed, ...grantee }, { version, digest });
   }
 
-  /** Ends the permission's grants for every version, or only those that were made to one user or session. */
-  async revoke(id: string, permission: PermissionType, only: Grantee = {}): Promise<PluginAuthority> {
+  /** Ends the permission's grants for every version, or only those that were made to one user or session, or one. */
+  async revoke(id: string, permission: PermissionType, only: RevokeOptions = {}): Promise<PluginAuthority> {
     return revoke(this.#core, id, permission, readOptions(REVOKE, only, "plugins.revoke()"));
   }
 

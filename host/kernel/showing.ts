@@ -1,10 +1,14 @@
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { Authority } from "../authority/authority.ts";
+import type { Decisions } from "../authority/revocation.ts";
+import { type PluginState, type Version, versionOf } from "../registry/lifecycle.ts";
 import { type PluginRequest, requestsOf } from "../registry/requests.ts";
 import type { Store } from "../store/index.ts";
+import { stateOf } from "./changing.ts";
 import type { Core } from "./core.ts";
 import { describeVersion, type InstalledPlugin } from "./installing.ts";
 import { type PluginSummary, summarise } from "./listing.ts";
-import { describeAuthority, type PluginAuthority, type Subject, subjectOf } from "./subject.ts";
+import { describeAuthority, type PluginAuthority, type Subject, shownVersion, subjectOf } from "./subject.ts";
 
 /** How far back uses and refusals are gathered. The event log has the rest. */
 const RECENT_EVENTS = 1_000;
@@ -17,14 +21,20 @@ export interface PermissionTally {
   lastAt: number;
 }
 
-export interface PluginDetails extends PluginSummary, PluginAuthority {
+/** What one version asks for, and what it has. */
+export interface VersionAuthority extends PluginAuthority {
   manifest: Manifest;
   requests: (PluginRequest & { isMet: boolean })[];
+}
+
+export interface PluginDetails extends PluginSummary, VersionAuthority {
+  /** False from `install` or `disable` until `enable`. An enabled plugin's status can still be `error`. */
+  isEnabled: boolean;
   /** What this very code has lately used, and been refused. Newest first. */
   used: PermissionTally[];
   refusals: PermissionTally[];
-  /** An update that waits for `enable`. */
-  pending: InstalledPlugin | null;
+  /** An update that waits for `enable`, with the decisions that were made for its own code. */
+  pending: (InstalledPlugin & VersionAuthority) | null;
   /** What `rollback` would go back to. */
   previousVersion: string | null;
   versions: { version: string; digest: string; installedAt: number }[];
@@ -33,22 +43,37 @@ export interface PluginDetails extends PluginSummary, PluginAuthority {
 /** @internal */
 export async function show(core: Core, id: string): Promise<PluginDetails> {
   const { store } = core;
-  const subject = await subjectOf(core, id);
+  const subject = await subjectOf(core, id, shownVersion(core, id));
   const install = store.installs.find(id);
-  const summary = summarise(core, id, install, store.callLog.stats(id)[0]);
-  const authority = describeAuthority(subject);
+  const state = stateOf(store, id);
+  // What an earlier plugin of this id did, before it was removed, is no part of this one's record.
+  const since = store.installs.installedAt(id);
+  const summary = summarise(core, id, install, store.callLog.stats(id, since)[0]);
   const { pendingVersion } = summary;
   return {
     ...summary,
-    ...authority,
-    manifest: structuredClone(subject.manifest),
-    requests: requestsOf(subject.manifest).map((request) => ({ ...request, isMet: isMet(request, authority) })),
-    used: await tally(store, subject, "permission.used"),
-    refusals: await tally(store, subject, "permission.refused"),
-    pending: pendingVersion === null ? null : describeVersion(store, store.installs.version(id, pendingVersion)),
-    previousVersion: install?.previous ?? null,
-    versions: store.installs.versions(id).map(({ version, digest, installedAt }) => ({ version, digest, installedAt })),
+    ...describeRequests(subject),
+    isEnabled: install?.enabled ?? true,
+    used: await tally(store, subject, "permission.used", since.get(id)),
+    refusals: await tally(store, subject, "permission.refused", since.get(id)),
+    pending: pendingVersion === null ? null : describeWaiting(state, versionOf(state, pendingVersion)),
+    previousVersion: state.history.at(-1) ?? null,
+    versions: state.versions.map(({ version, digest, installedAt }) => ({ version, digest, installedAt })),
   };
+}
+
+function describeWaiting(state: PluginState, waiting: Version): InstalledPlugin & VersionAuthority {
+  const described = describeVersion(state, waiting);
+  const { id, digest, manifest } = described;
+  // Whatever it inherited at an earlier time ends when it is enabled.
+  const authority = new Authority(manifest, digest, { ...(waiting.own as Decisions), asOf: 0 }, undefined);
+  return { ...described, ...describeRequests({ id, digest, manifest, authority }) };
+}
+
+function describeRequests(subject: Subject): VersionAuthority {
+  const authority = describeAuthority(subject);
+  const requests = requestsOf(subject.manifest).map((request) => ({ ...request, isMet: isMet(request, authority) }));
+  return { ...authority, manifest: structuredClone(subject.manifest), requests };
 }
 
 function isMet({ kind, name }: PluginRequest, { grants, secrets, resources, trusted }: PluginAuthority): boolean {
@@ -58,9 +83,14 @@ function isMet({ kind, name }: PluginRequest, { grants, secrets, resources, trus
   return kind === "worker" || trusted;
 }
 
-async function tally({ events }: Store, { id, digest }: Subject, type: string): Promise<PermissionTally[]> {
+async function tally(
+  { events }: Store,
+  { id, digest }: Subject,
+  type: string,
+  since?: number,
+): Promise<PermissionTally[]> {
   const tallies = new Map<string, PermissionTally>();
-  const { items } = await events.search({ type, pluginId: id, newestFirst: true, limit: RECENT_EVENTS });
+  const { items } = await events.search({ type, pluginId: id, since, newestFirst: true, limit: RECENT_EVENTS });
   for (const { time, data } of items) {
     // Code that comes and goes may claim the same id.
     if (data.digest !== digest) continue;

@@ -5,6 +5,7 @@ import { Authority, noDecisions } from "../authority/authority.ts";
 import type { Grant } from "../authority/grants.ts";
 import { deserializeBundle } from "../packages/index.ts";
 import { manifestOf } from "../registry/entries.ts";
+import { currentVersion, nextVersion } from "../registry/lifecycle.ts";
 import { readSetup } from "../runs/setup.ts";
 import { givenTo, type StoredPlugin } from "../runs/stored-plugins.ts";
 import { everyItem, type Pin } from "../store/index.ts";
@@ -48,8 +49,8 @@ export async function subjectOf({ store, registry }: Core, id: string, version?:
     return { id, digest: authority.digest, manifest, authority };
   }
   // The store knows an installed plugin's digest, so it need not be bundled.
-  const { pending, serving } = store.installs.get(id);
-  const stored = store.installs.version(id, version ?? live?.manifest.version ?? ((pending ?? serving) as string));
+  const install = store.installs.get(id);
+  const stored = store.installs.version(id, version ?? live?.manifest.version ?? nextVersion(install));
   const [manifest, { digest }] = [manifestOf(stored), stored];
   const authority = new Authority(manifest, digest, live?.spec.decisions ?? noDecisions(), store);
   return { id, digest, manifest, authority };
@@ -58,7 +59,18 @@ export async function subjectOf({ store, registry }: Core, id: string, version?:
 /** A yes is for the code that was shown, however long the operator took to give it. @internal */
 export function requireShown<Code extends Pin>(code: Code, { digest }: DigestOption): Code {
   if (digest === undefined || digest === code.digest) return code;
-  throw new GloveboxError("CONFLICT", `${code.id} has changed since it was shown. Read what it asks for again.`);
+  throw changedSinceShown(code.id);
+}
+
+/** @internal */
+export function changedSinceShown(id: string): GloveboxError {
+  return new GloveboxError("CONFLICT", `${id} has changed since it was shown. Read what it asks for again.`);
+}
+
+/** The version that `show` describes: while the plugin is disabled, the one that served last. @internal */
+export function shownVersion({ store, registry }: Core, id: string): string | undefined {
+  const install = typeof id === "string" && !registry.names.plugin(id) && store.installs.find(id);
+  return install ? currentVersion(install) : undefined;
 }
 
 /** As `subjectOf`, but also a plugin that only a run holds, which could resume with what it was given. @internal */

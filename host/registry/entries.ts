@@ -20,7 +20,7 @@ import { refuseClosedTargets } from "../authority/closed.ts";
 import { type Decisions, unrevoked } from "../authority/revocation.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
-import type { InstalledVersion } from "../store/index.ts";
+import type { Decided, InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
 import { hashOf } from "../store/part.ts";
 import { refuseReservedId, refuseSnapshot } from "./admission.ts";
@@ -120,13 +120,15 @@ export class Opener {
     return this.#plugin(found, "loaded", keyOf("loaded", storeKey ?? randomUUID()), options, found.folder);
   }
 
-  /** `lent` is what it may use beside its stored decisions, while it is on trial. */
-  installed(version: InstalledVersion, lent?: Decisions): LoadedPlugin {
+  /** `lent` puts it on trial, and is what it may use then beside the decisions that were made for this very code. */
+  installed(version: InstalledVersion, lent?: Decided): LoadedPlugin {
     const config = this.#configs.get(version.id);
     const build = async () => (await this.#open(await this.#around.store.content.read(version.package))).build();
     const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, { config }, undefined);
-    if (lent)
-      spec.decisions = { ...spec.decisions, ...mergeDecisions(spec.decisions, lent), resources: lent.resources };
+    if (lent) {
+      const merged = mergeDecisions(spec.decisions, lent as Decisions);
+      spec.decisions = { ...spec.decisions, ...merged, resources: lent.resources, isOnTrial: true };
+    }
     return new LoadedPlugin({ ...spec, digest: version.digest }, this.#around);
   }
 

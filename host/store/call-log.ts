@@ -88,10 +88,11 @@ export class CallLog implements Part {
     return found;
   }
 
-  /** For each plugin, or for one, over the calls that the log still holds. */
-  stats(pluginId?: string): CallStats[] {
+  /** For each plugin, or for one, over the calls that the log still holds. `since` leaves out a plugin's older calls. */
+  stats(pluginId?: string, since?: Map<string, number>): CallStats[] {
     const plugins = new Map<string, { durations: number[] } & Pick<CallStats, "failures" | "errors" | "lastCallAt">>();
     for (const call of this.#calls(pluginId)) {
+      if (call.time - call.durationMs < (since?.get(call.pluginId) ?? 0)) continue;
       const seen = plugins.get(call.pluginId) ?? { durations: [], failures: 0, errors: {}, lastCallAt: call.time };
       if (seen.durations.push(call.durationMs) === 1) plugins.set(call.pluginId, seen);
       if (!call.errorCode) continue;

@@ -85,8 +85,9 @@ export class Content implements Part {
   }
 
   /** Call it in a transaction. Files that nothing else refers to go once that commits. */
-  release(owner: string): void {
-    const released = this.#db.all<ContentRef>("DELETE FROM content_refs WHERE owner = ? RETURNING sha256", owner);
+  release(owner: string, onlySha256?: string): void {
+    const sql = "DELETE FROM content_refs WHERE owner = ? AND coalesce(sha256 = ?, TRUE) RETURNING sha256";
+    const released = this.#db.all<ContentRef>(sql, owner, onlySha256 ?? null);
     for (const { sha256 } of released) this.#doubt(sha256);
   }
 

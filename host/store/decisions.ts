@@ -9,7 +9,7 @@ import type { ContentRef } from "./staging.ts";
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS decisions (
     plugin_id TEXT NOT NULL, digest TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
-    PRIMARY KEY (plugin_id, digest, kind, name)
+    inherited INTEGER NOT NULL, PRIMARY KEY (plugin_id, digest, kind, name)
   ) STRICT;`;
 
 /** The code that a decision is about. Changed code has another digest, and so starts with nothing. */
@@ -40,6 +40,12 @@ interface Row {
   kind: Kind;
   name: string;
   value: string;
+  /** 1 if an update passed it on, and 0 if the operator made it for this very code. */
+  inherited: number;
+}
+
+export function nothingDecided(): Decided {
+  return { grants: [], trusted: false, unjailed: false, secrets: new Map(), resources: new Map() };
 }
 
 /** What the operator has decided about a package. Whether its manifest allows that is for the caller to check. */
@@ -57,9 +63,10 @@ export class Decisions implements Part {
     this.#revocations = revocations;
   }
 
-  get(pin: Pin): Decided {
-    const decided: Decided = { grants: [], trusted: false, unjailed: false, secrets: new Map(), resources: new Map() };
-    for (const { kind, name, value } of this.#rows(pin)) {
+  get(pin: Pin, only?: "own" | "inherited"): Decided {
+    const decided = nothingDecided();
+    for (const { kind, name, value, inherited } of this.#rows(pin)) {
+      if (only && only !== (inherited ? "inherited" : "own")) continue;
       if (kind === "grant") decided.grants.push(JSON.parse(value));
       else if (kind === "trust") decided.trusted = true;
       else if (kind === "unjailed") decided.unjailed = true;
@@ -75,9 +82,12 @@ export class Decisions implements Part {
   }
 
   /** Grants are never merged, so each keeps its own targets, user and session. */
-  grant(pin: Pin, { permission, targets, userId, sessionId }: StoredGrant): void {
-    const grant = { permission, targets: targets?.toSorted(), userId, sessionId };
-    this.#put(pin, "grant", JSON.stringify(grant), grant);
+  grant(pin: Pin, grant: StoredGrant): void {
+    this.#put(pin, ...grantEntry(grant));
+  }
+
+  revokeOne(pin: Pin, grant: StoredGrant): void {
+    this.#delete(pin, "grant", grantEntry(grant)[1]);
   }
 
   /** Ends every grant of the permission, or only those made to one user or session. Returns how many. */
@@ -89,7 +99,7 @@ export class Decisions implements Part {
           (only.userId === undefined || only.userId === grant.userId) &&
           (only.sessionId === undefined || only.sessionId === grant.sessionId),
       );
-      for (const grant of ended) this.#delete(pin, "grant", JSON.stringify(grant));
+      for (const grant of ended) this.revokeOne(pin, grant);
       return ended.length;
     });
   }
@@ -115,15 +125,28 @@ export class Decisions implements Part {
     });
   }
 
-  /** Ends every decision about a plugin, for all of its digests. */
-  clear(id: string): void {
+  /** Takes the place of all that the code inherited before. It overwrites none of the code's own decisions. */
+  setInherited(pin: Pin, passed: Decided): void {
+    const entries = entriesOf(passed);
     this.#db.transaction(() => {
-      for (const { digest, kind, name } of this.#db.all<Row>("SELECT * FROM decisions WHERE plugin_id = ?", id)) {
-        this.#delete({ id, digest }, kind, name);
-        // An evaluation keeps its evaluator's code, with the trust that it had.
-        if (kind === "trust") this.#revocations.add(id, { what: "trusted", digest });
-        if (kind === "unjailed") this.#revocations.add(id, { what: "unjailed", digest });
+      const rows = this.#rows(pin);
+      for (const row of rows) {
+        if (row.inherited && !entries.some(([kind, name]) => row.kind === kind && row.name === name))
+          this.#end(pin, row);
       }
+      for (const [kind, name, value] of entries) {
+        if (rows.some((row) => !row.inherited && row.kind === kind && row.name === name)) continue;
+        if (kind === "resource") this.#content.keep(value as ContentRef, resourceOwner(pin, name));
+        this.#put(pin, kind, name, value, true);
+      }
+    });
+  }
+
+  /** Ends every decision about a plugin: for one digest, or for all. */
+  clear(id: string, digest?: string): void {
+    const sql = "SELECT * FROM decisions WHERE plugin_id = ? AND coalesce(digest = ?, TRUE)";
+    this.#db.transaction(() => {
+      for (const row of this.#db.all<Row>(sql, id, digest ?? null)) this.#end({ id, digest: row.digest }, row);
     });
   }
 
@@ -136,20 +159,28 @@ export class Decisions implements Part {
     return this.#db.all("SELECT * FROM decisions WHERE plugin_id = ? AND digest = ? ORDER BY rowid", id, digest);
   }
 
+  #end({ id, digest }: Pin, { kind, name }: Row): void {
+    this.#delete({ id, digest }, kind, name);
+    // An evaluation keeps its evaluator's code, with the trust that it had.
+    if (kind === "trust") this.#revocations.add(id, { what: "trusted", digest });
+    if (kind === "unjailed") this.#revocations.add(id, { what: "unjailed", digest });
+  }
+
   #set(pin: Pin, kind: Kind, name: string, value: true | string | null): void {
     if (value === null) this.#delete(pin, kind, name);
     else this.#put(pin, kind, name, value);
   }
 
-  #put(pin: Pin, kind: Kind, name: string, value: unknown): void {
+  #put(pin: Pin, kind: Kind, name: string, value: unknown, isInherited = false): void {
     this.#db.transaction(() => {
       this.#db.run(
-        "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?)",
+        "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
         pin.id,
         pin.digest,
         kind,
         name,
         JSON.stringify(value),
+        +isInherited,
       );
       this.#changed("set", pin, kind, name);
     });
@@ -174,6 +205,22 @@ export class Decisions implements Part {
       data: { digest, ...about },
     });
   }
+}
+
+type Entry = [kind: Kind, name: string, value: unknown];
+
+function grantEntry({ permission, targets, userId, sessionId }: StoredGrant): Entry {
+  const grant = { permission, targets: targets?.toSorted(), userId, sessionId };
+  return ["grant", JSON.stringify(grant), grant];
+}
+
+function entriesOf({ grants, secrets, resources, trusted, unjailed }: Decided): Entry[] {
+  const entries = grants.map(grantEntry);
+  for (const [name, value] of secrets) entries.push(["secret", name, value]);
+  for (const [name, content] of resources) entries.push(["resource", name, content]);
+  if (trusted) entries.push(["trust", "", true]);
+  if (unjailed) entries.push(["unjailed", "", true]);
+  return entries;
 }
 
 function resourceOwner({ id, digest }: Pin, name: string): string {

@@ -9,29 +9,26 @@ import type { ContentRef } from "./staging.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS installs (
-    id TEXT PRIMARY KEY, enabled INTEGER NOT NULL DEFAULT 0, serving TEXT, pending TEXT, previous TEXT
+    id TEXT PRIMARY KEY, enabled INTEGER NOT NULL DEFAULT 0, serving TEXT, pending TEXT, history TEXT
   ) STRICT;
   CREATE TABLE IF NOT EXISTS install_versions (
     id TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE, version TEXT NOT NULL, record TEXT NOT NULL,
     PRIMARY KEY (id, version)
   ) STRICT;`;
 
-export interface NewVersion {
+export interface InstalledVersion {
   id: string;
   version: string;
   digest: string;
-  /** The package's bytes: staged, or already stored. */
   package: ContentRef;
-  manifest: object;
-}
-
-export interface InstalledVersion extends NewVersion {
   manifest: JsonObject;
-  /** Names the version's lasting stores. It is random, so that a package cannot get another's by claiming its id. */
-  storeKey: string;
   installedAt: number;
-  /** Keys that it had before it was given another version's stores. Their stores go when the plugin is removed. */
-  formerKeys?: string[];
+  /** Names the lasting stores that go with it. It is random, so that a package cannot get another's by its id. */
+  ownKey: string;
+  /** The stores that it uses: its own, or those that `keepAuthority` passed on. */
+  storeKey: string;
+  /** All the stores that it has served with, and so may have written to. */
+  usedKeys: string[];
   /** Why the last try to enable it failed. */
   failure?: string;
 }
@@ -40,15 +37,28 @@ export interface InstalledVersion extends NewVersion {
 export interface Install {
   id: string;
   enabled: boolean;
+  /** While the plugin is disabled, the version that served last. */
   serving: string | null;
   /** Installed, and waiting to be enabled. */
   pending: string | null;
-  /** What served before, for a rollback. */
-  previous: string | null;
+  /** The versions that served before. A rollback goes to the last. */
+  history: string[];
 }
 
-type Row = Omit<Install, "enabled"> & { enabled: number };
+type Row = Omit<Install, "enabled" | "history"> & { enabled: number; history: string };
 
+export function newVersion(
+  manifest: { id: string; version: string },
+  digest: string,
+  { sha256, size }: ContentRef,
+): InstalledVersion {
+  const { id, version } = manifest;
+  const ownKey = randomId();
+  const keys = { ownKey, storeKey: ownKey, usedKeys: [] };
+  return { id, version, digest, package: { sha256, size }, manifest, installedAt: Date.now(), ...keys };
+}
+
+/** It only stores. Which changes are allowed is for `registry/lifecycle.ts` to say. */
 export class Installs {
   readonly #db: Database;
   readonly #content: Content;
@@ -63,58 +73,25 @@ export class Installs {
     this.#revision = revision;
   }
 
-  /** Stores a version, which is pending unless it already serves. The same version with another digest is `CONFLICT`. */
-  add(draft: NewVersion): InstalledVersion {
-    const { id, version, digest } = draft;
-    return this.#db.transaction(() => {
-      const known = this.#findVersion(id, version);
-      if (known && known.digest !== digest) {
-        throw new GloveboxError(
-          "CONFLICT",
-          `${id} ${version} is already installed with other content. Give the new package a higher version.`,
-        );
-      }
-      this.#db.run("INSERT OR IGNORE INTO installs (id) VALUES (?)", id);
-      // Kept for a known version too, since that mends a damaged copy.
-      const stored = this.#content.keep(draft.package, `installs/${id}`);
-      const { storeKey = randomId(), installedAt = Date.now(), formerKeys } = known ?? {};
-      const manifest = draft.manifest as JsonObject;
-      this.#write({ id, version, digest, package: stored, manifest, storeKey, installedAt, formerKeys });
-      const install = this.get(id);
-      const pending = install.serving === version ? install.pending : version;
-      this.#save({ ...install, pending }, "plugin.installed", { version, digest });
-      return this.version(id, version);
-    });
-  }
-
-  /** Enables the plugin with this version serving. Given the `previous` version, that is a rollback. */
-  serve(id: string, version: string): Install {
-    return this.#db.transaction(() => {
-      const record = this.version(id, version);
-      const { digest } = record;
-      this.#write({ ...record, failure: undefined });
-      const before = this.get(id);
-      const previous = before.serving === version ? before.previous : before.serving;
-      const pending = before.pending === version ? null : before.pending;
-      return this.#save({ id, enabled: true, serving: version, pending, previous }, "plugin.enabled", {
-        version,
-        digest,
-      });
-    });
-  }
-
-  disable(id: string): Install {
-    return this.#db.transaction(() => this.#save({ ...this.get(id), enabled: false }, "plugin.disabled", {}));
-  }
-
-  /** Gives one version the lasting stores of another. */
-  passStores(id: string, from: string, to: string): void {
+  /** Stores the plugin with the version that has changed, if any has, and logs an event of that type. */
+  save(install: Install, changed: InstalledVersion | undefined, type: string, data: JsonObject): void {
+    const { id, enabled, serving, pending, history } = install;
+    const sql = `INSERT INTO installs VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+      enabled = excluded.enabled, serving = excluded.serving, pending = excluded.pending, history = excluded.history`;
     this.#db.transaction(() => {
-      const record = this.version(id, to);
-      const formerKeys = [...new Set([...(record.formerKeys ?? []), record.storeKey])];
-      this.#write({ ...record, storeKey: this.version(id, from).storeKey, formerKeys });
-      this.#revision.changed({ type: "plugin.stores_passed", pluginId: id, data: { from, to } });
+      this.#db.run(sql, id, +enabled, serving, pending, JSON.stringify(history));
+      if (changed) this.#write(changed);
+      this.#revision.changed({ type, pluginId: id, data });
     });
+  }
+
+  keepPackage(id: string, content: ContentRef): void {
+    this.#content.keep(content, `installs/${id}`);
+  }
+
+  drop({ id, version, package: { sha256 } }: InstalledVersion): void {
+    this.#db.run("DELETE FROM install_versions WHERE id = ? AND version = ?", id, version);
+    this.#content.release(`installs/${id}`, sha256);
   }
 
   noteFailure(id: string, version: string, failure: string): void {
@@ -124,15 +101,13 @@ export class Installs {
     });
   }
 
-  /** Removes every version, and every decision about them. Returns the versions that went. */
-  remove(id: string): InstalledVersion[] {
-    return this.#db.transaction(() => {
-      const versions = this.versions(this.get(id).id);
+  /** Removes every version, and every decision about the id. */
+  remove(id: string): void {
+    this.#db.transaction(() => {
       this.#db.run("DELETE FROM installs WHERE id = ?", id);
       this.#content.release(`installs/${id}`);
       this.#decisions.clear(id);
       this.#revision.changed({ type: "plugin.removed", pluginId: id, data: {} });
-      return versions;
     });
   }
 
@@ -163,9 +138,16 @@ export class Installs {
     return this.#versions("JOIN installs USING (id) WHERE enabled AND version = serving ORDER BY id");
   }
 
+  /** When each plugin, or one, was first installed: id → time. Removing it starts this afresh. */
+  installedAt(id?: string): Map<string, number> {
+    const sql = `SELECT id, min(record ->> 'installedAt') AS time FROM install_versions
+      WHERE coalesce(id = ?, TRUE) GROUP BY id`;
+    return new Map(this.#db.all<{ id: string; time: number }>(sql, id ?? null).map((row) => [row.id, row.time]));
+  }
+
   /** Grows whenever `serving()` may have changed, and costs far less. */
   lastSwitch(): number {
-    const types = "'plugin.enabled', 'plugin.disabled', 'plugin.removed', 'plugin.stores_passed'";
+    const types = "'plugin.enabled', 'plugin.disabled', 'plugin.removed'";
     return (
       this.#db.get<{ seq: number | null }>(`SELECT max(seq) AS seq FROM events WHERE type IN (${types})`)?.seq ?? 0
     );
@@ -183,20 +165,12 @@ export class Installs {
     const rows = this.#db.all<{ record: string }>(`SELECT record FROM install_versions ${clauses}`, ...values);
     return rows.map((row) => JSON.parse(row.record));
   }
-
-  #save(install: Install, type: string, data: JsonObject): Install {
-    const { id, enabled, serving, pending, previous } = install;
-    const sql = "UPDATE installs SET enabled = ?, serving = ?, pending = ?, previous = ? WHERE id = ?";
-    this.#db.run(sql, +enabled, serving, pending, previous, id);
-    this.#revision.changed({ type, pluginId: id, data });
-    return install;
-  }
 }
 
 function toInstall(row: Row): Install {
-  return { ...row, enabled: row.enabled === 1 };
+  return { ...row, enabled: row.enabled === 1, history: JSON.parse(row.history) };
 }
 
-function notInstalled(what: string): never {
+export function notInstalled(what: string): never {
   throw new GloveboxError("NOT_FOUND", `${what} is not installed. See what is with: glovebox plugins list`);
 }

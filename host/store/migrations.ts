@@ -53,6 +53,8 @@ function toFormat2(db: Database): void {
       FROM events WHERE type IN ('authority.withdrawn', 'trust.removed', 'unjailed.removed') AND data IS NOT NULL
       ORDER BY seq;`);
 
+  pluginsToFormat2(db);
+
   const sealed = new Events(db).sealedTable("evaluations");
   const rows = db.all<{ id: string; record: string }>("SELECT id, record FROM evaluations ORDER BY seq");
   for (const row of rows) {
@@ -69,5 +71,40 @@ function toFormat2(db: Database): void {
     db.run("UPDATE evaluations SET record = ? WHERE id = ?", JSON.stringify({ ...old, ...added }), row.id);
     const event = { type: "evaluation.migrated", runId: old.runId, pluginId: old.plugin.plugin, data: { id: old.id } };
     if (wasIntact) sealed.seal(row.id, event);
+  }
+}
+
+function pluginsToFormat2(db: Database): void {
+  // Format 1 did not say which decisions an update had passed on. So all count as passed on, of a version that was
+  // ever given another's stores. They hold as before, and end only if it is enabled anew in place of another version.
+  db.exec(`
+    ALTER TABLE decisions RENAME TO old_decisions;
+    CREATE TABLE decisions (
+      plugin_id TEXT NOT NULL, digest TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+      inherited INTEGER NOT NULL, PRIMARY KEY (plugin_id, digest, kind, name)
+    ) STRICT;
+    INSERT INTO decisions
+      SELECT *, EXISTS (
+        SELECT 1 FROM install_versions
+        WHERE id = plugin_id AND record ->> 'digest' = digest AND record -> 'formerKeys' IS NOT NULL
+      ) FROM old_decisions ORDER BY rowid;
+    DROP TABLE old_decisions;`);
+
+  // After a rollback, `previous` was the newer version, which is nothing to go back to.
+  db.exec(`
+    ALTER TABLE installs RENAME COLUMN previous TO history;
+    UPDATE installs SET history = iif(
+      (SELECT record ->> 'installedAt' FROM install_versions AS v WHERE v.id = installs.id AND version = history) <=
+      (SELECT record ->> 'installedAt' FROM install_versions AS v WHERE v.id = installs.id AND version = serving),
+      json_array(history), '[]'
+    );`);
+
+  const enabling = "SELECT 1 FROM events WHERE type = 'plugin.enabled' AND plugin_id = ? AND data ->> 'digest' = ?";
+  for (const row of db.all<{ rowid: number; record: string }>("SELECT rowid, record FROM install_versions")) {
+    const { formerKeys = [], ...old } = JSON.parse(row.record);
+    // The first of them is the one that it was installed with.
+    const keys = [...new Set([...formerKeys, old.storeKey])];
+    const record = { ...old, ownKey: keys[0], usedKeys: db.get(enabling, old.id, old.digest) ? keys : [] };
+    db.run("UPDATE install_versions SET record = ? WHERE rowid = ?", JSON.stringify(record), row.rowid);
   }
 }

@@ -9,7 +9,7 @@ const SCHEMA = `
   ) STRICT;`;
 
 export interface Revocable {
-  /** A permission, `trusted`, `unjailed` or `secret:NAME`. */
+  /** A permission, `trusted`, `unjailed`, `secret:NAME`, or `grant:HASH` for one grant. */
   what: string;
   digest?: string;
   userId?: string;

@@ -47,7 +47,9 @@ test("keepAuthority never gives an update more than the old code had", async () 
   const { update } = await kernel.plugins.install(reader("1.1.0", ["read", "write"], "write"));
   expect(update).toMatchObject({ api: { added: ["write"] }, newRequests: [{ name: "user_data_access" }] });
   const { withheld } = await kernel.plugins.enable(ID, { keepAuthority: true });
-  expect(withheld).toEqual(["The grant of user_data_access would now also cover write."]);
+  expect(withheld).toEqual([
+    "The whole grant of user_data_access is withheld, even for what it covers today, since it would now also cover write.",
+  ]);
   expect(await answer(kernel)).toBe("PERMISSION_DENIED");
   await kernel.plugins.grant(ID, "user_data_access", "write");
   expect(await answer(kernel)).toBe("1.1.0");

@@ -9,14 +9,14 @@ test("an unknown option is refused by name, also by methods that take none", asy
     plugins: {
       ...{ load: [source], install: [source], enable: [ID], disable: [ID], rollback: [ID], remove: [ID], list: [] },
       ...{ show: [ID], grant: [ID, "llm_call", undefined], revoke: [ID, "llm_call"], trust: [ID], unjail: [ID] },
-      ...{ supply: [ID, "name", "file"], pack: ["folder"] },
+      ...{ supply: [ID, "name", "file"], pack: ["folder"], discard: [ID] },
     },
     secrets: { set: [ID, "name", "value"], list: [ID], remove: [ID, "name"] },
     runs: { list: [], page: [], show: ["r"], overview: ["r"], steps: ["r"], pause: ["r"], cancel: ["r"] },
     artifacts: { put: [], get: ["a"], list: [], read: ["a"] },
     inspect: {
       ...{ artifacts: [], artifact: ["a"], read: ["a"], lineage: ["a"], step: ["r", "s"], package: [source] },
-      ...{ authority: [ID], walls: [], events: [], attempts: [] },
+      ...{ authority: [ID], plan: [ID], walls: [], events: [], attempts: [] },
     },
   };
   for (const [part, calls] of Object.entries(methods)) {

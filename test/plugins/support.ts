@@ -41,3 +41,21 @@ export function latch() {
   });
   return { open, opened };
 }
+
+export const FILES = ["file_read", "file_write"];
+export const BROKEN = { methods: "start() { throw new Error('broken'); }" };
+
+/** A release that keeps each note as a file in its workspace. */
+export function notebook(version, more = {}) {
+  const handlers = {
+    "notes.write": { body: 'await ctx.files.write(inputs.note, "");', input_schema: { note: "string" } },
+    "notes.list": "return { observations: { files: await ctx.files.list() } };",
+  };
+  return { files: pluginFiles(ID, handlers, { version, permissions: FILES, ...more }) };
+}
+
+/** The notes that the serving version can see, or else the error's code. */
+export async function notesOf(kernel) {
+  const { observations, error } = await kernel.call("notes.list");
+  return error?.code ?? observations.files.map(({ name }) => name).sort();
+}

@@ -24,7 +24,11 @@ test("a plugin waits for enable, and can be disabled, updated, rolled back and r
   expect(await answer(kernel)).toBe("1.1.0");
   await plugins.rollback(ID);
   expect(await answer(kernel)).toBe("1.0.0");
-  expect(await plugins.remove(ID)).toEqual({ id: ID, versions: ["1.0.0", "1.1.0"] });
+  expect(await plugins.remove(ID)).toEqual({
+    id: ID,
+    versions: ["1.0.0", "1.1.0"],
+    effects: expect.arrayContaining([expect.stringContaining("erases 1.0.0 and 1.1.0")]),
+  });
   expect(await answer(kernel)).toBe("NOT_FOUND");
   expect(await kernel.verify()).toEqual({ ok: true, problems: [] });
 });

@@ -71,7 +71,7 @@ test("the exports and the kernel's methods are there, with one for each command"
   expect(Object.keys(sdk).sort()).toEqual(["defineExecutor", "definePlugin"]);
   const kernel = await open({ engine: false });
   const commands = [
-    ...words("list show install enable disable rollback remove grant revoke trust unjail supply").map(
+    ...words("list show install enable disable discard rollback remove grant revoke trust unjail supply").map(
       (name) => `plugins.${name}`,
     ),
     ...words("runs.show runs.pause runs.resume runs.cancel secrets.set artifacts.list"),

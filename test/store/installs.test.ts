@@ -1,32 +1,35 @@
 import { expect, test } from "vitest";
-import { code, filesIn, open, write } from "./support.ts";
+import { newVersion } from "../../host/store/index.ts";
+import { filesIn, open, write } from "./support.ts";
 
 const id = "acme.knn";
-const install = async (store, version, digest = `digest ${version}`) =>
-  await store.content
-    .stage(digest)
-    .then((content) =>
-      write(store, () => store.installs.add({ id, version, digest, package: content, manifest: { id } })),
+async function install(store, version) {
+  const content = await store.content.stage(`package ${version}`);
+  const stored = newVersion({ id, version }, `digest ${version}`, content);
+  write(store, () => {
+    store.installs.keepPackage(id, content);
+    store.installs.save(
+      { id, enabled: false, serving: null, pending: version, history: [] },
+      stored,
+      "plugin.installed",
+      {},
     );
-
-test("a new version waits while the old one serves, and can be rolled back", async () => {
-  const store = await open();
-  const one = await install(store, "1.0.0");
-  expect(store.installs.serving()).toEqual([]);
-  write(store, () => store.installs.serve(id, "1.0.0"));
-  const two = await install(store, "2.0.0");
-  expect(store.installs.list()).toEqual([{ id, enabled: true, serving: "1.0.0", pending: "2.0.0", previous: null }]);
-  expect(write(store, () => store.installs.serve(id, "2.0.0"))).toMatchObject({
-    serving: "2.0.0",
-    pending: null,
-    previous: "1.0.0",
   });
-  expect(store.installs.serving()).toEqual([two]);
-  expect(write(store, () => store.installs.serve(id, "1.0.0"))).toMatchObject({ serving: "1.0.0", previous: "2.0.0" });
-  expect(await install(store, "1.0.0")).toEqual(one);
-  await expect(install(store, "1.0.0", "other")).rejects.toMatchObject(code("CONFLICT"));
-  write(store, () => store.installs.disable(id));
-  expect(store.installs.serving()).toEqual([]);
+  return stored;
+}
+
+test("only an enabled plugin's version serves, and dropping a version frees only its own package", async () => {
+  const store = await open();
+  const { installs } = store;
+  const [one, two] = [await install(store, "1.0.0"), await install(store, "2.0.0")];
+  expect([installs.serving(), installs.versions(id)]).toEqual([[], [one, two]]);
+  const enabled = { id, enabled: true, serving: "2.0.0", pending: null, history: ["1.0.0"] };
+  write(store, () => installs.save(enabled, undefined, "plugin.enabled", {}));
+  expect([installs.list(), installs.serving()]).toEqual([[enabled], [two]]);
+  write(store, () => installs.save({ ...enabled, enabled: false }, undefined, "plugin.disabled", {}));
+  expect(installs.serving()).toEqual([]);
+  write(store, () => installs.drop(one));
+  expect([installs.versions(id), filesIn(store, "content")]).toEqual([[two], [two.package.sha256]]);
 });
 
 test("new code starts with no decision and no stores, and removal ends them all", async () => {
@@ -48,8 +51,11 @@ test("new code starts with no decision and no stores, and removal ends them all"
   expect(String(await store.content.read(decisions.get(one).resources.get("model")))).toBe("weights");
   expect(decisions.get(two)).toEqual(nothing);
   expect(two.storeKey).not.toBe(one.storeKey);
-  write(store, () => installs.passStores(id, "1.0.0", "2.0.0"));
-  expect(installs.version(id, "2.0.0").storeKey).toBe(one.storeKey);
+  write(store, () => decisions.setSecret(two, "token", "its own"));
+  write(store, () => decisions.setInherited(two, decisions.get(one)));
+  expect(decisions.get(two)).toEqual({ ...decisions.get(one), secrets: new Map([["token", "its own"]]) });
+  write(store, () => decisions.setInherited(two, nothing));
+  expect(decisions.get(two)).toEqual({ ...nothing, secrets: new Map([["token", "its own"]]) });
 
   write(store, () => installs.remove(id));
   expect(filesIn(store, "content")).toEqual([]);

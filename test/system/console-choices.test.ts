@@ -60,7 +60,7 @@ test("Unjail is given and withdrawn, and an update shows what its own code alrea
   await plugins.unjail(id, { version: "1.1.0" });
   await page.reload();
   await button("Update").click();
-  await page.getByRole("dialog").getByText("Leave to run with no jail").waitFor();
+  await page.getByRole("dialog").getByText("It has the right to run with no jail").waitFor();
   expect(faults).toEqual([]);
 });
 

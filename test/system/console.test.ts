@@ -95,7 +95,7 @@ test("an operator installs, enables, grants, calls, updates and revokes", async 
   await decide("Set key", (dialog) => dialog.getByLabel("Value").fill("a made-up value"));
   await decide("Revoke file_write");
   expect(await shown()).toMatchObject({ grants: [], secrets: [{ isSet: true }] });
-  await decide("Roll back", (dialog) => dialog.getByText("What 1.0.0 holds now").waitFor());
+  await decide("Roll back", (dialog) => dialog.getByText("1.0.0 takes calls in place of 1.1.0").waitFor());
   await decide("Disable");
   expect(await shown()).toMatchObject({ version: "1.0.0", status: "disabled" });
 

@@ -9,6 +9,7 @@ interface Flags {
   user?: string;
   session?: string;
   forVersion?: string;
+  exactly?: boolean;
 }
 
 export const FOR_VERSION = ["--for-version <version>", "decide for an installed version that does not serve"] as const;
@@ -43,12 +44,18 @@ export function addDecisions(group: Command, output: Output): void {
     return deciding(grant, output, ({ plugins }) => plugins.grant(id, permission, named, options));
   });
 
-  const revoke = add("revoke <id> <permission>", "take a permission back", "revoke acme.weather network_access")
+  const revoke = add(
+    "revoke <id> <permission> [targets...]",
+    "take a permission back",
+    "revoke acme.weather network_access",
+  )
     .option("--user <id>", "only the grants that were made to this user")
-    .option("--session <id>", "only the grants that were made to this session");
-  revoke.action((id: string, permission: PermissionType, { user, session }: Flags) =>
-    deciding(revoke, output, ({ plugins }) => plugins.revoke(id, permission, { userId: user, sessionId: session })),
-  );
+    .option("--session <id>", "only the grants that were made to this session")
+    .option("--exactly", "only the one grant that was made with just these targets, user and session");
+  revoke.action((id: string, permission: PermissionType, named: string[], { user, session, exactly }: Flags) => {
+    const only = { userId: user, sessionId: session, exactly, targets: named.length > 0 ? named : undefined };
+    return deciding(revoke, output, ({ plugins }) => plugins.revoke(id, permission, only));
+  });
 
   const switches = { trust: "let an evaluator see private data", unjail: "let a plugin run with no jail, as you" };
   for (const name of ["trust", "unjail"] as const) {

@@ -21,9 +21,15 @@ export function Decide(decision: Decision) {
   // Kept as it was opened, so that a refresh behind the dialog cannot change what the yes is for.
   const [asked, setAsked] = useState<Decision>();
   const { verb, subject, look } = decision;
+  const button = useRef<HTMLButtonElement>(null);
+  useLayoutEffect(() => {
+    const element = button.current as HTMLButtonElement;
+    return () => handOnFocus(element);
+  }, []);
   return (
     <>
       <button
+        ref={button}
         type="button"
         class={look === "primary" ? look : undefined}
         aria-label={subject && `${verb} ${subject}`}
@@ -34,6 +40,19 @@ export function Decide(decision: Decision) {
       {asked && <Dialog {...asked} onClose={() => setAsked(undefined)} />}
     </>
   );
+}
+
+/** A yes may take its own button off the page. The focus then goes to the nearest button that is left. */
+function handOnFocus(leaving: HTMLElement): void {
+  if (!leaving.parentElement?.contains(document.activeElement)) return;
+  const around: HTMLElement[] = [];
+  for (let each: HTMLElement | null = leaving.parentElement; each?.closest("main"); each = each.parentElement)
+    around.push(each);
+  queueMicrotask(() => {
+    if (document.activeElement !== document.body) return;
+    const nearest = around.find((each) => each.isConnected && each.querySelector("button"));
+    [...(nearest?.querySelectorAll("button") ?? [])].at(-1)?.focus();
+  });
 }
 
 function Dialog({ verb, title, look = "primary", children, act, onClose }: Decision & { onClose(): void }) {

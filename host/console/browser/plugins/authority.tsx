@@ -3,8 +3,8 @@ import type { PluginDetails } from "../../../kernel/index.ts";
 import { capital } from "../format.ts";
 import { Card } from "../parts/layout.tsx";
 import { Badge } from "../parts/marks.tsx";
-import { type Asked, Permission, Resource, Secret, Switch } from "./decisions.tsx";
-import { reach } from "./holds.tsx";
+import { type Asked, Resource, Secret, Switch } from "./decisions.tsx";
+import { Grants, Permission } from "./grants.tsx";
 
 const KINDS = {
   permission: { word: "granted", Buttons: Permission },
@@ -14,7 +14,15 @@ const KINDS = {
 };
 
 export function Authority({ plugin }: { plugin: PluginDetails }) {
-  const { requests, grants, unjailed, manifest } = plugin;
+  return (
+    <Card title="Authority" about={`What ${plugin.version} asks to do, and what you have decided.`}>
+      <Requests plugin={plugin} namesVersion={plugin.pending !== null} />
+    </Card>
+  );
+}
+
+export function Requests(of: Omit<Asked, "request">) {
+  const { requests, unjailed, manifest } = of.plugin;
   const jail = { name: "unjail", text: "run with no jail, as your account", isMet: unjailed };
   const needsJail =
     unjailed || requests.some(({ kind }) => kind === "worker") || manifest.permissions.includes("system_call");
@@ -22,17 +30,16 @@ export function Authority({ plugin }: { plugin: PluginDetails }) {
     if (kind === "worker") return <Row key={kind} text={request.text} />;
     const { word, Buttons } = KINDS[kind];
     const { name, text, isMet } = request;
-    const given = kind === "permission" ? grants.filter(({ permission }) => permission === name) : [];
     const state = isMet ? <Badge tone="good">{capital(word)}</Badge> : <Badge>Not {word}</Badge>;
-    const detail = given.length > 0 ? `${name}: ${given.map(reach).join("; ")}` : name;
+    const more = kind === "permission" && isMet && <Grants {...of} request={request} />;
     return (
-      <Row key={kind + name} {...{ text, state, detail }}>
-        <Buttons {...{ plugin, request }} />
+      <Row key={kind + name} {...{ text, state, name, more }}>
+        <Buttons {...of} request={request} />
       </Row>
     );
   });
   return (
-    <Card title="Authority" about="What it asks to do, and what you have decided.">
+    <>
       {requests.length === 0 && <p class="body">It asks for nothing: it can only compute on what a caller gives it.</p>}
       <ul class="items">
         {rows}
@@ -41,26 +48,35 @@ export function Authority({ plugin }: { plugin: PluginDetails }) {
             text="the jail keeps it from your files, network and processes"
             state={unjailed ? <Badge tone="bad">Unjailed</Badge> : <Badge tone="good">Required</Badge>}
           >
-            <Switch plugin={plugin} request={jail} decision="unjail" />
+            <Switch {...of} request={jail} decision="unjail" />
           </Row>
         )}
       </ul>
-    </Card>
+    </>
   );
 }
 
-function Row(props: { text: string; state?: ComponentChildren; detail?: string; children?: ComponentChildren }) {
+interface RowProps {
+  text: string;
+  state?: ComponentChildren;
+  name?: string;
+  more?: ComponentChildren;
+  children?: ComponentChildren;
+}
+
+function Row({ text, state, name, more, children }: RowProps) {
   return (
     <li>
       <div class="stack close">
-        <p>{capital(props.text)}</p>
-        {props.state && (
+        <p>{capital(text)}</p>
+        {state && (
           <p>
-            {props.state} <small>{props.detail}</small>
+            {state} <small>{name}</small>
           </p>
         )}
+        {more}
       </div>
-      <div class="row">{props.children}</div>
+      <div class="row">{children}</div>
     </li>
   );
 }

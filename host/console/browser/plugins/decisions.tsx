@@ -1,6 +1,5 @@
 // The buttons that give and take authority. Each says what would change before it does it.
-import type { PermissionType } from "../../../../src/metadata/enums.ts";
-import type { PluginDetails, PluginRequest } from "../../../kernel/index.ts";
+import type { VersionAuthority } from "../../../kernel/index.ts";
 import { change, upload } from "../api.ts";
 import { short } from "../format.ts";
 import { Decide } from "../parts/decide.tsx";
@@ -8,19 +7,24 @@ import { Field, typed } from "../parts/form.tsx";
 import { Notice } from "../parts/states.tsx";
 
 export interface Asked {
-  plugin: PluginDetails;
-  request: Omit<PluginDetails["requests"][number], "kind">;
+  plugin: VersionAuthority;
+  request: Omit<VersionAuthority["requests"][number], "kind">;
+  /** An update that waits. Taking back applies to every version, so it is offered only beside the one that serves. */
+  isWaiting?: boolean;
+  /** Two versions are on show, so the kernel must be told which is meant. */
+  namesVersion?: boolean;
 }
 
-const TARGET_HINTS: Partial<Record<PermissionType, string>> = {
-  network_access: "One host a line. Empty means all that it declares. Loopback and private addresses must be named.",
-  system_call: "One program a line. Empty means all that it declares.",
-  user_data_access: "One function a line. Empty means all that it declares.",
-  file_read: "One folder a line. Empty means its workspace alone.",
-  file_write: "One folder a line. Empty means its workspace alone.",
-};
+/** The code that the operator is looking at. */
+export function codeOf({ plugin: { id, version, digest }, isWaiting, namesVersion }: Asked) {
+  return { id, digest, version: isWaiting || namesVersion ? version : undefined };
+}
 
-function Gains({ plugin: { id, version, digest }, request }: Asked) {
+export function subjectOf({ plugin, request, isWaiting }: Asked): string {
+  return isWaiting ? `${request.name} for ${plugin.version}` : request.name;
+}
+
+export function Gains({ plugin: { id, version, digest }, request }: Asked) {
   return (
     <Notice tone="warn">
       <strong>
@@ -33,47 +37,11 @@ function Gains({ plugin: { id, version, digest }, request }: Asked) {
   );
 }
 
-export function Permission(asked: Asked) {
-  const { id, digest } = asked.plugin;
-  const permission = asked.request.name as PermissionType;
-  const hint = TARGET_HINTS[permission];
-  const grant = (form: FormData) => {
-    const targets = typed(form, "targets")?.split(/\s*\n\s*/);
-    return change("grant", { id, digest, permission, targets, userId: typed(form, "user") });
-  };
-  return (
-    <>
-      <Decide verb="Grant" subject={permission} title={`Grant ${permission}?`} act={grant}>
-        <Gains {...asked} />
-        {hint && (
-          <Field label="Targets" note="optional" hint={hint}>
-            {(control) => <textarea {...control} name="targets" rows={2} spellcheck={false} />}
-          </Field>
-        )}
-        <Field label="Only for the user" note="optional">
-          {(control) => <input {...control} name="user" spellcheck={false} />}
-        </Field>
-      </Decide>
-      {asked.request.isMet && (
-        <Decide
-          verb="Revoke"
-          subject={permission}
-          title={`Revoke ${permission}?`}
-          act={() => change("revoke", { id, permission })}
-        >
-          <p>
-            No version of {id} will be able to {asked.request.text}, for any user.
-          </p>
-        </Decide>
-      )}
-    </>
-  );
-}
-
 export function Switch({ decision, ...asked }: Asked & { decision: "trust" | "unjail" }) {
-  const { id, digest } = asked.plugin;
+  const { id, version } = asked.plugin;
   const verb = decision === "trust" ? "Trust" : "Unjail";
   if (asked.request.isMet) {
+    if (asked.isWaiting) return null;
     const act = () => change("withdraw", { id, decision });
     return (
       <Decide verb="Withdraw" subject={decision} title={`Withdraw this from ${id}?`} act={act}>
@@ -82,7 +50,13 @@ export function Switch({ decision, ...asked }: Asked & { decision: "trust" | "un
     );
   }
   return (
-    <Decide verb={verb} look="danger" title={`${verb} ${id}?`} act={() => change("allow", { id, digest, decision })}>
+    <Decide
+      verb={verb}
+      subject={asked.isWaiting ? version : undefined}
+      look="danger"
+      title={`${verb} ${id}?`}
+      act={() => change("allow", { ...codeOf(asked), decision })}
+    >
       <Gains {...asked} />
       <p>
         {decision === "trust"
@@ -94,17 +68,20 @@ export function Switch({ decision, ...asked }: Asked & { decision: "trust" | "un
   );
 }
 
-export function Secret({ plugin: { id, digest }, request: { name, text, isMet } }: Asked) {
-  const set = (form: FormData) => change("setSecret", { id, digest, name, value: typed(form, "value") ?? "" });
+export function Secret(asked: Asked) {
+  const { id } = asked.plugin;
+  const { name, text, isMet } = asked.request;
+  const subject = subjectOf(asked);
+  const set = (form: FormData) => change("setSecret", { ...codeOf(asked), name, value: typed(form, "value") ?? "" });
   return (
     <>
-      <Decide verb={isMet ? "Replace" : "Set"} subject={name} title={`Set the secret ${name}?`} act={set}>
+      <Decide verb={isMet ? "Replace" : "Set"} subject={subject} title={`Set the secret ${subject}?`} act={set}>
         <p>It asks to {text}. The kernel adds it to those requests, and never shows it to the plugin, or here.</p>
         <Field label="Value">
           {(control) => <input {...control} name="value" type="password" autocomplete="off" required />}
         </Field>
       </Decide>
-      {isMet && (
+      {isMet && !asked.isWaiting && (
         <Decide verb="Unset" subject={name} title={`Unset ${name}?`} act={() => change("removeSecret", { id, name })}>
           <p>It goes from every version. Requests to its hosts are refused until you set it again.</p>
         </Decide>
@@ -113,13 +90,10 @@ export function Secret({ plugin: { id, digest }, request: { name, text, isMet } 
   );
 }
 
-interface Wanted {
-  plugin: { id: string };
-  request: Pick<PluginRequest, "name" | "text">;
-  subject?: string;
-}
-
-export function Resource({ plugin: { id }, request: { name, text }, subject = name }: Wanted) {
+export function Resource(asked: Asked) {
+  const { id } = asked.plugin;
+  const { name, text } = asked.request;
+  const subject = subjectOf(asked);
   const supply = (form: FormData) => upload("supply", { id, name }, form.get("file") as File);
   return (
     <Decide verb="Supply" subject={subject} title={`Supply ${subject}?`} act={supply}>

@@ -1,3 +1,4 @@
+import { useEffect, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { read, upload } from "../api.ts";
 import { pageOf } from "../format.ts";
@@ -5,22 +6,15 @@ import { useAction } from "../hooks.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Card, Facts, Page } from "../parts/layout.tsx";
 import { Hash } from "../parts/marks.tsx";
-import { Failure, Waiting } from "../parts/states.tsx";
+import { Failure, Notice, Waiting } from "../parts/states.tsx";
+import { Sentences } from "./effects.tsx";
 import { Asks, Changes } from "./review.tsx";
 
 export function InstallPage() {
-  const { route } = useLocation();
-  const review = useAction(async (file: File) => {
-    // A copy, so that what is installed is what was reviewed. One byte too many is enough to have it refused.
-    const { zipBytes } = await read("limits", {});
-    const zip = new File([await file.slice(0, zipBytes + 1).arrayBuffer()], file.name);
-    return { zip, ...(await upload("review", {}, zip)) };
-  });
-  const install = useAction(async (zip: File) => route(pageOf("plugins", (await upload("install", {}, zip)).id)));
-  const found = review.data;
+  const [chosen, setChosen] = useState<{ file: File; turn: number }>();
   const choose = (input: HTMLInputElement) => {
-    const zip = input.files?.[0];
-    if (zip) void review.run(zip);
+    const file = input.files?.[0];
+    if (file) setChosen((last) => ({ file, turn: (last?.turn ?? 0) + 1 }));
     // So that the same file, packed again, is a change.
     input.value = "";
   };
@@ -38,39 +32,64 @@ export function InstallPage() {
           <span class="muted">A new version of an installed plugin is an update.</span>
           <input type="file" accept=".zip,application/zip" onChange={(event) => choose(event.currentTarget)} />
         </label>
-        {review.isBusy && <Waiting>Reading the package…</Waiting>}
-        <Failure problem={review.problem} />
-        {found && (
-          <Card title={`${found.id} ${found.version}`} about={found.manifest.description}>
-            <div class="body stack">
-              <Asks requests={found.requests} />
-              {found.update && <Changes update={found.update} />}
-              <Facts
-                of={{
-                  "Says it is by": found.manifest.author,
-                  Capabilities: found.manifest.capabilities.flatMap(({ id, aliases }) => [id, ...aliases]).join(", "),
-                  File: found.zip.name,
-                  Digest: <Hash of={found.digest} />,
-                }}
-              />
-              <Failure problem={install.problem} />
-              <div class="row end">
-                <a class="button" href="/">
-                  Go back
-                </a>
-                <button
-                  type="button"
-                  class="primary"
-                  aria-disabled={install.isBusy}
-                  onClick={() => install.run(found.zip)}
-                >
-                  Install
-                </button>
-              </div>
-            </div>
-          </Card>
-        )}
+        {chosen && <Review key={chosen.turn} file={chosen.file} />}
       </div>
     </Page>
+  );
+}
+
+/** Made anew for each file, so that nothing that was said of one shows beside the next. */
+function Review({ file }: { file: File }) {
+  const { route } = useLocation();
+  const review = useAction(async () => {
+    // A copy, so that what is installed is what was reviewed. One byte too many is enough to have it refused.
+    const { zipBytes } = await read("limits", {});
+    const zip = new File([await file.slice(0, zipBytes + 1).arrayBuffer()], file.name);
+    return { zip, ...(await upload("review", {}, zip)) };
+  });
+  const install = useAction(async (zip: File) => route(pageOf("plugins", (await upload("install", {}, zip)).id)));
+  useEffect(() => void review.run(), []);
+
+  const found = review.data;
+  if (!found) return review.problem ? <Failure problem={review.problem} /> : <Waiting>Reading the package…</Waiting>;
+  const { manifest, update, effects, refusal, obstacle } = found;
+  return (
+    <Card title={`${found.id} ${found.version}`} about={manifest.description}>
+      <div class="body stack">
+        <Asks requests={found.requests} />
+        {update && <Changes update={update} />}
+        <Facts
+          of={{
+            "Says it is by": manifest.author,
+            Capabilities: manifest.capabilities.flatMap(({ id, aliases }) => [id, ...aliases]).join(", "),
+            File: found.zip.name,
+            Digest: <Hash of={found.digest} />,
+          }}
+        />
+        {!refusal && (
+          <div>
+            <h3>If you install it</h3>
+            <Sentences of={effects} />
+          </div>
+        )}
+        {obstacle && (
+          <Notice tone="warn">
+            <strong>It can be installed, but not yet enabled</strong>
+            <p class="lines">{obstacle.message}</p>
+          </Notice>
+        )}
+        <Failure problem={refusal ?? install.problem} />
+        <div class="row end">
+          <a class="button" href="/">
+            Go back
+          </a>
+          {!refusal && (
+            <button type="button" class="primary" aria-disabled={install.isBusy} onClick={() => install.run(found.zip)}>
+              Install
+            </button>
+          )}
+        </div>
+      </div>
+    </Card>
   );
 }

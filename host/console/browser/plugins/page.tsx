@@ -8,7 +8,8 @@ import { Hash, Status, Time } from "../parts/marks.tsx";
 import { Failure, Loaded, Notice } from "../parts/states.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Authority } from "./authority.tsx";
-import { Lifecycle, WaitingUpdate } from "./lifecycle.tsx";
+import { Lifecycle } from "./lifecycle.tsx";
+import { WaitingUpdate } from "./waiting.tsx";
 
 const MOST_TALLIES = 20;
 
@@ -44,7 +45,7 @@ function Details({ plugin }: { plugin: PluginDetails }) {
       {status === "disabled" && (
         <Notice tone="plain">It is installed, and cannot be called until you enable it.</Notice>
       )}
-      {pending && <WaitingUpdate plugin={plugin} pending={pending} />}
+      {pending && <WaitingUpdate pending={pending} />}
       <Facts
         look="figures"
         of={{

@@ -46,6 +46,11 @@ export function Changes({ update }: { update: PluginUpdate }) {
           <Badge tone={how === "removed" ? "plain" : "warn"}>{capital(how)}</Badge> {what} <code>{name}</code>
         </p>
       ))}
+      {update.cautions.length > 0 && (
+        <Notice tone="warn">
+          <p class="lines">{update.cautions.join("\n")}</p>
+        </Notice>
+      )}
       {update.breaking.length > 0 && (
         <Notice tone="warn">
           <strong>It breaks callers</strong>

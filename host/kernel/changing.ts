@@ -1,0 +1,98 @@
+// Reads a plugin's state from the store, and stores a step of `registry/lifecycle.ts`.
+import { GloveboxError } from "../../src/errors.ts";
+import { effectsOf } from "../registry/effects.ts";
+import { absent, type Command, type PluginState, type Step, step, type Version } from "../registry/lifecycle.ts";
+import type { InstalledVersion, Store } from "../store/index.ts";
+import type { Core } from "./core.ts";
+import { type DigestOption, requireShown } from "./subject.ts";
+
+/** A command of `kernel.plugins`, with the options that change what it does. */
+export type PluginCommand =
+  | { command: "enable"; version?: string; keepAuthority?: boolean }
+  | { command: "rollback" | "disable" | "discard" | "remove" };
+
+/** The kernel's account of one command. */
+export interface PluginChange {
+  id: string;
+  /** The version that the command is about. */
+  version: string;
+  digest: string;
+  /** What it does to the plugin's versions, decisions and data, a sentence each. */
+  effects: string[];
+}
+
+const EVENTS = {
+  ...{ install: "plugin.installed", enable: "plugin.enabled", rollback: "plugin.enabled" },
+  ...{ disable: "plugin.disabled", discard: "plugin.discarded", remove: "plugin.removed" },
+};
+
+/** @internal */
+export function stateOf(store: Store, id: string): PluginState {
+  const install = store.installs.find(id);
+  if (!install) return absent(id);
+  return { ...install, versions: store.installs.versions(id).map((each) => withDecisions(store, each)) };
+}
+
+/** @internal */
+export function withDecisions({ decisions }: Store, stored: InstalledVersion): Version {
+  return { ...stored, own: decisions.get(stored, "own"), inherited: decisions.get(stored, "inherited") };
+}
+
+/** What a command would do now. It changes nothing. @internal */
+export function plan({ store, registry }: Core, id: string, command: Command): Step {
+  if (typeof id !== "string") throw new GloveboxError("INVALID_INPUT", "A plugin's id must be text.");
+  const origin = registry.names.plugin(id)?.spec.origin;
+  if (origin === undefined || store.installs.find(id)) return step(stateOf(store, id), command);
+  const how = origin === "builtin" ? "is built in" : "was loaded by its path";
+  throw new GloveboxError("INVALID_INPUT", `${id} ${how}. This works only for an installed plugin.`);
+}
+
+/** @internal */
+export function describeStep(taken: Step): PluginChange {
+  const { id, version, digest } = taken.subject;
+  return { id, version, digest, effects: effectsOf(taken) };
+}
+
+/** Call it in the transaction that read `before`. Gives the keys of the stores that are now to be erased. @internal */
+export function commit(store: Store, { command, before, after, subject, inheritance }: Step): string[] {
+  const { installs, decisions, passingStores, events } = store;
+  const { versions, ...install } = after;
+  const { own, inherited, ...record } = subject;
+  const { id, version, digest } = record;
+  const erased = before.versions.filter((old) => !versions.some((each) => each.version === old.version));
+  for (const each of erased) {
+    installs.drop(each);
+    decisions.clear(id, each.digest);
+    passingStores.add(each.ownKey);
+  }
+  if (command === "enable") decisions.setInherited(record, inherited);
+  if (inheritance) {
+    events.append({ type: "plugin.stores_passed", pluginId: id, data: { from: inheritance.from, to: version } });
+  }
+  if (versions.length === 0) installs.remove(id);
+  else installs.save(install, versions.includes(subject) ? record : undefined, EVENTS[command], { version, digest });
+  return erased.map(({ ownKey }) => ownKey);
+}
+
+/** The commands that start no code. @internal */
+export async function change(
+  core: Core,
+  id: string,
+  command: "disable" | "discard" | "remove",
+  shown: DigestOption = {},
+): Promise<Step> {
+  const { store, registry, services } = core;
+  const plugin = registry.names.plugin(id);
+  const [taken, keys] = await store.write(() => {
+    const taken = plan(core, id, { command });
+    requireShown(taken.subject, shown);
+    return [taken, commit(store, taken)] as const;
+  });
+  await registry.announce();
+  for (const storeKey of keys) await services.eraseStores({ storeKey });
+  // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
+  const closed = plugin?.isClosing ? plugin.close() : Promise.resolve();
+  // What fails stays listed, for `close()`.
+  closed.then(() => services.erasePassing(keys)).catch(() => {});
+  return taken;
+}
