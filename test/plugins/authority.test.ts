@@ -72,7 +72,7 @@ test("no stored decision exceeds the manifest", async () => {
   await expect(plugins.grant(ID, "llm_call")).rejects.toMatchObject(refusal("INVALID_INPUT", /not declare llm_call/));
   await expect(plugins.grant(ID, "user_data_access", "write")).rejects.toMatchObject(refusal("INVALID_INPUT", /write/));
   await expect(plugins.grant(ID, "user_data_access", [])).rejects.toMatchObject(
-    refusal("INVALID_INPUT", /one or more/),
+    refusal("INVALID_INPUT", /targets is empty. Omit it/),
   );
   await expect(plugins.trust(ID)).rejects.toMatchObject(refusal("INVALID_INPUT", /does not ask for trust/));
   await expect(secrets.set(ID, "key", "x")).rejects.toMatchObject(refusal("INVALID_INPUT", /declares no secret/));
