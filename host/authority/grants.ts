@@ -7,7 +7,7 @@ import { anything, exactly } from "../../src/formats/shape.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { isObject } from "../../src/values/json.ts";
-import { type Scope, scopeOf } from "../../src/values/scope.ts";
+import { namedScope, type Scope } from "../../src/values/scope.ts";
 import { coversHost, parseHostPattern } from "./hosts.ts";
 
 /** The operator's decision that a plugin may use one permission. With no `targets` it covers all that the manifest declares. */
@@ -61,7 +61,7 @@ export function readGrant(given: GrantOption, manifest: Manifest): Grant {
   if (!manifest.permissions.includes(permission)) {
     refuse(`${manifest.id} does not declare ${permission}, so it cannot be granted. Its author must add it first.`);
   }
-  scopeOf({ userId, sessionId });
+  namedScope(grant as Grant);
   const read: Grant = { permission, ...(userId && { userId }), ...(sessionId && { sessionId }) };
   if (targets === undefined) return read;
 

@@ -31,6 +31,18 @@ export function atLeast(counts: Amounts, said: Amounts): Amounts {
   return Object.fromEntries(amounts);
 }
 
+/** A result's usage. Where the kernel has counted for itself, the plugin's word does not matter. */
+export function overruled(said: Amounts, counted: Amounts): Amounts {
+  const { reported_llm_tokens: _, ...rest } = said;
+  return { ...(counted.llm_tokens === undefined ? said : rest), ...counted };
+}
+
+/** A step's usage as a budget takes it. Tokens that the plugin spent on a model of its own count too. */
+export function forBudget(usage: Amounts): Amounts {
+  const { llm_tokens: counted, reported_llm_tokens: reported } = usage;
+  return counted === undefined && reported !== undefined ? { ...usage, llm_tokens: reported } : usage;
+}
+
 export function claimOf(manifest: Manifest, capability: Capability, estimate: Amounts, budget: RunBudget): Claim {
   const asksModel = manifest.permissions.includes("llm_call");
   const isOpen = (name: string) => budget.limits(name) && !Object.hasOwn(estimate, name);

@@ -1,4 +1,5 @@
 // Joins a call to the life of a job. It is loaded when the first job is.
+import { overruled } from "../budget/costs.ts";
 import { randomUUID } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import { LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
@@ -46,7 +47,7 @@ export async function runJob(call: Call): Promise<CallResult> {
   const complete = (result: CallResult) => ({
     ...result,
     logs: [...logs, ...result.logs],
-    resourceUsage: { ...result.resourceUsage, ...counted },
+    resourceUsage: overruled(result.resourceUsage, counted),
   });
   const caller = callerOf(options, invoker.log);
   const question = { ...step?.setup, scope, caller, facts: placement ? undefined : facts, onEnd };

@@ -1,4 +1,5 @@
 // What each kind of call does, once it has passed the pipeline's checks.
+import { overruled } from "../budget/costs.ts";
 import { performance } from "node:perf_hooks";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { type CheckedResult, readUsage } from "../../src/formats/result.ts";
@@ -122,9 +123,8 @@ async function storeArtifacts(
   return store.write(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
 }
 
-/** Where the kernel has counted for itself, the plugin's word does not matter. */
 function withCounted(result: CallResult, { usage }: CallContext): CallResult {
-  return usage ? { ...result, resourceUsage: { ...result.resourceUsage, ...usage } } : result;
+  return usage ? { ...result, resourceUsage: overruled(result.resourceUsage, usage) } : result;
 }
 
 function withEarlierTry(result: CallResult, earlier: CallResult): CallResult {

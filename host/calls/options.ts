@@ -6,7 +6,7 @@ import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
-import { type Scope, scopeOf, type Who } from "../../src/values/scope.ts";
+import { namedScope, type Scope, type Who } from "../../src/values/scope.ts";
 import type { Caller } from "../services/context.ts";
 import { observe } from "./hooks.ts";
 
@@ -34,7 +34,7 @@ const HANDLES = ["memory", "cache", "router"] as const;
 const isFunction = (value: unknown) => typeof value === "function";
 const handle = z.custom(isObject, "must be an object of functions.").optional();
 
-/** `scopeOf` checks the ids. */
+/** `namedScope` checks the ids. */
 const OPTIONS = optionsOf({
   ...{ userId: anything.optional(), sessionId: anything.optional(), runId: anything.optional() },
   ...{ memory: handle, cache: handle, router: handle, onLog: callback, onProgress: callback },
@@ -50,7 +50,7 @@ const OPTIONS = optionsOf({
 /** Checks a call's options, and gives its scope. A misspelt `userId` would put a user in the operator's scope. */
 export function readScope(options: CallOptions): Scope {
   readOptions(OPTIONS, options, "the options");
-  return scopeOf(options);
+  return namedScope(options);
 }
 
 export function requireJson(value: unknown, root: string, limits: Limits): void {

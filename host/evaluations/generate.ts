@@ -30,7 +30,7 @@ export async function generate(
 /** A name of the generator's own choosing could spell out its seed. */
 function declaredUsage({ usage }: Capability, said: Record<string, unknown>): Record<string, number> {
   const isKept = ([name, amount]: [string, unknown]) =>
-    [...REPORTED_USAGE, ...usage].includes(name) && typeof amount === "number" && amount >= 0;
+    [...REPORTED_USAGE, "reported_llm_tokens", ...usage].includes(name) && typeof amount === "number" && amount >= 0;
   return Object.fromEntries(Object.entries(said).filter(isKept)) as Record<string, number>;
 }
 

@@ -1,7 +1,7 @@
 // Takes a job through its executor's methods, each in a call of its own.
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import { readUsage } from "../../src/formats/result.ts";
+import { readReportedUsage } from "../../src/formats/result.ts";
 import { describeValue, quote } from "../../src/formats/wording.ts";
 import type { Job, JobRequest } from "../../src/sdk/executor.ts";
 import { isObject, type Json } from "../../src/values/json.ts";
@@ -94,7 +94,7 @@ export class Submission {
     if (launchOf(this.#folder)) await awaitOutcome(this.#folder, isExplained ? 0 : DISK_LAG_MS, signal);
     return {
       said,
-      usage: readUsage((await this.#askWithRetries("collectUsage", signal)) ?? undefined, "collectUsage()"),
+      usage: readReportedUsage((await this.#askWithRetries("collectUsage", signal)) ?? undefined, "collectUsage()"),
     };
   }
 

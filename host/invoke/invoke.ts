@@ -1,4 +1,5 @@
 // The only caller of a pool. Whatever runs a plugin's code, for any purpose, comes through `invoke`.
+import { isObject } from "../../src/values/json.ts";
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import { parseReturned } from "../../src/formats/result.ts";
 import { type CallFacts, headOf, type Operation } from "../../src/protocol/payloads.ts";
@@ -111,7 +112,10 @@ export class Invoker {
   #read(outcome: Outcome, call: CallContext): Answer {
     if (typeof outcome === "string") {
       try {
-        return { call, value: parseReturned(outcome, this.environment.limits) };
+        const value = parseReturned(outcome, this.environment.limits);
+        // A plugin's own account of its failure says more.
+        const unfinished = isObject(value) && value.error ? undefined : call.unfinished();
+        return unfinished ? { call, error: errorInfo(unfinished) } : { call, value };
       } catch (error) {
         return { call, error: errorInfo(error) };
       }

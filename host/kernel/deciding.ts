@@ -6,8 +6,8 @@ import { quote, suggest } from "../../src/formats/wording.ts";
 import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { describeReach, type Reach, reachKey } from "../../src/values/grant.ts";
-import { scopeOf } from "../../src/values/scope.ts";
 import { refuseClosedTargets } from "../authority/closed.ts";
+import { namedScope } from "../../src/values/scope.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
 import { type Grantee, revokeGrant, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
@@ -58,7 +58,7 @@ export async function revoke(
   permission: PermissionType,
   { exactly, targets, ...only }: RevokeOptions,
 ): Promise<PluginAuthority> {
-  const scope = scopeOf(only);
+  const scope = namedScope(only);
   if (!PERMISSIONS.includes(permission)) {
     const fix = suggest(permission, PERMISSIONS);
     throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${fix}`);

@@ -3,7 +3,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { optionalText, optionsOf, readOptions, wholeNumber } from "../../src/formats/options.ts";
 import { COST_TIERS, type CostTier } from "../../src/metadata/enums.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
-import { scopeOf } from "../../src/values/scope.ts";
+import { namedScope } from "../../src/values/scope.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
@@ -96,7 +96,7 @@ export class Tools {
     if (typeof query !== "string") throw new GloveboxError("INVALID_INPUT", "The query must be text.");
     const tiers = COST_TIERS.slice(0, COST_TIERS.indexOf(maxCost) + 1);
     const offer = readOffer(options);
-    const { fairnessKey } = scopeOf({ userId, sessionId });
+    const { fairnessKey } = namedScope(options);
     const isNamed = userId !== undefined || sessionId !== undefined;
 
     this.#search ??= import("../tools/search.ts").then(({ ToolSearch }) => new ToolSearch());

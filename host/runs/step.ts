@@ -2,7 +2,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
-import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf } from "../budget/costs.ts";
+import { atLeast, CANDIDATE_COUNTS, claimOf, countsOf, forBudget } from "../budget/costs.ts";
 import type { Amounts, Claim } from "../budget/run-budget.ts";
 import type { Step } from "../calls/call.ts";
 import type { Placement } from "../executors/placed.ts";
@@ -220,7 +220,7 @@ class RunStep implements Step {
   #settle({ resourceUsage }: CallResult): string[] {
     if (!this.#claim) return [];
     // A candidate that could report any usage could end the run for all later ones.
-    const said = this.#candidate ? {} : { ...this.#claim.amounts, ...resourceUsage };
+    const said = this.#candidate ? {} : { ...this.#claim.amounts, ...forBudget(resourceUsage) };
     const counts = this.#counts(this.#attemptId !== undefined);
     const metered = Object.fromEntries(
       [...this.#metered].map(([name, amount]) => [name, amount + (counts[name] ?? 0)]),

@@ -121,7 +121,11 @@ interface RequestServer {
 
 /** Makes a service's state for one call. `end` frees it. */
 type CallState<State> = new (call: CallContext) => State & Ending;
-type Ending = object & { end?(): void | Promise<void> };
+type Ending = object & {
+  /** Why the call cannot count as a success if it ends now. */
+  unfinished?(): GloveboxError | undefined;
+  end?(): void | Promise<void>;
+};
 
 const STACK_FRAMES = /(?:\n +at .*)+/g;
 
@@ -255,6 +259,15 @@ export class CallContext implements CallHandler {
     if (this.#told && fraction <= this.#told.fraction) return;
     this.#fraction = Math.max(this.#fraction, fraction);
     this.caller.onProgress?.(fraction, text);
+  }
+
+  /** The error for work that the call has begun, and that its end will undo. */
+  unfinished(): GloveboxError | undefined {
+    for (const state of this.#states?.values() ?? []) {
+      const error = state.unfinished?.();
+      if (error) return error;
+    }
+    return undefined;
   }
 
   /** Frees all that the call held. It gives a promise only if there was anything, and never rejects. */

@@ -1,3 +1,4 @@
+import { namedScope } from "../../src/values/scope.ts";
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { compileInputs } from "../../src/formats/schema.ts";
@@ -50,7 +51,7 @@ export async function direct(
     const faults = [...("faults" in checked ? checked.faults : []), ...artifactFaults(capability, call)];
     if (faults.length > 0 || "faults" in checked) throw new GloveboxError("INVALID_INPUT", faults.join("\n"));
 
-    const scope = JSON.stringify([call.userId, call.sessionId]);
+    const scope = namedScope(call).key;
     const shelf = shelves.get(scope) ?? new Shelf();
     shelves.set(scope, shelf);
     const put = (files: TestCallOptions["artifacts"] = {}, visibility: Artifact["visibility"] = "research") =>

@@ -1,3 +1,4 @@
+import { whoOf } from "../../src/values/scope.ts";
 import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -91,7 +92,7 @@ async function call(
   given: Record<string, unknown> | undefined,
   { artifacts: files = {}, targets, holdout = 0, ...options }: TestCallOptions,
 ): Promise<TestResult> {
-  const who = { userId: options.userId, sessionId: options.sessionId };
+  const who = whoOf(options.userId, options.sessionId);
   const artifacts = await mapValues(files, async (key, file) => {
     return (await kernel.artifacts.put(readTestFile(key, file), who)).id;
   });

@@ -26,6 +26,8 @@ export interface CheckedResult {
 const RESULT_FIELDS = ["success", "metrics", "observations", "artifacts", "resourceUsage", "error"];
 const OUTPUT_FIELDS = [...ARTIFACT_FIELDS, "parentNames", "visibility"];
 const MAX_CODE_BYTES = 128;
+const MAX_USAGE_NAMES = 100;
+const MAX_USAGE_NAME_LENGTH = 128;
 
 function invalid(problem: string): never {
   throw new GloveboxError("INVALID_RESULT", problem);
@@ -72,7 +74,7 @@ export function compileResult(capability: Capability, limits: Limits): (result: 
       metrics: readMetrics(result.metrics, capability),
       observations,
       artifacts: result.artifacts === undefined ? [] : readArtifacts(result.artifacts, capability, limits),
-      resourceUsage: readUsage(result.resourceUsage, "result.resourceUsage"),
+      resourceUsage: readReportedUsage(result.resourceUsage, "result.resourceUsage"),
       error,
     };
   };
@@ -115,11 +117,21 @@ function readMetrics(value: unknown, { id, metrics: declared }: Capability): Rec
 export function readUsage(value: unknown, path: string): Record<string, number> {
   if (value === undefined) return {};
   if (!isObject(value)) invalid(`${path} must be an object of numbers, not ${describeValue(value)}.`);
+  const names = Object.keys(value);
+  if (names.length > MAX_USAGE_NAMES || names.some(({ length }) => length > MAX_USAGE_NAME_LENGTH)) {
+    invalid(`${path} can have ${MAX_USAGE_NAMES} names of up to ${MAX_USAGE_NAME_LENGTH} characters. Report fewer.`);
+  }
   for (const [name, amount] of Object.entries(value)) {
     if (typeof amount === "number" && amount >= 0) continue;
     invalid(`${quote(name)} in ${path} must be a number of 0 or more, not ${describeValue(amount)}.`);
   }
   return value as Record<string, number>;
+}
+
+/** What a plugin says that it used. `llm_tokens` is kept for the kernel's own count, which someone may be billed by. */
+export function readReportedUsage(value: unknown, path: string): Record<string, number> {
+  const { llm_tokens: tokens, ...usage } = readUsage(value, path);
+  return tokens !== undefined ? { ...usage, reported_llm_tokens: tokens } : usage;
 }
 
 function readArtifacts(value: unknown, capability: Capability, limits: Limits): DescribedArtifact[] {

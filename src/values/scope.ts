@@ -32,6 +32,18 @@ export function scopeOf(who: Who = {}): Scope {
   return { key, fairnessKey: userId ? `user:${userId}` : key, userId, sessionId, runId };
 }
 
+/** The scope that the application names. A failed login must not pass for the operator, or for everyone. */
+export function namedScope(who: Who): Scope {
+  const scope = scopeOf(who);
+  if (!("userId" in who) || scope.userId || scope.sessionId || scope.runId) return scope;
+  throw new GloveboxError("INVALID_INPUT", "userId is undefined. Give the user's id, or leave the key out.");
+}
+
+/** For a front whose user and session are both optional. It leaves out those that were not given. */
+export function whoOf(userId: string | undefined, sessionId?: string): Pick<Who, "userId" | "sessionId"> {
+  return { ...(userId !== undefined && { userId }), ...(sessionId !== undefined && { sessionId }) };
+}
+
 // Half a surrogate pair or a NUL would not survive storage, and two ids could then become one.
 const UNSTORABLE = /[\0\p{Cs}]/u;
 

@@ -63,15 +63,20 @@ test("a package gets no database by claiming another's id", async () => {
   expect([await add("a"), await add("b"), await add("a")]).toEqual([1, 1, 2]);
 });
 
-test("a transaction is all or nothing, and ends with its call", async () => {
+test("a transaction is all or nothing, and a call that leaves one open fails, saying so", async () => {
   const put = (value) => `await db.run("INSERT INTO t VALUES (${value})");`;
-  const { run } = await granted(DB, {
+  const { kernel, run } = await granted(DB, {
     work: `${TABLE} await db.transaction(async () => { ${put(1)} });
-      const code = await codeOf(db.transaction(async () => { ${put(2)} ${put(1)} }));
-      await db.query("BEGIN"); ${put(3)} return code;`,
+      return codeOf(db.transaction(async () => { ${put(2)} ${put(1)} }));`,
+    open: `${TABLE} await db.query("BEGIN"); ${put(3)}`,
+    undone: `${TABLE} await db.query("BEGIN"); ${put(4)} await codeOf(db.run("INSERT OR ROLLBACK INTO t VALUES (1)"));`,
     ROWS,
   });
   expect(await run("work")).toBe("CONFLICT");
+  for (const name of ["open", "undone"]) {
+    const { error } = await kernel.call(name, {}, ADA);
+    expect(error).toMatchObject({ code: "INVALID_RESULT", message: expect.stringContaining("a transaction open") });
+  }
   expect(await run("ROWS")).toEqual([1]);
 });
 

@@ -1,3 +1,4 @@
+import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
 import { describeLog, describeResult } from "../describe.ts";
 import {
@@ -35,7 +36,7 @@ export function addCall(program: Command, output: Output): void {
 
   command.action(async (capability: string, flags: Flags) => {
     const inputs = await readInputFlag(flags.input);
-    const who = { userId: flags.user, sessionId: flags.session };
+    const who = whoOf(flags.user, flags.session);
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
       const artifacts = await storeFiles(kernel.artifacts, artifactFiles(flags.artifact), who);
       if (!output.isJson) kernel.on("plugin.log", (line) => describeLog(output, line));

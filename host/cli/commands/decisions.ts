@@ -1,3 +1,4 @@
+import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
 import type { Kernel, PermissionType, PluginAuthority, SwitchOptions } from "../../kernel/index.ts";
 import { describeAuthority } from "../describe-plugins.ts";
@@ -39,7 +40,7 @@ export function addDecisions(group: Command, output: Output): void {
     .option("--session <id>", "only for this session's calls")
     .option(...FOR_VERSION);
   grant.action((id: string, permission: PermissionType, targets: string[], { user, session, forVersion }: Flags) => {
-    const options = { userId: user, sessionId: session, version: forVersion };
+    const options = { ...whoOf(user, session), version: forVersion };
     const named = targets.length > 0 ? targets : undefined;
     return deciding(grant, output, ({ plugins }) => plugins.grant(id, permission, named, options));
   });
@@ -53,7 +54,7 @@ export function addDecisions(group: Command, output: Output): void {
     .option("--session <id>", "only the grants that were made to this session")
     .option("--exactly", "only the one grant that was made with just these targets, user and session");
   revoke.action((id: string, permission: PermissionType, named: string[], { user, session, exactly }: Flags) => {
-    const only = { userId: user, sessionId: session, exactly, targets: named.length > 0 ? named : undefined };
+    const only = { ...whoOf(user, session), exactly, targets: named.length > 0 ? named : undefined };
     return deciding(revoke, output, ({ plugins }) => plugins.revoke(id, permission, only));
   });
 

@@ -1,3 +1,4 @@
+import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { listOf } from "../../../src/formats/wording.ts";
@@ -131,7 +132,7 @@ function addSubmit(group: Command, output: Output): void {
         const takes = `${evaluator} takes ${listOf(artifactInputs) || "no artifact"}`;
         throw new GloveboxError("INVALID_INPUT", `${takes}. Name each file with --artifact NAME=FILE.`);
       }
-      const who = { userId: flags.user };
+      const who = whoOf(flags.user);
       const given = [...(file === undefined ? [] : [`${artifactInputs[0]}=${file}`]), ...(flags.artifact ?? [])];
       const options = {
         ...who,

@@ -38,6 +38,12 @@ export class Connection {
     return { value: { textBytes, download: this.#call.state(Streams).offer([bytes], bytes.length) } };
   }
 
+  unfinished(): GloveboxError | undefined {
+    if (!this.#inTransaction && !this.#isUndone) return undefined;
+    const problem = "The call ended with a transaction open, so its changes were rolled back";
+    return new GloveboxError("INVALID_RESULT", `${problem}. Send COMMIT or ROLLBACK, or await ctx.db.transaction().`);
+  }
+
   async end(): Promise<void> {
     await this.#turn;
     await this.#loan?.process.perform("close").catch(() => {});
