@@ -31,14 +31,26 @@ export const DEFAULT_LIMITS = {
   /** Inputs, and a result without its artifacts. */
   valueBytes: 16 * MiB,
   valueDepth: 128,
+  /** What parsing one of a plugin's values may cost. `src/values/parts.ts` counts them. */
+  valueParts: 2_000_000,
+  /** The records that one listing of a scope's artifacts gives. */
+  listBytes: 64 * MiB,
+  /** What the kernel keeps in its own memory for one user's live calls. For all users it keeps twice that. */
+  heldBytes: 512 * MiB,
 
   artifactBytes: GiB,
   artifactsPerResult: 1_000,
   /** One artifact's metadata. */
   metadataBytes: 64 * KiB,
-  /** The artifacts of one scope. Private ones do not count. */
+  /** The artifacts of one scope, with their metadata. Private ones do not count. */
   scopeBytes: 8 * GiB,
   scopeArtifacts: 100_000,
+  /** All that one user has stored, across sessions and plugins. Private artifacts do not count. */
+  userBytes: 32 * GiB,
+  /** The logged refusals of one plugin, for one user or run. */
+  refusalLogBytes: MiB,
+  /** The stored results of one run's steps, which its report holds all at once. */
+  runResultBytes: 512 * MiB,
 
   /** Logs of one call, and an error's text. Both are cut with a mark. */
   logBytes: MiB,
@@ -110,4 +122,8 @@ export const OVERLOADED =
 export function limitExceeded(what: string, limits: Limits, name: keyof Limits): GloveboxError {
   const value = name.endsWith("Bytes") ? formatBytes(limits[name]) : exact(limits[name]);
   return new GloveboxError("LIMIT_EXCEEDED", `${what}; the limit is ${value} (limits.${name}).`);
+}
+
+export function userIsFull(limits: Limits): GloveboxError {
+  return limitExceeded("This user would have too much stored, in all sessions and plugins", limits, "userBytes");
 }

@@ -28,6 +28,8 @@ export const NO_SPENDING: Budget = {
   },
 };
 
+const MAX_NAMES = 1_000;
+
 // Three tenths must fit a budget of 0.3.
 const exact = (amount: number): number => Number(Math.min(amount, 1e300).toPrecision(14));
 
@@ -92,6 +94,8 @@ export class RunBudget implements Budget {
   }
 
   charge(name: string, amount: number): void {
+    // Plugins choose the names, and all are stored again after each step.
+    if (this.#spent.size >= MAX_NAMES && !this.#spent.has(name) && !this.limits(name)) return;
     if (amount > 0 && name !== "wall_seconds") this.#spent.set(name, exact(this.#spentOf(name) + amount));
   }
 

@@ -1,10 +1,11 @@
 // Joins a call to the life of a job. It is loaded when the first job is.
-import { overruled } from "../budget/costs.ts";
+
 import { randomUUID } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import { LOG_LINE_BYTES } from "../../src/protocol/payloads.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { overruled } from "../budget/costs.ts";
 import { JobFolder } from "../executors/folder.ts";
 import { JobRun } from "../executors/job.ts";
 import { launchOf } from "../executors/launcher.ts";

@@ -1,10 +1,11 @@
 // What each kind of call does, once it has passed the pipeline's checks.
-import { overruled } from "../budget/costs.ts";
+
 import { performance } from "node:perf_hooks";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { type CheckedResult, readUsage } from "../../src/formats/result.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import { requireTrust } from "../authority/guard.ts";
+import { overruled } from "../budget/costs.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
 import type { Answer } from "../invoke/invoke.ts";

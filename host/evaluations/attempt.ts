@@ -1,19 +1,23 @@
 // One attempt at an evaluation. Nothing of the caller's reaches the evaluator but the submitted artifacts.
 import { GloveboxError } from "../../src/errors.ts";
-import { limitExceeded, OVERLOADED } from "../../src/limits.ts";
+import { KiB, limitExceeded, OVERLOADED } from "../../src/limits.ts";
 import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Route } from "../registry/plugin.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
-import type { Attempt, Store } from "../store/index.ts";
+import type { Attempt, NewArtifact, Store } from "../store/index.ts";
 import { type Scorer, score, scorerOf } from "./score.ts";
 import { requireTrustFor, type SealedCalls, type SealedStep } from "./sealed.ts";
 
 /** What `evaluation_result.json` adds to a name, at most: a number or a key, and layout. */
 const RESULT_LINE_BYTES = 48;
+const RESULT_RECORD_BYTES = 4 * KiB;
 const RESULT = { name: "evaluation_result.json", type: "analysis_result", kind: EVALUATION_RESULT_KIND } as const;
+
+const OUTPUTS_DROPPED =
+  "The evaluator's artifacts were dropped: this entrant's private ones would pass limits.userBytes.";
 
 export interface AttemptRequest {
   route: Route;
@@ -75,11 +79,14 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
           const hidden = outputs.map(
             (draft) => ({ ...draft, visibility: "evaluator_private", unscopedParents }) as const,
           );
-          store.artifacts.add(hidden, scope);
+          // A failure would show the caller how much the evaluator wrote, so only the operator is told.
+          const fits = fitsPrivately(sealed.environment, hidden, scope);
+          const noted = fits ? detail : `${OUTPUTS_DROPPED}\n${detail ?? ""}`;
+          if (fits) store.artifacts.add(hidden, scope);
           const results = content ? [{ ...RESULT, content, producer: evaluation.plugin, unscopedParents }] : [];
           const records = store.artifacts.add(results, scope);
           const failure = error && { code: error.pluginCode ?? null };
-          store.attempts.finish(begun, { metrics, diagnostics, failure, artifactId: records[0]?.id, detail });
+          store.attempts.finish(begun, { metrics, diagnostics, failure, artifactId: records[0]?.id, detail: noted });
           const disclosed = { metrics, observations: diagnostics, artifacts: records, ...(error && { error }) };
           const result = { success: !error, ...disclosed, resourceUsage: {}, logs: [], durationMs: 0 };
           step?.keep(result);
@@ -122,6 +129,14 @@ function requireRoomForResult({ store, limits }: ServiceEnvironment, scorer: Sco
   const mostBytes = Buffer.byteLength(JSON.stringify(names)) + names.length * RESULT_LINE_BYTES;
   const full = room.artifacts === 0 ? "scopeArtifacts" : room.bytes < mostBytes && "scopeBytes";
   if (full) throw limitExceeded("This scope has no room for the evaluation's result", limits, full);
+  // The record names the evaluator and each submitted artifact.
+  store.usage.requireRoom(scope, mostBytes + RESULT_RECORD_BYTES);
+}
+
+/** Private artifacts have a quota of their own, of the same size. */
+function fitsPrivately({ store, limits }: ServiceEnvironment, drafts: NewArtifact[], scope: Scope): boolean {
+  const bytes = drafts.reduce((sum, { content }) => sum + content.size, 0);
+  return drafts.length === 0 || store.usage.ofItem(scope, "evaluator_private") + bytes <= limits.userBytes;
 }
 
 function describeSubmission(

@@ -147,8 +147,12 @@ export class JobRun {
     try {
       const harvest = await work.harvest(folder, ending, async (source) => {
         // Counted as it comes, since each of a thousand outputs may be a sparse file of a gibibyte.
-        const room = store.artifacts.room(scope).bytes - staged.reduce((sum, { size }) => sum + size, 0);
-        const content = await store.content.stage(source, Math.min(room, environment.limits.artifactBytes));
+        const left = Math.min(store.artifacts.room(scope).bytes, store.usage.room(scope));
+        const room = left - staged.reduce((sum, { size }) => sum + size, 0);
+        const content = await store.content.stage(
+          source,
+          Math.min(Math.max(0, room), environment.limits.artifactBytes),
+        );
         staged.push(content);
         return content;
       });

@@ -4,8 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as z from "zod";
-import { ERROR_CODES, type ErrorInfo, GloveboxError } from "../../src/errors.ts";
-import { parseReturned } from "../../src/formats/result.ts";
+import { ERROR_CODES, type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
 import { KiB, type Limits } from "../../src/limits.ts";
 import { LOG_LEVELS } from "../../src/protocol/messages.ts";
 import type { Job } from "../../src/sdk/executor.ts";
@@ -16,6 +15,7 @@ import type { LoadedPlugin, PreparedPlugin, Route } from "../registry/plugin.ts"
 import { timeZoneOf } from "../registry/settings.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
+import { readJson } from "../services/json.ts";
 import { type ContentRef, type NewArtifact, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
 import type { JobFolder } from "./folder.ts";
@@ -175,7 +175,7 @@ const PRINTED = z.object({
 
 /** What comes back from the node is trusted no more than a plugin is. */
 async function readResult(
-  { route, plugin }: PlacedCall,
+  { route, plugin, scope }: PlacedCall,
   limits: Limits,
   folder: JobFolder,
   ending: Ending,
@@ -184,8 +184,10 @@ async function readResult(
   const invalid = (problem: string) => new GloveboxError("INVALID_RESULT", cut(problem, limits.errorBytes));
   if (ending.error) return { drafts: [], error: ending.error };
   // Escapes make the text longer than the values that it holds.
-  const text = await folder.readText("control", "stdout.txt", 16 * (limits.valueBytes + limits.logBytes));
-  const printed = PRINTED.safeParse(parse(text)).data;
+  const valueBytes = 2 * limits.valueBytes + 16 * limits.logBytes;
+  const text = await folder.readText("control", "stdout.txt", valueBytes);
+  const roomy = { ...limits, valueBytes, valueDepth: limits.valueDepth + 2 };
+  const printed = PRINTED.safeParse(await parse(text, roomy, scope)).data;
   if (!printed) {
     const said = (await folder.readText("control", "stderr.txt", KiB))?.trim();
     throw invalid(`The step gave no result on its node, and exited with status ${ending.exitCode}. ${said ?? ""}`);
@@ -197,7 +199,7 @@ async function readResult(
     return { name, type, kind, mediaType, metadata, parentNames };
   });
   const said = { metrics, observations, resourceUsage, artifacts, ...(error && { error: "It failed." }) };
-  const checked = route.checkResult(parseReturned(JSON.stringify(said), limits));
+  const checked = route.checkResult(await readJson(JSON.stringify(said), { subject: "result", limits, scope }));
 
   const drafts: NewArtifact[] = [];
   for (const [at, { parents, ...fields }] of checked.artifacts.entries()) {
@@ -212,10 +214,11 @@ async function readResult(
   return { drafts, logs, metrics: kept, observations: observed, resourceUsage: used, error: failure };
 }
 
-function parse(text = ""): unknown {
+async function parse(text = "", limits: Limits, scope: Scope): Promise<unknown> {
   try {
-    return JSON.parse(text);
-  } catch {
+    return await readJson(text, { subject: "result", limits, scope });
+  } catch (error) {
+    if (errorInfo(error).code === "LIMIT_EXCEEDED") throw error;
     return undefined;
   }
 }

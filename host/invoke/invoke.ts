@@ -1,16 +1,18 @@
 // The only caller of a pool. Whatever runs a plugin's code, for any purpose, comes through `invoke`.
-import { isObject } from "../../src/values/json.ts";
+
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
-import { parseReturned } from "../../src/formats/result.ts";
 import { type CallFacts, headOf, type Operation } from "../../src/protocol/payloads.ts";
+import { isObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { requireWalls } from "../authority/guard.ts";
+import { HeldMemory } from "../budget/held.ts";
 import { NO_SPENDING } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
+import { readJson } from "../services/json.ts";
 import type { Services } from "../services/services.ts";
 import type { Outcome } from "../supervisor/index.ts";
 
@@ -78,7 +80,8 @@ export class Invoker {
     const outcome = await plugin.pool.run({ scope, head, inputs, timeoutMs, signal, onStart, handler: call, restart });
     if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
     try {
-      const used = use(this.#read(outcome, call));
+      const answer = typeof outcome === "string" ? readReturned(outcome, call) : readFailure(outcome, call);
+      const used = use(answer instanceof Promise ? await answer : answer);
       return used instanceof Promise ? await used : used;
     } finally {
       const ending = call.end();
@@ -108,25 +111,31 @@ export class Invoker {
       throw new GloveboxError("LOAD_FAILED", `${problem}: ${message}`, { cause });
     }
   }
+}
 
-  #read(outcome: Outcome, call: CallContext): Answer {
-    if (typeof outcome === "string") {
-      try {
-        const value = parseReturned(outcome, this.environment.limits);
-        // A plugin's own account of its failure says more.
-        const unfinished = isObject(value) && value.error ? undefined : call.unfinished();
-        return unfinished ? { call, error: errorInfo(unfinished) } : { call, value };
-      } catch (error) {
-        return { call, error: errorInfo(error) };
-      }
-    }
-    const { code, pluginCode, blameless } = outcome;
-    // A run, or a folder of plugins, loads many at once.
-    const message = code === "LOAD_FAILED" ? `${call.plugin.manifest.id}: ${outcome.message}` : outcome.message;
-    const stack = outcome.stack && mapStack(call.plugin.bundle, outcome.stack);
-    const error = { code, message, ...(pluginCode !== undefined && { pluginCode }), ...(stack && { stack }) };
-    return { call, error, isBlameless: blameless };
+/** Gives a promise only for a large text. */
+function readReturned(text: string, call: CallContext): Answer | Promise<Answer> {
+  const unfinished = call.unfinished();
+  const failed = (error: unknown): Answer => ({ call, error: errorInfo(error) });
+  // A plugin's own account of its failure says more.
+  const answer = (value: unknown) =>
+    unfinished && !(isObject(value) && value.error) ? failed(unfinished) : { call, value };
+  try {
+    const hold = (bytes: number) => void call.state(HeldMemory).take(bytes);
+    const value = readJson(text, { subject: "result", limits: call.environment.limits, scope: call.scope, hold });
+    return value instanceof Promise ? value.then(answer, failed) : answer(value);
+  } catch (error) {
+    return failed(error);
   }
+}
+
+function readFailure(outcome: Exclude<Outcome, string>, call: CallContext): Answer {
+  const { code, pluginCode, blameless } = outcome;
+  // A run, or a folder of plugins, loads many at once.
+  const message = code === "LOAD_FAILED" ? `${call.plugin.manifest.id}: ${outcome.message}` : outcome.message;
+  const stack = outcome.stack && mapStack(call.plugin.bundle, outcome.stack);
+  const error = { code, message, ...(pluginCode !== undefined && { pluginCode }), ...(stack && { stack }) };
+  return { call, error, isBlameless: blameless };
 }
 
 function phaseAfter(outcome: Outcome): LoadedPlugin["phase"] {

@@ -1,10 +1,13 @@
+import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { ARTIFACT_FIELDS, readArtifactFields } from "../../src/formats/artifact-fields.ts";
 import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import type { ArtifactRecord, ArtifactType, Visibility } from "../../src/values/artifact.ts";
+import { countParts } from "../../src/values/parts.ts";
 import type { Who } from "../../src/values/scope.ts";
 import { readScope } from "../calls/options.ts";
+import { tooLongToList } from "../store/artifacts.ts";
 import type { StagedContent } from "../store/index.ts";
 import type { Core } from "./core.ts";
 
@@ -30,6 +33,8 @@ const ARTIFACT = optionsOf({
   parents: z.array(z.string()).default([]),
   visibility: z.enum(["research", "evaluator_private"]).default("research"),
 });
+/** Records with no metadata have more bytes than this for each part. */
+const BYTES_A_PART = 4;
 
 /** @internal */
 export function stage({ store }: Core, content: unknown, what: string): Promise<StagedContent> {
@@ -72,7 +77,17 @@ export class Artifacts {
 
   /** Oldest first. */
   async list(who: Who = {}): Promise<ArtifactRecord[]> {
-    return this.#core.store.artifacts.list(readScope(who));
+    const { store, limits } = this.#core;
+    const records: ArtifactRecord[] = [];
+    let parts = 0;
+    for (const page of store.artifacts.pages(readScope(who))) {
+      // Plugins choose the metadata, and some takes twenty times its size once it is parsed.
+      parts += countParts(page);
+      if (parts > limits.listBytes / BYTES_A_PART) throw tooLongToList(limits);
+      records.push(...JSON.parse(page));
+      await setImmediate();
+    }
+    return records;
   }
 
   /** Its bytes, checked against its hash. */

@@ -31,13 +31,17 @@ export async function prune({ services, store }: Core, options: { olderThan: num
   readOptions(PRUNE, options, "prune()");
   const age = await millisecondsOf(options.olderThan);
   const before = Date.now() - age;
-  let bytes = await pruneWorkspaces(store.dataDir, before);
+  const workspaces = await pruneWorkspaces(store.dataDir, before);
+  let { bytes } = workspaces;
+  // On a full disk this has to wait until the store has made room.
+  const isRefunded = await store.usage.dropFiles(workspaces.keys).then(() => true, () => false);
   // A crash can fall between a run's end and the erasing of its stores.
   for (const { id, endedAt = before } of everyItem((page) => store.runs.list({ ...page, limit: 50 }))) {
     if (endedAt < before) bytes += await services.eraseStores({ runId: id });
     else await setImmediate();
   }
   const pruned = await store.prune(Math.max(0, Date.now() - before));
+  if (!isRefunded) await store.usage.dropFiles(workspaces.keys);
   // Last, since it writes, and the disk may have been full.
   await services.erasePassing(store.passingStores.stranded());
   return { ...pruned, bytes: pruned.bytes + bytes };

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import satisfies from "semver/functions/satisfies.js";
 import { type Dependency, parseDependency } from "../../src/formats/dependency.ts";
-import { MANIFEST_FILES, type Manifest, parseManifest } from "../../src/formats/manifest.ts";
+import { MANIFEST_FILES, type Manifest } from "../../src/formats/manifest.ts";
 import { readAssets } from "./assets.ts";
 import { assemble, type Bundle, type BundledCode } from "./bundle.ts";
 import { cached } from "./cache.ts";
@@ -12,6 +12,7 @@ import { fingerprint, TreeModules } from "./modules.ts";
 import type { Files } from "./names.ts";
 import { NpmPackages } from "./npm-packages.ts";
 import { readPacked } from "./packed.ts";
+import { manifestFrom } from "./parse.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
 import { openSource, type PackageSource } from "./source.ts";
 import { findWithin, readWithin, type Tree } from "./tree.ts";
@@ -29,7 +30,7 @@ export interface PluginPackage {
 /** Reads and checks the manifest. It runs no plugin code, and bundles nothing. */
 export async function openPackage(source: PackageSource, options: PackageOptions): Promise<PluginPackage> {
   const { tree, folder, cacheKey } = await openSource(source, options);
-  const { manifest, bytes } = readManifest(tree(), folder, options);
+  const { manifest, bytes } = await readManifest(tree(), folder, options);
   const { limits } = options;
 
   async function build(): Promise<Bundle> {
@@ -64,14 +65,14 @@ export async function openPackage(source: PackageSource, options: PackageOptions
 
 export const sizeOf = (files: Files): number => [...files.values()].reduce((sum, { length }) => sum + length, 0);
 
-export function readManifest(tree: Tree, folder: string | undefined, { limits }: PackageOptions) {
+export async function readManifest(tree: Tree, folder: string | undefined, { limits }: PackageOptions) {
   const where = folder ?? "The package";
   const names = MANIFEST_FILES.filter((name) => findWithin(tree, tree.root, join(tree.root, name))?.isFolder === false);
   const [name] = names;
   if (name === undefined) throw invalidPackage(`${where} has no manifest. Add one of ${MANIFEST_FILES.join(", ")}.`);
   if (names.length > 1) throw invalidPackage(`${where} has more than one manifest: ${names.join(", ")}. Keep one.`);
   const bytes = readWithin(tree, tree.root, name) ?? new Uint8Array();
-  const manifest = parseManifest(new TextDecoder().decode(bytes), join(folder ?? "", name), limits);
+  const manifest = await manifestFrom(new TextDecoder().decode(bytes), join(folder ?? "", name), limits);
   return { name, bytes, manifest };
 }
 

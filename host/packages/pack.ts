@@ -47,7 +47,7 @@ interface Gathered {
 async function gather(source: PackageSource, options: PackageOptions): Promise<Gathered> {
   const opened = await openSource(source, options);
   const tree = opened.tree();
-  const { name, bytes, manifest } = readManifest(tree, opened.folder, options);
+  const { name, bytes, manifest } = await readManifest(tree, opened.folder, options);
   const assets = readAssets(tree, manifest.assets, options.limits);
   const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest, options);
   const { graph, code } = await compile(modules, sizeOf(assets), options.limits);

@@ -15,6 +15,8 @@ const TRIP_ABOVE_FAILURES = 10;
 const MEMORY_CALLS = 200;
 const RECENT_MS = 10 * 60_000;
 const SWEEP_ABOVE_USERS = 10_000;
+/** A sweep keeps no more than this many, however recent. Those that it has known longest start afresh. */
+const KEPT_USERS = 25_000;
 
 interface Tally {
   calls: number;
@@ -81,7 +83,9 @@ export class Health {
 
   #add(user: string, now: number): Tally {
     if (this.#tallies.size > this.#sweepAbove) {
-      for (const [key, { seenAt }] of this.#tallies) if (now - seenAt > RECENT_MS) this.#tallies.delete(key);
+      for (const [key, { seenAt }] of this.#tallies) {
+        if (now - seenAt > RECENT_MS || this.#tallies.size > KEPT_USERS) this.#tallies.delete(key);
+      }
       this.#sweepAbove = Math.max(SWEEP_ABOVE_USERS, this.#tallies.size * 2);
     }
     const tally: Tally = { calls: 0, failures: 0, seenAt: now, trialAt: undefined };

@@ -180,7 +180,7 @@ export class Route {
         ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
         : this.capability.inputSchema,
       "inputs",
-      this.#limits.valueBytes,
+      { bytes: this.#limits.valueBytes },
     );
     return this.#checkInputs(inputs);
   }

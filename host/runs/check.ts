@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import type { Contract } from "../../src/formats/contract.ts";
-import { parseContract } from "../../src/formats/parse-contract.ts";
+import { contractFrom } from "../packages/parse.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { readDocument } from "../store/documents.ts";
@@ -22,7 +22,7 @@ export async function checkRun(
   runPlugins: RunPlugins,
   inputs: RunInputs,
 ): Promise<[Contract, Privacy]> {
-  const contract = parseContract(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
+  const contract = await contractFrom(await readDocument(file, "INVALID_CONTRACT", limits), file, limits);
   const { source } = contract;
   const folder = realpathSync(dirname(file));
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));

@@ -1,6 +1,8 @@
-import type { ErrorInfo } from "../../src/errors.ts";
+import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
+import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { basisOf } from "../../src/values/holdout.ts";
+import { countParts } from "../../src/values/parts.ts";
 import { type Amounts, type Budget, RunBudget } from "../budget/run-budget.ts";
 import type { Saved } from "../executors/lifecycle.ts";
 import {
@@ -13,6 +15,8 @@ import {
 } from "../store/index.ts";
 import { everyStep, type StepReport } from "./report.ts";
 import type { StoredContract } from "./setup.ts";
+
+const BYTES_A_PART = 8;
 
 /** A step that has begun and not finished. It is stored before any of the plugin's work starts. */
 export interface Begun {
@@ -54,6 +58,21 @@ export function standingOf(
   return { counted, metrics: Object.fromEntries(metrics) };
 }
 
+/** Many small values take more room than their text. */
+function memoryFor(report: StepReport): number {
+  const text = JSON.stringify(report);
+  return Math.max(text.length, countParts(text) * BYTES_A_PART);
+}
+
+function withoutData(report: StepReport, limits: Limits): StepReport {
+  const problem = "The run's results are too large. Return large data as artifacts";
+  const error = errorInfo(limitExceeded(problem, limits, "runResultBytes"));
+  const artifacts = report.artifacts.map((record) => ({ ...record, metadata: {} }));
+  // An attempt's are a few numbers, which say what its score is from.
+  const observations = report.trusted ? report.observations : {};
+  return { ...report, inputs: {}, observations, logs: [], artifacts, success: false, error, endsRun: true };
+}
+
 /** The durable account of one run: its finished steps, its begun ones, its budget and its scores. */
 export class RunRecord {
   readonly budget: RunBudget;
@@ -61,20 +80,24 @@ export class RunRecord {
   readonly begun = new Map<string, Begun>();
   /** The failed step that ends the run: the first in the contract's order, whichever ended first. */
   failure: { position: number; error: ErrorInfo } | undefined;
+  /** What the finished steps would take in memory, as the run's report holds them. */
+  #resultBytes = 0;
   readonly #store: Store;
+  readonly #limits: Limits;
   readonly #runId: string;
   readonly #evaluations: StoredContract["evaluations"];
   readonly #counted: Map<string, Counted>;
   #saving: Promise<void> | undefined;
 
   /** Only for the run's driver, inside a write. */
-  constructor(store: Store, run: StoredRun, { evaluations }: StoredContract) {
+  constructor(store: Store, run: StoredRun, { evaluations }: StoredContract, limits: Limits) {
+    this.#limits = limits;
     this.#store = store;
     this.#runId = run.id;
     this.#evaluations = evaluations;
     this.#counted = new Map(run.counted.map((counted) => [counted.evaluationId, counted]));
     this.budget = new RunBudget(run.budget, run.usage);
-    for (const step of everyStep(store, run.id)) this.#note(step);
+    for (const step of everyStep(store, run.id)) this.#note(step, memoryFor(step.result));
     store.transaction(() => {
       for (const [id, state] of store.runs.state.steps<object>(run.id)) {
         if (!isBegun(state)) continue;
@@ -128,7 +151,12 @@ export class RunRecord {
     this.begun.set(id, begun);
   }
 
-  finish(step: StoredStep<StepReport>): void {
+  /** Gives the report as it was stored. One that the run has no room for loses its data, and ends the run. */
+  finish(given: StoredStep<StepReport>): StepReport {
+    const limits = this.#limits;
+    const bytes = memoryFor(given.result);
+    const fits = this.#resultBytes + bytes <= limits.runResultBytes;
+    const step = fits ? given : { ...given, result: withoutData(given.result, limits) };
     this.#store.transaction(() => {
       this.#store.runs.putStep(this.#runId, step);
       this.#store.runs.state.setStep(this.#runId, step.id, undefined);
@@ -136,10 +164,12 @@ export class RunRecord {
       this.save();
     });
     this.begun.delete(step.id);
-    this.#note(step);
+    this.#note(step, fits ? bytes : 0);
+    return step.result;
   }
 
-  #note({ id, position, result, hidden = [] }: StoredStep<StepReport>): void {
+  #note({ id, position, result, hidden = [] }: StoredStep<StepReport>, bytes: number): void {
+    this.#resultBytes += bytes;
     this.finished.set(id, { outputs: result.artifacts.map(({ id, name }) => ({ id, name })), hidden });
     const { error, endsRun } = result;
     if (!error || !endsRun || (this.failure && this.failure.position < position)) return;

@@ -194,7 +194,7 @@ export class Runner {
   #context(scope: Scope, setup: Setup, plugins: RunPlugins, control: Control, options: DriveOptions): RunContext {
     const { store, limits } = this.#services.environment;
     const { onStep, onProgress } = options;
-    const record = new RunRecord(store, store.runs.get(scope.runId), setup.contract);
+    const record = new RunRecord(store, store.runs.get(scope.runId), setup.contract, this.#services.environment.limits);
     const listener: RunContext["listener"] = {
       step: (step) => void (onStep && observe("steps", () => onStep(structuredClone(step)))),
       progress: (progress) => void (onProgress && observe("progress", () => onProgress(progress))),

@@ -186,8 +186,8 @@ class RunStep implements Step {
       endedAt: new Date().toISOString(),
     };
     const kept = hidden.map(({ id, name, sha256, size }) => ({ id, name, sha256, size }));
-    record.finish({ id, position, result: report, ...(kept.length > 0 && { hidden: kept }) });
-    this.#outcome = { report };
+    const step = { id, position, result: report, ...(kept.length > 0 && { hidden: kept }) };
+    this.#outcome = { report: record.finish(step) };
   }
 
   #isCutShort({ error }: CallResult): boolean {

@@ -11,7 +11,7 @@ const API_CALL = z.object({ name: z.string(), args: z.custom<Json>().optional() 
 const HANDLE_CALL = z.object({
   handle: z.enum(["memory", "cache", "router"]),
   name: z.string(),
-  args: z.array(z.unknown()),
+  args: z.custom<unknown[]>(Array.isArray, "must be a list"),
 });
 
 /** `ctx.api`, and the caller's `memory`, `cache` and `router`. Passing one of those is the grant, for that call alone. */

@@ -16,7 +16,9 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
   return {
     services: [
       service("artifact.get", z.object({ id }), ({ call, args }) => ({ value: call.artifacts.get(args.id) })),
-      service("artifact.list", z.unknown(), ({ call }) => ({ value: call.artifacts.list() })),
+      service("artifact.list", z.unknown(), ({ call }) => ({
+        value: call.state(Streams).offer(asLines(call.artifacts.pages())),
+      })),
       service("artifact.open", z.object({ id, whole: z.boolean() }), ({ call, args }) => {
         const record = call.artifacts.get(args.id);
         if (args.whole) requireRoomInMemory(call, "The artifact", record.size, "Read it with stream().");
@@ -51,4 +53,8 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
       }),
     ],
   };
+}
+
+function* asLines(texts: Iterable<string>): Generator<Uint8Array> {
+  for (const text of texts) yield Buffer.from(`${text}\n`);
 }

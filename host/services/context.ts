@@ -62,18 +62,18 @@ export interface Caller {
 export interface ArtifactView {
   /** Throws `NOT_FOUND` for any other, whether or not it is stored. */
   get(id: string): ArtifactRecord;
-  list(): readonly ArtifactRecord[];
+  /** The records as JSON arrays, a page at a time. */
+  pages(): Iterable<string>;
 }
 
 function scopeArtifacts({ artifacts, runs }: Store, scope: Scope): ArtifactView {
   // A run that scores every row relies on no plugin answering a score with another attempt.
-  const isShown = ({ kind }: ArtifactRecord) =>
-    kind !== EVALUATION_RESULT_KIND || !scope.runId || !runs.find(scope.runId)?.hidesScores;
+  const hidesScores = () => !!scope.runId && !!runs.find(scope.runId)?.hidesScores;
   return {
-    list: () => artifacts.list(scope).filter(isShown),
+    pages: () => artifacts.pages(scope, hidesScores),
     get(id) {
       const record = artifacts.get(id, scope);
-      if (!isShown(record)) throw artifactNotFound();
+      if (record.kind === EVALUATION_RESULT_KIND && hidesScores()) throw artifactNotFound();
       return record;
     },
   };
@@ -81,7 +81,7 @@ function scopeArtifacts({ artifacts, runs }: Store, scope: Scope): ArtifactView 
 
 export function fixedArtifacts(records: readonly ArtifactRecord[]): ArtifactView {
   return {
-    list: () => records,
+    pages: () => records.map((record) => JSON.stringify([record])),
     get(id) {
       const record = records.find((each) => each.id === id);
       if (!record) throw artifactNotFound();
@@ -125,6 +125,8 @@ type Ending = object & {
   /** Why the call cannot count as a success if it ends now. */
   unfinished?(): GloveboxError | undefined;
   end?(): void | Promise<void>;
+  /** Runs once every state of the call has ended. */
+  afterEnd?(): void | Promise<void>;
 };
 
 const STACK_FRAMES = /(?:\n +at .*)+/g;
@@ -274,7 +276,10 @@ export class CallContext implements CallHandler {
   end(): Promise<unknown> | undefined {
     this.#ended = true;
     this.#controller?.abort(ended());
-    return this.#states && Promise.allSettled([...this.#states.values()].map(async (state) => state.end?.()));
+    if (!this.#states) return undefined;
+    const states = [...this.#states.values()];
+    const all = (step: "end" | "afterEnd") => Promise.allSettled(states.map(async (state) => state[step]?.()));
+    return all("end").then(() => all("afterEnd"));
   }
 
   #mapFrames(frames: string): string {

@@ -1,6 +1,6 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { formatPath } from "../../src/values/json.ts";
+import { formatPath, isObject } from "../../src/values/json.ts";
 import { authorise, type PermitFor, type RequestName, type TargetArgs } from "../authority/permissions.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { CallContext } from "./context.ts";
@@ -27,6 +27,8 @@ class Service {
   }
 }
 
+export type { Service };
+
 /** The services of one module. Each kernel makes its own. */
 export interface ServiceGroup {
   services: [RequestName, Service][];
@@ -51,4 +53,37 @@ export function parse<Args>(shape: z.ZodType<Args>, json: unknown): Args {
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw new GloveboxError("INVALID_INPUT", `${formatPath("", issue?.path ?? []) || "arguments"}: ${issue?.message}.`);
+}
+
+/** A list in a request. zod's own would word a fault for each of a million items, on the application's thread. */
+export function listOf<Item>(item: z.ZodType<Item>, max: number): z.ZodType<Item[]> {
+  return z
+    .custom<unknown[]>((list) => Array.isArray(list) && list.length <= max, `must be a list of at most ${max}`)
+    .transform((list, context) => untilFault(item, list.entries(), context).map(([, value]) => value));
+}
+
+/** The same, for an object whose keys the plugin chooses. */
+export function tableOf<Item>(item: z.ZodType<Item>, max: number): z.ZodType<Record<string, Item>> {
+  const fits = (table: unknown) => isObject(table) && Object.keys(table).length <= max;
+  return z
+    .custom<object>(fits, `must be an object of at most ${max} keys`)
+    .transform((table, context) => Object.fromEntries(untilFault(item, Object.entries(table), context)));
+}
+
+function untilFault<Key extends PropertyKey, Item>(
+  item: z.ZodType<Item>,
+  members: Iterable<[Key, unknown]>,
+  { issues }: z.RefinementCtx,
+): [Key, Item][] {
+  const read: [Key, Item][] = [];
+  for (const [key, input] of members) {
+    const { data, error } = item.safeParse(input);
+    const [issue] = error?.issues ?? [];
+    if (issue) {
+      issues.push({ code: "custom", message: issue.message, path: [key, ...issue.path], input });
+      break;
+    }
+    read.push([key, data as Item]);
+  }
+  return read;
 }

@@ -1,9 +1,10 @@
 import { GloveboxError } from "../../src/errors.ts";
-import { describeFault, findJsonFault } from "../../src/values/json.ts";
+import { HeldMemory } from "../budget/held.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { CallContext, ServiceEnvironment } from "./context.ts";
-import type { ServiceGroup } from "./service.ts";
-import { eraseStores, type Whose } from "./stores/places.ts";
+import { readJson } from "./json.ts";
+import type { Service, ServiceGroup } from "./service.ts";
+import { eraseStores, usageGroups, type Whose } from "./stores/places.ts";
 
 type Loader = () => Promise<{ create(environment: ServiceEnvironment): ServiceGroup }>;
 
@@ -30,22 +31,54 @@ const MODULES = new Map<string, Loader>([
 export class Services {
   readonly environment: ServiceEnvironment;
   readonly #groups = new Map<Loader, Promise<ServiceGroup>>();
+  readonly #loaded = new Map<string, Service>();
+  /** Settles once the call's latest request has begun. */
+  readonly #beginning = new WeakMap<CallContext, Promise<void>>();
 
   constructor(environment: ServiceEnvironment) {
     this.environment = environment;
   }
 
+  /** It starts the work before it returns where it can, so that the supervisor's slices of time take that in. */
   async serve(call: CallContext, name: string, text: string, bytes: Uint8Array | null): Promise<Served> {
-    const load = MODULES.get(name.split(".", 1)[0] ?? "");
-    const [, service] = (load && (await this.#group(load)).services.find(([each]) => each === name)) ?? [];
-    if (!service) throw new GloveboxError("NOT_FOUND", "The kernel has no such service.");
-    call.signal.throwIfAborted();
-    return service.serve(call, this.#parse(text), bytes);
+    const held: (() => void)[] = [];
+    const hold = (size: number) => void held.push(call.state(HeldMemory).take(size));
+    const reading = { subject: "arguments", limits: this.environment.limits, scope: call.scope, hold } as const;
+    // A call's requests begin in order, as its SQL statements must, also behind one that is slow to read.
+    const earlier = this.#beginning.get(call);
+    let letNextBegin: (() => void) | undefined;
+    const wait = <T>(slow: Promise<T>): Promise<T> => {
+      if (letNextBegin) return slow;
+      const begun = new Promise<void>((resolve) => {
+        letNextBegin = () => {
+          if (this.#beginning.get(call) === begun) this.#beginning.delete(call);
+          resolve();
+        };
+      });
+      this.#beginning.set(call, begun);
+      return slow;
+    };
+    try {
+      if (earlier) await wait(earlier);
+      const service = this.#loaded.get(name) ?? (await wait(this.#load(name)));
+      call.signal.throwIfAborted();
+      const read = readJson(text, reading);
+      const args = read instanceof Promise ? await wait(read) : read;
+      call.signal.throwIfAborted();
+      letNextBegin?.();
+      return await service.serve(call, args, bytes);
+    } finally {
+      letNextBegin?.();
+      for (const free of held) free();
+    }
   }
 
   /** Erases workspaces, databases and vectors. Gives the bytes freed. */
-  eraseStores(whose: Whose): Promise<number> {
-    return eraseStores(this.environment.store.dataDir, whose);
+  async eraseStores(whose: Whose): Promise<number> {
+    const { dataDir, usage } = this.environment.store;
+    const bytes = await eraseStores(dataDir, whose);
+    if ("storeKey" in whose) await usage.dropFiles(usageGroups(whose.storeKey));
+    return bytes;
   }
 
   /** Erases stores that are listed in `store.passingStores`, and takes them off that list. */
@@ -61,21 +94,15 @@ export class Services {
     await Promise.allSettled([...this.#groups.values()].map(async (group) => (await group).close?.()));
   }
 
-  #group(load: Loader): Promise<ServiceGroup> {
-    const group = this.#groups.get(load) ?? load().then(({ create }) => create(this.environment));
-    this.#groups.set(load, group);
-    return group;
-  }
-
-  #parse(text: string): unknown {
-    let args: unknown;
-    try {
-      args = JSON.parse(text);
-    } catch {
-      throw new GloveboxError("INVALID_INPUT", "A request's arguments must be JSON.");
+  async #load(name: string): Promise<Service> {
+    const load = MODULES.get(name.split(".", 1)[0] ?? "");
+    if (load) {
+      const group = this.#groups.get(load) ?? load().then(({ create }) => create(this.environment));
+      this.#groups.set(load, group);
+      for (const [each, service] of (await group).services) this.#loaded.set(each, service);
     }
-    const fault = findJsonFault(args, this.environment.limits.valueDepth);
-    if (fault) throw new GloveboxError("INVALID_INPUT", `${describeFault("arguments", fault)}.`);
-    return args;
+    const service = this.#loaded.get(name);
+    if (!service) throw new GloveboxError("NOT_FOUND", "The kernel has no such service.");
+    return service;
   }
 }

@@ -1,11 +1,14 @@
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
-import { formatBytes, MiB } from "../../src/limits.ts";
-import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
+import { formatBytes, KiB, MiB } from "../../src/limits.ts";
+import { CHUNK_BYTES, READ_AHEAD } from "../../src/protocol/payloads.ts";
+import { HeldMemory } from "../budget/held.ts";
 import type { CallContext } from "./context.ts";
 import { type ServiceGroup, service } from "./service.ts";
 
 const MAX_OPEN = 128;
+/** An open file counts as this much memory, so that one user cannot take all the application's descriptors. */
+const OPEN_FILE_BYTES = 256 * KiB;
 
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -23,18 +26,32 @@ async function* inChunks(source: ByteSource): AsyncGenerator<Uint8Array, void> {
 
 /** Bytes on their way to one call. The plugin pulls them a chunk at a time, so a slow reader costs no memory. */
 export class Streams {
-  readonly #open = new Map<number, AsyncGenerator<Uint8Array, void>>();
+  readonly #call: CallContext;
+  readonly #open = new Map<number, { chunks: AsyncGenerator<Uint8Array, void>; free(): void }>();
   #last = 0;
+
+  constructor(call: CallContext) {
+    this.#call = call;
+  }
 
   /** `source` is not touched before the first read. One that can wait for ever must end on `call.signal`. */
   offer(source: ByteSource, size?: number): Download {
+    return this.#add(source, size, OPEN_FILE_BYTES + Math.min(size ?? CHUNK_BYTES, READ_AHEAD * CHUNK_BYTES));
+  }
+
+  /** For bytes that lie in memory until they have been read. */
+  offerBytes(bytes: Uint8Array): Download {
+    return this.#add([bytes], bytes.length, bytes.length);
+  }
+
+  #add(source: ByteSource, size: number | undefined, heldBytes: number): Download {
     if (this.#open.size >= MAX_OPEN) {
       throw new GloveboxError(
         "LIMIT_EXCEEDED",
         `A call can have ${MAX_OPEN} streams open. Finish or cancel some first.`,
       );
     }
-    this.#open.set(++this.#last, inChunks(source));
+    this.#open.set(++this.#last, { chunks: inChunks(source), free: this.#call.state(HeldMemory).take(heldBytes) });
     return { stream: this.#last, size };
   }
 
@@ -43,18 +60,17 @@ export class Streams {
     if (!stream) throw new GloveboxError("NOT_FOUND", "That stream is closed.");
     let chunk: Uint8Array | undefined;
     try {
-      chunk = (await stream.next()).value ?? undefined;
+      chunk = (await stream.chunks.next()).value ?? undefined;
       return chunk;
     } finally {
-      if (!chunk) this.#open.delete(id);
+      if (!chunk) this.close(id);
     }
   }
 
   close(id: number): void {
-    this.#open
-      .get(id)
-      ?.return()
-      .catch(() => {});
+    const stream = this.#open.get(id);
+    stream?.chunks.return().catch(() => {});
+    stream?.free();
     this.#open.delete(id);
   }
 

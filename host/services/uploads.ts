@@ -6,7 +6,7 @@ import type { CallContext } from "./context.ts";
 
 const MAX_OPEN = 16;
 
-/** Bytes that each scope's live calls have written but not yet stored. They count against its quota too. */
+/** Bytes that the live calls of each scope, and of each user, have written but not yet stored. They count too. */
 const UNSTORED = new WeakMap<Store, Map<string, number>>();
 
 /** The contents of one call's output artifacts, by their position in its result. The kernel hashes them itself. */
@@ -35,6 +35,8 @@ export class Uploads {
     if ((this.#unstored.get(scope.key) ?? 0) + bytes.length > room) {
       throw limitExceeded("This scope's artifacts would take too much space", limits, "scopeBytes");
     }
+    const ofUser = (this.#unstored.get(scope.fairnessKey) ?? 0) + bytes.length;
+    if (unprivileged !== "evaluation") store.usage.requireRoom(scope, ofUser);
     this.#count(bytes.length);
     return writer.write(bytes);
   }
@@ -50,6 +52,12 @@ export class Uploads {
 
   /** Joins the result's descriptions to their contents. */
   async drafts(described: DescribedArtifact[]): Promise<NewArtifact[]> {
+    if (this.#call.outputShare) {
+      this.#requireShare(
+        Buffer.byteLength(described.map(({ metadata }) => JSON.stringify(metadata).slice(1, -1)).join("")),
+        0,
+      );
+    }
     const drafts: NewArtifact[] = [];
     for (const [index, { parents, ...fields }] of described.entries()) {
       const content = await this.#finished.get(index);
@@ -76,11 +84,13 @@ export class Uploads {
   }
 
   #count(bytes: number): void {
-    const { key } = this.#call.scope;
-    const total = (this.#unstored.get(key) ?? 0) + bytes;
+    const { scope } = this.#call;
     this.#bytes += bytes;
-    if (total > 0) this.#unstored.set(key, total);
-    else this.#unstored.delete(key);
+    for (const key of new Set([scope.key, scope.fairnessKey])) {
+      const total = (this.#unstored.get(key) ?? 0) + bytes;
+      if (total > 0) this.#unstored.set(key, total);
+      else this.#unstored.delete(key);
+    }
   }
 
   #writer(index: number): ContentWriter {

@@ -1,8 +1,14 @@
 import { extname } from "node:path";
 import mime from "mime";
 import { GloveboxError } from "../../src/errors.ts";
-import { type Limits, limitExceeded } from "../../src/limits.ts";
-import type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../../src/values/artifact.ts";
+import { KiB, type Limits, limitExceeded } from "../../src/limits.ts";
+import {
+  type ArtifactRecord,
+  type ArtifactType,
+  EVALUATION_RESULT_KIND,
+  type Producer,
+  type Visibility,
+} from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Content } from "./content.ts";
@@ -12,6 +18,7 @@ import { type Part, RANDOM_ID, randomId } from "./part.ts";
 import type { PrivateAccess } from "./private.ts";
 import { siblingParents } from "./siblings.ts";
 import { type ContentRef, STAGED_FILE } from "./staging.ts";
+import { ARTIFACT_TRIGGERS, type Usage } from "./usage.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS artifacts (
@@ -32,19 +39,10 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS artifact_pins (
     id TEXT NOT NULL REFERENCES artifacts (id) ON DELETE CASCADE, owner TEXT NOT NULL, PRIMARY KEY (id, owner)
   ) STRICT, WITHOUT ROWID;
-  CREATE INDEX IF NOT EXISTS artifact_pins_by_owner ON artifact_pins (owner);
+  CREATE INDEX IF NOT EXISTS artifact_pins_by_owner ON artifact_pins (owner);`;
 
-  CREATE TABLE IF NOT EXISTS scope_usage (
-    scope TEXT PRIMARY KEY, bytes INTEGER NOT NULL, artifacts INTEGER NOT NULL
-  ) STRICT, WITHOUT ROWID;
-  CREATE TRIGGER IF NOT EXISTS charge_scope AFTER INSERT ON artifacts WHEN new.visibility = 'research' BEGIN
-    INSERT INTO scope_usage VALUES (new.scope, new.size, 1)
-      ON CONFLICT DO UPDATE SET bytes = bytes + new.size, artifacts = artifacts + 1;
-  END;
-  CREATE TRIGGER IF NOT EXISTS refund_scope AFTER DELETE ON artifacts WHEN old.visibility = 'research' BEGIN
-    UPDATE scope_usage SET bytes = bytes - old.size, artifacts = artifacts - 1 WHERE scope = old.scope;
-    DELETE FROM scope_usage WHERE scope = old.scope AND artifacts = 0;
-  END;`;
+/** The most that is read for a listing in one turn of the event loop. */
+const PAGE = { records: 500, bytes: 256 * KiB };
 
 /** Few enough that what a step writes fits in the reserve of a full disk. */
 const REMOVED_PER_STEP = 50;
@@ -90,6 +88,14 @@ export function artifactNotFound(): GloveboxError {
   );
 }
 
+export function tooLongToList(limits: Limits): GloveboxError {
+  return limitExceeded(
+    "This scope's artifacts have too much metadata to list, so read them by id",
+    limits,
+    "listBytes",
+  );
+}
+
 /** A draft's record, with no parents. Its content can be read through it, also while that is only staged. */
 export function recordOf(id: string, draft: NewArtifact): ArtifactRecord {
   const { sha256, size, [STAGED_FILE]: file } = draft.content;
@@ -114,10 +120,12 @@ export class Artifacts implements Part {
   readonly #db: Database;
   readonly #content: Content;
   readonly #sealed: SealedTable;
+  readonly #usage: Usage;
   readonly #limits: Limits;
 
-  constructor(db: Database, content: Content, events: Events, limits: Limits) {
-    db.exec(SCHEMA);
+  constructor(db: Database, content: Content, events: Events, usage: Usage, limits: Limits) {
+    db.exec(SCHEMA + ARTIFACT_TRIGGERS);
+    this.#usage = usage;
     this.#db = db;
     this.#content = content;
     this.#sealed = events.sealedTable("artifacts");
@@ -130,8 +138,11 @@ export class Artifacts implements Part {
     const links = siblingParents(drafts);
     const batch = drafts.map((draft) => ({ id: randomId(), draft }));
     return this.#db.transaction(() => {
-      this.#checkRoom(drafts, scope);
-      return batch.map(({ id, draft }, index) => {
+      const counted = drafts.filter(isResearch).length;
+      if (counted > this.room(scope).artifacts) {
+        throw limitExceeded("This scope would have too many artifacts", this.#limits, "scopeArtifacts");
+      }
+      const records = batch.map(({ id, draft }, index) => {
         // Each parent's id, and whether the scope can see it.
         const parents = new Map<string, boolean>();
         for (const sibling of (links[index] ?? []).flatMap((link) => batch[link] ?? [])) {
@@ -147,6 +158,8 @@ export class Artifacts implements Part {
         }
         return this.#insert(id, draft, parents, scope);
       });
+      if (counted > 0) this.#requireWithinQuotas(scope);
+      return records;
     });
   }
 
@@ -172,19 +185,38 @@ export class Artifacts implements Part {
     return this.#content.stream(record, kept);
   }
 
-  /** Oldest first. */
-  list(scope: Scope): ArtifactRecord[] {
-    return this.#db
-      .all<{ record: string }>(`SELECT record FROM artifacts WHERE ${VISIBLE} ORDER BY seq`, scope.key)
-      .map((row) => JSON.parse(row.record));
+  /** The records as JSON arrays, oldest first. It refuses too long a list at once, and reads each page on demand. */
+  pages(scope: Scope, hidesScores = () => false): Iterable<string> {
+    if (this.#usage.ofScope(scope).recordBytes > this.#limits.listBytes) throw tooLongToList(this.#limits);
+    return this.#pages(scope, hidesScores);
+  }
+
+  *#pages({ key }: Scope, hidesScores: () => boolean): Generator<string> {
+    const rest = `FROM artifacts WHERE ${VISIBLE} AND seq > ?`;
+    // SQLite knows a text's length without reading it.
+    const ends = `SELECT max(seq) AS last FROM (
+      SELECT seq, sum(bytes) OVER (ORDER BY seq) - bytes AS before
+      FROM (SELECT seq, octet_length(record) AS bytes ${rest} ORDER BY seq LIMIT ${PAGE.records})
+    ) WHERE before < ${PAGE.bytes}`;
+    const read = `SELECT record, instr(record, '"kind":"${EVALUATION_RESULT_KIND}"') AS mayBeScore
+      ${rest} AND seq <= ? ORDER BY seq`;
+    for (let after = 0; ; ) {
+      const last = this.#db.get<{ last: number | null }>(ends, key, after)?.last;
+      if (!last) return;
+      const rows = this.#db.all<{ record: string; mayBeScore: number }>(read, key, after, last);
+      const isHiding = rows.some(({ mayBeScore }) => mayBeScore) && hidesScores();
+      const shown = isHiding ? rows.filter(({ record }) => JSON.parse(record).kind !== EVALUATION_RESULT_KIND) : rows;
+      yield `[${shown.map(({ record }) => record).join()}]`;
+      after = last;
+    }
   }
 
   /** What is left of the scope's quotas. */
   room(scope: Scope): Room {
-    const used = this.#db.get<Room>("SELECT bytes, artifacts FROM scope_usage WHERE scope = ?", scope.key);
+    const used = this.#usage.ofScope(scope);
     return {
-      bytes: Math.max(0, this.#limits.scopeBytes - (used?.bytes ?? 0)),
-      artifacts: Math.max(0, this.#limits.scopeArtifacts - (used?.artifacts ?? 0)),
+      bytes: Math.max(0, this.#limits.scopeBytes - used.bytes),
+      artifacts: Math.max(0, this.#limits.scopeArtifacts - used.artifacts),
     };
   }
 
@@ -246,15 +278,12 @@ export class Artifacts implements Part {
     return isId(id) && !!this.#db.get(`SELECT 1 FROM artifacts WHERE id = ? AND ${VISIBLE}`, id, scope.key);
   }
 
-  #checkRoom(drafts: readonly NewArtifact[], scope: Scope): void {
-    const room = this.room(scope);
-    const counted = drafts.filter(isResearch);
-    if (counted.length > room.artifacts) {
-      throw limitExceeded("This scope would have too many artifacts", this.#limits, "scopeArtifacts");
-    }
-    if (counted.reduce((bytes, { content }) => bytes + content.size, 0) > room.bytes) {
+  /** The triggers have counted the new rows by now, and a refusal rolls them back. */
+  #requireWithinQuotas(scope: Scope): void {
+    if (this.#usage.ofScope(scope).bytes > this.#limits.scopeBytes) {
       throw limitExceeded("This scope's artifacts would take too much space", this.#limits, "scopeBytes");
     }
+    this.#usage.requireRoom(scope, 0);
   }
 
   #insert(id: string, draft: NewArtifact, parents: Map<string, boolean>, scope: Scope): ArtifactRecord {

@@ -74,6 +74,7 @@ export class Eraser {
     }
     for (const part of this.#parts) part.prune?.(before);
     yield* this.#store.artifacts.pruneInSteps(before);
+    yield* this.#store.events.pruneInSteps(before);
   }
 
   /** On a full disk each step is a transaction, so that the log stays short and files go as soon as they can. */

@@ -9,7 +9,7 @@ import {
   readHead,
   sealProblems,
 } from "./chain.ts";
-import type { Database } from "./database.ts";
+import type { Database, Value } from "./database.ts";
 import { type Filters, type Page, type PageQuery, readPage, searchPage } from "./paging.ts";
 import { hashOf, type Part, randomId } from "./part.ts";
 
@@ -119,6 +119,20 @@ export class Events implements Part {
     while (this.#erase(some, [value]) > 0) yield {};
   }
 
+  /** Erases old uses and refusals of permissions, which come with every call. A run's go with the run. */
+  *pruneInSteps(before: number): Generator<object> {
+    for (const outcome of ["used", "refused", "used.unlogged", "refused.unlogged"]) {
+      const type = `permission.${outcome}`;
+      const sql = `SELECT seq FROM events WHERE type = ? AND seq > ? AND data IS NOT NULL AND run_id IS NULL AND time < ?
+        ORDER BY seq LIMIT ${ERASED_PER_STEP}`;
+      for (let after: number | undefined = 0; after !== undefined; ) {
+        const old: number[] = this.#db.all<{ seq: number }>(sql, type, after, before).map(({ seq }) => seq);
+        if (old.length > 0 && this.#erase("seq = ?", old) > 0) yield {};
+        after = old.at(-1);
+      }
+    }
+  }
+
   async *problems(): AsyncGenerator<string> {
     yield* chainProblems(this.#db);
     for (const table of this.#sealedTables) yield* sealProblems(this.#db, table);
@@ -148,7 +162,7 @@ export class Events implements Part {
     });
   }
 
-  #erase(condition: string, values: string[]): number {
+  #erase(condition: string, values: Value[]): number {
     const blank = `UPDATE events SET salt = NULL, user_id = NULL, run_id = NULL, plugin_id = NULL, data = NULL,
       subject = NULL, seal = NULL WHERE ${condition} RETURNING seq`;
     const erased = values.flatMap((value) => this.#db.all<{ seq: number }>(blank, value)).map(({ seq }) => seq);

@@ -1,5 +1,7 @@
 // Brings a data folder of an earlier release up to today's format. See docs/store.md.
+
 import { GloveboxError } from "../../src/errors.ts";
+import { countUsage } from "./count-usage.ts";
 import type { Database } from "./database.ts";
 import { Events } from "./events.ts";
 
@@ -7,7 +9,7 @@ import { Events } from "./events.ts";
  * In order: the first takes format 1 to format 2. Each has SQL of its own, since the store's parts describe only
  * today's tables. A table that is merely new needs no migration: its part creates it.
  */
-const MIGRATIONS: ((db: Database) => void)[] = [toFormat2];
+const MIGRATIONS: ((db: Database, dataDir: string) => void)[] = [toFormat2];
 
 export const FORMAT = MIGRATIONS.length + 1;
 
@@ -24,13 +26,15 @@ export function formatOf(db: Database): number {
 }
 
 /** Call it in a transaction. A kill then leaves the old format whole, and a second process finds nothing left to do. */
-export function migrate(db: Database): void {
+export function migrate(db: Database, dataDir: string): void {
   const format = formatOf(db);
-  if (format > 0) for (const migration of MIGRATIONS.slice(format - 1)) migration(db);
+  if (format > 0) for (const migration of MIGRATIONS.slice(format - 1)) migration(db, dataDir);
   db.exec(`PRAGMA store.user_version = ${FORMAT}`);
 }
 
-function toFormat2(db: Database): void {
+function toFormat2(db: Database, dataDir: string): void {
+  countUsage(db, dataDir);
+
   // A pin now has an owner, so that a submission's can be let go. Until now only evaluations made pins.
   db.exec(`
     ALTER TABLE artifact_pins RENAME TO old_pins;

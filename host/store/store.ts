@@ -26,6 +26,7 @@ import { Presence } from "./presence.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
+import { Usage } from "./usage.ts";
 
 /** A store that is damaged throughout would otherwise give a list as large as itself. */
 const MAX_PROBLEMS = 1000;
@@ -36,6 +37,7 @@ export class Store {
   readonly content: Content;
   readonly events: Events;
   readonly lateEvents: LateEvents;
+  readonly usage: Usage;
   readonly artifacts: Artifacts;
   readonly evaluations: Evaluations;
   readonly attempts: Attempts;
@@ -82,7 +84,7 @@ export class Store {
       const format = formatOf(db);
       if (format > 0 && format < FORMAT && !isMaintainer) await new Maintenance(dir, limits).run({ kind: "migrate" });
       const create = () => {
-        migrate(db);
+        migrate(db, dir);
         return new Store(dir, db, limits);
       };
       const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create);
@@ -104,7 +106,8 @@ export class Store {
     this.content = new Content(db, join(dir, "content"), this.#presence, limits);
     this.events = new Events(db);
     this.lateEvents = new LateEvents(db, this.events);
-    this.artifacts = new Artifacts(db, this.content, this.events, limits);
+    this.usage = new Usage(db, limits);
+    this.artifacts = new Artifacts(db, this.content, this.events, this.usage, limits);
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
     this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.#presence);
     this.runs = new Runs(db, this.content, this.events, this.#presence);
@@ -118,7 +121,7 @@ export class Store {
     this.inspect = new Inspect(db);
     this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, () => this.#flush());
     this.#maintenance = new Maintenance(dir, limits);
-    // Events come last, since the others may append some as they erase.
+    // Events come late, since the others may append some as they erase.
     this.#parts = [
       this.content,
       this.attempts,
@@ -129,6 +132,7 @@ export class Store {
       this.revocations,
       this.callLog,
       this.events,
+      this.usage,
     ];
   }
 
@@ -185,7 +189,7 @@ export class Store {
   }
 
   async #flush(): Promise<void> {
-    await Promise.all([this.lateEvents.flush(), this.callLog.drain()]);
+    await Promise.all([this.lateEvents.flush(), this.callLog.drain(), this.usage.flush()]);
   }
 
   async #erase<T>(job: Job): Promise<T> {

@@ -1,11 +1,14 @@
 // What the kernel and the sandbox check around a call, for a direct test.
+
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import type { Capability, Manifest } from "../../src/formats/manifest.ts";
-import { type CheckedResult, compileResult, parseReturned } from "../../src/formats/result.ts";
+import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
+import { requireBytes, requireParts } from "../../src/formats/sent-json.ts";
 import { suggest } from "../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { causesOf } from "../../src/values/causes.ts";
 import { describeFault, findJsonFault, isObject } from "../../src/values/json.ts";
+import { countParts } from "../../src/values/parts.ts";
 import { readTestFile, type TestCallOptions } from "./shared.ts";
 
 export function capabilityOf({ id, capabilities }: Manifest, name: string): Capability {
@@ -48,10 +51,11 @@ export function checkResult(capability: Capability, returned: unknown): CheckedR
       throw new GloveboxError("INVALID_RESULT", problem);
     });
   }
-  return compileResult(
-    capability,
-    DEFAULT_LIMITS,
-  )(parseReturned(toJson(sent, "result", "INVALID_RESULT"), DEFAULT_LIMITS));
+  const text = toJson(sent, "result", "INVALID_RESULT");
+  const asResult = { subject: "result", limits: DEFAULT_LIMITS } as const;
+  requireBytes(Buffer.byteLength(text), asResult);
+  requireParts(countParts(text), asResult);
+  return compileResult(capability, DEFAULT_LIMITS)(JSON.parse(text));
 }
 
 export function describeThrown(thrown: unknown): ErrorInfo {

@@ -1,4 +1,3 @@
-import { namedScope } from "../../src/values/scope.ts";
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { compileInputs } from "../../src/formats/schema.ts";
@@ -7,6 +6,7 @@ import { evaluationContext, forEachSide } from "../../src/protocol/evaluation.ts
 import type { Artifact } from "../../src/sdk/context.ts";
 import type { Plugin, PluginResult } from "../../src/sdk/plugin.ts";
 import { failedResult } from "../../src/values/result.ts";
+import { namedScope } from "../../src/values/scope.ts";
 import { artifactFaults, capabilityOf, checkResult, describeThrown, toJson } from "./checks.ts";
 import { contextFor, type DirectOptions, fetchFor, startContext, withFetch } from "./context.ts";
 import {

@@ -1,4 +1,3 @@
-import { whoOf } from "../../src/values/scope.ts";
 import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -7,6 +6,7 @@ import { errorInfo } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { anything, exactly } from "../../src/formats/shape.ts";
 import { failedResult } from "../../src/values/result.ts";
+import { whoOf } from "../../src/values/scope.ts";
 import {
   Kernel,
   type Limits,

@@ -1,7 +1,7 @@
 import type { Artifact } from "../../src/sdk/context.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { GuestCall } from "./call.ts";
-import { type Download, readAll, readStream } from "./streams.ts";
+import { type Download, readAll, readerOf, readStream } from "./streams.ts";
 
 /** The readers are not enumerable, so that an artifact can be returned or logged as its record. */
 export function artifactOf(call: GuestCall, record: ArtifactRecord): Artifact {
@@ -19,6 +19,20 @@ export function artifactOf(call: GuestCall, record: ArtifactRecord): Artifact {
 
 export function artifactsOf(call: GuestCall, records: Record<string, ArtifactRecord>): Record<string, Artifact> {
   return Object.fromEntries(Object.entries(records).map(([name, record]) => [name, artifactOf(call, record)]));
+}
+
+/** The records come a page to a line, so that neither side holds all their text. */
+export async function listArtifacts(call: GuestCall): Promise<ArtifactRecord[]> {
+  const next = readerOf(call, await call.ask<Download>("artifact.list", {}));
+  const decoder = new TextDecoder();
+  const records: ArtifactRecord[] = [];
+  let unfinished = "";
+  for (let chunk = await next(); chunk; chunk = await next()) {
+    const pages = (unfinished + decoder.decode(chunk, { stream: true })).split("\n");
+    unfinished = pages.pop() as string;
+    for (const page of pages) records.push(...JSON.parse(page));
+  }
+  return records;
 }
 
 export async function readAsset(call: GuestCall, name: string): Promise<Uint8Array> {

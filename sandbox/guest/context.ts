@@ -3,7 +3,7 @@ import { type CallFacts, DEFAULT_MAX_TOKENS } from "../../src/protocol/payloads.
 import type { Artifact, CallerContext, Context } from "../../src/sdk/context.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
-import { artifactOf, artifactsOf, readAsset } from "./artifacts.ts";
+import { artifactOf, artifactsOf, listArtifacts, readAsset } from "./artifacts.ts";
 import type { GuestCall } from "./call.ts";
 import { type ContextParts, SERVICES } from "./services/index.ts";
 
@@ -12,7 +12,7 @@ const PARTS: ContextParts<Omit<Context, keyof CallContext>> = {
   signal: (call) => call.signal,
   progress: (call) => (fraction, message) => call.progress(fraction, message),
   readArtifact: (call) => async (id) => artifactOf(call, await call.ask<ArtifactRecord>("artifact.get", { id })),
-  artifactGraph: (call) => () => call.ask<ArtifactRecord[]>("artifact.list", {}),
+  artifactGraph: (call) => () => listArtifacts(call),
   asset: (call) => (name) => readAsset(call, name),
   ...SERVICES,
 };

@@ -9,7 +9,7 @@ export interface Download {
 }
 
 /** Gives the next chunk each time, and then null. It asks ahead only for chunks that are sure to exist. */
-function readerOf(call: GuestCall, { stream, size = 0 }: Download): () => Promise<Uint8Array | null> {
+export function readerOf(call: GuestCall, { stream, size = 0 }: Download): () => Promise<Uint8Array | null> {
   const asked: Promise<Answer<unknown>>[] = [];
   let sure = Math.ceil(size / CHUNK_BYTES);
   return async () => {

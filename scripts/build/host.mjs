@@ -73,6 +73,7 @@ export async function build() {
       entryPoints: { database: "host/services/database/helper/main.ts", maintenance: "host/store/maintenance-main.ts" },
     }),
     esbuild.build({ ...forNode, entryPoints: { preflight: "host/kernel/preflight.ts" } }),
+    esbuild.build({ ...forNode, entryPoints: { parse: "host/packages/parse-thread.ts" } }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);

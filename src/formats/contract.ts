@@ -1,7 +1,7 @@
 // A run contract once it has been read, and the calls that it asks for.
 import type { ArtifactType } from "../values/artifact.ts";
 import type { JsonObject } from "../values/json.ts";
-import type { Document } from "./document.ts";
+import type { Source } from "./document.ts";
 
 /** One of the contract's `artifacts`, or a file that an earlier step returns. */
 export type ArtifactReference = { key: string } | StepFile;
@@ -82,7 +82,7 @@ export interface Contract {
   budget: Record<string, number>;
   acceptance: Criterion[];
   /** For the checks that need plugins or files: `source.report(["steps", 0, "capability"], "is …")`. */
-  source: Pick<Document, "locate" | "report" | "reportAt" | "throwProblems">;
+  source: Source;
 }
 
 /** The reasoner's actions are called `reasoner[1]`, `reasoner[2]` and so on. */

@@ -1,8 +1,8 @@
 import { type ErrorInfo, GloveboxError } from "../errors.ts";
 import { type Limits, limitExceeded } from "../limits.ts";
 import { VISIBILITIES, type Visibility } from "../values/artifact.ts";
-import { describeFault, findJsonFault, isObject, type JsonObject } from "../values/json.ts";
-import { cut, utf8Length } from "../values/text.ts";
+import { isObject, type JsonObject } from "../values/json.ts";
+import { cut } from "../values/text.ts";
 import { ARTIFACT_FIELDS, type ArtifactFields, readArtifactFields } from "./artifact-fields.ts";
 import type { Capability } from "./capability.ts";
 import { compileInputs } from "./schema.ts";
@@ -26,6 +26,8 @@ export interface CheckedResult {
 const RESULT_FIELDS = ["success", "metrics", "observations", "artifacts", "resourceUsage", "error"];
 const OUTPUT_FIELDS = [...ARTIFACT_FIELDS, "parentNames", "visibility"];
 const MAX_CODE_BYTES = 128;
+/** Each link is a row to store, and a thousand artifacts could have half a million. */
+const LINKS_AN_ARTIFACT = 5;
 const MAX_USAGE_NAMES = 100;
 const MAX_USAGE_NAME_LENGTH = 128;
 
@@ -40,25 +42,11 @@ function refuseUnknown(given: object, known: string[], path: string): void {
   }
 }
 
-/** Parses what a process returned for any operation. */
-export function parseReturned(text: string, limits: Limits): unknown {
-  if (text.length * 3 > limits.valueBytes && utf8Length(text) > limits.valueBytes) {
-    throw limitExceeded("The result is too large", limits, "valueBytes");
-  }
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    invalid("The result is not JSON.");
-  }
-  const fault = findJsonFault(value, limits.valueDepth);
-  if (fault?.kind === "deep") throw limitExceeded("The result is nested too deeply", limits, "valueDepth");
-  return fault ? invalid(`${describeFault("result", fault)}.`) : value;
-}
-
 /** Makes the check of one capability's results. It throws `INVALID_RESULT` or `LIMIT_EXCEEDED`. */
 export function compileResult(capability: Capability, limits: Limits): (result: unknown) => CheckedResult {
-  const checkObservations = capability.outputSchema && compileInputs(capability.outputSchema, "result.observations");
+  const { outputSchema } = capability;
+  const allowance = { bytes: limits.valueBytes, parts: limits.valueParts };
+  const checkObservations = outputSchema && compileInputs(outputSchema, "result.observations", allowance);
   return (result) => {
     if (!isObject(result)) {
       invalid(`execute() must return an object such as { observations: { … } }, not ${describeValue(result)}.`);
@@ -105,7 +93,8 @@ function readError({ success, error }: Record<string, unknown>, limits: Limits):
 function readMetrics(value: unknown, { id, metrics: declared }: Capability): Record<string, number> {
   if (value === undefined) return {};
   const metrics = readTable(value, "metrics");
-  for (const [name, number] of Object.entries(metrics)) {
+  for (const name of Object.keys(metrics)) {
+    const number = metrics[name];
     if (!declared.includes(name)) invalid(undeclared(`The metric ${quote(name)}`, "metrics", id, declared));
     if (typeof number !== "number")
       invalid(`The metric ${quote(name)} must be a number, not ${describeValue(number)}.`);
@@ -140,6 +129,7 @@ function readArtifacts(value: unknown, capability: Capability, limits: Limits): 
     throw limitExceeded(`The result has ${value.length} artifacts`, limits, "artifactsPerResult");
   }
   const earlier = new Map<unknown, number>();
+  let links = 0;
   return value.map((given: unknown, index) => {
     const path = `result.artifacts[${index}]`;
     if (!isObject(given)) invalid(`${path} must be an object, not ${describeValue(given)}.`);
@@ -157,6 +147,11 @@ function readArtifacts(value: unknown, capability: Capability, limits: Limits): 
       invalid(`${path}.visibility is unknown. ${suggest(visibility, VISIBILITIES)}`);
     }
     if (!Array.isArray(parentNames)) invalid(`${path}.parentNames must be an array of names.`);
+    links += parentNames.length;
+    if (links > LINKS_AN_ARTIFACT * limits.artifactsPerResult) {
+      const problem = `The result's parentNames have more than ${LINKS_AN_ARTIFACT} names for each artifact that it may have`;
+      throw limitExceeded(problem, limits, "artifactsPerResult");
+    }
     const parents = [...new Set(parentNames)].map(
       (name) => earlier.get(name) ?? invalid(`${path}.parentNames has ${quote(name)}, which is no earlier artifact.`),
     );

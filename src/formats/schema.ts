@@ -1,5 +1,6 @@
 import { DEFAULT_LIMITS } from "../limits.ts";
 import { formatPath, isObject, type Json, type JsonObject } from "../values/json.ts";
+import { countParts } from "../values/parts.ts";
 import { cut, printable } from "../values/text.ts";
 import { describeValue, listOf, suggest } from "./wording.ts";
 
@@ -28,6 +29,8 @@ export type Checked<T = JsonObject> = { value: T } | { faults: string[] };
 
 const MAX_FAULTS = 20;
 const MAX_PATH_BYTES = 200;
+/** What it costs to add one property to an object, as `countParts` would put it. */
+const FILLING_PARTS = 8;
 
 /**
  * Makes the check for a capability's inputs, or with `root: "observations"` for its outputs. The value must already
@@ -36,10 +39,10 @@ const MAX_PATH_BYTES = 200;
 export function compileInputs(
   properties: readonly Property[],
   root = "inputs",
-  maxDefaultBytes = DEFAULT_LIMITS.valueBytes,
+  allowance: Allowance = { bytes: DEFAULT_LIMITS.valueBytes },
 ): (inputs: unknown) => Checked {
   const check = compile({ type: "object", description: "", properties: [...properties] });
-  return (inputs) => run(check, inputs === undefined ? {} : inputs, root, { bytes: maxDefaultBytes }) as Checked;
+  return (inputs) => run(check, inputs === undefined ? {} : inputs, root, { ...allowance }) as Checked;
 }
 
 /** Checks one value once, such as a default. */
@@ -50,6 +53,8 @@ export function checkValue(schema: ValueSchema, value: unknown, root: string, al
 /** How much defaults may still add. A default inside an array is filled in for every item, so they can multiply. */
 interface Allowance {
   bytes: number;
+  /** Only where a plugin chooses both the defaults and the items. */
+  parts?: number;
 }
 
 interface Walk {
@@ -63,7 +68,7 @@ type Check = (value: unknown, walk: Walk) => unknown;
 function run(check: Check, input: unknown, root: string, allowance: Allowance): Checked<Json> {
   const walk: Walk = { allowance, root, path: [], faults: [] };
   const value = check(input, walk) as Json;
-  if (allowance.bytes < 0)
+  if (isSpent(allowance))
     return {
       faults: [
         `${printable(root)} would pass the size limit once defaults are filled in. Use fewer items, or smaller defaults.`,
@@ -74,7 +79,8 @@ function run(check: Check, input: unknown, root: string, allowance: Allowance): 
   return { faults: walk.faults };
 }
 
-const isFull = (walk: Walk): boolean => walk.faults.length > MAX_FAULTS || walk.allowance.bytes < 0;
+const isSpent = ({ bytes, parts = 0 }: Allowance): boolean => bytes < 0 || parts < 0;
+const isFull = (walk: Walk): boolean => walk.faults.length > MAX_FAULTS || isSpent(walk.allowance);
 
 function fail(walk: Walk, problem: string, ...keys: string[]): undefined {
   walk.faults.push(`${printable(cut(formatPath(walk.root, [...walk.path, ...keys]), MAX_PATH_BYTES))} ${problem}`);
@@ -136,7 +142,10 @@ function compileItems(schema: ValueSchema): Check {
 function compileProperties(properties: readonly Property[]): Check {
   const isNeeded = (property: Property) => property.required || property.default !== undefined;
   const fields = new Map(properties.map((each) => [each.name, { check: compile(each), isNeeded: isNeeded(each) }]));
-  const needed = properties.filter(isNeeded).map((each) => ({ ...each, json: JSON.stringify(each.default) }));
+  const needed = properties.filter(isNeeded).map((each) => {
+    const json = JSON.stringify(each.default);
+    return { ...each, json, parts: FILLING_PARTS + countParts(json ?? "") };
+  });
   return (value, walk) => {
     const checked: Record<string, unknown> = { ...(value as object) };
     let missing = needed.length;
@@ -157,11 +166,12 @@ function compileProperties(properties: readonly Property[]): Check {
       } else fail(walk, `is not declared. ${suggest(name, [...fields.keys()])}`, name);
     }
     if (missing === 0) return checked;
-    for (const { name, type, default: fallback, json } of needed) {
+    for (const { name, type, default: fallback, json, parts } of needed) {
       if (Object.hasOwn(checked, name) || isFull(walk)) continue;
       if (fallback === undefined) fail(walk, `is missing. Give ${TYPES[type].noun}.`, name);
       else {
         walk.allowance.bytes -= name.length + json.length + '"":,'.length;
+        if (walk.allowance.parts !== undefined) walk.allowance.parts -= parts;
         // A copy, so that no caller can change the default for the next.
         setOwn(checked, name, typeof fallback === "object" ? JSON.parse(json) : fallback);
       }

@@ -43,7 +43,7 @@ export function readYaml(text: string, limits: Limits, maxTokens: number, report
     return nothing(1);
   }
   const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
-  // Parsing blocks the thread for a time that goes with the tokens, and counting them takes a tenth of that.
+  // Parsing takes a time that goes with the tokens, and counting them takes a tenth of that.
   const lexemes: string[] = [];
   for (const lexeme of new Lexer().lex(source)) if (lexemes.push(lexeme) > maxTokens) break;
   const lines = new LineCounter();

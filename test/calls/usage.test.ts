@@ -5,7 +5,7 @@ import { open, plugin } from "../support/kernel.ts";
 
 const HANDLERS = {
   claim: "return { resourceUsage: { llm_tokens: 500, gpu_seconds: 2 } };",
-  names: "return { resourceUsage: Object.fromEntries(Array.from({ length: 101 }, (_, n) => [`n${n}`, 1])) };",
+  names: "return { resourceUsage: Object.fromEntries(Array.from({ length: 101 }, (_, n) => [String(n), 1])) };",
 };
 
 test("tokens that a plugin only reports are told apart from the kernel's count, and still spend a budget", async () => {
@@ -16,5 +16,8 @@ test("tokens that a plugin only reports are told apart from the kernel's count, 
     error: { code: "BUDGET_EXCEEDED" },
     usage: { llm_tokens: 500, reported_llm_tokens: 500 },
   });
-  expect((await kernel.call("names")).error).toMatchObject({ code: "INVALID_RESULT", message: expect.stringContaining("100 names") });
+  expect((await kernel.call("names")).error).toMatchObject({
+    code: "INVALID_RESULT",
+    message: expect.stringContaining("100 names"),
+  });
 });

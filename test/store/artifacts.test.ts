@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { everyItem } from "../../host/store/index.ts";
 import { PrivateAccess } from "../../host/store/private.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { ann, bob, code, open, put, thrown, write } from "./support.ts";
+import { ann, bob, code, listed, open, put, thrown, write } from "./support.ts";
 
 const PRIVATE = { visibility: "evaluator_private" };
 
@@ -18,7 +18,7 @@ test("a private id, another scope's and a made-up one cannot be told apart", asy
       refusals.add(`${error.code} ${error.message}`);
   }
   expect([...refusals]).toEqual([expect.stringMatching(/^ARTIFACT_NOT_FOUND/)]);
-  expect(store.artifacts.list(ann)).toEqual([own]);
+  expect(listed(store, ann)).toEqual([own]);
   for (const record of hidden)
     expect(store.inspect.artifact(record.id, { includePrivate: true })).toMatchObject(record);
 });
@@ -75,7 +75,7 @@ test.each([
   const content = await store.content.stage("x");
   const drafts = links.map((siblingParents, index) => ({ name: "abc"[index], content, siblingParents }));
   expect(thrown(() => write(store, () => store.artifacts.add(drafts, ann)))).toMatchObject(code("INVALID_INPUT"));
-  expect(store.artifacts.list(ann)).toEqual([]);
+  expect(listed(store, ann)).toEqual([]);
 });
 
 test("quotas hold for each scope, and private artifacts have no effect on them", async () => {

@@ -143,7 +143,7 @@ const jobs = {
     rmSync(join(dir, "filler"));
     await put(store, "after");
     const files = ["content", "tmp"].flatMap((part) => readdirSync(join(dir, "data", part)));
-    const kept = [store.artifacts.list(scope).length, files.filter((file) => !file.endsWith(".lock")).length];
+    const kept = [store.usage.ofScope(scope).artifacts, files.filter((file) => !file.endsWith(".lock")).length];
     say(
       JSON.stringify({
         content,

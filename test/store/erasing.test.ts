@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
-import { ann, bob, code, evaluation, filesHolding, open, PLUGIN, put, write } from "./support.ts";
+import { ann, bob, code, evaluation, filesHolding, listed, open, PLUGIN, put, write } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 
@@ -34,7 +34,7 @@ test("a forgotten user is in no file of the folder, and others' data is whole", 
   other.callLog.flush();
 
   expect(filesHolding(store, "CANARY")).toEqual([]);
-  expect(store.artifacts.list(bob)).toHaveLength(301);
+  expect(listed(store, bob)).toHaveLength(301);
   expect(String(await store.content.read(shared))).toBe("both have this");
   expect(store.decisions.get(pin).grants).toEqual([{ permission: "file_read", userId: "bob" }]);
   expect(store.callLog.recent().map(({ userId }) => userId)).toEqual(["", "bob", ""]);
@@ -45,7 +45,7 @@ test("forgetting nobody does not erase the operator's own data", async () => {
   const store = await open();
   await put(store, "mine", scopeOf());
   for (const id of ["", undefined]) await expect(store.forget(id)).rejects.toMatchObject(code("INVALID_INPUT"));
-  expect(store.artifacts.list(scopeOf())).toHaveLength(1);
+  expect(listed(store, scopeOf())).toHaveLength(1);
 });
 
 test("prune erases old runs and artifacts, and keeps what is still needed", async () => {
@@ -79,7 +79,7 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
 
   expect(filesHolding(store, "CANARY")).toEqual([]);
   expect(store.runs.list().items.map(({ id }) => id)).toEqual(["paused"]);
-  expect(store.artifacts.list(ann)).toEqual([ancestor, fresh]);
+  expect(listed(store, ann)).toEqual([ancestor, fresh]);
   expect(store.inspect.artifact(holdout.targets.labels, { includePrivate: true }).id).toBe(holdout.targets.labels);
   expect(String(await store.content.read(holdout.bundle))).toBe("evaluator code");
   expect(store.attempts.callsLeft(holdout, ann)).toBe(1);

@@ -10,6 +10,7 @@ import {
   code,
   evaluation,
   filesIn,
+  listed,
   onSmallDisk,
   open,
   put,
@@ -41,9 +42,7 @@ test("every acknowledged artifact survives kill -9 at any moment", async () => {
   }
   const store = await open(dir);
   expect(acknowledged.length).toBeGreaterThanOrEqual(8);
-  expect(store.artifacts.list(scopeOf({ userId: "ann" })).map(({ id }) => id)).toEqual(
-    expect.arrayContaining(acknowledged),
-  );
+  expect(listed(store, scopeOf({ userId: "ann" })).map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged));
   expect(await store.verify()).toEqual(SOUND);
   expect(readdirSync(join(dir, "tmp"))).toEqual([]);
 });

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SEARCHED_AT_ONCE } from "../../host/store/paging.ts";
 import { folder } from "../support/files.ts";
-import { ann, code, filesIn, open, put, tamper, thrown, write } from "./support.ts";
+import { ann, code, filesIn, listed, open, put, tamper, thrown, write } from "./support.ts";
 
 test("the data folder is closed to others, and what was in it is left alone", async () => {
   const dir = folder({ "tmp/notes.txt": "mine", "content/page.md": "mine" });
@@ -42,7 +42,7 @@ test("a nested transaction rolls back alone, and leaves no file behind", async (
       }),
     );
   });
-  expect(store.artifacts.list(ann).map(({ name }) => name)).toEqual(["kept"]);
+  expect(listed(store, ann).map(({ name }) => name)).toEqual(["kept"]);
   expect(filesIn(store, "content")).toEqual([kept.sha256]);
   expect((await store.verify()).problems).toEqual([]);
 });

@@ -119,3 +119,5 @@ export function start([program, ...args]: string[]) {
   const ended = once(child, "close").then(([status]) => ({ status, lines: output.split("\n").slice(0, -1) }));
   return { child, ended, spoke: Promise.race([once(child.stdout, "data"), ended]) };
 }
+
+export const listed = (store: Store, scope) => [...store.artifacts.pages(scope)].flatMap((page) => JSON.parse(page));

@@ -1,5 +1,5 @@
-import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
+import { whoOf } from "../../../src/values/scope.ts";
 import { describeLog, describeResult } from "../describe.ts";
 import {
   artifactFiles,

@@ -1,5 +1,5 @@
-import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
+import { whoOf } from "../../../src/values/scope.ts";
 import type { Kernel, PermissionType, PluginAuthority, SwitchOptions } from "../../kernel/index.ts";
 import { describeAuthority } from "../describe-plugins.ts";
 import { withExamples } from "../flags.ts";

@@ -1,7 +1,7 @@
-import { whoOf } from "../../../src/values/scope.ts";
 import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { listOf } from "../../../src/formats/wording.ts";
+import { whoOf } from "../../../src/values/scope.ts";
 import type { Best } from "../../kernel/index.ts";
 import { describeResult } from "../describe.ts";
 import { describeAttempts, describeEvaluation, describeLeaderboard, stateOf } from "../describe-evaluations.ts";

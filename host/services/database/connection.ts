@@ -1,9 +1,13 @@
+import { lstat } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
 import type { Permit } from "../../authority/permissions.ts";
+import type { FilesAccount } from "../../store/usage.ts";
 import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
-import { databaseName } from "../stores/places.ts";
+import { ifThere } from "../stores/folder.ts";
+import { databaseFolder, databaseName } from "../stores/places.ts";
 import { Streams } from "../streams.ts";
 import type { Outcome, Packed, Work } from "./messages.ts";
 import type { Loan, Pool } from "./pool.ts";
@@ -21,6 +25,8 @@ export class Connection {
   #inTransaction = false;
   /** An error undid the transaction. The statements that were meant to be part of it must not run without it. */
   #isUndone = false;
+  /** Files that may have grown unreported: a script can commit and then fail, and a process can be killed. */
+  readonly #unmeasured = new Map<string, FilesAccount>();
 
   constructor(call: CallContext) {
     this.#call = call;
@@ -35,7 +41,7 @@ export class Connection {
     this.#turn = done.catch(() => {});
     const { bytes, textBytes } = await done;
     if (bytes.length <= CHUNK_BYTES) return { value: { textBytes }, bytes };
-    return { value: { textBytes, download: this.#call.state(Streams).offer([bytes], bytes.length) } };
+    return { value: { textBytes, download: this.#call.state(Streams).offerBytes(bytes) } };
   }
 
   unfinished(): GloveboxError | undefined {
@@ -48,6 +54,8 @@ export class Connection {
     await this.#turn;
     await this.#loan?.process.perform("close").catch(() => {});
     this.#giveBack();
+    for (const [file, account] of this.#unmeasured) account.note(await sizeOnDisk(file));
+    this.#call.environment.store.usage.write();
   }
 
   async #perform(pool: Pool, work: Work, blobs: Uint8Array | null): Promise<Packed> {
@@ -58,16 +66,26 @@ export class Connection {
       this.#isUndone = false;
       return NO_ROWS;
     }
-    const { environment, scope, signal } = this.#call;
-    const { limits } = environment;
+    const { environment, plugin, scope, signal } = this.#call;
+    const { store, limits } = environment;
     this.#loan ??= await pool.borrow(this.#call);
+    const tenant = databaseName(scope);
+    const folder = databaseFolder(store.dataDir, plugin.storeKey);
+    const name = `${tenant}.${"sql" in work ? "sql" : "vectors"}`;
+    const file = join(folder, name);
+    const account = store.usage.files(scope, `${basename(folder)}/${name}`);
+    const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
     let outcome: Outcome | undefined;
     try {
-      outcome = await this.#loan.process.perform({ work, tenant: databaseName(scope), limits }, blobs, signal);
+      outcome = await this.#loan.process.perform({ work, tenant, limits, maxBytes }, blobs, signal);
     } finally {
       this.#isUndone ||= this.#inTransaction && !outcome?.packed && !outcome?.inTransaction;
       this.#inTransaction = outcome?.inTransaction ?? false;
       if (!outcome?.hasState) this.#giveBack();
+      if (outcome?.fileBytes !== undefined) {
+        account?.note(outcome.fileBytes);
+        this.#unmeasured.delete(file);
+      } else if (account && (work.kind === "exec" || !outcome)) this.#unmeasured.set(file, account);
     }
     if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
     return outcome.packed ?? NO_ROWS;
@@ -77,4 +95,10 @@ export class Connection {
     this.#loan?.giveBack();
     this.#loan = undefined;
   }
+}
+
+/** Never too low: the log may hold pages that the database has too. */
+async function sizeOnDisk(file: string): Promise<number> {
+  const files = await Promise.all([file, `${file}-wal`].map((path) => ifThere(lstat(path))));
+  return files.reduce((sum, stats) => sum + (stats?.size ?? 0), 0);
 }

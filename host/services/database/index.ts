@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { MiB } from "../../../src/limits.ts";
+import type { WireValue } from "../../../src/protocol/sql.ts";
 import { isObject, type JsonObject } from "../../../src/values/json.ts";
 import type { ServiceEnvironment } from "../context.ts";
-import { type Request, type ServiceGroup, service } from "../service.ts";
+import { listOf, type Request, type ServiceGroup, service, tableOf } from "../service.ts";
 import { Connection, type DatabasePermit } from "./connection.ts";
 import type { Work } from "./messages.ts";
 import { Pool } from "./pool.ts";
@@ -10,26 +11,27 @@ import { Pool } from "./pool.ts";
 /** SQLite's own limit. */
 const MAX_PARAMETERS = 32_766;
 
-const value = z.union([
-  z.string(),
-  z.number(),
-  z.null(),
-  z.strictObject({ integer: z.string().regex(/^-?\d{1,19}$/) }),
-  z.strictObject({ blob: z.tuple([z.int().min(0), z.int().min(0)]) }),
-]);
+const INTEGER = z.strictObject({ integer: z.string().regex(/^-?\d{1,19}$/) });
+const BLOB = z.strictObject({ blob: z.tuple([z.int().min(0), z.int().min(0)]) });
+
+// Not a union, which words a fault for each choice that it passes over.
+const value = z.custom<WireValue>((given) => {
+  if (isObject(given)) return ("blob" in given ? BLOB : INTEGER).safeParse(given).success;
+  return given === null || typeof given === "string" || typeof given === "number";
+}, "is no value that SQLite holds");
+const scalar = z.custom<string | number | boolean | null>(
+  (given) => given === null || typeof given !== "object",
+  "must be a string, a number, true, false or null",
+);
 
 const STATEMENT = z.object({
   sql: z
     .string()
     .max(MiB)
     .refine((sql) => !sql.includes("\0"), "cannot hold a NUL character"),
-  params: z
-    .unknown()
-    // Counted first, since checking millions would hold the kernel's thread.
-    .refine((params) => (Array.isArray(params) ? params : Object.keys(params ?? {})).length <= MAX_PARAMETERS, {
-      error: `a statement takes at most ${MAX_PARAMETERS} parameters`,
-    })
-    .pipe(z.union([z.array(value), z.record(z.string(), value)])),
+  params: z.union([listOf(value, MAX_PARAMETERS), tableOf(value, MAX_PARAMETERS)], {
+    error: `a statement takes at most ${MAX_PARAMETERS} parameters, each a value that SQLite holds`,
+  }),
 });
 
 /** Items of one request, and matches of one query. */
@@ -39,17 +41,13 @@ const id = z.string().min(1).max(512);
 // Its numbers are checked in the database's process, off the kernel's thread.
 const vector = z.custom<unknown[]>(Array.isArray, "must be a list of numbers");
 const metadata = z.custom<JsonObject>(isObject, "must be an object").default({});
-const some = <Item extends z.ZodType>(item: Item) =>
-  z
-    .custom((list) => Array.isArray(list) && list.length <= MAX_ITEMS, `must be a list of at most ${MAX_ITEMS}`)
-    .pipe(z.array(item));
 
-const UPSERT = z.object({ items: some(z.strictObject({ id, vector, metadata })) });
-const REMOVE = z.object({ ids: some(id) });
+const UPSERT = z.object({ items: listOf(z.strictObject({ id, vector, metadata }), MAX_ITEMS) });
+const REMOVE = z.object({ ids: listOf(id, MAX_ITEMS) });
 const QUERY = z.strictObject({
   vector,
   k: z.int().min(0).max(MAX_ITEMS).default(10),
-  where: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.null()])).default({}),
+  where: tableOf(scalar, MAX_ITEMS).default({}),
 });
 
 /** `ctx.db` and `ctx.vectors`, which share their processes. */

@@ -15,8 +15,8 @@ export type Work =
   | { kind: "nearest"; vector: unknown[]; k: number; where: Record<string, string | number | boolean | null> }
   | { kind: "remove"; ids: string[] };
 
-/** `tenant` is how the names of the files begin. */
-export type Task = { work: Work; tenant: string; limits: Limits } | "close";
+/** `tenant` is how the names of the files begin, and `maxBytes` the size that this one may grow to. */
+export type Task = { work: Work; tenant: string; limits: Limits; maxBytes: number } | "close";
 
 /** A value's JSON text, and then the blobs that it points into. */
 export interface Packed {
@@ -30,4 +30,6 @@ export interface Outcome {
   /** The connection knows something that a new one would not, so the call keeps the process. */
   hasState: boolean;
   inTransaction: boolean;
+  /** The database's size. It is not told during a transaction, which may yet be undone. */
+  fileBytes?: number;
 }

@@ -15,6 +15,7 @@ const OUTCOME = z.object({
   error: z.object({ code: z.enum(ERROR_CODES), message: z.string() }).optional(),
   hasState: z.boolean(),
   inTransaction: z.boolean(),
+  fileBytes: z.int().min(0).optional(),
 });
 
 /** The kernel's side of one database process. Its answers are checked like a plugin's. */
@@ -83,8 +84,9 @@ export class DatabaseProcess {
   }
 
   #listen(): void {
-    // An error's text may quote a value, and JSON can make that six times as long.
-    const reader = new FrameReader<Message>(MESSAGE, 6 * this.#limits.valueBytes + MiB, ([, text, bytes]) => {
+    // JSON can make an error's text six times as long.
+    const maxBytes = this.#limits.valueBytes + 6 * this.#limits.errorBytes + MiB;
+    const reader = new FrameReader<Message>(MESSAGE, maxBytes, ([, text, bytes]) => {
       const { textBytes, ...outcome } = OUTCOME.parse(JSON.parse(text));
       if (!this.#death) this.#waiting?.resolve({ ...outcome, packed: bytes ? { bytes, textBytes } : undefined });
     });

@@ -4,7 +4,7 @@ import { KiB, limitExceeded } from "../../../src/limits.ts";
 import { programJail, requireUnjailed } from "../../authority/guard.ts";
 import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { grantedFolders, PATH } from "../files/locate.ts";
-import { type ServiceGroup, service } from "../service.ts";
+import { listOf, type ServiceGroup, service, tableOf } from "../service.ts";
 import { Shares } from "../stores/shares.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { Streams } from "../streams.ts";
@@ -12,16 +12,23 @@ import { Program } from "./program.ts";
 
 /** Arguments and variables together. Linux takes no one string that is longer. */
 const COMMAND_BYTES = 127 * KiB;
+/** More than this many cannot fit. */
+const MAX_WORDS = Math.floor(COMMAND_BYTES / 3);
 
 const word = z.string().refine((text) => !text.includes("\0"), "cannot hold a NUL character");
 const ID = z.object({ id: z.int() });
 const RUN = z.object({
   id: z.int(),
   program: word.min(1).max(4096),
-  args: z.array(word),
+  args: listOf(word, MAX_WORDS),
   options: z.strictObject({
     cwd: PATH.default("."),
-    env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), word).default({}),
+    env: tableOf(word, MAX_WORDS)
+      .refine(
+        (env) => Object.keys(env).every((name) => /^[A-Za-z_]\w*$/.test(name)),
+        "has a key that is no variable's name",
+      )
+      .default({}),
     stdoutFile: PATH.optional(),
     stderrFile: PATH.optional(),
     timeoutMs: z.int32().positive().optional(),
@@ -88,7 +95,8 @@ export function create({ limits, walls }: ServiceEnvironment): ServiceGroup {
         await program?.ended.catch(() => {});
         if (!program || programs.get(id) !== program) return { value: [] };
         programs.delete(id);
-        const offer = (chunks: Buffer[]) => (chunks.length ? call.state(Streams).offer([Buffer.concat(chunks)]) : null);
+        const offer = (chunks: Buffer[]) =>
+          chunks.length ? call.state(Streams).offerBytes(Buffer.concat(chunks)) : null;
         return { value: program.output.chunks.map(offer) };
       }),
       service("exec.workspace", z.unknown(), async ({ call }) => {

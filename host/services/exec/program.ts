@@ -82,6 +82,7 @@ export class Program {
       await this.output.close();
       await Promise.allSettled(this.#files.map((file) => file.close()));
       await erase(folder).finally(free);
+      quota.noteRemoval();
     }
     signal.throwIfAborted();
     await quota.check();

@@ -9,6 +9,8 @@ export class Draft {
   readonly file: FileHandle;
   readonly #parent: Folder;
   readonly #name: string;
+  readonly #replaces: boolean;
+  #isCommitted = false;
 
   static begin(place: Place, { executable = false } = {}): Promise<Draft> {
     return place.explained(async () => {
@@ -20,7 +22,7 @@ export class Draft {
         const mode = (old ? old.mode & 0o777 : 0o666) | (executable ? 0o100 : 0);
         const draft = `.glovebox-${randomUUID()}`;
         const file = await place.bounds.quota.spend(ONE_FILE, () => open(parent.at(draft), "ax", mode));
-        return new Draft(place, parent, draft, file);
+        return new Draft(place, parent, draft, file, old !== undefined);
       } catch (error) {
         await parent.close();
         throw error;
@@ -28,7 +30,8 @@ export class Draft {
     });
   }
 
-  private constructor(place: Place, parent: Folder, name: string, file: FileHandle) {
+  private constructor(place: Place, parent: Folder, name: string, file: FileHandle, replaces: boolean) {
+    this.#replaces = replaces;
     this.place = place;
     this.file = file;
     this.#parent = parent;
@@ -45,6 +48,7 @@ export class Draft {
       // Or a crash could leave an empty file where the old one was.
       await this.file.datasync();
       await rename(this.#parent.at(this.#name), this.#parent.at(this.place.name));
+      this.#isCommitted = true;
     });
   }
 
@@ -53,6 +57,7 @@ export class Draft {
     return this.#parent.use(async (parent) => {
       await this.file.close();
       await ifThere(unlink(parent.at(this.#name)));
+      if (!this.#isCommitted || this.#replaces) this.place.bounds.quota.noteRemoval();
     });
   }
 }
@@ -66,6 +71,7 @@ export function remove(place: Place, recursive: boolean): Promise<void> {
       const stats = await ifThere(lstat(parent.at(name)));
       if (!stats) return;
       place.requireOpen(stats);
+      place.bounds.quota.noteRemoval();
       if (!stats.isDirectory()) await ifThere(unlink(parent.at(name)));
       else if (recursive) await removeTree(parent, name, (inner) => place.requireOpen(inner));
       else await rmdir(parent.at(name));

@@ -8,7 +8,7 @@ import type { Permit } from "../../authority/permissions.ts";
 import { requireBudget, TokenReservations } from "../../budget/tokens.ts";
 import type { ServiceEnvironment } from "../context.ts";
 import { SecretRedactor } from "../redactor.ts";
-import { type Request, type ServiceGroup, service } from "../service.ts";
+import { listOf, type Request, type ServiceGroup, service } from "../service.ts";
 import { refusalFor, retryAfterMs } from "./failure.ts";
 import type { Completion, Model, Provider, Question } from "./model.ts";
 
@@ -17,11 +17,15 @@ const PROVIDERS: Record<LlmOptions["provider"], { keyName: string; load(): Promi
   anthropic: { keyName: "ANTHROPIC_API_KEY", load: () => import("./anthropic.ts") },
 };
 
+const MAX_MESSAGES = 100_000;
+const MESSAGE = z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() });
+const hasSome = (list: unknown[]) => list.length > 0;
+
 const REQUEST = z.strictObject({
-  messages: z.array(z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() })).min(1),
+  messages: listOf(MESSAGE, MAX_MESSAGES).refine(hasSome, "is empty"),
   maxTokens: z.int().positive().optional(),
   temperature: z.number().min(0).max(2).optional(),
-  stop: z.array(z.string().min(1).max(256)).min(1).max(4).optional(),
+  stop: listOf(z.string().min(1).max(256), 4).refine(hasSome, "is empty").optional(),
 });
 
 type Asking = Request<z.infer<typeof REQUEST>, Permit<"llm_call">>;

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
 import { KiB } from "../../../src/limits.ts";
 import { MAX_REDIRECTS, type RequestHead } from "../../../src/protocol/network.ts";
-import { parse } from "../service.ts";
+import { listOf, parse } from "../service.ts";
 
 const MAX_HEAD_BYTES = 128 * KiB;
 
@@ -15,9 +15,9 @@ const HEAD = z.object({
   method: z
     .string()
     .regex(/^(?!(CONNECT|TRACE|TRACK)$)[\w!#$%&'*+.^`|~-]{1,64}$/i, "is not a method that fetch allows"),
-  headers: z.array(z.tuple([z.string(), z.string()])),
+  headers: listOf(z.tuple([z.string(), z.string()]), MAX_HEAD_BYTES / 4),
   hasBody: z.boolean(),
-  via: z.array(z.string()).max(MAX_REDIRECTS),
+  via: listOf(z.string(), MAX_REDIRECTS),
   isShared: z.boolean(),
 });
 

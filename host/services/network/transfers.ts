@@ -5,6 +5,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../src/limits.ts";
 import { findRoute } from "../../authority/network.ts";
 import type { Permit } from "../../authority/permissions.ts";
+import { HeldMemory } from "../../budget/held.ts";
 import type { CallContext } from "../context.ts";
 import type { Outgoing } from "./request.ts";
 import { SharedTransfers } from "./shared.ts";
@@ -41,6 +42,8 @@ export class Transfers implements Opener {
     const route = await findRoute(permit, this.#call.plugin.authority, request.url);
     this.#call.signal.throwIfAborted();
     this.spend(request.headBytes);
+    const heldBytes = request.via.reduce((sum, { href }) => sum + href.length, request.headBytes);
+    this.#call.state(HeldMemory).take(heldBytes);
     this.#users++;
     return this.#shared.add(new Transfer(request, route, this), this.#call, request.isShared);
   }

@@ -3,6 +3,7 @@
 //   that erasing a user's or a run's is removing one folder.
 // - Databases: databases/STORE_KEY/TENANT.{sql,vectors}. The plugin comes first, so that its database process can be
 //   given one folder that holds nothing else. That process may write there, so no path in it is ever followed.
+
 import { createHash } from "node:crypto";
 import { lstat, readdir, realpath, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -36,6 +37,16 @@ export function jobFolder(dataDir: string, scope: Scope, key: string): string {
 
 export function workspaceFolder(dataDir: string, storeKey: string, scope: Scope): string {
   return join(tenantFolder(dataDir, scope), nameOf(storeKey), "workspaces", nameOf(scope.key));
+}
+
+/** The key under which `store.usage` knows a workspace. */
+export function workspaceKey(folder: string): string {
+  return `${basename(dirname(dirname(folder)))}/${basename(folder)}`;
+}
+
+/** The groups under which `store.usage` knows a plugin's workspaces and databases. */
+export function usageGroups(storeKey: string): string[] {
+  return [nameOf(storeKey), basename(databaseFolder("", storeKey))];
 }
 
 export function databaseFolder(dataDir: string, storeKey: string): string {
@@ -82,19 +93,23 @@ export async function eraseStores(dataDir: string, whose: Whose): Promise<number
 }
 
 /** Erases the workspaces that were last used before that time. A run's own end with the run. */
-export async function pruneWorkspaces(dataDir: string, before: number): Promise<number> {
+export async function pruneWorkspaces(dataDir: string, before: number): Promise<{ bytes: number; keys: string[] }> {
+  const erased: string[] = [];
   const usersIn = async (folder: string) => (await inside(folder)).filter((each) => !basename(each).startsWith(RUN));
   let bytes = 0;
   const pruneInside = async (parent: string) => {
     for (const folder of await inside(parent)) {
       const stats = await ifThere(stat(folder));
-      if (stats && stats.mtimeMs < before) bytes += await erase(folder);
+      if (!stats || stats.mtimeMs >= before) continue;
+      bytes += await erase(folder);
+      erased.push(folder);
     }
   };
   for (const user of await usersIn(join(dataDir, "stores"))) {
-    for (const store of await inside(user)) await pruneInside(join(store, "workspaces"));
+    for (const plugin of await inside(user)) await pruneInside(join(plugin, "workspaces"));
   }
+  const keys = erased.map(workspaceKey);
   // What a plain call's job leaves when its kernel is killed.
   for (const user of await usersIn(jobsFolder(dataDir))) await pruneInside(user);
-  return bytes;
+  return { bytes, keys };
 }

@@ -1,4 +1,5 @@
-import { type Limits, limitExceeded } from "../../../src/limits.ts";
+import { type Limits, limitExceeded, userIsFull } from "../../../src/limits.ts";
+import { ENTRY_BYTES, type FilesAccount } from "../../store/usage.ts";
 import { codeOf, Folder, MAX_DEPTH } from "./folder.ts";
 
 export interface Amount {
@@ -11,10 +12,12 @@ function add(to: Amount, { bytes, files }: Amount, sign = 1): void {
   to.files += sign * files;
 }
 
+const onDisk = ({ bytes, files }: Amount): number => bytes + files * ENTRY_BYTES;
+
 /** What a walk meets when a program moves things under it. */
 const MOVED = ["ENOENT", "ENOTDIR", "ELOOP"];
 
-/** Keeps writes within `workspaceBytes` and `workspaceFiles`. With no folders to measure, it only counts. */
+/** Keeps writes within `workspaceBytes`, `workspaceFiles` and `userBytes`. With no folders to measure, it only counts. */
 export class Quota {
   readonly #what: string;
   readonly #limits: Limits;
@@ -24,9 +27,13 @@ export class Quota {
   readonly #writing: Amount = { bytes: 0, files: 0 };
   #measuring: Promise<void> | undefined;
   #isMeasured = false;
+  /** The folders may have changed in a way that `#used` does not show. */
+  #isStale = false;
+  readonly #account: FilesAccount | undefined;
 
   /** `what` begins a refusal: "The workspace would hold". */
-  constructor(what: string, limits: Limits, folders: string[] = []) {
+  constructor(what: string, limits: Limits, folders: string[] = [], account?: FilesAccount) {
+    this.#account = account;
     this.#what = what;
     this.#limits = limits;
     this.#folders = folders;
@@ -38,8 +45,12 @@ export class Quota {
     const excess = this.#excess(cost);
     if (excess) throw excess;
     add(this.#writing, cost);
+    this.#note();
     try {
       return await write();
+    } catch (error) {
+      this.#isStale = true;
+      throw error;
     } finally {
       add(this.#writing, cost, -1);
       add(this.#used, cost);
@@ -55,13 +66,33 @@ export class Quota {
     if (excess) throw excess;
   }
 
+  /** Call it when a file goes or is replaced. */
+  noteRemoval(): void {
+    this.#isStale = true;
+  }
+
+  /** Leaves the user's account with what the folders really hold. */
+  async settle(): Promise<void> {
+    if (!this.#account || !this.#isStale) return;
+    this.#isStale = false;
+    await this.#measuring;
+    await this.#measure();
+  }
+
+  #note(): void {
+    this.#account?.note(onDisk(this.#used) + onDisk(this.#writing));
+  }
+
   #excess(cost: Amount): Error | undefined {
     const total = (key: keyof Amount) => this.#used[key] + this.#writing[key] + cost[key];
     if (total("bytes") > this.#limits.workspaceBytes) {
       return limitExceeded(`${this.#what} too much`, this.#limits, "workspaceBytes");
     }
-    if (total("files") <= this.#limits.workspaceFiles) return undefined;
-    return limitExceeded(`${this.#what} too many files, or folders too deep`, this.#limits, "workspaceFiles");
+    if (total("files") > this.#limits.workspaceFiles) {
+      return limitExceeded(`${this.#what} too many files, or folders too deep`, this.#limits, "workspaceFiles");
+    }
+    const size = onDisk({ bytes: total("bytes"), files: total("files") });
+    return this.#account && size > this.#account.allowed() ? userIsFull(this.#limits) : undefined;
   }
 
   #measure(): Promise<void> | undefined {
@@ -75,6 +106,7 @@ export class Quota {
       add(found, before, -1);
       this.#used = found;
       this.#isMeasured = true;
+      this.#note();
     })().finally(() => {
       this.#measuring = undefined;
     });

@@ -1,7 +1,8 @@
 import { mkdir, realpath, utimes } from "node:fs/promises";
 import { join } from "node:path";
+import type { Usage } from "../../store/usage.ts";
 import type { CallContext } from "../context.ts";
-import { workspaceFolder } from "./places.ts";
+import { workspaceFolder, workspaceKey } from "./places.ts";
 import { Quota } from "./quota.ts";
 
 /** Calls that use one workspace at once share its quota. */
@@ -13,6 +14,7 @@ export class Workspace {
   /** Beside the files: programs' temporary folders. They count against the quota too. */
   readonly scratch: string;
   readonly #home: string;
+  readonly #usage: Usage;
   #root: Promise<string> | undefined;
 
   constructor(call: CallContext) {
@@ -20,8 +22,11 @@ export class Workspace {
     const { store, limits } = environment;
     this.#home = call.job?.home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
+    this.#usage = store.usage;
+    // A job's folder goes with the job.
+    const account = call.job ? undefined : store.usage.files(scope, workspaceKey(this.#home));
     const shared = IN_USE.get(this.#home) ?? {
-      quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch]),
+      quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch], account),
       calls: 0,
     };
     shared.calls++;
@@ -41,8 +46,14 @@ export class Workspace {
     return this.#root;
   }
 
-  end(): void {
-    const shared = IN_USE.get(this.#home);
-    if (shared && --shared.calls === 0) IN_USE.delete(this.#home);
+  /** By now the call's programs have ended, and its unfinished files are gone. */
+  async afterEnd(): Promise<void> {
+    try {
+      await this.quota.settle();
+    } finally {
+      const shared = IN_USE.get(this.#home);
+      if (shared && --shared.calls === 0) IN_USE.delete(this.#home);
+      this.#usage.write();
+    }
   }
 }

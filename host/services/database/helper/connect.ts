@@ -1,6 +1,7 @@
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { type ErrorCode, GloveboxError, messageOf } from "../../../../src/errors.ts";
-import { type Limits, limitExceeded } from "../../../../src/limits.ts";
+import { type Limits, limitExceeded, userIsFull } from "../../../../src/limits.ts";
+import { cut } from "../../../../src/values/text.ts";
 
 const PAGE_BYTES = 4096;
 /** SQLite's primary result codes. */
@@ -42,13 +43,21 @@ export function connect(file: string, limits: Limits, allowExtension = false): D
   try {
     useLog(db, limits);
     // Temporary tables and sorts stay in memory, where they are watched, and leave nothing outside the data folder.
-    db.exec(`PRAGMA temp_store = MEMORY; PRAGMA synchronous = FULL;
-      PRAGMA max_page_count = ${Math.ceil(limits.databaseBytes / PAGE_BYTES)}`);
+    db.exec("PRAGMA temp_store = MEMORY; PRAGMA synchronous = FULL");
     return db;
   } catch (error) {
     db.close();
     throw error;
   }
+}
+
+/** A database that is larger already keeps its size, and can use its free pages again. */
+export function limitSize(db: DatabaseSyncInstance, maxBytes: number): void {
+  db.exec(`PRAGMA max_page_count = ${Math.max(1, Math.ceil(maxBytes / PAGE_BYTES))}`);
+}
+
+export function sizeOf(db: DatabaseSyncInstance): number {
+  return db.prepare("PRAGMA page_count").all()[0].page_count * PAGE_BYTES;
 }
 
 /** With a write-ahead log, a slow reader holds up no writer. SQLite does not wait for the lock that turns it on. */
@@ -64,12 +73,16 @@ function useLog(db: DatabaseSyncInstance, limits: Limits): void {
   }
 }
 
-export function explain(error: unknown, limits: Limits): { code: ErrorCode; message: string } {
-  const said = (code: ErrorCode, fix = "") => ({ code, message: `SQLite: ${messageOf(error)}.${fix}` });
+export function explain(error: unknown, limits: Limits, maxBytes: number): { code: ErrorCode; message: string } {
+  const said = (code: ErrorCode, fix = "") => ({
+    code,
+    message: `SQLite: ${cut(messageOf(error), limits.errorBytes)}.${fix}`,
+  });
   const plain = ({ code, message }: GloveboxError) => ({ code, message });
   if (error instanceof GloveboxError) return plain(error);
   switch (codeOf(error)) {
     case FULL:
+      if (maxBytes < limits.databaseBytes) return plain(userIsFull(limits));
       return plain(limitExceeded("The database or the disk is full", limits, "databaseBytes"));
     case TOOBIG:
       return plain(limitExceeded("A value or a row is too large", limits, "valueBytes"));

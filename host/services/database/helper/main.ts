@@ -45,15 +45,17 @@ const folder = process.argv[2] as string;
 const sql = new LastConnection<Sql>();
 const vectors = new LastConnection<Vectors>();
 
-function attempt(task: Exclude<Task, "close">, blobs: Uint8Array | null): Pick<Outcome, "packed" | "error"> {
-  const { work, tenant, limits } = task;
+function attempt(task: Exclude<Task, "close">, blobs: Uint8Array | null): Omit<Outcome, "hasState" | "inTransaction"> {
+  const { work, tenant, limits, maxBytes } = task;
   try {
     if ("sql" in work) {
-      return { packed: sql.to(join(folder, `${tenant}.sql`), (file) => new Sql(file, limits)).perform(work, blobs) };
+      const db = sql.to(join(folder, `${tenant}.sql`), (file) => new Sql(file, limits));
+      return { packed: db.perform(work, blobs, maxBytes), fileBytes: db.fileBytes };
     }
-    return { packed: vectors.to(join(folder, `${tenant}.vectors`), (file) => new Vectors(file, limits)).perform(work) };
+    const index = vectors.to(join(folder, `${tenant}.vectors`), (file) => new Vectors(file, limits));
+    return { packed: index.perform(work, maxBytes), fileBytes: index.fileBytes };
   } catch (error) {
-    return { error: explain(error, limits) };
+    return { error: explain(error, limits, maxBytes) };
   }
 }
 

@@ -3,7 +3,7 @@ import { GloveboxError } from "../../../../src/errors.ts";
 import type { Limits } from "../../../../src/limits.ts";
 import { readSqlValue, type SqlWriter, type WireValue } from "../../../../src/protocol/sql.ts";
 import type { Packed, Work } from "../messages.ts";
-import { connect, disconnect } from "./connect.ts";
+import { connect, disconnect, limitSize, sizeOf } from "./connect.ts";
 import { packList, rowsOf } from "./rows.ts";
 import { isOneStatement, leavesState, refusalOf } from "./rules.ts";
 
@@ -17,12 +17,14 @@ export class Sql {
   readonly #totalChanges: StatementSyncInstance;
   #refused: string | undefined;
   #hasState = false;
+  #isOwnStatement = false;
 
   constructor(file: string, limits: Limits) {
     this.#limits = limits;
     this.#db = connect(file, limits);
     this.#totalChanges = this.#db.prepare("SELECT total_changes() AS n");
     this.#db.setAuthorizer((action, first, second, db) => {
+      if (this.#isOwnStatement) return constants.SQLITE_OK;
       const refused = refusalOf(action, first, second);
       this.#refused ??= refused;
       this.#hasState ||= leavesState(action, first, second, db);
@@ -39,8 +41,14 @@ export class Sql {
     return this.#hasState || this.inTransaction || this.#totalChanges.all()[0].n > 0;
   }
 
-  perform(statement: Statement, blobs: Uint8Array | null): Packed {
+  // Inside a transaction, neither this nor the limit is touched: that would begin its snapshot early.
+  get fileBytes(): number | undefined {
+    return this.inTransaction ? undefined : sizeOf(this.#db);
+  }
+
+  perform(statement: Statement, blobs: Uint8Array | null, maxBytes: number): Packed {
     this.#refused = undefined;
+    if (!this.inTransaction) this.#limitSize(maxBytes);
     try {
       return packList(this.#rows(statement, blobs), this.#limits, rowText);
     } catch (error) {
@@ -52,6 +60,15 @@ export class Sql {
   /** Rolls back what was not committed. */
   close(): void {
     disconnect(this.#db);
+  }
+
+  #limitSize(maxBytes: number): void {
+    this.#isOwnStatement = true;
+    try {
+      limitSize(this.#db, maxBytes);
+    } finally {
+      this.#isOwnStatement = false;
+    }
   }
 
   *#rows({ kind, sql, params }: Statement, blobs: Uint8Array | null): Iterable<Row> {

@@ -3,7 +3,7 @@ import { getLoadablePath } from "sqlite-vec";
 import { GloveboxError } from "../../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../../src/limits.ts";
 import type { Packed, Work } from "../messages.ts";
-import { connect, disconnect } from "./connect.ts";
+import { connect, disconnect, limitSize, sizeOf } from "./connect.ts";
 import { packList, rowsOf } from "./rows.ts";
 
 type VectorWork = Exclude<Work, { sql: string }>;
@@ -42,9 +42,14 @@ export class Vectors {
     }
   }
 
+  get fileBytes(): number {
+    return sizeOf(this.#db);
+  }
+
   /** Does one piece of work, whole or not at all. */
-  perform(work: VectorWork): Packed {
+  perform(work: VectorWork, maxBytes: number): Packed {
     const db = this.#db;
+    limitSize(db, maxBytes);
     db.exec(work.kind === "nearest" ? "BEGIN" : "BEGIN IMMEDIATE");
     try {
       const packed = packList(perform(db, this.#limits, work), this.#limits, ({ id, score, metadata }) => {

@@ -1,0 +1,211 @@
+// What each scope and each user has stored. Triggers keep the sums, so they hold for every process and need no scan.
+import { messageOf } from "../../src/errors.ts";
+import { KiB, type Limits, userIsFull } from "../../src/limits.ts";
+import type { Scope } from "../../src/values/scope.ts";
+import type { Database } from "./database.ts";
+import type { Part } from "./part.ts";
+
+/** Beside its content and its record, an artifact has rows, index entries and an event. A file has an inode. */
+export const ENTRY_BYTES = KiB;
+const LINK_BYTES = 160;
+const EVENT_BYTES = 400;
+const WRITE_AFTER_MS = 250;
+
+/**
+ * An owner is a user, a run or the operator. An item's kind is a visibility of artifacts, a type of event with the
+ * plugin's id as its key, or `files`. Private artifacts are left out of the total, since callers can see its effect.
+ */
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS scope_usage (
+    scope TEXT PRIMARY KEY, bytes INTEGER NOT NULL, artifacts INTEGER NOT NULL, record_bytes INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS usage_items (
+    owner TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (owner, kind, key)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS usage_of_files ON usage_items (key) WHERE kind = 'files';
+  CREATE TABLE IF NOT EXISTS usage_totals (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+  CREATE TRIGGER IF NOT EXISTS total_new_item AFTER INSERT ON usage_items WHEN new.kind != 'evaluator_private' BEGIN
+    INSERT INTO usage_totals VALUES (new.owner, new.bytes) ON CONFLICT DO UPDATE SET bytes = bytes + new.bytes;
+  END;
+  CREATE TRIGGER IF NOT EXISTS total_changed_item AFTER UPDATE ON usage_items BEGIN
+    UPDATE usage_totals SET bytes = bytes + new.bytes - old.bytes
+      WHERE owner = new.owner AND new.kind != 'evaluator_private';
+    DELETE FROM usage_items WHERE owner = new.owner AND kind = new.kind AND key = new.key AND bytes = 0;
+  END;
+  CREATE TRIGGER IF NOT EXISTS total_removed_item AFTER DELETE ON usage_items WHEN old.kind != 'evaluator_private' BEGIN
+    UPDATE usage_totals SET bytes = bytes - old.bytes WHERE owner = old.owner;
+    DELETE FROM usage_totals WHERE owner = old.owner AND bytes = 0;
+  END;`;
+
+/** SQL for what a row of `artifacts` or of `events` counts, and for whom. */
+export const COUNTED = {
+  owner: (row: string) =>
+    `CASE WHEN ${row}.user_id != '' THEN 'user:' || ${row}.user_id
+      WHEN ${row}.run_id != '' THEN 'run:' || ${row}.run_id ELSE '' END`,
+  forScope: (row: string) => `${row}.size + octet_length(${row}.record -> 'metadata') - length('{}')`,
+  artifact: (row: string) =>
+    `${row}.size + octet_length(${row}.record) + ${ENTRY_BYTES}
+      + ${LINK_BYTES} * json_array_length(${row}.record, '$.parents')`,
+  event: (row: string) => `octet_length(${row}.data) + ${EVENT_BYTES}`,
+  // An evaluator could choose what it asks for by the answers.
+  isEvent: (row: string) => `${row}.type GLOB 'permission.*' AND ${row}.data ->> 'evaluation' IS NULL
+    AND ${row}.data IS NOT NULL`,
+};
+
+const { owner, forScope, artifact, event, isEvent } = COUNTED;
+
+const charge = (kind: string, key: string, bytes: string) =>
+  `INSERT INTO usage_items VALUES (${owner("new")}, ${kind}, ${key}, ${bytes})
+    ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;`;
+const refund = (kind: string, key: string, bytes: string) =>
+  `UPDATE usage_items SET bytes = bytes - (${bytes}) WHERE owner = ${owner("old")} AND kind = ${kind} AND key = ${key};`;
+
+export const ARTIFACT_TRIGGERS = `
+  CREATE TRIGGER IF NOT EXISTS charge_scope AFTER INSERT ON artifacts WHEN new.visibility = 'research' BEGIN
+    INSERT INTO scope_usage VALUES (new.scope, ${forScope("new")}, 1, octet_length(new.record)) ON CONFLICT DO UPDATE
+      SET bytes = bytes + excluded.bytes, artifacts = artifacts + 1, record_bytes = record_bytes + excluded.record_bytes;
+  END;
+  CREATE TRIGGER IF NOT EXISTS refund_scope AFTER DELETE ON artifacts WHEN old.visibility = 'research' BEGIN
+    UPDATE scope_usage SET bytes = bytes - (${forScope("old")}), artifacts = artifacts - 1,
+      record_bytes = record_bytes - octet_length(old.record) WHERE scope = old.scope;
+    DELETE FROM scope_usage WHERE scope = old.scope AND artifacts = 0;
+  END;
+  CREATE TRIGGER IF NOT EXISTS charge_artifact AFTER INSERT ON artifacts BEGIN
+    ${charge("new.visibility", "''", artifact("new"))}
+  END;
+  CREATE TRIGGER IF NOT EXISTS refund_artifact AFTER DELETE ON artifacts BEGIN
+    ${refund("old.visibility", "''", artifact("old"))}
+  END;`;
+
+const EVENT_TRIGGERS = `
+  CREATE TRIGGER IF NOT EXISTS charge_event AFTER INSERT ON events WHEN ${isEvent("new")} BEGIN
+    ${charge("new.type", "coalesce(new.plugin_id, '')", event("new"))}
+  END;
+  CREATE TRIGGER IF NOT EXISTS refund_event AFTER UPDATE OF data ON events
+  WHEN new.data IS NULL AND ${isEvent("old")} BEGIN
+    ${refund("old.type", "coalesce(old.plugin_id, '')", event("old"))}
+  END;`;
+
+export interface ScopeUsage {
+  /** Of content and metadata. */
+  bytes: number;
+  artifacts: number;
+  recordBytes: number;
+}
+
+/** One user's workspace or database, whose size only its service knows. */
+export interface FilesAccount {
+  /** The size that it may grow to. */
+  allowed(): number;
+  /** Counts at once in this process, and is written soon. */
+  note(bytes: number): void;
+}
+
+const ownerOf = ({ userId, runId }: Scope): string => (userId ? `user:${userId}` : runId ? `run:${runId}` : "");
+
+export class Usage implements Part {
+  readonly #db: Database;
+  readonly #limits: Limits;
+  /** The sizes of files, by owner and key, that wait to be written. */
+  readonly #unwritten = new Map<string, Map<string, number>>();
+  #timer: NodeJS.Timeout | undefined;
+
+  /** The table of events must be there. */
+  constructor(db: Database, limits: Limits) {
+    db.exec(SCHEMA + EVENT_TRIGGERS);
+    this.#db = db;
+    this.#limits = limits;
+  }
+
+  ofScope({ key }: Scope): ScopeUsage {
+    const sql = "SELECT bytes, artifacts, record_bytes AS recordBytes FROM scope_usage WHERE scope = ?";
+    return this.#db.get<ScopeUsage>(sql, key) ?? { bytes: 0, artifacts: 0, recordBytes: 0 };
+  }
+
+  /** The bytes of one kind of item, for the scope's user or run. */
+  ofItem(scope: Scope, kind: string, key = ""): number {
+    const sql = "SELECT bytes FROM usage_items WHERE owner = ? AND kind = ? AND key = ?";
+    return this.#db.get<{ bytes: number }>(sql, ownerOf(scope), kind, key)?.bytes ?? 0;
+  }
+
+  /** What is left of `userBytes`, which may be less than nothing. A run and the operator have no such limit. */
+  room(scope: Scope): number {
+    if (!scope.userId) return Number.POSITIVE_INFINITY;
+    const who = ownerOf(scope);
+    let used = this.#db.get<{ bytes: number }>("SELECT bytes FROM usage_totals WHERE owner = ?", who)?.bytes ?? 0;
+    for (const [key, bytes] of this.#unwritten.get(who) ?? []) used += bytes - this.ofItem(scope, "files", key);
+    return this.#limits.userBytes - used;
+  }
+
+  requireRoom(scope: Scope, bytes: number): void {
+    if (bytes > this.room(scope)) throw userIsFull(this.#limits);
+  }
+
+  /** `key` is `GROUP/NAME`. Undefined where the scope has no user. */
+  files(scope: Scope, key: string): FilesAccount | undefined {
+    if (!scope.userId) return undefined;
+    const who = ownerOf(scope);
+    const size = () => this.#unwritten.get(who)?.get(key) ?? this.ofItem(scope, "files", key);
+    return {
+      allowed: () => size() + this.room(scope),
+      note: (bytes) => {
+        if (bytes === size()) return;
+        this.#unwritten.set(who, (this.#unwritten.get(who) ?? new Map()).set(key, bytes));
+        this.#writeSoon();
+      },
+    };
+  }
+
+  /** For files that have been erased. Each of `names` is a key, or a whole group. */
+  async dropFiles(names: string[]): Promise<void> {
+    if (names.length === 0) return;
+    const dropped = new Set(names);
+    for (const sizes of this.#unwritten.values()) {
+      for (const key of sizes.keys()) if (dropped.has(key) || dropped.has(key.split("/")[0] ?? "")) sizes.delete(key);
+    }
+    // "0" is the character after "/".
+    const sql = "DELETE FROM usage_items WHERE kind = 'files' AND key >= ?1 AND key < ?1 || '0'";
+    await this.#db.write(() => {
+      for (const name of names) this.#db.run(sql, name);
+    });
+  }
+
+  /** Writes the sizes that wait, if no other process is writing. If one is, it tries again soon. */
+  write(): void {
+    if (this.#unwritten.size === 0 || !this.#db.isOpen) return;
+    try {
+      if (this.#db.tryWrite(this.#insert, true)) this.#unwritten.clear();
+    } catch {
+      // As on a full disk. The sizes still count in this process.
+    }
+    if (this.#unwritten.size > 0) this.#writeSoon();
+  }
+
+  /** Waits for the lock. */
+  async flush(): Promise<void> {
+    try {
+      if (this.#unwritten.size > 0) await this.#db.write(this.#insert);
+    } catch (error) {
+      process.emitWarning(`The sizes of users' files could not be stored: ${messageOf(error)}`, "GloveboxWarning");
+    }
+  }
+
+  forget(userId: string): void {
+    this.#unwritten.delete(`user:${userId}`);
+    this.#db.run("DELETE FROM usage_items WHERE owner = ?", `user:${userId}`);
+    this.#db.run("DELETE FROM usage_totals WHERE owner = ?", `user:${userId}`);
+  }
+
+  #writeSoon(): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.write();
+    }, WRITE_AFTER_MS).unref();
+  }
+
+  readonly #insert = (): void => {
+    const sql = "INSERT INTO usage_items VALUES (?, 'files', ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes";
+    for (const [who, sizes] of this.#unwritten) for (const [key, bytes] of sizes) this.#db.run(sql, who, key, bytes);
+  };
+}

@@ -1,0 +1,48 @@
+import { expect, test } from "vitest";
+import { Store } from "../../host/store/index.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { ADA, BO, granted } from "../permissions/storage-support.ts";
+import { exceeds } from "./support.ts";
+
+const GRAPH = {
+  graph:
+    "return ctx.artifactGraph().then((all) => all.map(({ name }) => name), (error) => ({ ...error, message: error.message }));",
+};
+
+async function stock(kernel, who, metadata) {
+  const store = await Store.open(kernel.dataDir);
+  const content = await store.content.stage("");
+  await store.write(() =>
+    store.artifacts.add(
+      metadata.map((each, n) => ({ name: `é${n}`, content, metadata: each })),
+      scopeOf(who),
+    ),
+  );
+  await store.close();
+  return metadata.map((_, n) => `é${n}`);
+}
+
+test("3,600 artifacts with 63 KB of metadata each are refused as a list, and stay readable by id", async () => {
+  const { kernel, run } = await granted([], GRAPH);
+  await stock(kernel, ADA, new Array(3600).fill({ text: "x".repeat(63_000) }));
+  expect(await run("graph")).toMatchObject(exceeds("listBytes"));
+  await expect(kernel.artifacts.list(ADA)).rejects.toMatchObject(exceeds("listBytes"));
+  const { items } = await kernel.inspect.artifacts({ limit: 1 });
+  expect((await kernel.artifacts.get(items[0].id, ADA)).metadata.text).toHaveLength(63_000);
+  expect(await run("graph", BO)).toEqual([]);
+}, 120_000);
+
+test("a list of many pages comes whole and in order, also with a record that is longer than a chunk", async () => {
+  const { kernel, run } = await granted([], GRAPH, { kernel: { limits: { listBytes: 4 << 20 } } });
+  const sizes = Array.from({ length: 1200 }, (_, n) => (n === 700 ? 600_000 : n % 50 === 0 ? 20_000 : 0));
+  const names = await stock(
+    kernel,
+    ADA,
+    sizes.map((size) => ({ text: "€".repeat(size) })),
+  );
+  expect(await run("graph")).toEqual(names);
+  expect((await kernel.artifacts.list(ADA)).map(({ name }) => name)).toEqual(names);
+
+  await stock(kernel, BO, new Array(20).fill({ dense: new Array(20_000).fill({}) }));
+  await expect(kernel.artifacts.list(BO)).rejects.toMatchObject(exceeds("listBytes"));
+});

@@ -1,0 +1,124 @@
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { stringify } from "yaml";
+import { contractFrom, manifestFrom } from "../../host/packages/parse.ts";
+import { readJson } from "../../host/services/json.ts";
+import { parseManifest } from "../../src/formats/manifest.ts";
+import { parseContract } from "../../src/formats/parse-contract.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
+import { countParts } from "../../src/values/parts.ts";
+import { scopeOf } from "../../src/values/scope.ts";
+import { ADA, granted } from "../permissions/storage-support.ts";
+import { folder } from "../support/files.ts";
+import { open, plugin, pluginFiles } from "../support/kernel.ts";
+import { exceeds, TIMES } from "./support.ts";
+
+const times = (length, make) => Array.from({ length }, (_, n) => make(n));
+const EMPTIES = "new Array(5_000_000).fill({})";
+
+test("a 15 MB result of empty objects is refused, while megabytes of rows and one long string pass", async () => {
+  const handlers = {
+    empties: `return { observations: { value: ${EMPTIES} } };`,
+    keys: 'return { observations: Object.fromEntries(times(150_000, (n) => ["k" + n, 1])) };',
+    rows: 'return { observations: { value: times(80_000, (id) => ({ id, name: "row " + id, x: id / 7, ok: true })) } };',
+    text: 'return { observations: { value: "{},".repeat(5_000_000) } };',
+    defaults: {
+      body: "return { observations: { value: new Array(400_000).fill({}) } };",
+      output_schema: {
+        value: { type: "array", items: { type: "object", properties: { a: { type: "array", default: [] } } } },
+      },
+    },
+    links: `return { artifacts: times(200, (n) => ({ name: "a" + n, content: "", parentNames: times(n, (m) => "a" + m) })) };`,
+  };
+  const kernel = await open({ plugins: [plugin("acme.large", handlers, { top: TIMES })] });
+  expect((await kernel.call("empties")).error).toMatchObject(exceeds("valueParts"));
+  expect((await kernel.call("keys")).error).toMatchObject(exceeds("valueParts"));
+  expect((await kernel.call("defaults")).error.message).toContain("once defaults are filled in");
+  expect((await kernel.call("links")).error).toMatchObject(exceeds("artifactsPerResult"));
+  expect((await kernel.call("rows")).observations.value.length).toBe(80_000);
+  expect((await kernel.call("text")).observations.value.length).toBe(15_000_000);
+});
+
+test("a request's arguments have the same limit, and a large request is not overtaken by the next", async () => {
+  const seen = [];
+  const api = { note: (args) => void seen.push(args.length) };
+  const body = `const refusal = await failure(ctx.api("note", ${EMPTIES}));
+    await Promise.all([ctx.api("note", new Array(100_000).fill({})), ctx.api("note", [1]), ctx.api("note", [1, 2])]);
+    return refusal;`;
+  const { run } = await granted(["user_data_access"], { it: body }, { api: ["note"], kernel: { api } });
+  expect(await run("it")).toMatchObject(exceeds("valueParts"));
+  expect(seen).toEqual([100_000, 1, 2]);
+});
+
+test("the application has turns while a large text is read, and one user's pile does not hold up another's", async () => {
+  const text = JSON.stringify(times(20_000, () => ({})));
+  const order = [];
+  const read = (userId) =>
+    readJson(text, { subject: "result", limits: DEFAULT_LIMITS, scope: scopeOf({ userId }) }).then(() =>
+      order.push(userId),
+    );
+  setImmediate(() => order.push("application"));
+  await Promise.all(["eve", "eve", "eve", "ada"].map(read));
+  expect(order).toEqual(["application", "eve", "ada", "eve", "eve"]);
+});
+
+test("a text's parts are at least its values and at most five for each character, whatever its strings hold", () => {
+  const count = (value) =>
+    1 + (typeof value === "object" && value ? Object.values(value).reduce((sum, each) => sum + count(each), 0) : 0);
+  const check = (value, space) => {
+    const text = JSON.stringify(value, null, space);
+    expect(countParts(text)).toBeGreaterThanOrEqual(count(value));
+    expect(countParts(text)).toBeLessThanOrEqual(5 * text.length);
+  };
+  fc.assert(fc.property(fc.jsonValue(), fc.nat(2), check), { seed: 17 });
+  // Escapes fall on both sides of a slice's end.
+  for (const start of ["", "x"]) expect(countParts(JSON.stringify([start + '\\"[{'.repeat(100_000), 1]))).toBe(7);
+});
+
+test("a long manifest or contract is parsed off the application's thread, to the same value and the same faults", async () => {
+  const capabilities = Object.fromEntries(times(200, (n) => [`c${n}`, { body: "", artifact_inputs: { table: {} } }]));
+  const manifest = pluginFiles("acme.long", capabilities)["plugin.yaml"];
+  let hadTurn = false;
+  setImmediate(() => (hadTurn = true));
+  const parsed = await manifestFrom(manifest, "plugin.yaml", DEFAULT_LIMITS);
+  expect(hadTurn).toBe(true);
+  expect(parsed).toStrictEqual(parseManifest(manifest, "plugin.yaml", DEFAULT_LIMITS));
+  expect(parsed.secrets.constructor).toBeUndefined();
+  await expect(
+    manifestFrom(`${manifest}tags: [${"a,".repeat(500_000)}]`, "plugin.yaml", DEFAULT_LIMITS),
+  ).rejects.toMatchObject({
+    code: "INVALID_MANIFEST",
+    message: expect.stringContaining("limits.documentBytes"),
+  });
+
+  const contract = stringify({ name: "long", steps: times(400, (n) => ({ id: `s${n}`, capability: "absent" })) });
+  const { source, ...apart } = await contractFrom(contract, "run.yaml", DEFAULT_LIMITS);
+  const { source: _, ...here } = parseContract(contract, "run.yaml", DEFAULT_LIMITS);
+  expect(apart).toStrictEqual(here);
+  expect(source.locate(["steps", 399])).toBe("run.yaml:801");
+});
+
+test("a run ends at the step whose result its report has no room for", async () => {
+  const path = plugin("acme.wordy", { say: 'return { observations: { text: "x".repeat(40_000) } };' });
+  const kernel = await open({ plugins: [path], limits: { runResultBytes: 100_000, stepsAtOnce: 1 } });
+  const steps = times(6, (n) => ({ id: `s${n}`, capability: "say" }));
+  const report = await kernel.run(join(folder({ "run.yaml": stringify({ name: "r", steps }) }), "run.yaml"));
+  expect(report).toMatchObject({ status: "failed", error: exceeds("runResultBytes") });
+  expect(report.steps.map(({ observations }) => observations.text?.length)).toEqual([40_000, 40_000, undefined]);
+});
+
+test("answers that a call leaves unread count for its user, until it reads them or ends", async () => {
+  const body = `const [{ id }] = await ctx.artifactGraph();
+    const artifact = await ctx.readArtifact(id);
+    for (let n = 0; n < 10; n++) await artifact.bytes();
+    let open = 0;
+    try {
+      for (;; open++) await artifact.stream().getReader().read();
+    } catch (error) {
+      return [open, error.message];
+    }`;
+  const { kernel, run } = await granted([], { hoard: body }, { kernel: { limits: { heldBytes: 8 << 20 } } });
+  await kernel.artifacts.put({ name: "a", content: new Uint8Array(2 << 20) }, ADA);
+  for (let n = 0; n < 2; n++) expect(await run("hoard")).toEqual([5, expect.stringContaining("limits.heldBytes")]);
+});
