@@ -6,7 +6,7 @@ import { PartCounter } from "../../src/values/parts.ts";
 import type { Scope } from "../../src/values/scope.ts";
 
 /** No character makes more parts than this, so a short text needs no count. */
-const MOST_PARTS_A_CHARACTER = 5;
+const MOST_PARTS_A_CHARACTER = 7;
 const SHORT_CHARACTERS = 8 * KiB;
 /** Fewer parts than this take a millisecond or two, which is not worth a wait. */
 const QUICK_PARTS = 30_000;

@@ -44,6 +44,7 @@ export class Source {
 
   /** Notes a problem. `problem` goes on from the path: "is missing. Add it." */
   report(path: Path, problem: string): void {
+    if (this.isFull) return;
     this.add(this.#find(path).line, `${cut(formatPath("", path), 200) || "The file"} ${problem}`);
   }
 

@@ -1,12 +1,12 @@
 // What a JSON text will cost to parse, found without building it. Its length says little: `{}` takes V8 a hundred
 // times as long as two letters of a string do, and thirty times the memory.
 
-/** In parts. They follow V8's times, which `bench/stalls` measures. */
-const COST = { scalar: 1, string: 2, container: 4, key: 1 };
+/** In parts. They follow V8's times, which `bench/value-stalls.mjs` measures. */
+const COST = { scalar: 1, fraction: 1, string: 2, container: 4, key: 1 };
 /** V8 enters a short string in a table, unless it is there already. */
 const SHORT_STRING = { length: 10, cost: 8 };
 /** Each key of an object whose list of keys is new: V8 makes a class for it, or a dictionary. */
-const NEW_KEY_COST = 20;
+const NEW_KEY_COST = 30;
 /** V8 shares no class between objects with more keys than this, or with a number for a key, or past so many classes. */
 const SHARED = { keys: 127, layouts: 1_000 };
 /** V8 hashes very long keys by their length alone, so past this length each character is a part. */
@@ -72,6 +72,7 @@ export class PartCounter {
     else if (code > SPACE && code !== COMMA && code !== CLOSE_ARRAY) {
       const before = at === 0 ? SPACE : this.#text.charCodeAt(at - 1);
       if (before <= SPACE || before === COMMA || before === COLON || before === OPEN_ARRAY) this.parts += COST.scalar;
+      else if (before >= ZERO && before <= NINE && (code < ZERO || code > NINE)) this.parts += COST.fraction;
     }
   }
 

@@ -63,13 +63,13 @@ test("the application has turns while a large text is read, and one user's pile 
   expect(order).toEqual(["application", "eve", "ada", "eve", "eve"]);
 });
 
-test("a text's parts are at least its values and at most five for each character, whatever its strings hold", () => {
+test("a text's parts are at least its values and at most seven for each character, whatever its strings hold", () => {
   const count = (value) =>
     1 + (typeof value === "object" && value ? Object.values(value).reduce((sum, each) => sum + count(each), 0) : 0);
   const check = (value, space) => {
     const text = JSON.stringify(value, null, space);
     expect(countParts(text)).toBeGreaterThanOrEqual(count(value));
-    expect(countParts(text)).toBeLessThanOrEqual(5 * text.length);
+    expect(countParts(text)).toBeLessThanOrEqual(7 * text.length);
   };
   fc.assert(fc.property(fc.jsonValue(), fc.nat(2), check), { seed: 17 });
   // Escapes fall on both sides of a slice's end.
