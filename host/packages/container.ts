@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { boundedJson } from "./refusal.ts";
 
 /** Glovebox's own files: a line that names the kind, a line of JSON, and then raw parts. */
 export interface Container<Header> {
@@ -26,7 +27,7 @@ export function readContainer(kind: ContainerKind, bytes: Buffer): Container<unk
   const start = markOf(kind).length;
   let offset = bytes.indexOf("\n", start) + 1;
   try {
-    const line: unknown = JSON.parse(bytes.toString("utf8", start, offset));
+    const line: unknown = JSON.parse(boundedJson(bytes.subarray(start, offset), "The header"));
     const [header, sizes] = z.tuple([z.unknown(), z.array(z.int().nonnegative())]).parse(line);
     const parts = sizes.map((size) => {
       offset += size;

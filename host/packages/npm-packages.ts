@@ -1,5 +1,6 @@
 import { dirname, join, relative, sep } from "node:path";
 import { isObject } from "../../src/values/json.ts";
+import { boundedJson } from "./refusal.ts";
 import { findWithin, isWithin, readWithin, type Tree } from "./tree.ts";
 
 /** A folder whose files may be read: the plugin's own, or that of a package which was imported by name. */
@@ -77,8 +78,9 @@ export class NpmPackages {
 }
 
 function parse(bytes: Uint8Array | undefined): PackageJson | undefined {
+  const text = bytes && boundedJson(bytes, "A package.json");
   try {
-    const value: unknown = bytes && JSON.parse(new TextDecoder().decode(bytes));
+    const value: unknown = text && JSON.parse(text);
     return isObject(value) ? value : undefined;
   } catch {
     return undefined;

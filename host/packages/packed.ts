@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { FORMATS, flatten, type Graph, importKey, type Module, type ModuleSource } from "./modules.ts";
 import { nameProblem } from "./names.ts";
-import { invalidPackage, quoted } from "./refusal.ts";
+import { boundedJson, invalidPackage, quoted } from "./refusal.ts";
 import { readWithin, type Tree } from "./tree.ts";
 
 /**
@@ -76,8 +76,9 @@ export function readPacked(tree: Tree, manifest: Manifest): PackedModules | unde
 }
 
 function parse(bytes: Uint8Array) {
+  const text = boundedJson(bytes, PACKED_CODE);
   try {
-    return shape().parse(JSON.parse(new TextDecoder().decode(bytes)));
+    return shape().parse(JSON.parse(text));
   } catch {
     throw invalidPackage(`${PACKED_CODE} is damaged. Make the package again with glovebox pack.`);
   }

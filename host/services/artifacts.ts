@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
-import { READ_AHEAD } from "../../src/protocol/payloads.ts";
-import type { ServiceEnvironment } from "./context.ts";
+import { CHUNK_BYTES, READ_AHEAD } from "../../src/protocol/payloads.ts";
+import type { Served } from "../supervisor/index.ts";
+import type { CallContext, ServiceEnvironment } from "./context.ts";
 import { type ServiceGroup, service } from "./service.ts";
 import { requireRoomInMemory, Streams } from "./streams.ts";
 import { Uploads } from "./uploads.ts";
@@ -16,9 +17,7 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
   return {
     services: [
       service("artifact.get", z.object({ id }), ({ call, args }) => ({ value: call.artifacts.get(args.id) })),
-      service("artifact.list", z.unknown(), ({ call }) => ({
-        value: call.state(Streams).offer(asLines(call.artifacts.pages())),
-      })),
+      service("artifact.list", z.unknown(), ({ call }) => list(call)),
       service("artifact.open", z.object({ id, whole: z.boolean() }), ({ call, args }) => {
         const record = call.artifacts.get(args.id);
         if (args.whole) requireRoomInMemory(call, "The artifact", record.size, "Read it with stream().");
@@ -55,6 +54,15 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
   };
 }
 
-function* asLines(texts: Iterable<string>): Generator<Uint8Array> {
-  for (const text of texts) yield Buffer.from(`${text}\n`);
+/** A list of one page is the answer itself. A longer one is a stream, with a page to a line. */
+function list(call: CallContext): Served {
+  const pages = call.artifacts.pages()[Symbol.iterator]();
+  const bytes = Buffer.from(pages.next().value ?? "[]");
+  let next = pages.next();
+  if (next.done && bytes.length <= CHUNK_BYTES) return { bytes };
+  function* lines(): Generator<Uint8Array> {
+    yield Buffer.concat([bytes, Buffer.from("\n")]);
+    for (; !next.done; next = pages.next()) yield Buffer.from(`${next.value}\n`);
+  }
+  return { value: call.state(Streams).offer(lines()) };
 }

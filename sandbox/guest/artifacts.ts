@@ -21,10 +21,12 @@ export function artifactsOf(call: GuestCall, records: Record<string, ArtifactRec
   return Object.fromEntries(Object.entries(records).map(([name, record]) => [name, artifactOf(call, record)]));
 }
 
-/** The records come a page to a line, so that neither side holds all their text. */
+/** A long list comes a page to a line, so that neither side holds all their text. */
 export async function listArtifacts(call: GuestCall): Promise<ArtifactRecord[]> {
-  const next = readerOf(call, await call.ask<Download>("artifact.list", {}));
+  const { value, bytes } = await call.request<Download>("artifact.list", {});
   const decoder = new TextDecoder();
+  if (bytes) return JSON.parse(decoder.decode(bytes));
+  const next = readerOf(call, value);
   const records: ArtifactRecord[] = [];
   let unfinished = "";
   for (let chunk = await next(); chunk; chunk = await next()) {

@@ -111,9 +111,9 @@ export class PartCounter {
   }
 }
 
-/** For a text that is known to be short. */
-export function countParts(text: string): number {
+/** Counts in one go, and stops soon after `most`. */
+export function countParts(text: string, most = Number.POSITIVE_INFINITY): number {
   const counter = new PartCounter(text);
-  while (counter.advance());
+  while (counter.advance() && counter.parts <= most);
   return counter.parts;
 }

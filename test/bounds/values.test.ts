@@ -122,3 +122,9 @@ test("answers that a call leaves unread count for its user, until it reads them 
   await kernel.artifacts.put({ name: "a", content: new Uint8Array(2 << 20) }, ADA);
   for (let n = 0; n < 2; n++) expect(await run("hoard")).toEqual([5, expect.stringContaining("limits.heldBytes")]);
 });
+
+test("a package's own JSON is refused before it is parsed, if it has too many parts", async () => {
+  const kernel = await open();
+  const files = { ...pluginFiles("acme.dense", { it: "" }), "package.json": `{"a":[${"{},".repeat(600_000)}0]}` };
+  await expect(kernel.plugins.load({ files })).rejects.toThrow("package.json has more than 2,000,000 parts");
+});

@@ -25,7 +25,7 @@ async function setUp() {
     return [...codes].join();
   };
   const status = async () => (await kernel.plugins.show("acme.flaky")).status;
-  const isFound = async (userId) => (await kernel.select("flaky", { userId })).length === 1;
+  const isFound = async (userId) => (await kernel.select("flaky", userId ? { userId } : {})).length === 1;
   return { kernel, call, status, isFound };
 }
 
