@@ -6,6 +6,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Kernel } from "../../dist/index.js";
+import { VALUE_CASES } from "./values.mjs";
 
 export const PLUGIN = {
   files: {
@@ -75,4 +76,6 @@ export const CASES = {
     writeFileSync(join(dataDir, "tmp", `${"0".repeat(32)}.lock`), "");
     return async () => (await Kernel.open({ dataDir, engine: false })).close();
   },
+
+  ...VALUE_CASES,
 };

@@ -99,6 +99,7 @@ export const VALUE_CASES = {
     undefined,
     18,
   ),
+  // It lists what `metadata` has stored.
   graph: calling("await ctx.artifactGraph();", REFUSED),
 
   "manifest-1mib": loading(`tags: [${"a,".repeat(500_000)}]`, true),

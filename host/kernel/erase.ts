@@ -34,7 +34,10 @@ export async function prune({ services, store }: Core, options: { olderThan: num
   const workspaces = await pruneWorkspaces(store.dataDir, before);
   let { bytes } = workspaces;
   // On a full disk this has to wait until the store has made room.
-  const isRefunded = await store.usage.dropFiles(workspaces.keys).then(() => true, () => false);
+  const isRefunded = await store.usage.dropFiles(workspaces.keys).then(
+    () => true,
+    () => false,
+  );
   // A crash can fall between a run's end and the erasing of its stores.
   for (const { id, endedAt = before } of everyItem((page) => store.runs.list({ ...page, limit: 50 }))) {
     if (endedAt < before) bytes += await services.eraseStores({ runId: id });

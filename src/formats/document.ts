@@ -100,7 +100,13 @@ export class Document extends Source {
     }
     // A contract may list ten thousand steps. A manifest is far shorter, and is untrusted.
     const maxTokens = Math.ceil(limits.documentBytes / (code === "INVALID_MANIFEST" ? 8 : 2));
-    const { value, place } = readYaml(text, limits, maxTokens, (line, problem) => this.add(line, problem), (line, text) => this.suspects.push({ line, text }));
+    const { value, place } = readYaml(
+      text,
+      limits,
+      maxTokens,
+      (line, problem) => this.add(line, problem),
+      (line, text) => this.suspects.push({ line, text }),
+    );
     this.throwProblems();
     this.value = value;
     this.#place = place;

@@ -1,7 +1,7 @@
 // What a JSON text will cost to parse, found without building it. Its length says little: `{}` takes V8 a hundred
 // times as long as two letters of a string do, and thirty times the memory.
 
-/** In parts. They follow V8's times, which `bench/value-stalls.mjs` measures. */
+/** In parts. They follow V8's times, which `bench/stalls.mjs` measures. */
 const COST = { scalar: 1, fraction: 1, string: 2, container: 4, key: 1 };
 /** V8 enters a short string in a table, unless it is there already. */
 const SHORT_STRING = { length: 10, cost: 8 };
