@@ -60,7 +60,8 @@ export default defineExecutor<Handle>({
       const why = isPending && job.reason !== "None" ? ` (${job.reason})` : "";
       ctx.progress(0, `Slurm job ${job.id}: ${job.state.toLowerCase()}${why}`);
       if (!isPending) return "running";
-      return NEVER_STARTS.test(job.reason) ? "done" : "pending";
+      // With several partitions, the reason may be that of one alone, while the job waits for its turn in another.
+      return job.partitions.length === 1 && NEVER_STARTS.test(job.reason) ? "done" : "pending";
     } catch (error) {
       if (!isOutOfReach(error)) throw error;
       ctx.progress(0, error.message);

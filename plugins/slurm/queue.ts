@@ -15,6 +15,8 @@ export interface QueuedJob {
   state: string;
   /** Why it is pending. */
   reason: string;
+  /** Those in which it may run. */
+  partitions: string[];
   cluster: string | undefined;
 }
 
@@ -39,12 +41,13 @@ function on(cluster: string | undefined, args: string[]): string[] {
 
 /** Nothing if Slurm does not know the job: it forgets one some minutes after its end. */
 export async function find(ctx: Context, { name, env, clusters }: Handle): Promise<QueuedJob | undefined> {
-  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i|%T|%N|%r"];
+  const args = ["--noheader", "--me", "--all", "--states=all", `--name=${name}`, "--sort=i", "--format=%i|%T|%N|%P|%r"];
   for (const cluster of clusters ?? [undefined]) {
     const listed = await slurm(ctx, env, "squeue", on(cluster, args));
-    for (const [, id, state = "", nodes, reason = ""] of listed.matchAll(/^(\d+)\|(\w+)\|(.*?)\|(.*)$/gm)) {
+    const rows = listed.matchAll(/^(\d+)\|(\w+)\|(.*?)\|(.*?)\|(.*)$/gm);
+    for (const [, id, state = "", nodes, named = "", reason = ""] of rows) {
       // Slurm lists a submission that it refused too, as a job that failed on no node.
-      if (state !== "FAILED" || nodes) return { id: Number(id), state, reason, cluster };
+      if (state !== "FAILED" || nodes) return { id: Number(id), state, reason, partitions: named.split(","), cluster };
     }
   }
   return undefined;

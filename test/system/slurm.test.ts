@@ -148,6 +148,21 @@ describe("a cluster", () => {
     expect(await cluster.stateOf(lastJob())).toBe("CANCELLED");
   });
 
+  test("a job that is too long for one of its partitions waits for the other", async () => {
+    await cluster.run("scontrol", "create", "PartitionName=short", "Nodes=node", "MaxTime=5");
+    const main = (state) => cluster.run("scontrol", "update", "PartitionName=main", `State=${state}`);
+    onTestFinished(async () => {
+      await main("UP");
+      await cluster.run("scontrol", "delete", "PartitionName=short");
+    });
+    await main("DOWN");
+    const kernel = await slurm({ plugins: [{ ...SLURM, config: { custom: { sbatch: ["--partition=main,short"] } } }] });
+    let sightings = 0;
+    const onProgress = (_, message) => message.endsWith("(PartitionTimeLimit)") && ++sightings === 2 && main("UP");
+    const { error } = await kernel.call("executor.slurm", sh("true", { timeout_seconds: 600 }), { onProgress });
+    expect([error, sightings >= 2]).toEqual([undefined, true]);
+  });
+
   test("time in which a job is suspended does not count against it", async () => {
     const kernel = await slurm();
     const call = kernel.call("executor.slurm", { job_spec: { ...GATED.job_spec, timeout_seconds: 12 } });
