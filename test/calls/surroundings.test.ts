@@ -1,7 +1,10 @@
 // What ordinary code expects to find around it.
 import { hostname } from "node:os";
+import { relative } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { javaSettings } from "../../host/services/exec/jail.ts";
 import { LOCAL, textsOf } from "../executors/support.ts";
+import { folder } from "../support/files.ts";
 import { jailTest, testIn } from "../support/jail.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
 
@@ -90,4 +93,21 @@ jailTest("Java in a job compiles a program, and finds its user, its host and its
   } }`;
   const printed = await printedBy(["java", "Main.java"], { "Main.java": source });
   expect(printed).toBe("nobody /glovebox/workspace glovebox/127.0.0.1 AES\n");
+});
+
+jailTest(
+  "a job has the certificate authorities and a working openssl, but not the host's certificates or settings",
+  async () => {
+    const script = `set -e; find /etc/ssl/certs ! -type d ! -name cacerts; wc -c </etc/ssl/openssl.cnf
+    openssl req -x509 -newkey ed25519 -nodes -keyout key -subj /CN=mine | openssl x509 -noout -subject`;
+    const printed = await printedBy(["sh", "-c", script]);
+    expect(printed).toMatch(/^\/etc\/ssl\/certs\/ca-certificates.crt\n0\nsubject=CN ?= ?mine\n$/);
+  },
+);
+
+test("of Java's folder in /etc, a job is shown the settings, and no key store, proxy or copy of one", async () => {
+  const shown = ["jvm-amd64.cfg", "logging.properties", "security/java.security"];
+  const hidden = ["net.properties", "net.properties.dpkg-old", "management/jmxremote.password", "security/server.jks"];
+  const etc = folder(Object.fromEntries([...shown, ...hidden].map((name) => [`java-17/${name}`, ""])));
+  expect((await javaSettings(etc)).map((path) => relative(`${etc}/java-17`, path)).sort()).toEqual(shown);
 });

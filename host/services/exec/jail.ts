@@ -17,11 +17,16 @@ const SYSTEM = [
   ...["/", "/usr", "/usr/local"].flatMap((prefix) => PARTS.map((part) => join(prefix, part))),
   // What packages keep in /etc and cannot work without. None is a place for a machine's own names or passwords.
   ...["alternatives", "ld.so.cache", "fonts", "os-release", "protocols", "services", "mime.types", "matplotlibrc"]
-    .concat("ssl/certs", "ssl/openssl.cnf", "R/Renviron", "R/ldpaths", "R/Makeconf")
+    // Only the bundles of authorities: the rest of ssl/certs is where a machine keeps its own certificates.
+    .concat("ssl/certs/ca-certificates.crt", "ssl/certs/java/cacerts")
+    .concat("R/Renviron", "R/ldpaths", "R/Makeconf")
     .map((name) => join("/etc", name)),
 ];
-/** Of Java's settings, these may hold passwords and the names of proxies. */
-const JAVA_PRIVATE = ["management", "net.properties"];
+/** Java's own settings, less those for proxies and remote management. Key stores and old copies lie beside them. */
+const JAVA_SETTINGS = [
+  /^(jvm-\w+\.cfg|(?!net\.)[\w-]+\.properties|jfr)$/,
+  /^security\/(java\.security|\w+\.(policy|certs)|nss\.cfg|public_suffix_list\.dat|policy)$/,
+];
 const DEVICES = ["null", "zero", "full", "random", "urandom"].map((name) => `/dev/${name}`);
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
 
@@ -95,6 +100,8 @@ async function mountsFor({ workspace, temporary, granted, closed }: View): Promi
   const mounts: Mount[] = [
     ...identityFiles(WORKSPACE_INSIDE),
     { linkTo: "/usr/share/zoneinfo/UTC", to: "/etc/localtime" },
+    // `openssl req` needs the file. The host's may hold its owner's name, or the password of a key.
+    { linkTo: "/dev/null", to: "/etc/ssl/openssl.cnf" },
     { from: temporary, to: "/tmp", mode: "writable" },
     { from: temporary, to: "/dev/shm", mode: "writable" },
     { linkTo: "/proc/self/fd", to: "/dev/fd" },
@@ -126,13 +133,14 @@ async function mountsFor({ workspace, temporary, granted, closed }: View): Promi
 }
 
 /** Debian's Java has links to these in its own folder. */
-async function javaSettings(): Promise<string[]> {
-  const homes = (await readdir("/etc", { withFileTypes: true })).filter(
-    (entry) => entry.isDirectory() && entry.name.startsWith("java-"),
-  );
-  const lists = homes.map(async ({ name: home }) => {
-    const names = await readdir(join("/etc", home)).catch(() => []);
-    return names.filter((name) => !JAVA_PRIVATE.includes(name)).map((name) => join("/etc", home, name));
+export async function javaSettings(etc = "/etc"): Promise<string[]> {
+  const namesIn = (folder: string) => readdir(folder).catch((): string[] => []);
+  const homes = (await namesIn(etc)).filter((name) => name.startsWith("java-")).map((name) => join(etc, name));
+  const lists = homes.map(async (home) => {
+    const security = (await namesIn(join(home, "security"))).map((name) => `security/${name}`);
+    return [...(await namesIn(home)), ...security]
+      .filter((name) => JAVA_SETTINGS.some((pattern) => pattern.test(name)))
+      .map((name) => join(home, name));
   });
   return (await Promise.all(lists)).flat();
 }
