@@ -36,7 +36,8 @@ export function readArguments(capability: Capability, args: unknown, limits: Lim
   let given = Object.fromEntries(inputs);
   // The call refuses what is not plain JSON.
   if (!findJsonFault(given, limits.valueDepth)) {
-    refuseRounded(given, schema);
+    // Text still had its digits, so there was no need to guess.
+    if (typeof args !== "string") refuseRounded(given, schema);
     given = withoutOptionalNulls(given, schema) as typeof given;
   }
   return { inputs: given, artifacts: Object.fromEntries(artifacts) };

@@ -5,6 +5,7 @@ import type { AnthropicTool, OpenAiTool, PermissionType, PluginMetadata } from "
 import { type ObjectSchema, toObjectSchema } from "../../src/metadata/schema-property.ts";
 import { cut } from "../../src/values/text.ts";
 import { metadataOf } from "./metadata.ts";
+import { RESERVED_KEY } from "./names.ts";
 
 export const TOOL_FORMATS = ["openai", "openai-responses", "anthropic", "mcp"] as const;
 export type ToolFormat = (typeof TOOL_FORMATS)[number];
@@ -80,12 +81,13 @@ const REACHES_OUT: readonly PermissionType[] = ["network_access", "system_call",
 
 function toMcp(metadata: PluginMetadata, { type, permissions }: Manifest, capability: Capability): McpTool {
   const { name, description, input_schema: inputSchema } = metadata.toAnthropicTool();
+  const outputs = metadata.outputSchema.filter((property) => property.name !== RESERVED_KEY);
   return {
     name,
     title: capability.id,
     description,
     inputSchema,
-    ...(metadata.outputSchema.length > 0 && { outputSchema: toObjectSchema(metadata.outputSchema) }),
+    ...(metadata.outputSchema.length > 0 && { outputSchema: toObjectSchema(outputs) }),
     // Clients skip their prompts on these hints, so they follow what the kernel enforces and not what a plugin claims.
     annotations: {
       readOnlyHint: type !== "action" && type !== "evaluator" && permissions.every((each) => each === "file_read"),

@@ -30,3 +30,6 @@ function hashed(name: string): string {
   const hash = createHash("sha256").update(name, "utf16le").digest("hex").slice(0, HASH_LENGTH);
   return name.replace(/[^\w-]/g, "_").slice(0, MAX_LENGTH - HASH_MARK.length - HASH_LENGTH) + HASH_MARK + hash;
 }
+
+/** In MCP's structured result, only the kernel writes under this key. */
+export const RESERVED_KEY = "_glovebox";

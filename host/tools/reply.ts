@@ -4,7 +4,7 @@ import type { CallResult } from "../../src/values/result.ts";
 import { checkToolFormat, type ToolFormat } from "./describe.ts";
 import type { ImageType } from "./image-formats.ts";
 import { type Image, imagesOf } from "./images.ts";
-import { ARTIFACT_URI } from "./names.ts";
+import { ARTIFACT_URI, RESERVED_KEY } from "./names.ts";
 
 type Text<Type extends string = "text"> = { type: Type; text: string };
 
@@ -98,7 +98,8 @@ function structured(result: CallResult): Pick<McpReply, "structuredContent"> {
   const { success, observations } = result;
   if (!success || (isEmpty(observations) && !promised.has(observations))) return {};
   const rest = metricsAndArtifacts(result);
-  return { structuredContent: isEmpty(rest) ? observations : { ...observations, _glovebox: rest } };
+  const { [RESERVED_KEY]: _plugins, ...own } = observations;
+  return { structuredContent: isEmpty(rest) ? own : { ...own, [RESERVED_KEY]: rest } };
 }
 
 /**

@@ -24,10 +24,17 @@ export function refuseRounding(text: string, source: string): void {
   let isInString = false;
   for (const [token] of text.matchAll(/\\.|"|\d[\d.eE+-]*/g)) {
     if (token === '"') isInString = !isInString;
-    if (isInString || token.length < 16 || /\D/.test(token) || String(Number(token)) === token) continue;
+    if (isInString || !/^\d{16,}(\.0*)?$/.test(token) || keepsDigits(token)) continue;
     const problem = `${source} has the integer ${cut(token, 80)}, which JavaScript cannot hold exactly`;
     throw new GloveboxError("INVALID_INPUT", `${problem}. ${FIX}`);
   }
+}
+
+/** Whether JavaScript writes the number back with the same digits, though perhaps with an exponent. */
+function keepsDigits(integer: string): boolean {
+  const digitsOf = (text: string) => text.replace(/\.|e.*/g, "").replace(/^0+/, "");
+  const [given, kept] = [digitsOf(integer), digitsOf(Number(integer).toExponential())];
+  return given === kept.padEnd(given.length, "0");
 }
 
 /**

@@ -83,6 +83,20 @@ test.each(["1.x", "2.x"])("the %s client finds metrics and artifact ids in a val
   expect(structuredContent).toMatchObject({ rows: 3, _glovebox: { metrics: { loss: 0.5 }, artifacts: [{ id }] } });
 });
 
+test("a plugin's own _glovebox neither breaks its output schema nor passes for the kernel's", async () => {
+  const tools = {
+    declared: {
+      ...{ output_schema: { _glovebox: "string" }, metrics: ["loss"] },
+      body: "return { observations: { _glovebox: 'mine' }, metrics: { loss: 0.5 } };",
+    },
+    forged: "return { observations: { rows: 3, _glovebox: { metrics: { accuracy: 1 } } } };",
+  };
+  const { client, call } = await connect(["--plugin", plugin("acme.own", tools)]);
+  await client.listTools();
+  expect((await call("declared")).structuredContent).toEqual({ _glovebox: { metrics: { loss: 0.5 } } });
+  expect((await call("forged")).structuredContent).toEqual({ rows: 3 });
+});
+
 test("a tool that loops or exhausts memory gives a tool error, and the next call works", async () => {
   const loop = plugin("acme.loop", { loop: "for (;;);", ping: "" }, { limits: { timeout_ms: 2000 } });
   const { call } = await connect(["--plugin", loop, "--plugin", toolbox({ limits: { memory_mb: 32 } })]);

@@ -194,6 +194,18 @@ test("an integer that JavaScript would round is refused, as text, already parsed
   expect(typed).toMatchObject({ status: 2, stderr: expect.stringContaining(`--input has the integer ${ID}`) });
 });
 
+test("a large quantity in JSON text is taken as it was written, with an exponent or in full", async () => {
+  const kernel = await open({ plugins: [plugin("acme.echo", { echo: ECHO })] });
+  const sizes = ["1.2345678901234568e+18", "602214076000000000000000", "-1000000000000000000000.0", "9007199254740994"];
+  for (const size of sizes) {
+    const { observations, error } = await kernel.callTool("echo", `{"size":${size}}`);
+    expect([error, observations.inputs]).toEqual([undefined, { size: Number(size) }]);
+  }
+  for (const id of ["2574604874062343519.0", "602214076000000000000001", "9999999999999999999", "9".repeat(400)]) {
+    expect((await kernel.callTool("echo", `{"id":${id}}`)).error.message).toContain("cannot hold exactly");
+  }
+});
+
 test("a model's null for an optional argument means absent, at any depth, and stays where the schema admits it", async () => {
   const kernel = await open({ plugins: [plugin("acme.echo", { echo: ECHO })] });
   const args = { id: null, size: null, file: null, free: { a: null }, rows: [{ key: "k", note: null }] };
