@@ -94,6 +94,8 @@ class Usage {
   resident = 0;
   /** What busy processes hold or have set aside: in all, and for each kind by user and by plugin. */
   busy = 0;
+  /** The part of that which is only set aside. */
+  reserved = 0;
   readonly users = { plugin: new Tally(), helper: new Tally() };
   readonly plugins = { plugin: new Tally(), helper: new Tally() };
 
@@ -105,6 +107,7 @@ class Usage {
     if (lease.occupant?.watch.growthBytes() === undefined) this.starting++;
     const bytes = Math.max(size, lease.reservedBytes);
     this.busy += bytes;
+    this.reserved += bytes - size;
     this.plugins[kind].add(plugin, bytes);
     if (user !== undefined) this.users[kind].add(user, bytes);
   }
@@ -127,13 +130,15 @@ export class MemoryBudget {
 
   /** As of the last `review`. */
   obstacleTo({ kind, user, plugin, limitBytes, needBytes }: Claim): Obstacle | undefined {
-    const { starting, resident, busy, users, plugins } = this.#usage;
+    const { starting, resident, busy, reserved, users, plugins } = this.#usage;
     const total = this.#total.bytes;
     if (users[kind].of(user) >= total * USER_SHARE) return "user";
-    if (plugins[kind].of(plugin) >= total * PLUGIN_SHARE) return "plugin";
+    const overShare = plugins[kind].of(plugin) - total * PLUGIN_SHARE;
+    if (overShare >= reserved) return "plugin";
     const wanted = Math.min(limitBytes, Math.max(total * KINDS[kind].free, needBytes ?? 0), total * PLUGIN_SHARE);
-    if (busy + wanted > total || (resident > 0 && resident + PROCESS_BYTES > total)) return "full";
-    return starting >= STARTS_AT_ONCE ? "starts" : undefined;
+    if (busy - reserved + wanted > total || (resident > 0 && resident + PROCESS_BYTES > total)) return "full";
+    // What is only set aside comes free by itself, so no process needs to go for it.
+    return overShare >= 0 || busy + wanted > total || starting >= STARTS_AT_ONCE ? "starts" : undefined;
   }
 
   /** For a claim that has no obstacle. */

@@ -157,7 +157,7 @@ export class Supervisor implements PoolHost {
   /** A stream of calls can keep every process of a plugin busy. The oldest finishes those that it has, and goes. */
   #rotate({ processes }: Pool): void {
     if (processes.some((process) => process.ending || process.draining)) return;
-    const oldest = processes.find((process) => !process.starting && !process.stall);
+    const oldest = processes.find((process) => !process.idle && !process.stall);
     if (oldest) oldest.draining = true;
   }
 
@@ -168,7 +168,7 @@ export class Supervisor implements PoolHost {
       (pool) => pool.processes.length > 1 || pool.program.priority <= starved.program.priority,
     );
     candidates.sort((a, b) => b.processes.length - a.processes.length || a.program.priority - b.program.priority);
-    const process = candidates[0]?.processes.findLast((each) => each.inFlight.lastSent > 0);
+    const process = candidates[0]?.processes.findLast((each) => !each.idle);
     if (process) process.draining = true;
   }
 

@@ -145,14 +145,14 @@ export class Instance implements Runner {
     this.buffers.collected();
   }
 
-  /** Runs `stop()`, within its deadline, and frees the isolate. */
-  stop(): Promise<void> {
+  /** Runs `stop()`, within its deadline, and frees the isolate unless the process is about to exit. */
+  stop(isExiting: boolean): Promise<void> {
     return new Promise((resolve) => {
       const stopped = () => {
         clearTimeout(deadline);
         this.#onStopped = undefined;
         this.#timers.clearAll();
-        this.#dispose();
+        if (!isExiting || this.calls.has(NO_CALL)) this.#dispose();
         resolve();
       };
       const deadline = setTimeout(stopped, this.#shared.setup.limits.stopTimeoutMs);

@@ -88,7 +88,7 @@ class Isolates implements Runtime {
   }
 
   async stop(): Promise<void> {
-    for (const instance of this.#byScope.values()) this.#drop(instance);
+    for (const instance of this.#byScope.values()) this.#drop(instance, true);
     await Promise.all(this.#stopping);
   }
 
@@ -123,13 +123,13 @@ class Isolates implements Runtime {
     if (instance.retiring && instance.calls.size === 0) this.#drop(instance);
   }
 
-  #drop(instance: Instance): void {
+  #drop(instance: Instance, isExiting = false): void {
     if (this.#heavy === instance) this.#heavy = undefined;
     if (this.#byScope.get(instance.scope) === instance) {
       this.#byScope.delete(instance.scope);
       this.#shared.reporter.dropped(instance.scope);
     }
-    const stopping = instance.stop().then(() => {
+    const stopping = instance.stop(isExiting).then(() => {
       this.#stopping.delete(stopping);
     });
     this.#stopping.add(stopping);

@@ -2,8 +2,8 @@ import { KiB, type Limits, MiB } from "../limits.ts";
 
 const INSTANCE_BYTES = 3 * MiB;
 const RUNTIME_BYTES = 8 * MiB;
-/** Each isolate takes some 20 memory mappings, and Linux gives a process 65,530. */
-const MAPPABLE_INSTANCES = 2_000;
+/** Each isolate takes about a dozen memory mappings, and Linux gives a process 65,530. */
+const MAPPABLE_INSTANCES = 4_000;
 
 /** A stream of calls grows the runtime's own young generation and compiled code, which are not the plugin's doing. */
 export function streamBytes(calls: number): number {
