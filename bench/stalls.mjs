@@ -31,7 +31,7 @@ const kernel = await Kernel.open({ dataDir });
 const plugin = await kernel.plugins.load(PLUGIN);
 await plugin.call("store", {}, { userId: "bystander" });
 
-console.log(row("case", "longest stall", "with a core", "took", "slowest write"));
+console.log(row("case", "longest stall", "with a core", "on the CPU", "took", "slowest write"));
 for (const [name, prepare] of Object.entries(CASES)) {
   if (positionals.length > 0 && !positionals.includes(name)) continue;
   const run = await prepare({ kernel, plugin, dataDir, scratch, ...filled });
@@ -41,22 +41,25 @@ for (const [name, prepare] of Object.entries(CASES)) {
   await run();
   const took = performance.now() - startedAt;
   const slowest = await stopWriting();
-  const { stall, own } = stopWatching();
+  const { stall, own, cpu } = stopWatching();
   if (stall >= BOUND_MS) process.exitCode = 1;
-  console.log(row(name, `${stall.toFixed(0)} ms`, `${own.toFixed(0)} ms`, seconds(took), seconds(slowest)));
+  console.log(row(name, ...[stall, own, cpu].map((ms) => `${ms.toFixed(0)} ms`), seconds(took), seconds(slowest)));
 }
 await plugin.unload();
 await kernel.close();
 
-/** `own` leaves out the time that the thread was ready to run and had no core, which is a busy machine's doing. */
+/** Of a stall, `own` leaves out waiting for a core, which is a busy machine's doing, and `cpu` also waiting for the disk. */
 function watchLoop() {
-  const queuedMs = () => Number(readFileSync("/proc/thread-self/schedstat", "latin1").split(" ")[1]) / 1e6;
-  const longest = { stall: 0, own: 0 };
-  let last = { at: performance.now(), queued: queuedMs() };
+  const sample = () => {
+    const [cpu, queued] = readFileSync("/proc/thread-self/schedstat", "latin1").split(" ");
+    const stall = performance.now();
+    return { stall, own: stall - queued / 1e6, cpu: cpu / 1e6 };
+  };
+  const longest = { stall: 0, own: 0, cpu: 0 };
+  let last = sample();
   const look = () => {
-    const now = { at: performance.now(), queued: queuedMs() };
-    longest.stall = Math.max(longest.stall, now.at - last.at);
-    longest.own = Math.max(longest.own, now.at - last.at - (now.queued - last.queued));
+    const now = sample();
+    for (const key of Object.keys(longest)) longest[key] = Math.max(longest[key], now[key] - last[key]);
     last = now;
   };
   const timer = setInterval(look, 2);
