@@ -15,6 +15,9 @@ const seen = { id, digest: z.string() };
 /** The same, where two versions were on show. */
 const seenVersion = { ...seen, version: optionalText };
 
+/** The kernel's account, as the dialog showed it. */
+const effects = names;
+
 /** Kept as it came, since a copy would lose a key called `__proto__`. The kernel checks what it holds. */
 const record = <Value>() => z.custom<Record<string, Value>>(isObject);
 
@@ -22,11 +25,13 @@ export function changes(kernel: Kernel, downloads: Downloads) {
   const { plugins, secrets, runs, inspect } = kernel;
 
   return {
-    enable: operation({ ...seenVersion, keepAuthority: flag }, ({ id, ...options }) => plugins.enable(id, options)),
-    disable: operation({ id }, ({ id }) => plugins.disable(id)),
-    discard: operation(seen, ({ id, digest }) => plugins.discard(id, { digest })),
-    rollback: operation(seen, ({ id, digest }) => plugins.rollback(id, { digest })),
-    remove: operation({ id }, ({ id }) => plugins.remove(id)),
+    enable: operation({ ...seenVersion, keepAuthority: flag, effects }, ({ id, ...options }) =>
+      plugins.enable(id, options),
+    ),
+    disable: operation({ id, effects }, ({ id, ...shown }) => plugins.disable(id, shown)),
+    discard: operation({ ...seen, effects }, ({ id, ...shown }) => plugins.discard(id, shown)),
+    rollback: operation({ ...seen, effects }, ({ id, ...shown }) => plugins.rollback(id, shown)),
+    remove: operation({ id, effects }, ({ id, ...shown }) => plugins.remove(id, shown)),
 
     grant: operation(
       { ...seenVersion, permission, targets: names, userId: optionalText },

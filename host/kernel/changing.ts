@@ -1,4 +1,5 @@
 // Reads a plugin's state from the store, and stores a step of `registry/lifecycle.ts`.
+import { isDeepStrictEqual } from "node:util";
 import { GloveboxError } from "../../src/errors.ts";
 import { effectsOf } from "../registry/effects.ts";
 import { absent, type Command, type PluginState, type Step, step, type Version } from "../registry/lifecycle.ts";
@@ -19,6 +20,11 @@ export interface PluginChange {
   digest: string;
   /** What it does to the plugin's versions, decisions and data, a sentence each. */
   effects: string[];
+}
+
+export interface EffectsOption {
+  /** The sentences of `inspect.plan()` that the operator agreed to. If it would now do anything else, nothing changes. */
+  effects?: string[];
 }
 
 const EVENTS = {
@@ -53,6 +59,14 @@ export function describeStep(taken: Step): PluginChange {
   return { id, version, digest, effects: effectsOf(taken) };
 }
 
+/** The same code can get more than was shown, if someone has granted, trusted or rolled back since. @internal */
+export function requireAgreed(planned: Step, shown: DigestOption & EffectsOption): void {
+  const { id } = requireShown(planned.subject, shown);
+  if (shown.effects === undefined || isDeepStrictEqual(shown.effects, effectsOf(planned))) return;
+  const fix = "Start again, and read what it would do now";
+  throw new GloveboxError("CONFLICT", `${id} has changed since this was shown, so nothing was done. ${fix}.`);
+}
+
 /** Call it in the transaction that read `before`. Gives the keys of the stores that are now to be erased. @internal */
 export function commit(store: Store, { command, before, after, subject, inheritance }: Step): string[] {
   const { installs, decisions, passingStores, events } = store;
@@ -69,6 +83,8 @@ export function commit(store: Store, { command, before, after, subject, inherita
   if (inheritance) {
     events.append({ type: "plugin.stores_passed", pluginId: id, data: { from: inheritance.from, to: version } });
   }
+  // Other code of this id, given by its path, may have decisions too. A discard leaves those alone.
+  if (command === "remove") decisions.clear(id);
   if (versions.length === 0) installs.remove(id);
   else installs.save(install, versions.includes(subject) ? record : undefined, EVENTS[command], { version, digest });
   return erased.map(({ ownKey }) => ownKey);
@@ -79,13 +95,13 @@ export async function change(
   core: Core,
   id: string,
   command: "disable" | "discard" | "remove",
-  shown: DigestOption = {},
+  shown: DigestOption & EffectsOption,
 ): Promise<Step> {
   const { store, registry, services } = core;
   const plugin = registry.names.plugin(id);
   const [taken, keys] = await store.write(() => {
     const taken = plan(core, id, { command });
-    requireShown(taken.subject, shown);
+    requireAgreed(taken, shown);
     return [taken, commit(store, taken)] as const;
   });
   await registry.announce();

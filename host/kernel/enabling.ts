@@ -6,12 +6,20 @@ import { unmetDependency } from "../registry/dependencies.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { type Command, hasServed, type Step, step, type Version, versionOf } from "../registry/lifecycle.ts";
 import { namesOf } from "../registry/names.ts";
-import { commit, describeStep, type PluginChange, plan, stateOf } from "./changing.ts";
+import {
+  commit,
+  describeStep,
+  type EffectsOption,
+  type PluginChange,
+  plan,
+  requireAgreed,
+  stateOf,
+} from "./changing.ts";
 import type { Core } from "./core.ts";
-import { changedSinceShown, type DigestOption, requireShown } from "./subject.ts";
+import { changedSinceShown, type DigestOption } from "./subject.ts";
 import { requireCompatible } from "./update.ts";
 
-export interface EnableOptions extends DigestOption {
+export interface EnableOptions extends DigestOption, EffectsOption {
   /** Passes on the decisions and the stored data of the version that it replaces. */
   keepAuthority?: boolean;
   /** Any installed version. Default: the one that waits, or else the one that served last. */
@@ -32,25 +40,30 @@ export async function enable(core: Core, id: string, options: EnableOptions): Pr
   const { version, keepAuthority } = options;
   const planned = plan(core, id, { command: "enable", version, keepAuthority });
   const { before, subject } = planned;
-  requireShown(subject, options);
+  requireAgreed(planned, options);
   // Like a rollback, naming a version that has served may take back what later ones offered.
   const isReturn = version !== undefined && hasServed(versionOf(before, version));
   // Checked again, since a rollback may have changed what it replaces.
   if (!isReturn) requireCompatible(before, subject);
-  return switchTo(core, planned, { command: "enable", version: subject.version, keepAuthority });
+  return switchTo(core, planned, { command: "enable", version: subject.version, keepAuthority }, options);
 }
 
 /** @internal */
-export async function rollback(core: Core, id: string, shown: DigestOption): Promise<EnabledPlugin> {
+export async function rollback(core: Core, id: string, shown: DigestOption & EffectsOption): Promise<EnabledPlugin> {
   // An earlier version was shown, so someone else has gone back to it meanwhile.
   if (shown.digest !== undefined && core.store.installs.find(id)?.history.length === 0) throw changedSinceShown(id);
   const planned = plan(core, id, { command: "rollback" });
-  requireShown(planned.subject, shown);
-  return switchTo(core, planned, { command: "rollback" });
+  requireAgreed(planned, shown);
+  return switchTo(core, planned, { command: "rollback" }, shown);
 }
 
 /** Nothing changes until the new code has started. Then all of it changes, in one transaction. */
-async function switchTo(core: Core, { before, subject }: Step, command: Command): Promise<EnabledPlugin> {
+async function switchTo(
+  core: Core,
+  { before, subject }: Step,
+  command: Command,
+  shown: EffectsOption,
+): Promise<EnabledPlugin> {
   const { store, registry } = core;
   const { id, version, digest } = subject;
   const meanwhile = () =>
@@ -64,6 +77,7 @@ async function switchTo(core: Core, { before, subject }: Step, command: Command)
     if (now.serving !== before.serving || !now.versions.some((each) => each.digest === digest)) throw meanwhile();
     const taken = step(now, command);
     if (taken.subject.digest !== digest) throw meanwhile();
+    requireAgreed(taken, shown);
     requireRoom(core, manifestOf(subject));
     commit(store, taken);
     return taken;

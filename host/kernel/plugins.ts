@@ -13,7 +13,7 @@ import type { Grantee } from "../authority/revocation.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import { packageOptions } from "../runtimes/index.ts";
-import { change, describeStep, type PluginChange } from "./changing.ts";
+import { change, describeStep, type EffectsOption, type PluginChange } from "./changing.ts";
 import type { Core } from "./core.ts";
 import {
   decide,
@@ -33,7 +33,7 @@ import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts"
 
 export type { Grantee } from "../authority/revocation.ts";
 export type { PluginRequest } from "../registry/requests.ts";
-export type { PluginChange, PluginCommand } from "./changing.ts";
+export type { EffectsOption, PluginChange, PluginCommand } from "./changing.ts";
 export type { ResourceSource, RevokeOptions, SwitchOptions } from "./deciding.ts";
 export type { EnabledPlugin, EnableOptions } from "./enabling.ts";
 export type { InstalledPlugin } from "./installing.ts";
@@ -44,8 +44,10 @@ export type { PluginUpdate } from "./update.ts";
 
 const CODE = { version: optionalText, digest: optionalText };
 const GRANTEE = { userId: optionalText, sessionId: optionalText };
-const ENABLE = optionsOf({ keepAuthority: optionalFlag, ...CODE });
-const SHOWN = optionsOf({ digest: optionalText });
+const effects = z.array(z.string()).optional();
+const ENABLE = optionsOf({ keepAuthority: optionalFlag, ...CODE, effects });
+const SHOWN = optionsOf({ digest: optionalText, effects });
+const AGREED = optionsOf({ effects });
 const LIST = optionsOf({ tag: optionalText, type: z.enum(PLUGIN_TYPES).optional() });
 const GRANT = optionsOf({ ...GRANTEE, ...CODE });
 const REVOKE = optionsOf({ ...GRANTEE, exactly: optionalFlag, targets: z.array(z.string()).optional() });
@@ -83,25 +85,26 @@ export class Plugins {
   }
 
   /** Calls in flight finish. Its decisions and data are kept. */
-  async disable(id: string, options: NoOptions = {}): Promise<PluginChange> {
-    readOptions(NO_OPTIONS, options, "plugins.disable()");
-    return describeStep(await change(this.#core, id, "disable"));
+  async disable(id: string, options: EffectsOption = {}): Promise<PluginChange> {
+    return describeStep(await change(this.#core, id, "disable", readOptions(AGREED, options, "plugins.disable()")));
   }
 
   /** Drops the version that waits for `enable`. One that has served before stays installed, with its data. */
-  async discard(id: string, options: DigestOption = {}): Promise<PluginChange> {
+  async discard(id: string, options: DigestOption & EffectsOption = {}): Promise<PluginChange> {
     return describeStep(await change(this.#core, id, "discard", readOptions(SHOWN, options, "plugins.discard()")));
   }
 
   /** Enables the version that served before, with the decisions and data that it had. Each call goes further back. */
-  async rollback(id: string, options: DigestOption = {}): Promise<EnabledPlugin> {
+  async rollback(id: string, options: DigestOption & EffectsOption = {}): Promise<EnabledPlugin> {
     return rollback(this.#core, id, readOptions(SHOWN, options, "plugins.rollback()"));
   }
 
   /** Erases every version, with its decisions and stored data. */
-  async remove(id: string, options: NoOptions = {}): Promise<{ id: string; versions: string[]; effects: string[] }> {
-    readOptions(NO_OPTIONS, options, "plugins.remove()");
-    const taken = await change(this.#core, id, "remove");
+  async remove(
+    id: string,
+    options: EffectsOption = {},
+  ): Promise<{ id: string; versions: string[]; effects: string[] }> {
+    const taken = await change(this.#core, id, "remove", readOptions(AGREED, options, "plugins.remove()"));
     return { id, versions: taken.before.versions.map(({ version }) => version), effects: describeStep(taken).effects };
   }
 

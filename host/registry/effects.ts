@@ -102,14 +102,27 @@ function ofData({ command, before, subject, inheritance }: Step): string[] {
 }
 
 /** The version that is left, and one that goes on waiting. */
-function ofOthers({ command, before: { id, serving }, after, subject }: Step): string[] {
+function ofOthers(step: Step): string[] {
+  const {
+    before: { serving },
+    after,
+    subject,
+  } = step;
   const effects: string[] = [];
   if (serving !== null && serving !== subject.version) {
-    const way = command === "enable" ? `rollback ${id}` : `enable ${id} --for-version ${serving}`;
-    effects.push(`Nothing of ${serving} is erased. To return to it, run: glovebox plugins ${way}`);
+    effects.push(`Nothing of ${serving} is erased. ${wayBackTo(versionOf(after, serving), step)}`);
   }
   if (after.pending !== null && after.serving !== null) effects.push(`${after.pending} goes on waiting.`);
   return effects;
+}
+
+/** Enabling a version anew ends what it inherited, so one that had another's data needs the flag again. */
+function wayBackTo({ id, version, storeKey, ownKey }: Version, { command, subject }: Step): string {
+  if (command === "enable") return `To return to it, run: glovebox plugins rollback ${id}`;
+  const enable = `glovebox plugins enable ${id} --for-version ${version}`;
+  if (storeKey === ownKey) return `To return to it, run: ${enable}`;
+  if (storeKey === subject.storeKey) return `To return to it, run: ${enable} --keep-authority`;
+  return `To return to it, without the decisions and data that were passed on to it, run: ${enable}`;
 }
 
 function ofDiscard({ after, subject }: Step): string[] {

@@ -136,7 +136,8 @@ export class Registry implements Catalogue {
       for (const version of [pending, enabled ? null : serving]) {
         const manifest = version && manifestOf(this.#store.installs.version(id, version));
         if (!manifest || !namesOf(manifest).includes(name)) continue;
-        const fix = `Enable it with: glovebox plugins enable ${id}`;
+        const which = pending && version !== pending ? ` --for-version ${version}` : "";
+        const fix = `Enable it with: glovebox plugins enable ${id}${which}`;
         throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${fix}`);
       }
     }

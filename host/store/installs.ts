@@ -2,7 +2,6 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Content } from "./content.ts";
 import type { Database } from "./database.ts";
-import type { Decisions } from "./decisions.ts";
 import { randomId } from "./part.ts";
 import type { Revision } from "./revision.ts";
 import type { ContentRef } from "./staging.ts";
@@ -62,14 +61,12 @@ export function newVersion(
 export class Installs {
   readonly #db: Database;
   readonly #content: Content;
-  readonly #decisions: Decisions;
   readonly #revision: Revision;
 
-  constructor(db: Database, content: Content, decisions: Decisions, revision: Revision) {
+  constructor(db: Database, content: Content, revision: Revision) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#content = content;
-    this.#decisions = decisions;
     this.#revision = revision;
   }
 
@@ -101,12 +98,11 @@ export class Installs {
     });
   }
 
-  /** Removes every version, and every decision about the id. */
+  /** Removes every version. */
   remove(id: string): void {
     this.#db.transaction(() => {
       this.#db.run("DELETE FROM installs WHERE id = ?", id);
       this.#content.release(`installs/${id}`);
-      this.#decisions.clear(id);
       this.#revision.changed({ type: "plugin.removed", pluginId: id, data: {} });
     });
   }

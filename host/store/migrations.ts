@@ -79,8 +79,8 @@ function toFormat2(db: Database, dataDir: string): void {
 }
 
 function pluginsToFormat2(db: Database): void {
-  // Format 1 did not say which decisions an update had passed on. So all count as passed on, of a version that was
-  // ever given another's stores. They hold as before, and end only if it is enabled anew in place of another version.
+  // Format 1 did not say which decisions an update had passed on. So all that a version had when it was last given
+  // another's stores count as passed on. They hold as before, and end only if it is enabled anew in another's place.
   db.exec(`
     ALTER TABLE decisions RENAME TO old_decisions;
     CREATE TABLE decisions (
@@ -93,6 +93,19 @@ function pluginsToFormat2(db: Database): void {
         WHERE id = plugin_id AND record ->> 'digest' = digest AND record -> 'formerKeys' IS NOT NULL
       ) FROM old_decisions ORDER BY rowid;
     DROP TABLE old_decisions;`);
+  const madeSince = db.all<{ id: string; type: string; data: string }>(`
+    SELECT id, type, data FROM install_versions AS v JOIN events ON plugin_id = id
+    WHERE type IN ('grant.set', 'secret.set', 'resource.set', 'trust.set', 'unjailed.set')
+      AND data ->> 'digest' = record ->> 'digest' AND seq > (
+        SELECT max(seq) FROM events
+        WHERE type = 'plugin.stores_passed' AND plugin_id = v.id AND data ->> 'to' = v.version
+      )`);
+  const markOwn = "UPDATE decisions SET inherited = 0 WHERE plugin_id = ? AND digest = ? AND kind = ? AND name = ?";
+  for (const { id, type, data } of madeSince) {
+    const { digest, name = "", permission, targets, userId, sessionId } = JSON.parse(data);
+    const key = permission ? JSON.stringify({ permission, targets, userId, sessionId }) : name;
+    db.run(markOwn, id, digest, type.replace(".set", ""), key);
+  }
 
   // After a rollback, `previous` was the newer version, which is nothing to go back to.
   db.exec(`

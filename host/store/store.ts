@@ -114,7 +114,7 @@ export class Store {
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations);
-    this.installs = new Installs(db, this.content, this.decisions, this.revision);
+    this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
     this.passingStores = new PassingStores(db, this.#presence);

@@ -113,6 +113,8 @@ class Operator {
   /** The versions that served, up to the one that serves. */
   trail = [];
   lastGood = undefined;
+  /** Installed by the last command, and so what `enable` must load. */
+  justInstalled = undefined;
   count = 0;
   seen = { versions: [], serving: null, users: [], notes: [] };
 
@@ -136,6 +138,13 @@ class Operator {
       await this.system.grant(grantee, user);
       this.known.get(grantee).own.push(user);
     }
+    const wanted = command.version ?? this.justInstalled;
+    this.justInstalled = name === "install" ? command.version : undefined;
+    const mustWork =
+      name === "install" ||
+      (name === "rollback" && this.trail.length > 1) ||
+      (name === "enable" && this.known.has(wanted) && ![UNSTARTABLE, this.trail.at(-1)].includes(wanted));
+    if (mustWork) expect(effects, `${name} is not refused`).toBeDefined();
     const before = this.seen;
     this.seen = await this.system.look();
     if (!effects) return expect(this.seen, "a refused command changes nothing").toEqual(before);
@@ -144,6 +153,7 @@ class Operator {
     this.followVersions(told);
     if (name === "enable" || name === "rollback") this.followSwitch(command, told);
     const { serving, users, notes } = this.seen;
+    if (name === "enable" && wanted) expect(serving).toBe(wanted);
     if (name === "disable") expect(serving).toBeNull();
     if (serving === null) return;
     const { own, passed, uses } = this.known.get(serving);

@@ -190,6 +190,69 @@ test("what 0.1.0 passed on to an update ends as well, when it is enabled anew wi
   expect((await read()).observations.rows).toHaveLength(2);
 });
 
+test("what the operator decided under 0.1.0 after such an update is that version's own, and stays", async () => {
+  const dataDir = unpack();
+  const db = new DatabaseSync(join(dataDir, "store.db"));
+  const id = "fixture.notes";
+  const version = "SELECT record ->> 'digest' AS digest FROM install_versions WHERE id = ? AND version = '1.1.0'";
+  const { digest } = db.prepare(version).get(id);
+  const grant = { permission: "file_write", userId: "ann" };
+  const name = JSON.stringify(grant);
+  db.prepare("INSERT INTO decisions VALUES (?, ?, 'grant', ?, ?)").run(id, digest, name, name);
+  db.exec(`CREATE TEMP TABLE made AS SELECT * FROM events WHERE type = 'grant.set' AND plugin_id = '${id}' LIMIT 1`);
+  db.prepare("UPDATE made SET seq = (SELECT max(seq) + 1 FROM events), data = ?").run(
+    JSON.stringify({ digest, ...grant }),
+  );
+  db.exec("INSERT INTO events SELECT * FROM made; UPDATE chain_head SET seq = seq + 1");
+  db.close();
+  const { plugins } = await open({ dataDir });
+  await plugins.rollback(id);
+  await plugins.enable(id, { version: "1.1.0" });
+  expect((await plugins.show(id)).grants).toEqual([grant]);
+});
+
+test("a command does what the operator agreed to, or nothing, even if the change comes while the code starts", async () => {
+  const { kernel, plugins } = await withNotes();
+  const shown = async (command) => ({ effects: (await kernel.inspect.plan(ID, command)).effects });
+  const changed = refusal("CONFLICT", /nothing was done/);
+  const removal = await shown({ command: "remove" });
+  await plugins.install(notebook("1.1.0"));
+  await expect(plugins.remove(ID, removal)).rejects.toMatchObject(changed);
+
+  const update = { ...KEEP, ...(await shown({ command: "enable", ...KEEP })) };
+  const enabling = expect(plugins.enable(ID, update)).rejects.toMatchObject(changed);
+  await plugins.unjail(ID, { version: "1.0.0" });
+  await enabling;
+  await expect(plugins.enable(ID, update)).rejects.toMatchObject(changed);
+  await plugins.unjail(ID, { off: true });
+  expect(await plugins.enable(ID, update)).toMatchObject({ version: "1.1.0", effects: update.effects });
+});
+
+test("the command that a rollback gives for returning brings back the version's grants and data", async () => {
+  const { kernel, plugins, write } = await withNotes();
+  await serve(kernel, notebook("1.1.0"), KEEP);
+  await write("newer");
+  const [, command] = (await plugins.rollback(ID)).effects.join("\n").match(/To return to it, run: glovebox (.*)/);
+  await cli([...command.split(" "), "--data-dir", kernel.dataDir]);
+  expect([(await plugins.show(ID)).version, await notesOf(kernel)]).toEqual(["1.1.0", ["first", "newer"]]);
+});
+
+test("discarding a package that claims the id of a plugin given by path leaves that plugin's decisions", async () => {
+  const kernel = await open({ plugins: [folder(notebook("1.0.0").files)] });
+  await kernel.plugins.grant(ID, "file_read");
+  await kernel.plugins.install(release("9.0.0"));
+  await kernel.plugins.discard(ID);
+  expect((await kernel.plugins.show(ID)).grants).toEqual([{ permission: "file_read" }]);
+});
+
+test("a call to a disabled version is told to enable that one, and not the update that waits", async () => {
+  const { kernel, plugins } = await withNotes();
+  await plugins.install(release("2.0.0"));
+  await plugins.disable(ID);
+  const { error } = await kernel.call("notes.list").catch((error) => ({ error }));
+  expect(error.message).toContain("enable acme.echo --for-version 1.0.0");
+});
+
 test("a plugin that 0.1.0 had rolled back offers no rollback to the newer version", async () => {
   const dataDir = unpack();
   const db = new DatabaseSync(join(dataDir, "store.db"));

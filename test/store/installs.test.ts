@@ -57,6 +57,7 @@ test("new code starts with no decision and no stores, and removal ends them all"
   write(store, () => decisions.setInherited(two, nothing));
   expect(decisions.get(two)).toEqual({ ...nothing, secrets: new Map([["token", "its own"]]) });
 
+  write(store, () => decisions.clear(id));
   write(store, () => installs.remove(id));
   expect(filesIn(store, "content")).toEqual([]);
   expect(decisions.get(one)).toEqual(nothing);

@@ -156,6 +156,20 @@ test("when an update adds a host, the dialog says that the whole grant is withhe
   expect(faults).toEqual([]);
 });
 
+test("a yes is for the sentences on show, and a waiting version's grant is revoked from its card", async () => {
+  const { kernel, page, button, install, decide } = await withNotes();
+  await install(notebook("1.1.0"));
+  await button("Update").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByText("It has no grants").waitFor();
+  await kernel.plugins.grant(ID, "file_read", undefined, { version: "1.1.0" });
+  await button("Update", dialog).click();
+  await dialog.getByText("so nothing was done").waitFor();
+  await button("Go back").click();
+  await decide("Revoke file_read from every version");
+  expect(await kernel.plugins.show(ID)).toMatchObject({ version: "1.0.0", pending: { grants: [] } });
+});
+
 test("each ZIP's card has its own refusal, before Install", async () => {
   const { kernel, page, faults, see, follow, button, choose } = await operating();
   const alerts = () => page.getByRole("alert").allInnerTexts();

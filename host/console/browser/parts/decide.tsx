@@ -1,4 +1,4 @@
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, createContext } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction } from "../hooks.ts";
 import { Form } from "./form.tsx";
@@ -15,6 +15,9 @@ interface Decision {
   children: ComponentChildren;
   act(form: FormData): Promise<unknown>;
 }
+
+/** A part of a dialog says with this that it has nothing to show yet. Until it has, there is nothing to agree to. */
+export const HoldYes = createContext((_isHeld: boolean) => {});
 
 /** A button that shows what it would do, and does it only after a second yes. */
 export function Decide(decision: Decision) {
@@ -58,6 +61,7 @@ function handOnFocus(leaving: HTMLElement): void {
 function Dialog({ verb, title, look = "primary", children, act, onClose }: Decision & { onClose(): void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
+  const [isHeld, hold] = useState(false);
   const close = () => dialog.current?.close();
   const { run, isBusy, problem } = useAction((form: FormData) => act(form).then(close));
   useLayoutEffect(() => dialog.current?.showModal(), []);
@@ -65,13 +69,13 @@ function Dialog({ verb, title, look = "primary", children, act, onClose }: Decis
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
       <Form look="stack" onSubmit={run}>
         <h2 id={id}>{title}</h2>
-        {children}
+        <HoldYes.Provider value={hold}>{children}</HoldYes.Provider>
         <Failure problem={problem} />
         <div class="row end">
           <button type="button" onClick={close}>
             Go back
           </button>
-          <button type="submit" class={look} aria-disabled={isBusy}>
+          <button type="submit" class={look} disabled={isHeld} aria-disabled={isBusy}>
             {verb}
           </button>
         </div>

@@ -9,7 +9,7 @@ import { Notice } from "../parts/states.tsx";
 export interface Asked {
   plugin: VersionAuthority;
   request: Omit<VersionAuthority["requests"][number], "kind">;
-  /** An update that waits. Taking back applies to every version, so it is offered only beside the one that serves. */
+  /** An update that waits. */
   isWaiting?: boolean;
   /** Two versions are on show, so the kernel must be told which is meant. */
   namesVersion?: boolean;
@@ -22,6 +22,11 @@ export function codeOf({ plugin: { id, version, digest }, isWaiting, namesVersio
 
 export function subjectOf({ plugin, request, isWaiting }: Asked): string {
   return isWaiting ? `${request.name} for ${plugin.version}` : request.name;
+}
+
+/** Taking back applies to every version, which beside a waiting one would not be expected. */
+export function everywhere({ request, isWaiting }: Asked): string {
+  return isWaiting ? `${request.name} from every version` : request.name;
 }
 
 export function Gains({ plugin: { id, version, digest }, request }: Asked) {
@@ -41,10 +46,14 @@ export function Switch({ decision, ...asked }: Asked & { decision: "trust" | "un
   const { id, version } = asked.plugin;
   const verb = decision === "trust" ? "Trust" : "Unjail";
   if (asked.request.isMet) {
-    if (asked.isWaiting) return null;
     const act = () => change("withdraw", { id, decision });
     return (
-      <Decide verb="Withdraw" subject={decision} title={`Withdraw this from ${id}?`} act={act}>
+      <Decide
+        verb="Withdraw"
+        subject={asked.isWaiting ? `${decision} from every version` : decision}
+        title={`Withdraw this from ${id}?`}
+        act={act}
+      >
         <p>No version of it will be able to {asked.request.text}.</p>
       </Decide>
     );
@@ -81,8 +90,13 @@ export function Secret(asked: Asked) {
           {(control) => <input {...control} name="value" type="password" autocomplete="off" required />}
         </Field>
       </Decide>
-      {isMet && !asked.isWaiting && (
-        <Decide verb="Unset" subject={name} title={`Unset ${name}?`} act={() => change("removeSecret", { id, name })}>
+      {isMet && (
+        <Decide
+          verb="Unset"
+          subject={everywhere(asked)}
+          title={`Unset ${everywhere(asked)}?`}
+          act={() => change("removeSecret", { id, name })}
+        >
           <p>It goes from every version. Requests to its hosts are refused until you set it again.</p>
         </Decide>
       )}

@@ -1,5 +1,7 @@
+import { useContext, useLayoutEffect } from "preact/hooks";
 import type { PluginCommand } from "../../../kernel/index.ts";
-import { CALM, useRead } from "../hooks.ts";
+import { useRead } from "../hooks.ts";
+import { HoldYes } from "../parts/decide.tsx";
 import { Loaded } from "../parts/states.tsx";
 
 export function Sentences({ of }: { of: string[] }) {
@@ -12,7 +14,27 @@ export function Sentences({ of }: { of: string[] }) {
   );
 }
 
-/** What a command would do, in the kernel's words. It is asked when the dialog opens, since the page may be older. */
+/**
+ * What a command would do, in the kernel's words. It is asked when the dialog opens, since the page may be older, and
+ * then not again, so that no sentence changes after it was read.
+ */
 export function Effects(asked: { id: string } & PluginCommand) {
-  return <Loaded from={useRead("plan", asked, CALM)}>{({ effects }) => <Sentences of={effects} />}</Loaded>;
+  const plan = useRead("plan", asked);
+  const hold = useContext(HoldYes);
+  useLayoutEffect(() => hold(!plan.data), [plan.data]);
+  return (
+    <Loaded from={plan}>
+      {({ effects }) => (
+        <>
+          <Sentences of={effects} />
+          <input type="hidden" name="effects" value={JSON.stringify(effects)} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+/** The sentences that the dialog showed. The kernel does that, or nothing. */
+export function agreed(form: FormData): { effects: string[] } {
+  return { effects: JSON.parse(form.get("effects") as string) };
 }

@@ -4,7 +4,7 @@ import type { Grant } from "../../../kernel/index.ts";
 import { change } from "../api.ts";
 import { Decide } from "../parts/decide.tsx";
 import { Field, typed } from "../parts/form.tsx";
-import { type Asked, codeOf, Gains, subjectOf } from "./decisions.tsx";
+import { type Asked, codeOf, everywhere, Gains, subjectOf } from "./decisions.tsx";
 import { Sentences } from "./effects.tsx";
 
 const TARGET_HINTS: Partial<Record<PermissionType, string>> = {
@@ -49,11 +49,11 @@ export function Permission(asked: Asked) {
           {(control) => <input {...control} name="user" spellcheck={false} />}
         </Field>
       </Decide>
-      {grants.length > 0 && !asked.isWaiting && (
+      {grants.length > 0 && (
         <Decide
           verb={grants.length > 1 ? "Revoke all" : "Revoke"}
-          subject={permission}
-          title={`Revoke ${permission}?`}
+          subject={everywhere(asked)}
+          title={`Revoke ${everywhere(asked)}?`}
           act={() => change("revoke", { id, permission })}
         >
           <p>
@@ -83,6 +83,9 @@ export function Grants(asked: Asked) {
                 act={() => change("revokeOne", { id, ...grant })}
               >
                 <p>This grant ends, in every version: {describeReach(grant)}.</p>
+                <p>
+                  Other versions, even one that waits, also lose their grants to the same grantee that this one lacks.
+                </p>
                 <Others title="These grants stay" grants={grants.filter((each) => each !== grant)} />
               </Decide>
             )}

@@ -5,7 +5,7 @@ import { Decide } from "../parts/decide.tsx";
 import { Card } from "../parts/layout.tsx";
 import { Failure } from "../parts/states.tsx";
 import { Requests } from "./authority.tsx";
-import { Effects } from "./effects.tsx";
+import { agreed, Effects } from "./effects.tsx";
 import { Changes } from "./review.tsx";
 
 export function WaitingUpdate({ pending }: { pending: InstalledPlugin & VersionAuthority }) {
@@ -13,14 +13,20 @@ export function WaitingUpdate({ pending }: { pending: InstalledPlugin & VersionA
   if (!update) return null;
   const actions = (
     <>
-      <Decide verb="Discard" title={`Discard ${id} ${version}?`} act={() => change("discard", { id, digest })}>
+      <Decide
+        verb="Discard"
+        title={`Discard ${id} ${version}?`}
+        act={(form) => change("discard", { id, digest, ...agreed(form) })}
+      >
         <Effects id={id} command="discard" />
       </Decide>
       <Decide
         verb="Update"
         look="primary"
         title={`Update ${id} to ${version}?`}
-        act={(form) => change("enable", { id, version, digest, keepAuthority: form.get("authority") === "keep" })}
+        act={(form) =>
+          change("enable", { id, version, digest, keepAuthority: form.get("authority") === "keep", ...agreed(form) })
+        }
       >
         <Changes update={update} />
         <Choice pending={pending} update={update} />
