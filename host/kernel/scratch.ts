@@ -1,7 +1,6 @@
 // For kernels on a temporary data folder, which must open nothing that the user's own kernel closes.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { realClosedFolders } from "../authority/closed.ts";
+import { readClosedFiles } from "../store/closed-files.ts";
 import { Store } from "../store/index.ts";
 import { defaultDataDir } from "../store/layout.ts";
 
@@ -10,22 +9,12 @@ import { defaultDataDir } from "../store/layout.ts";
  * @internal
  */
 export async function closedBy(dataDir: string): Promise<string[]> {
-  const folders = [...realClosedFolders(dataDir).keys()];
-  if (!existsSync(join(dataDir, "store.db"))) return folders;
-  return [...folders, ...(await withStore(dataDir, (store) => store.closedFiles.list()))];
+  return [...realClosedFolders(dataDir).keys(), ...(await readClosedFiles(dataDir))];
 }
 
 /** @internal */
 export async function closeAsUsual(scratchDir: string): Promise<void> {
   const closed = await closedBy(defaultDataDir());
-  await withStore(scratchDir, (store) => store.write(() => store.closedFiles.add(closed)));
-}
-
-async function withStore<T>(dataDir: string, use: (store: Store) => T | Promise<T>): Promise<T> {
-  const store = await Store.open(dataDir);
-  try {
-    return await use(store);
-  } finally {
-    await store.close();
-  }
+  const store = await Store.open(scratchDir);
+  await store.write(() => store.closedFiles.add(closed)).finally(() => store.close());
 }

@@ -1,4 +1,6 @@
-import type { Database } from "./database.ts";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Database } from "./database.ts";
 
 const SCHEMA = "CREATE TABLE IF NOT EXISTS closed_files (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID";
 
@@ -20,5 +22,17 @@ export class ClosedFiles {
     this.#db.transaction(() => {
       for (const path of paths) this.#db.run("INSERT OR IGNORE INTO closed_files VALUES (?)", path);
     });
+  }
+}
+
+/** Those of any data folder. It is not migrated, since an older Glovebox may still be using it. */
+export async function readClosedFiles(dataDir: string): Promise<string[]> {
+  const file = join(dataDir, "store.db");
+  if (!existsSync(file)) return [];
+  const db = await Database.open(file);
+  try {
+    return db.get("SELECT 1 FROM store.sqlite_schema WHERE name = 'closed_files'") ? new ClosedFiles(db).list() : [];
+  } finally {
+    db.close();
   }
 }

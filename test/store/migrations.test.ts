@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
+import { closedBy } from "../../host/kernel/scratch.ts";
 import { folder } from "../support/files.ts";
 import { open } from "../support/kernel.ts";
 import { EVALUATIONS, unpack } from "./format-1/support.ts";
@@ -76,4 +77,12 @@ test("an old evaluation holds no rows back, keeps its labels through a prune, an
     ["ada", 3],
     ["cy", 5],
   ]);
+});
+
+test("a tool on a temporary folder reads which files the user's own closes, and does not migrate it", async () => {
+  const dataDir = unpack();
+  const paths = query(dataDir, "SELECT path FROM closed_files").map(({ path }) => path);
+  expect(paths).not.toEqual([]);
+  expect(await closedBy(dataDir)).toEqual(expect.arrayContaining(paths));
+  expect(query(dataDir, "PRAGMA user_version")).toEqual([{ user_version: 1 }]);
 });
