@@ -175,7 +175,8 @@ async function soak() {
   await Promise.all(
     ["calm", "victim", "isolate", "worker", "shared", ...HOARDERS].map((id) => kernel.call(`${id}.ping`)),
   );
-  await kernel.call("shared.visit", { n: -1 });
+  // The store takes a lock at the first call of any user, and keeps it.
+  await kernel.call("shared.visit", { n: -1 }, { userId: "first" });
   const before = await atRest();
   const startedAt = performance.now();
   await Promise.all([
