@@ -1,9 +1,9 @@
 // What the store holds is not parsed again, so a runtime that this Glovebox lacks must not be taken for another.
 import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test, vi } from "vitest";
 import { serializeBundle } from "../../host/packages/bundle.ts";
 import { runtimeOf } from "../../host/runtimes/index.ts";
-import { Database } from "../../host/store/database.ts";
 import { open } from "../support/kernel.ts";
 import { failure, processesOf, subjectFolder } from "./support.ts";
 
@@ -47,8 +47,8 @@ test("an installed plugin with an unknown runtime is not served, and the listing
   await first.plugins.enable("p");
   expect(await first.call("p.ping")).toMatchObject({ success: true });
   await first.close();
-  const db = new Database(join(first.dataDir, "store.db"));
-  db.run("UPDATE install_versions SET record = json_set(record, '$.manifest.runtime', 'cobol')");
+  const db = new DatabaseSync(join(first.dataDir, "store.db"));
+  db.exec("UPDATE install_versions SET record = json_set(record, '$.manifest.runtime', 'cobol')");
   db.close();
 
   const kernel = await open({ dataDir: first.dataDir });

@@ -68,7 +68,7 @@ testBothWays("kill ends a spinning process, and may be called again", async (jai
   const pid = await confined.pid;
   expect(isRunning(pid)).toBe(true);
   confined.kill();
-  expect(await confined.exited).toEqual({ outOfMemory: false, detail: "signal SIGKILL" });
+  expect(await confined.exited).toEqual({ outOfMemory: false, evicted: false, detail: "signal SIGKILL" });
   expect(isRunning(pid)).toBe(false);
   confined.kill();
 });

@@ -29,7 +29,11 @@ describe.each(["proc", "ps"])("by %s", (route) => {
     const giveUp = Date.now() + 20_000;
     while (isRunning(pid) && Date.now() < giveUp) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
     expect(isRunning(pid)).toBe(false);
-    expect(await confined.exited).toEqual({ outOfMemory: true, detail: "signal SIGKILL, past its memory limit" });
+    expect(await confined.exited).toEqual({
+      outOfMemory: true,
+      evicted: false,
+      detail: "signal SIGKILL, past its memory limit",
+    });
     expect(confined.growthBytes()).toBeGreaterThan(64 * MiB);
   });
 
