@@ -1,6 +1,7 @@
 // What live calls keep in the application's own memory, where no plugin's memory limit sees it.
 import { type Limits, limitExceeded, MiB } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Unprivileged } from "../authority/guard.ts";
 
 /** Each call may hold this much whatever others do, so that ordinary calls never meet the limit. */
 const OWN_BYTES = 4 * MiB;
@@ -13,6 +14,12 @@ interface Totals {
 /** Each kernel has one object of limits. */
 const TOTALS = new WeakMap<Limits, Totals>();
 
+interface Holder {
+  environment: { limits: Limits };
+  scope: Scope;
+  unprivileged?: Unprivileged | undefined;
+}
+
 /** One call's parsed values, open streams and requests. */
 export class HeldMemory {
   readonly #limits: Limits;
@@ -20,11 +27,12 @@ export class HeldMemory {
   readonly #totals: Totals;
   #bytes = 0;
 
-  constructor({ environment: { limits }, scope }: { environment: { limits: Limits }; scope: Scope }) {
+  constructor({ environment: { limits }, scope, unprivileged }: Holder) {
     this.#limits = limits;
     this.#user = scope.fairnessKey;
-    this.#totals = TOTALS.get(limits) ?? { all: 0, byUser: new Map() };
-    TOTALS.set(limits, this.#totals);
+    if (!TOTALS.has(limits)) TOTALS.set(limits, noTotals());
+    // Shared totals would tell others the sizes of an evaluation's private data, and let them make it fail.
+    this.#totals = (unprivileged !== "evaluation" && TOTALS.get(limits)) || noTotals();
   }
 
   /** Throws if there is no room. Gives the function that frees the bytes, as the call's end does too. */
@@ -58,4 +66,5 @@ export class HeldMemory {
   }
 }
 
+const noTotals = (): Totals => ({ all: 0, byUser: new Map() });
 const shared = (bytes: number): number => Math.max(0, bytes - OWN_BYTES);

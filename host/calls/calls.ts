@@ -55,12 +55,11 @@ export class Calls {
       scope = readScope(options);
       route = catalogue.resolve(name, startedAt);
       route.plugin.hold();
+      activity = invoker.environment.store.activeUsers.begin(scope.userId, options.signal);
 
       inputs = this.#checkInputs(route, given);
       const text = this.#serialise(inputs);
       const facts = factsOf(options, invoker.environment.limits);
-
-      activity = invoker.environment.store.activeUsers.begin(scope.userId, options.signal);
       if (activity.signal !== options.signal) options = { ...options, signal: activity.signal };
 
       const plugin = route.plugin.ready ?? (await route.plugin.prepare());
@@ -78,7 +77,13 @@ export class Calls {
 
     const now = performance.now();
     result.durationMs = now - startedAt;
-    if (route && scope) this.#report(route, scope, inputs, result, now);
+    if (route && scope) {
+      // With no activity the user may be being forgotten, and nothing would erase the id.
+      const userId = activity ? scope.userId : "";
+      const { callLog } = invoker.environment.store;
+      callLog.record(route.plugin.manifest.id, route.capability.id, userId, result.durationMs, result.error?.code, now);
+      this.#report(route, scope, inputs, result);
+    }
     activity?.end();
     route?.plugin.release();
     if (--this.#active === 0) this.#onQuiet?.();
@@ -121,10 +126,8 @@ export class Calls {
     throw limitExceeded("The inputs are too large. Pass large data as an artifact", limits, "valueBytes");
   }
 
-  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult, now: number): void {
-    const { error, durationMs } = result;
-    const { callLog } = this.invoker.environment.store;
-    callLog.record(route.plugin.manifest.id, route.capability.id, scope.userId, durationMs, error?.code, now);
+  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult): void {
+    const { error } = result;
     if (!this.#hooks.has(error ? "plugin.failed" : "plugin.executed")) return;
     // A copy, so that no observer can change what the caller gets.
     const event = { ...eventOf(route, scope, inputs), result: structuredClone(result) };

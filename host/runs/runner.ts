@@ -12,6 +12,7 @@ import type { Registry } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
 import type { RunRequest } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
+import type { Presence } from "../store/presence.ts";
 import { abandonJobs, isFailedCancel } from "./abandon.ts";
 import { checkRun } from "./check.ts";
 import type { RunContext } from "./context.ts";
@@ -73,7 +74,7 @@ export class Runner {
     readOptions(RUN_OPTIONS, options, "run()");
     const { environment } = this.#services;
     const scope = scopeOf({ runId: randomId() });
-    return this.#drive(scope, options, async (plugins, control) => {
+    return this.#drive(scope, options, async (plugins, control, driver) => {
       const inputs = new RunInputs();
       try {
         const [contract, privacy] = await checkRun(environment, file, options, plugins, inputs);
@@ -81,7 +82,7 @@ export class Runner {
         await control.fly(({ controller }) =>
           checkTargetFiles(this.#calls.sealed, contract, inputs, plugins, controller.signal),
         );
-        return await createRun(environment, scope, contract, privacy, inputs, plugins);
+        return await createRun(environment, scope, contract, privacy, inputs, plugins, driver);
       } catch (error) {
         await this.#services.eraseStores({ runId: scope.runId });
         throw error;
@@ -98,14 +99,14 @@ export class Runner {
     const run = store.runs.get(runId);
     requireResumable(store, run, options);
     const scope = scopeOf({ runId });
-    return this.#drive(scope, options, async (plugins, control) => {
+    return this.#drive(scope, options, async (plugins, control, driver) => {
       const setup = readSetup(store, runId);
       await plugins.restore(setup.plugins, run.startedAt, store, options.plugins ?? []);
       await this.#startPlugins(setup.contract, plugins, scope, control);
       await store.write(() => {
         // Asked again under the lock, since another process may have been quicker.
         requireResumable(store, store.runs.get(runId), options);
-        store.runs.update(runId, { status: "running" });
+        store.runs.update(runId, { status: "running" }, driver);
       });
       return setup;
     });
@@ -149,11 +150,11 @@ export class Runner {
     await Promise.allSettled(this.#active.values());
   }
 
-  /** `claim` makes this process the run's driver. */
+  /** `claim` hands the run to `driver`. */
   async #drive(
     scope: Scope,
     options: ResumeOptions,
-    claim: (plugins: RunPlugins, control: Control) => Promise<Setup>,
+    claim: (plugins: RunPlugins, control: Control, driver: Presence) => Promise<Setup>,
   ): Promise<RunReport> {
     if (this.#isClosed) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
     const { store } = this.#services.environment;
@@ -166,11 +167,12 @@ export class Runner {
       signal?.addEventListener("abort", () => control.ask(stop), { signal: listening.signal });
       if (signal?.aborted) control.ask(stop);
     }
+    const driver = store.runs.newDriver();
     const driving = (async () => {
       const plugins = new RunPlugins(this.#registry);
       let hasEnded = false;
       try {
-        const setup = await claim(plugins, control);
+        const setup = await claim(plugins, control, driver);
         const run = await store.write(() => {
           const run = this.#context(scope, setup, plugins, control, options);
           skipSteps(run.record, options.skip ?? []);
@@ -188,6 +190,7 @@ export class Runner {
     return driving.finally(() => {
       listening.abort();
       this.#active.delete(control);
+      driver.close(false);
     });
   }
 

@@ -10,6 +10,7 @@ import type { LoadedPlugin } from "../registry/plugin.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import type { ContentRef, StagedContent, Store } from "../store/index.ts";
+import type { Presence } from "../store/presence.ts";
 import type { RunInputs } from "./inputs.ts";
 import type { RunPlugins } from "./plugins.ts";
 import type { Privacy } from "./privacy.ts";
@@ -34,7 +35,7 @@ export function readSetup(store: Store, runId: string): Setup {
   return store.runs.contract(runId) as unknown as Setup;
 }
 
-/** Creates the run, with this process as its driver. */
+/** Creates the run, as `running`. */
 export async function createRun(
   { store, limits }: ServiceEnvironment,
   scope: Scope,
@@ -42,6 +43,7 @@ export async function createRun(
   { hidesScores, privateFiles }: Privacy,
   inputs: RunInputs,
   plugins: RunPlugins,
+  driver: Presence,
 ): Promise<Setup> {
   const { runId: id } = scope;
   const readied = await Promise.all(plugins.used.map((plugin) => plugin.prepare()));
@@ -78,14 +80,17 @@ export async function createRun(
         targets: Object.fromEntries(targets),
       };
       const { name, budget } = contract;
-      store.runs.create({
-        id,
-        name,
-        budget,
-        hidesScores,
-        contract: setup,
-        plugins: readied.map(({ producer }) => producer),
-      });
+      store.runs.create(
+        {
+          id,
+          name,
+          budget,
+          hidesScores,
+          contract: setup,
+          plugins: readied.map(({ producer }) => producer),
+        },
+        driver,
+      );
       return setup;
     });
   } finally {

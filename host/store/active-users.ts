@@ -8,6 +8,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import { io } from "./failure.ts";
 import { hashOf } from "./part.ts";
 import type { Presence } from "./presence.ts";
+import type { Usage } from "./usage.ts";
 import { LOCK_WAIT_MS } from "./write-queue.ts";
 
 const LOOK_MS = 100;
@@ -35,6 +36,7 @@ interface User {
 export class ActiveUsers {
   readonly #dir: string;
   readonly #presence: Presence;
+  readonly #usage: Usage;
   readonly #flush: () => Promise<void>;
   readonly #users = new Map<string, User>();
   #timer: NodeJS.Timeout | undefined;
@@ -42,9 +44,10 @@ export class ActiveUsers {
   #notices = 0;
 
   /** `flush` writes what calls leave to be written later. */
-  constructor(dir: string, presence: Presence, flush: () => Promise<void>) {
+  constructor(dir: string, presence: Presence, usage: Usage, flush: () => Promise<void>) {
     this.#dir = dir;
     this.#presence = presence;
+    this.#usage = usage;
     this.#flush = flush;
   }
 
@@ -121,7 +124,9 @@ export class ActiveUsers {
     const idle: [string, User][] = [];
     for (const [userId, user] of this.#users) {
       if (forgetting.has(user.name)) for (const each of [user.controller, ...user.linked]) each.abort();
-      if (user.activities === 0 && !user.isRecent) idle.push([userId, user]);
+      // While sizes wait to be written the mark stays, so that a `forget` finds this process.
+      const isSettled = user.controller.signal.aborted || !this.#usage.hasUnwritten(userId);
+      if (user.activities === 0 && !user.isRecent && isSettled) idle.push([userId, user]);
       // Not during a flush, which would have missed what the latest activity left.
       if (!this.#isReleasing) user.isRecent = false;
     }
@@ -138,8 +143,10 @@ export class ActiveUsers {
     }
   }
 
-  #release(userId: string, { name }: User): void {
+  #release(userId: string, { name, controller }: User): void {
     if (!this.#users.has(userId)) return;
+    // A later try to write them would bring the id back.
+    if (controller.signal.aborted) this.#usage.dropUnwritten(userId);
     io(() => rmSync(this.#path("active", name), { force: true }));
     this.#users.delete(userId);
     if (this.#users.size > 0) return;

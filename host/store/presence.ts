@@ -32,6 +32,11 @@ export class Presence {
     return this.#own.id;
   }
 
+  /** A lock of its own, for work that may end before this process does. */
+  another(): Presence {
+    return new Presence(this.#dir);
+  }
+
   /** A new path for a file that is swept once this process is gone. */
   temporaryFile(): string {
     return join(this.#dir, `${this.id}.${randomId()}`);

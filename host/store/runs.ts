@@ -53,7 +53,7 @@ export interface StoredStep<Result = JsonObject> {
 
 interface Row {
   seq: number;
-  /** The process that last set it running. */
+  /** The id of the presence that last set it running. */
   driver: string;
   record: string;
 }
@@ -79,8 +79,16 @@ export class Runs implements Part {
     this.#steps = events.sealedTable("steps");
   }
 
-  /** A new run, `running` for as long as this store stays open. */
-  create({ id = randomId(), name, contract, plugins, budget = {}, hidesScores }: NewRun): StoredRun {
+  /** Closing it leaves its run `interrupted`, if that still says `running`, and needs no write. */
+  newDriver(): Presence {
+    return this.#presence.another();
+  }
+
+  /** A new run, `running` for as long as `driver` stays open. */
+  create(
+    { id = randomId(), name, contract, plugins, budget = {}, hidesScores }: NewRun,
+    driver = this.#presence,
+  ): StoredRun {
     const standing = { metrics: {}, usage: {}, counted: [] };
     const run: StoredRun = {
       id,
@@ -93,7 +101,7 @@ export class Runs implements Part {
       startedAt: Date.now(),
     };
     return this.#db.transaction(() => {
-      const values = [id, this.#presence.id, JSON.stringify(run), JSON.stringify(contract)];
+      const values = [id, driver.id, JSON.stringify(run), JSON.stringify(contract)];
       if (this.#db.run("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?)", ...values) === 0) {
         throw new GloveboxError("CONFLICT", `The run ${id} already exists. Use a new id.`);
       }
@@ -108,8 +116,8 @@ export class Runs implements Part {
     return this.#content.keep(content, `runs/${runId}`);
   }
 
-  /** Setting `running` makes this process the driver, which is a `CONFLICT` while the run has a live one. */
-  update(id: string, change: RunChange): StoredRun {
+  /** Setting `running` hands the run to `driver`, which is a `CONFLICT` while it has a live one. */
+  update(id: string, change: RunChange, driver = this.#presence): StoredRun {
     return this.#db.transaction(() => {
       const before = this.get(id);
       if (ENDED.includes(before.status) || (before.status === "running" && change.status === "running")) {
@@ -122,11 +130,10 @@ export class Runs implements Part {
       const run: StoredRun = { ...(isKept ? before : rest), ...Object.fromEntries(given) };
       if (ENDED.includes(run.status)) run.endedAt = Date.now();
       this.state.reset(id, run.endedAt !== undefined);
-      const driver = change.status === "running" ? this.#presence.id : null;
       this.#db.run(
         "UPDATE runs SET record = ?, driver = coalesce(?, driver) WHERE id = ?",
         JSON.stringify(run),
-        driver,
+        change.status === "running" ? driver.id : null,
         id,
       );
       const data = { status: run.status, metrics: run.metrics, error: run.error?.code ?? null };

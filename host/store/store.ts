@@ -82,12 +82,15 @@ export class Store {
       const db = await Database.open(join(dir, "store.db"));
       opened = db;
       const format = formatOf(db);
-      if (format > 0 && format < FORMAT && !isMaintainer) await new Maintenance(dir, limits).run({ kind: "migrate" });
+      const isOld = format > 0 && format < FORMAT;
+      if (isOld && !isMaintainer) await new Maintenance(dir, limits).run({ kind: "migrate" });
       const create = () => {
         migrate(db, dir);
         return new Store(dir, db, limits);
       };
-      const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create);
+      // Another process may be migrating it, which takes as long as the folder is large.
+      const deadline = isOld ? Number.POSITIVE_INFINITY : undefined;
+      const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create, { deadline });
       await store.#presence.sweep(() => store.content.collect());
       if (!isMaintainer) db.log.onLong = () => store.#maintenance.checkpoint();
       return store;
@@ -119,7 +122,7 @@ export class Store {
     this.closedFiles = new ClosedFiles(db);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
-    this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, () => this.#flush());
+    this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, this.usage, () => this.#flush());
     this.#maintenance = new Maintenance(dir, limits);
     // Events come late, since the others may append some as they erase.
     this.#parts = [

@@ -184,15 +184,31 @@ export class Usage implements Part {
 
   /** Waits for the lock. */
   async flush(): Promise<void> {
+    if (this.#unwritten.size === 0) return;
     try {
-      if (this.#unwritten.size > 0) await this.#db.write(this.#insert);
+      const written = await this.#db.write(() => {
+        this.#insert();
+        return structuredClone(this.#unwritten);
+      });
+      // A size that was noted since the commit still waits.
+      for (const [who, sizes] of this.#unwritten) {
+        for (const [key, bytes] of sizes) if (written.get(who)?.get(key) === bytes) sizes.delete(key);
+        if (sizes.size === 0) this.#unwritten.delete(who);
+      }
     } catch (error) {
       process.emitWarning(`The sizes of users' files could not be stored: ${messageOf(error)}`, "GloveboxWarning");
     }
   }
 
-  forget(userId: string): void {
+  hasUnwritten(userId: string): boolean {
+    return this.#unwritten.has(`user:${userId}`);
+  }
+
+  dropUnwritten(userId: string): void {
     this.#unwritten.delete(`user:${userId}`);
+  }
+
+  forget(userId: string): void {
     this.#db.run("DELETE FROM usage_items WHERE owner = ?", `user:${userId}`);
     this.#db.run("DELETE FROM usage_totals WHERE owner = ?", `user:${userId}`);
   }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { HeldMemory } from "../../host/budget/held.ts";
 import { contractFrom, manifestFrom } from "../../host/packages/parse.ts";
 import { readJson } from "../../host/services/json.ts";
 import { parseManifest } from "../../src/formats/manifest.ts";
@@ -127,4 +128,13 @@ test("a package's own JSON is refused before it is parsed, if it has too many pa
   const kernel = await open();
   const files = { ...pluginFiles("acme.dense", { it: "" }), "package.json": `{"a":[${"{},".repeat(600_000)}0]}` };
   await expect(kernel.plugins.load({ files })).rejects.toThrow("package.json has more than 2,000,000 parts");
+});
+
+test("an evaluator's memory is bounded, and neither takes from its entrant's nor depends on it", () => {
+  const call = { environment: { limits: { ...DEFAULT_LIMITS, heldBytes: 8 << 20 } }, scope: scopeOf(ADA) };
+  const sealed = () => new HeldMemory({ ...call, unprivileged: "evaluation" });
+  for (const held of [sealed(), new HeldMemory(call), sealed()]) {
+    held.take(12 << 20);
+    expect(() => held.take(1)).toThrow("limits.heldBytes");
+  }
 });

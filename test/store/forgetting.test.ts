@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { cli, open, plugin } from "../support/kernel.ts";
-import { code, filesHolding, open as openStore } from "./support.ts";
+import { ann, code, filesHolding, hold, open as openStore, tamper } from "./support.ts";
 
 const GRANTS = ["user_data_access", "file_write"];
 const LINGER = `await ctx.files.write("before", ctx.userId);
@@ -49,4 +49,43 @@ test("forget waits for an upload, and refuses the user's new work in every kerne
   await forgetting;
   expect(filesHolding(kernel, "CANARY")).toEqual([]);
   expect(await put("anew")).toMatchObject({ size: 4 });
+});
+
+test("a size that has been flushed is not written again", async () => {
+  const store = await openStore();
+  const release = hold(store);
+  store.usage.files(ann, "group/a").note(5);
+  const flushed = store.usage.flush();
+  release();
+  await flushed;
+  expect(store.usage.ofItem(ann, "files", "group/a")).toBe(5);
+  tamper(store, "DELETE FROM usage_items");
+  store.usage.write();
+  expect(store.usage.ofItem(ann, "files", "group/a")).toBe(0);
+});
+
+test("a size that another kernel could not write does not bring a forgotten user back", async () => {
+  const store = await openStore();
+  const other = await openStore(store.dataDir);
+  tamper(store, "CREATE TRIGGER fail BEFORE INSERT ON usage_items BEGIN SELECT raise(ABORT, 'full'); END");
+  await other.activeUsers.during("ann", async () => other.usage.files(ann, "group/a").note(5));
+  await store.forget("ann");
+  tamper(store, "DROP TRIGGER fail");
+  await other.usage.flush();
+  expect(store.usage.ofItem(ann, "files", "group/a")).toBe(0);
+});
+
+test("calls that are refused during forget are logged under no name, and other bad calls under the user's", async () => {
+  const kernel = await open({ plugins: [plugin("acme.a", { read: "" })] });
+  const store = await openStore(kernel.dataDir);
+  await store.activeUsers.without("CANARY", async () => {
+    for (const inputs of [{}, { bad: 1n }]) await kernel.call("read", inputs, { userId: "CANARY" });
+  });
+  await kernel.call("read", { bad: 1n }, { userId: "bob" });
+  await kernel.close();
+  expect(store.callLog.recent().map(({ userId, errorCode }) => [userId, errorCode])).toEqual([
+    ["bob", "INVALID_INPUT"],
+    ["", "UNAVAILABLE"],
+    ["", "UNAVAILABLE"],
+  ]);
 });

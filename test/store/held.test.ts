@@ -2,10 +2,14 @@
 import { readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Store } from "../../host/store/index.ts";
+import { LOCK_WAIT_MS, WriteQueue } from "../../host/store/write-queue.ts";
+import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { create, errors } from "../evaluations/support.ts";
 import { folder } from "../support/files.ts";
 import { open, plugin } from "../support/kernel.ts";
+import { unpack } from "./format-1/support.ts";
 import { code, hold, open as openStore, thrown } from "./support.ts";
 
 const HANDLERS = { read: "", store: 'return { artifacts: [{ name: "a", content: "a" }] };' };
@@ -76,6 +80,42 @@ test("a run waits out a store that is held in mid-step", async () => {
   expect(await stateOf(running)).toBe("waiting");
   held[0]();
   expect(await running).toMatchObject({ status: "succeeded", steps: [{ artifacts: [{ name: "a" }] }] });
+});
+
+/** Until it is restored, each write seems to have waited for the usual time as soon as it is queued. */
+function hurryWrites() {
+  const { add } = WriteQueue.prototype;
+  const spy = vi.spyOn(WriteQueue.prototype, "add").mockImplementation(function (...args) {
+    const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() - LOCK_WAIT_MS);
+    const written = add.apply(this, args);
+    clock.mockRestore();
+    return written;
+  });
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
+test("a run that gives up on a held store is interrupted, and the same kernel can resume it", async () => {
+  const kernel = await open({ plugins: [plugin("acme.a", HANDLERS)] });
+  const file = join(folder({ "c.yaml": "name: c\nsteps: [{ id: a, capability: read }]" }), "c.yaml");
+  const held = [];
+  const onStart = (id) => void held.push(id, hold(kernel), hurryWrites());
+  await expect(kernel.run(file, { onStart })).rejects.toMatchObject(code("STORE_FAILED", /locked/));
+  const [id, release, hurried] = held;
+  hurried.mockRestore();
+  release();
+  expect((await openStore(kernel.dataDir)).runs.get(id).status).toBe("interrupted");
+  expect(await kernel.runs.resume(id)).toMatchObject({ status: "succeeded" });
+});
+
+test("a migration waits for the lock with no deadline", async () => {
+  const dataDir = unpack();
+  const release = hold({ dataDir });
+  hurryWrites();
+  const migrated = Store.maintain({ dataDir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
+  expect(await stateOf(migrated)).toBe("waiting");
+  release();
+  await migrated;
 });
 
 test.runIf(process.platform === "linux")("close() leaves no file of the data folder open", async () => {
