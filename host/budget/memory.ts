@@ -5,7 +5,7 @@ import type { Total, Watch } from "../jail/index.ts";
 
 /** What a process costs before it grows. Node's own code is in memory once for all of them, so it is left out. */
 const PROCESS_BYTES = 16 * MiB;
-/** Starting takes a core. More at once would only make all of them late. */
+/** Starting takes a core, so more at once would all be late. Counted by kind, or programs could take every turn. */
 const STARTS_AT_ONCE = 2 * Math.max(2, availableParallelism());
 /** A new process has its limit set aside until it is idle, or has not grown for this long. */
 const RESERVED_MS = 1_000;
@@ -18,10 +18,15 @@ const USER_SHARE = 1 / 2;
 const PLUGIN_SHARE = 3 / 4;
 
 /**
- * The most of the total that must be free for a start, and that is then set aside. A helper, which is a program or a
- * database, needs less, or the calls that wait for one could fill the memory and never end.
+ * What must be free for a start: a part of the process's limit, or a part of the total if that is less. And the most of
+ * the total that is then set aside. A call can hold its process while it waits for a database, and both while it waits
+ * for a program. So each kind has shares of its own and needs less than the one before, or such calls would never end.
  */
-const KINDS = { plugin: { free: 1 / 4, reserved: 1 / 2 }, helper: { free: 1 / 8, reserved: 1 / 4 } };
+const KINDS = {
+  plugin: { ofLimit: 1, free: 1 / 4, reserved: 1 / 2 },
+  database: { ofLimit: 1, free: 1 / 8, reserved: 1 / 4 },
+  program: { ofLimit: 1 / 2, free: 1 / 16, reserved: 1 / 4 },
+};
 
 /** A request for a new process. */
 export interface Claim {
@@ -90,21 +95,21 @@ class Tally extends Map<string | undefined, number> {
 
 /** The sums at one moment. */
 class Usage {
-  starting = 0;
+  readonly starting = { plugin: 0, database: 0, program: 0 };
   resident = 0;
   /** What busy processes hold or have set aside: in all, and for each kind by user and by plugin. */
   busy = 0;
   /** The part of that which is only set aside. */
   reserved = 0;
-  readonly users = { plugin: new Tally(), helper: new Tally() };
-  readonly plugins = { plugin: new Tally(), helper: new Tally() };
+  readonly users = { plugin: new Tally(), database: new Tally(), program: new Tally() };
+  readonly plugins = { plugin: new Tally(), database: new Tally(), program: new Tally() };
 
   add(lease: Lease): void {
     const { kind, user, plugin } = lease.claim;
     const size = sizeOf(lease);
     this.resident += size;
     if (isSpare(lease)) return;
-    if (lease.occupant?.watch.growthBytes() === undefined) this.starting++;
+    if (lease.occupant?.watch.growthBytes() === undefined) this.starting[kind]++;
     const bytes = Math.max(size, lease.reservedBytes);
     this.busy += bytes;
     this.reserved += bytes - size;
@@ -135,10 +140,11 @@ export class MemoryBudget {
     if (users[kind].of(user) >= total * USER_SHARE) return "user";
     const overShare = plugins[kind].of(plugin) - total * PLUGIN_SHARE;
     if (overShare >= reserved) return "plugin";
-    const wanted = Math.min(limitBytes, Math.max(total * KINDS[kind].free, needBytes ?? 0), total * PLUGIN_SHARE);
+    const { ofLimit, free } = KINDS[kind];
+    const wanted = Math.min(limitBytes * ofLimit, Math.max(total * free, needBytes ?? 0), total * PLUGIN_SHARE);
     if (busy - reserved + wanted > total || (resident > 0 && resident + PROCESS_BYTES > total)) return "full";
     // What is only set aside comes free by itself, so no process needs to go for it.
-    return overShare >= 0 || busy + wanted > total || starting >= STARTS_AT_ONCE ? "starts" : undefined;
+    return overShare >= 0 || busy + wanted > total || starting[kind] >= STARTS_AT_ONCE ? "starts" : undefined;
   }
 
   /** For a claim that has no obstacle. */
@@ -182,12 +188,12 @@ export class MemoryBudget {
     this.#leases.delete(lease);
   }
 
-  /** A helper has come free, so one that waits may reuse it. */
+  /** A database has come free, so one that waits may reuse it. */
   rested(): void {
     if (this.#waiting.size > 0) this.review();
   }
 
-  /** Measures, frees what is idle if memory is short, and serves the helpers that wait. Call it often. */
+  /** Measures, frees what is idle if memory is short, and serves the programs and databases that wait. Call it often. */
   review(): void {
     const now = performance.now();
     const held = new Tally();
@@ -243,9 +249,9 @@ export class MemoryBudget {
 
   /** The user who has least goes first. */
   #serve(now: number): void {
-    const { helper } = this.#usage.users;
+    const heldBy = ({ claim }: Waiter) => this.#usage.users[claim.kind].of(claim.user);
     let blocked: Claim | undefined;
-    for (const waiter of [...this.#waiting].sort((a, b) => helper.of(a.claim.user) - helper.of(b.claim.user))) {
+    for (const waiter of [...this.#waiting].sort((a, b) => heldBy(a) - heldBy(b))) {
       const reused = waiter.reuse();
       const obstacle = reused ? undefined : this.obstacleTo(waiter.claim);
       if (!obstacle) waiter.admit(reused ?? this.grant(waiter.claim));
@@ -262,5 +268,5 @@ function updateReservation(lease: Lease, now: number): void {
     lease.peakBytes = size;
     lease.grewAt = now;
   }
-  if (isSpare(lease) || (now - lease.grewAt > RESERVED_MS && !lease.claim.needBytes)) lease.reservedBytes = 0;
+  if (isSpare(lease) || now - lease.grewAt > RESERVED_MS) lease.reservedBytes = 0;
 }

@@ -275,7 +275,7 @@ export class PluginProcess implements Holder, Listener {
     if (user === undefined) return;
     this.#owner?.suspect(user);
     this.#blamed ??= user;
-    if (this.user !== undefined) return;
+    if (this.user !== undefined || this.retired) return;
     if (this.inFlight.othersThan(user).length > 0) this.retired = true;
     else this.user = user;
   }

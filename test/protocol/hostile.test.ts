@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { setImmediate as turn } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { InFlightCalls } from "../../host/supervisor/in-flight.ts";
 import { MiB } from "../../src/limits.ts";
 import {
   BLAME,
@@ -201,6 +202,18 @@ test("a false blame costs its user no call, and does not reach another plugin", 
   const honest = poolOf("honest");
   expect([await run("bob").outcome, await run("ann", { to: honest }).outcome]).toEqual(["for bob", "for ann"]);
   expect(honest.processes.map(({ user }) => user)).toEqual([undefined]);
+});
+
+test("a flood of blames does not make the kernel go through the calls for each", async () => {
+  const { peer, ann, run, sent } = await begun();
+  const bob = run("bob");
+  await sent(2);
+  const scans = vi.spyOn(InFlightCalls.prototype, "othersThan");
+  onTestFinished(() => scans.mockRestore());
+  peer.say(...Array(500).fill([BLAME, 1]), [RETURNED, 1, "one"], [ENTER, 2], [RETURNED, 2, "two"]);
+  expect([await ann.outcome, await bob.outcome]).toEqual(["one", "two"]);
+  expect(scans).toHaveBeenCalled();
+  expect(scans.mock.calls.length).toBeLessThan(50);
 });
 
 test("an answer that was saved in the journal, but never sent, still arrives", async () => {

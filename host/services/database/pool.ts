@@ -31,7 +31,7 @@ export class Pool {
     const { storeKey, settings } = call.plugin;
     const memoryMb = Math.max(settings.memoryMb, LEAST_MEMORY_MB);
     const owner = `${storeKey} ${memoryMb}`;
-    const claim = helperClaim(call, memoryMb);
+    const claim = helperClaim("database", call, memoryMb);
     const reuse = () => this.#takeIdle(owner);
     const free = await call.waitForRoom(this.#shares.take(call, call.signal));
     try {

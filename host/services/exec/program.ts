@@ -73,7 +73,7 @@ export class Program {
     let status: number;
     try {
       await quota.check();
-      lease = await call.waitForRoom(memory.take(helperClaim(call, this.#request.memoryMb), signal));
+      lease = await call.waitForRoom(memory.take(helperClaim("program", call, this.#request.memoryMb), signal));
       const watch = await this.#start(folder);
       memory.occupy(lease, { watch, idleSince: () => undefined, isEnding: () => signal.aborted, stop() {} });
       status = await this.#supervise(watch);

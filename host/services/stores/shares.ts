@@ -71,7 +71,7 @@ export class Shares {
 }
 
 /** What a program or a database of this call asks of the memory budget. */
-export function helperClaim({ plugin, scope }: CallContext, memoryMb: number): Claim {
+export function helperClaim(kind: "program" | "database", { plugin, scope }: CallContext, memoryMb: number): Claim {
   const limitBytes = memoryMb * MiB;
-  return { kind: "helper", plugin: plugin.manifest.id, user: scope.fairnessKey, limitBytes, since: performance.now() };
+  return { kind, plugin: plugin.manifest.id, user: scope.fairnessKey, limitBytes, since: performance.now() };
 }
