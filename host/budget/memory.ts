@@ -203,10 +203,11 @@ export class MemoryBudget {
       this.#usage.add(lease);
       if (!isSpare(lease)) held.add(ownerOf(lease.claim), sizeOf(lease));
     }
-    // Idle processes die first, and then the largest of whoever holds most.
+    // Idle processes die first, the longest idle before the rest, and then the largest of whoever holds most.
     for (const lease of this.#leases) {
+      const idleMs = now - (lease.occupant?.idleSince() ?? 0);
       lease.occupant?.watch.setKillRank(
-        isSpare(lease) ? this.#total.bytes : held.of(ownerOf(lease.claim)) - sizeOf(lease),
+        isSpare(lease) ? this.#total.bytes + idleMs * MiB : held.of(ownerOf(lease.claim)) - sizeOf(lease),
       );
     }
     this.#shed();

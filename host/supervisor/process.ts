@@ -16,6 +16,8 @@ import { Requests } from "./requests.ts";
 
 /** From the signal to the kill. */
 const KILL_AFTER_MS = CANCEL_GRACE_MS + 100;
+/** The same, in a process that holds other users' calls. */
+const KILL_SHARED_AFTER_MS = 2_000;
 const HELLO_WITHIN_MS = 30_000;
 const MAX_PROGRESS_BYTES = 1024;
 const TRIM_EVERY_MS = 500;
@@ -293,6 +295,9 @@ export class PluginProcess implements Holder, Listener {
       if (call.abortedWith) call.answer(call.abortedWith);
     }
     if (stuck.length === 0 || isBusyWithOther) return;
+    // On a crowded machine the process may only be slow to end them, and a kill would cost others their calls.
+    const hasHadTime = stuck.some(({ signalledAt = 0 }) => performance.now() - signalledAt > KILL_SHARED_AFTER_MS);
+    if (others > 0 && this.inFlight.isShared && !hasHadTime) return;
     if (running) this.#owner?.suspect(running.call.fairnessKey);
     this.kill("another call in it did not end when it was told to");
   }

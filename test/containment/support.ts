@@ -115,6 +115,6 @@ export const failure = (code: string, message = /./) => ({
 /** The id of the instance that answers a ping. */
 export async function instanceOf(pending) {
   const { error, observations } = await pending;
-  expect(error).toBeUndefined();
+  expect(error, error?.message).toBeUndefined();
   return observations.instance;
 }

@@ -9,9 +9,10 @@ const withTotal = (totalMemoryMb: number, ids: string[], more = {}) =>
   open({ plugins: ids.map((id) => subjectFolder(id, HOLDING, more)), limits: { totalMemoryMb } });
 
 test("the process that has been idle longest makes room, and the others stay warm", async () => {
-  const kernel = await withTotal(480, ["a", "b", "c", "d"]);
+  // Three fit and four do not, even if the system drops the pages of Node's own code, which lowers what is measured.
+  const kernel = await withTotal(910, ["a", "b", "c", "d"]);
   const instances = {};
-  for (const id of ["a", "b", "c", "a", "d"]) instances[id] = await instanceOf(kernel.call(`${id}.keep`, { mb: 100 }));
+  for (const id of ["a", "b", "c", "a", "d"]) instances[id] = await instanceOf(kernel.call(`${id}.keep`, { mb: 230 }));
   await expect.poll(() => processesOf("b"), PATIENTLY).toEqual([]);
   for (const id of ["a", "c", "d"]) expect(await instanceOf(kernel.call(`${id}.ping`))).toBe(instances[id]);
 });

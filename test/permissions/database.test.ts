@@ -133,7 +133,10 @@ jailTest("a database process sees its plugin's databases, and no other's, no sto
 });
 
 test("random() differs between database processes that start together", async () => {
-  const body = `await ctx.db.exec("BEGIN"); return ctx.db.query("SELECT hex(randomblob(16)) AS value");`;
+  const body = `await ctx.db.exec("BEGIN");
+    const rows = await ctx.db.query("SELECT hex(randomblob(16)) AS value");
+    await ctx.db.exec("COMMIT");
+    return rows;`;
   const { run } = await granted(DB, { draw: body });
   const [one, two] = await Promise.all([run("draw"), run("draw", BO)]);
   expect(one).not.toEqual(two);
