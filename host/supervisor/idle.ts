@@ -36,7 +36,6 @@ export class IdleWatch {
     const strikes = isRunning ? last.strikes + 1 : 0;
     this.#samples.set(process, { at: now, cpuMs, bytesRead, lastSent, strikes });
 
-    if (!wasIdle) process.lastUsedAt = now;
     if (strikes >= STRIKES) process.kill("it kept running between calls");
     else if (now - process.lastUsedAt > this.#limits.idleProcessMs) void process.stop();
     else if (wasIdle && strikes === 0) process.confined.setBusy(false);

@@ -269,6 +269,7 @@ export class PluginProcess implements Holder, Listener {
   #answer(sent: SentCall, outcome: Outcome): void {
     this.#answered = true;
     this.inFlight.remove(sent);
+    if (this.inFlight.size === 0) this.lastUsedAt = performance.now();
     if (!sent.recalled) sent.call.answer(outcome);
   }
 
