@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -110,7 +111,7 @@ test.each(Object.entries(KINDS))("every metric of eval.%s equals scikit-learn's"
   const cases = kinds.flatMap((kind, seed) => fc.sample(kind, { seed, numRuns: 8, unbiased: true }));
   const input = Buffer.from(JSON.stringify(cases));
   const python = join(HOME, "env", "bin", "python");
-  const expected = JSON.parse(await run(python, ["-I", "-c", REFERENCE, task], { ...OPTIONS, input }));
+  const expected = JSON.parse(execFileSync(python, ["-I", "-c", REFERENCE, task], { ...OPTIONS, input }));
 
   const kernel = await open();
   const evaluator = `eval.${task}`;
