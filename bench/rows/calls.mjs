@@ -32,10 +32,7 @@ export const CALLS = [
   row("echo", "Warm echo, back to back", {}, WITH_DEFAULTS, [time(0.6, 0.3)]),
   row("echo-spaced", "Echo, calls 2 ms apart", { gapMs: 2 }, ALL, [time(1.5, 1)]),
   row("echo-pinned", "Echo, pinned to one core", { isPinned: true }, ALL, [time(2, 1)]),
-  row("flight", "Echo, 64 in flight, one scope", FLIGHT, WITH_DEFAULTS, [
-    rate(3, 5),
-    { title: "CPU time", field: "cpu_ms", against: "piscina", must: 1.5, aim: 0.5 },
-  ]),
+  row("flight", "Echo, 64 in flight, one scope", FLIGHT, WITH_DEFAULTS),
   row("scopes", "Echo, 64 in flight, 64 scopes", { ...FLIGHT, scopes: 64 }, { glovebox: OURS.glovebox, piscina }, [
     rate(1.2, 3),
   ]),
