@@ -241,3 +241,23 @@ test("the focus returns to the control however the keyboard closes the Enable di
   await button("Disable").waitFor();
   expect([await focused(), await answer(kernel), faults]).toEqual(["Disable", "1.0.0", []]);
 });
+
+test("a dialog opens again when its button is pressed the moment that it closes", async () => {
+  const { kernel, page, faults, show, button } = await operating();
+  await kernel.plugins.install(release("1.0.0"));
+  await show();
+  await button("Enable").click();
+  await page.getByRole("dialog").getByText("1.0.0 takes calls").waitFor();
+  const isOpen = await page.evaluate(async () => {
+    const dialog = document.querySelector("dialog");
+    const closed = new Promise((resolve) => dialog.addEventListener("close", () => setTimeout(resolve)));
+    dialog.close();
+    dialog.previousElementSibling.click();
+    await closed;
+    return document.querySelector("dialog")?.open;
+  });
+  expect(isOpen).toBe(true);
+  await page.getByRole("dialog").locator("[type=submit]").click();
+  await button("Disable").waitFor();
+  expect(faults).toEqual([]);
+});

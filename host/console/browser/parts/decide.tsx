@@ -23,6 +23,8 @@ export const HoldYes = createContext((_isHeld: boolean) => {});
 export function Decide(decision: Decision) {
   // Kept as it was opened, so that a refresh behind the dialog cannot change what the yes is for.
   const [asked, setAsked] = useState<Decision>();
+  // The close event comes late, so it may follow the next press. Each press has its own dialog, which only it can end.
+  const end = () => setAsked((now) => (now === asked ? undefined : now));
   const { verb, subject, look } = decision;
   const button = useRef<HTMLButtonElement>(null);
   useLayoutEffect(() => {
@@ -36,11 +38,11 @@ export function Decide(decision: Decision) {
         type="button"
         class={look === "primary" ? look : undefined}
         aria-label={subject && `${verb} ${subject}`}
-        onClick={() => setAsked(decision)}
+        onClick={() => setAsked({ ...decision })}
       >
         {verb}
       </button>
-      {asked && <Dialog {...asked} onClose={() => setAsked(undefined)} />}
+      {asked && <Dialog key={asked} {...asked} onClose={end} />}
     </>
   );
 }
