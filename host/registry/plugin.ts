@@ -178,7 +178,9 @@ export class Route {
     this.#checkInputs ??= compileInputs(
       this.kind === "evaluation"
         ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
-        : this.capability.inputSchema,
+        : this.capability.jsonSchema
+          ? undefined
+          : this.capability.inputSchema,
       "inputs",
       { bytes: this.#limits.valueBytes },
     );

@@ -71,7 +71,7 @@ function toOpenAi(metadata: PluginMetadata): OpenAiTool {
   const { description, parameters } = tool.function;
   if (description.length > MAX_OPENAI_DESCRIPTION) {
     // The schema's own description has no such limit, so the model still reads all of it.
-    parameters.description = description;
+    parameters.description = [description, parameters.description ?? []].flat().join("\n");
     tool.function.description = cut(description, MAX_OPENAI_DESCRIPTION);
   }
   return tool;

@@ -18,12 +18,15 @@ export function metadataOf(manifest: Manifest, capability: Capability, folder?: 
   // The evaluation fixes an evaluator's inputs, and its observations stay private.
   const {
     inputSchema = [],
+    jsonSchema,
     outputSchema,
     inputGuidance,
     example,
   }: Partial<Capability> = manifest.type === "evaluator" ? { inputSchema: [EVALUATION_ID] } : capability;
   const artifacts = Object.entries(capability.artifactInputs).map((entry) => artifactProperty(entry, folder));
   const inputs = [...inputSchema, ...artifacts];
+  // A JSON Schema goes to the model unchanged, with its own names.
+  const shown = jsonSchema ? String : argumentName;
   const deprecation = manifest.deprecated ? ` | Deprecated: ${sharedText(manifest, [manifest.deprecated]).join()}` : "";
   return new PluginMetadata({
     name: toolName(capability.id),
@@ -36,9 +39,10 @@ export function metadataOf(manifest: Manifest, capability: Capability, folder?: 
     costTier: manifest.costTier,
     costPerCallUsd: manifest.costPerCallUsd,
     inputSchema: inputs.map((property) => ({ ...toFields(property), name: argumentName(property.name) })),
+    jsonSchema,
     outputSchema: outputSchema?.map(toFields),
     inputGuidance,
-    example: example && Object.fromEntries(Object.entries(example).map(([name, value]) => [argumentName(name), value])),
+    example: example && Object.fromEntries(Object.entries(example).map(([name, value]) => [shown(name), value])),
     dependencies: sharedText(manifest, manifest.dependencies),
     requiredHooks: manifest.requiredHooks,
     permissions: manifest.permissions,

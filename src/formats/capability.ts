@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Json, JsonObject } from "../values/json.ts";
+import { isObject, type Json, type JsonObject } from "../values/json.ts";
 import type { Document, Path } from "./document.ts";
 import { readProperties } from "./properties.ts";
 import type { Property } from "./schema.ts";
@@ -36,7 +36,10 @@ export interface Capability {
   id: string;
   description: string;
   aliases: string[];
+  /** Empty where there is a `jsonSchema`. */
   inputSchema: Property[];
+  /** A full JSON Schema of the inputs, as it was written. */
+  jsonSchema?: JsonObject;
   /** Where given, it checks `observations`. */
   outputSchema?: Property[];
   inputGuidance: string;
@@ -68,6 +71,7 @@ const CAPABILITY = fields({
   description: text,
   aliases: list(id),
   input_schema: anything.optional(),
+  json_schema: data.optional(),
   output_schema: anything.optional(),
   input_guidance: z.string().trim().default(""),
   example: data.optional(),
@@ -97,6 +101,7 @@ export function readCapability(document: Document, value: Json, path: Path): Cap
     description: written.description,
     aliases: written.aliases,
     inputSchema,
+    ...(written.json_schema && { jsonSchema: written.json_schema }),
     ...(outputSchema && { outputSchema }),
     inputGuidance: written.input_guidance,
     ...(written.example && { example: written.example }),
@@ -111,19 +116,27 @@ export function readCapability(document: Document, value: Json, path: Path): Cap
     ...(written.holdout && { holdout: true }),
     ...(written.lower_is_better.length > 0 && { lowerIsBetter: written.lower_is_better }),
   };
+  if (written.json_schema && inputs != null) {
+    document.report([...path, "json_schema"], "stands instead of input_schema. Remove one of them.");
+  }
   checkCapability(document, capability, path);
   return capability;
 }
 
+/** The inputs that a capability names. A `json_schema` may admit others too. */
+export function inputNames({ inputSchema, jsonSchema }: Pick<Capability, "inputSchema" | "jsonSchema">): string[] {
+  return isObject(jsonSchema?.properties) ? Object.keys(jsonSchema.properties) : inputSchema.map(({ name }) => name);
+}
+
 function checkCapability(document: Document, capability: Capability, path: Path): void {
-  const { metrics, diagnostics, usage, inputSchema, artifactInputs } = capability;
+  const { metrics, diagnostics, usage, artifactInputs } = capability;
   reportRepeats(document, located(metrics, ...path, "metrics"), { ignoreCase: true });
   reportRepeats(document, located(diagnostics, ...path, "diagnostics"), { ignoreCase: true });
   reportRepeats(document, located(usage, ...path, "usage"));
   for (const [metric, at] of located(capability.lowerIsBetter ?? [], ...path, "lower_is_better")) {
     if (!metrics.includes(metric)) document.report(at, `is not among the metrics. ${suggest(metric, metrics)}`);
   }
-  for (const { name } of inputSchema) {
+  for (const name of inputNames(capability)) {
     if (!Object.hasOwn(artifactInputs, name)) continue;
     document.report(
       [...path, "artifact_inputs", name],

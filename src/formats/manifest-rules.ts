@@ -3,6 +3,7 @@ import { EVALUATION_RESULT_KIND } from "../values/artifact.ts";
 import type { Capability } from "./capability.ts";
 import { parseDependency } from "./dependency.ts";
 import type { Document, Path } from "./document.ts";
+import { readJsonSchema } from "./json-schema.ts";
 import type { WrittenManifest } from "./manifest-shape.ts";
 import { checkWritten } from "./properties.ts";
 import { located, reportRepeats } from "./shape.ts";
@@ -26,6 +27,7 @@ export function checkManifest(document: Document, manifest: WrittenManifest, rea
     if (kind === "plugin" && name === manifest.id) document.report(path, "names the plugin itself. Remove it.");
   }
   for (const [capability, path] of capabilities) checkExample(document, manifest, capability, path);
+  for (const [capability, path] of capabilities) checkJsonSchema(document, manifest, capability, path);
   checkSystemVersion(document, manifest);
   checkTargets(document, manifest);
   if (manifest.type === "evaluator") checkEvaluator(document, manifest);
@@ -34,12 +36,20 @@ export function checkManifest(document: Document, manifest: WrittenManifest, rea
 
 function checkExample(document: Document, manifest: WrittenManifest, capability: Capability, path: Path): void {
   const { example, inputSchema } = capability;
-  if (!example) return;
+  if (!example || capability.jsonSchema) return;
   // An evaluator's schema need not declare `evaluation_id`.
   const { evaluation_id: _, ...rest } = example;
   const isImplied = manifest.type === "evaluator" && !inputSchema.some(({ name }) => name === "evaluation_id");
   const schema = { type: "object", description: "", properties: inputSchema } as const;
   checkWritten(document, schema, isImplied ? rest : example, [...path, "example"]);
+}
+
+function checkJsonSchema(document: Document, manifest: WrittenManifest, { jsonSchema }: Capability, path: Path): void {
+  // The operator cannot edit a wrapped server's schema, and the server checks its inputs itself.
+  if (!jsonSchema || (manifest.runtime as string) === "mcp") return;
+  const at = [...path, "json_schema"];
+  if ((jsonSchema.type ?? "object") !== "object") document.report([...at, "type"], "must be object, as inputs are.");
+  for (const fault of readJsonSchema(jsonSchema).faults) document.report([...at, ...fault.path], fault.problem);
 }
 
 function checkSystemVersion(document: Document, manifest: WrittenManifest): void {

@@ -35,13 +35,14 @@ const FILLING_PARTS = 8;
 /**
  * Makes the check for a capability's inputs, or with `root: "observations"` for its outputs. The value must already
  * have passed `findJsonFault`. It is never changed: defaults go into a copy, which shares the parts with no schema.
+ * With no `properties`, any object passes.
  */
 export function compileInputs(
-  properties: readonly Property[],
+  properties: readonly Property[] | undefined,
   root = "inputs",
   allowance: Allowance = { bytes: DEFAULT_LIMITS.valueBytes },
 ): (inputs: unknown) => Checked {
-  const check = compile({ type: "object", description: "", properties: [...properties] });
+  const check = compile({ type: "object", description: "", properties: properties && [...properties] });
   return (inputs) => run(check, inputs === undefined ? {} : inputs, root, { ...allowance }) as Checked;
 }
 

@@ -17,6 +17,8 @@ export interface PluginMetadataFields {
   costTier?: CostTier;
   costPerCallUsd?: number;
   inputSchema?: readonly (SchemaProperty | SchemaPropertyFields)[];
+  /** A full JSON Schema of the inputs. Any properties in `inputSchema` are added to it. */
+  jsonSchema?: JsonObject;
   outputSchema?: readonly (SchemaProperty | SchemaPropertyFields)[];
   inputGuidance?: string;
   example?: JsonObject;
@@ -49,6 +51,7 @@ const DICT_KEYS = {
   costTier: "cost_tier",
   costPerCallUsd: "cost_per_call_usd",
   inputSchema: "input_schema",
+  jsonSchema: "json_schema",
   outputSchema: "output_schema",
   inputGuidance: "input_guidance",
   example: "example",
@@ -76,6 +79,7 @@ export class PluginMetadata {
   readonly costTier: CostTier;
   readonly costPerCallUsd: number;
   readonly inputSchema: SchemaProperty[];
+  readonly jsonSchema?: JsonObject;
   readonly outputSchema: SchemaProperty[];
   readonly inputGuidance: string;
   readonly example?: JsonObject;
@@ -106,6 +110,7 @@ export class PluginMetadata {
       throw invalid(`costPerCallUsd cannot be ${quote(this.costPerCallUsd)}. Give a number, 0 or more.`);
     }
     this.inputSchema = copiedList("inputSchema", fields.inputSchema).map((each) => new SchemaProperty(each));
+    this.jsonSchema = fields.jsonSchema ?? undefined;
     this.outputSchema = copiedList("outputSchema", fields.outputSchema).map((each) => new SchemaProperty(each));
     this.inputGuidance = fields.inputGuidance ?? "";
     this.example = fields.example ?? undefined;
@@ -152,7 +157,8 @@ export class PluginMetadata {
   }
 
   toAnthropicTool(): AnthropicTool {
-    return { name: this.name, description: this.toLlmDescription(), input_schema: toObjectSchema(this.inputSchema) };
+    const schema = toObjectSchema(this.inputSchema, this.jsonSchema);
+    return { name: this.name, description: this.toLlmDescription(), input_schema: schema };
   }
 
   isCompatibleWith(systemVersion: string): boolean {

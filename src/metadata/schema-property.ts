@@ -61,11 +61,16 @@ export class SchemaProperty {
   }
 }
 
-export function toObjectSchema(properties: readonly SchemaProperty[]): ObjectSchema {
+/** `base` is a schema to add the properties to. It changes no further, so it may lack `properties` or `required`. */
+export function toObjectSchema(properties: readonly SchemaProperty[], base: JsonObject = {}): ObjectSchema {
+  const schema = { ...copiedJson(base), type: "object" } as ObjectSchema;
+  if (properties.length === 0 && Object.keys(base).length > 0) return schema;
+  const required = properties.filter((property) => property.required).map((property) => property.name);
+  const added = Object.fromEntries(properties.map((property) => [property.name, property.toJsonSchema()]));
   return {
-    type: "object",
-    properties: Object.fromEntries(properties.map((property) => [property.name, property.toJsonSchema()])),
-    required: properties.filter((property) => property.required).map((property) => property.name),
+    ...schema,
+    properties: { ...schema.properties, ...added },
+    required: [schema.required ?? [], required].flat(),
   };
 }
 
