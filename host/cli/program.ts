@@ -8,6 +8,7 @@ import { addConsole } from "./commands/console.ts";
 import { addEngine } from "./commands/engine.ts";
 import { addEvaluations } from "./commands/evaluations.ts";
 import { addPlugins } from "./commands/plugins.ts";
+import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addStore } from "./commands/store.ts";
 import { addTools } from "./commands/tools.ts";
@@ -16,7 +17,7 @@ import type { Output } from "./output.ts";
 
 /** In the order of `--help`. Each keeps its heavy code behind `import()`, since every command loads them all. */
 const GROUPS = {
-  "Calling:": [addCall, addRuns, addEvaluations, addArtifacts],
+  "Calling:": [addCall, addRuns, addEvaluations, addReceipts, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
   "Managing plugins:": [addPlugins],
   "Serving:": [addTools, addConsole],

@@ -130,6 +130,12 @@ export class Inspect {
     return this.#core.store.events.search(readOptions(EVENTS, query, "inspect.events()"));
   }
 
+  /** The end of the event chain. Kept elsewhere, it shows later that nobody has rewritten the log up to there. */
+  async head(options: NoOptions = {}): Promise<{ seq: number; hash: string }> {
+    readOptions(NO_OPTIONS, options, "inspect.head()");
+    return this.#core.store.events.head();
+  }
+
   /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */
   async attempts(query: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
     const { runId, evaluationId } = readOptions(ATTEMPTS, query, "inspect.attempts()");

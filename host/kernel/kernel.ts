@@ -12,6 +12,7 @@ import { forget, type Pruned, prune } from "./erase.ts";
 import { Evaluations } from "./evaluations.ts";
 import { Inspect } from "./inspect.ts";
 import { Plugins } from "./plugins.ts";
+import { Receipts } from "./receipts.ts";
 import { Runs } from "./runs.ts";
 import { Secrets } from "./secrets.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
@@ -27,6 +28,7 @@ export class Kernel {
   readonly evaluations: Evaluations;
   readonly inspect: Inspect;
   readonly plugins: Plugins;
+  readonly receipts: Receipts;
   readonly runs: Runs;
   readonly secrets: Secrets;
   readonly #core: Core;
@@ -43,6 +45,7 @@ export class Kernel {
     this.evaluations = new Evaluations(core);
     this.inspect = new Inspect(core);
     this.plugins = new Plugins(core);
+    this.receipts = new Receipts(core, this.evaluations);
     this.runs = new Runs(core);
     this.secrets = new Secrets(core);
     this.#tools = new Tools(core);

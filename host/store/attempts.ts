@@ -181,12 +181,12 @@ export class Attempts implements Part {
     return this.#records("evaluation = ?", rowId(this.#evaluations.get(key)));
   }
 
-  /** For each user who has a score: the attempt that counts, and how many they made. */
-  counted(evaluation: Evaluation): { attempt: Attempt; made: number }[] {
+  /** For each user who has a score: the attempt that counts, its number among theirs, and how many they made. */
+  counted(evaluation: Evaluation): { attempt: Attempt; number: number; made: number }[] {
     return byEntrant(this.list(evaluation)).flatMap((made) => {
       const scored = made.filter(({ status }) => status === "succeeded");
       const attempt = countedAttempt(scored, evaluation.best);
-      return attempt ? [{ attempt, made: made.length }] : [];
+      return attempt ? [{ attempt, number: made.indexOf(attempt) + 1, made: made.length }] : [];
     });
   }
 

@@ -23,6 +23,7 @@ import { FORMAT, formatOf, migrate } from "./migrations.ts";
 import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
+import { ReceiptKey } from "./receipt-key.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
@@ -48,6 +49,7 @@ export class Store {
   readonly installs: Installs;
   readonly callLog: CallLog;
   readonly closedFiles: ClosedFiles;
+  readonly receiptKey: ReceiptKey;
   readonly passingStores: PassingStores;
   readonly inspect: Inspect;
   readonly activeUsers: ActiveUsers;
@@ -120,6 +122,7 @@ export class Store {
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
+    this.receiptKey = new ReceiptKey(db);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
     this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, this.usage, () => this.#flush());

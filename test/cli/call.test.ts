@@ -40,7 +40,11 @@ test("call stores a file, answers in snake_case JSON, and leaves users' keys alo
   expect((await run("artifacts", "get", id)).stdout).toBe("QUIET");
   await run("artifacts", "get", id, "-o", "out.txt");
   expect(readFileSync(join(dir, "out.txt"), "utf8")).toBe("QUIET");
-  expect((await run("verify", "--json")).json).toEqual({ ok: true, problems: [] });
+  expect((await run("verify", "--json")).json).toEqual({
+    ok: true,
+    problems: [],
+    head: { seq: expect.any(Number), hash: expect.stringMatching(/^[0-9a-f]{64}$/) },
+  });
 });
 
 test("private artifacts show only with --private", async () => {

@@ -18,6 +18,7 @@ import {
 } from "../flags.ts";
 import { hasEngine, interruption, withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
+import { saveReceipt, withReceiptFlag } from "./receipts.ts";
 
 interface CreateFlags extends PluginFlags {
   evaluator: string;
@@ -71,12 +72,13 @@ export function addEvaluations(program: Command, output: Output): void {
   };
   for (const name of ["leaderboard", "close"] as const) {
     const command = group.command(`${name} <id>`).description(boards[name]).option("--csv", "print CSV");
-    withExamples(withPluginFlags(command), `evaluations ${name} species`);
-    command.action(async (id: string, flags: PluginFlags & { csv?: boolean }) => {
+    withExamples(withPluginFlags(withReceiptFlag(command)), `evaluations ${name} species`);
+    command.action(async (id: string, flags: PluginFlags & { csv?: boolean; receipt?: string }) => {
       // A leaderboard runs the evaluator only past `closesAt`, so no engine is set up just to read one.
       const options = { plugins: pluginEntries(flags), engine: name === "close" || (await hasEngine()) };
       await withKernel(command, output, options, async (kernel) => {
         const entries = await kernel.evaluations[name](id);
+        if (flags.receipt !== undefined) await saveReceipt(flags.receipt, await kernel.receipts.leaderboard(id));
         const evaluation = await kernel.evaluations.show(id);
         output.result(entries, () => describeLeaderboard(output, evaluation, entries, flags.csv));
       });

@@ -1,10 +1,14 @@
 import type { Command } from "commander";
+import { messageOf } from "../../../src/errors.ts";
 import type { Kernel, ResumeOptions, RunReport } from "../../kernel/index.ts";
 import { describeLog, describeReport, runScore } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { hasEngine, interruption, withKernel } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 import { liveProgress } from "../progress.ts";
+import { saveReceipt, withReceiptFlag } from "./receipts.ts";
+
+type RunFlags = PluginFlags & { receipt?: string };
 
 const STOPS = [
   ["pause", "stop a run so that it can be resumed"],
@@ -16,8 +20,12 @@ export function addRuns(program: Command, output: Output): void {
     .command("run <contract>")
     .description("run a contract")
     .option("--allow-path <dir>", "let the contract read in this folder too", repeatable);
-  withExamples(withPluginFlags(run), "run examples/penguins/contract.yaml", "run contract.yaml --trust acme.marker");
-  run.action((contract: string, flags: PluginFlags & { allowPath?: string[] }) =>
+  withExamples(
+    withPluginFlags(withReceiptFlag(run)),
+    "run examples/penguins/contract.yaml",
+    "run contract.yaml --trust acme.marker",
+  );
+  run.action((contract: string, flags: RunFlags & { allowPath?: string[] }) =>
     driveRun(run, output, flags, (kernel, options) =>
       kernel.run(contract, { ...options, allowPaths: flags.allowPath }),
     ),
@@ -29,8 +37,8 @@ export function addRuns(program: Command, output: Output): void {
     .description("go on with a paused or interrupted run")
     .option("--rerun <step>", "run an unfinished action step again", repeatable)
     .option("--skip <step>", "count an unfinished action step as done", repeatable);
-  withExamples(withPluginFlags(resume), "runs resume ID", "runs resume ID --rerun notify");
-  resume.action((id: string, { rerun, skip, ...flags }: PluginFlags & { rerun?: string[]; skip?: string[] }) =>
+  withExamples(withPluginFlags(withReceiptFlag(resume)), "runs resume ID", "runs resume ID --rerun notify");
+  resume.action((id: string, { rerun, skip, ...flags }: RunFlags & { rerun?: string[]; skip?: string[] }) =>
     driveRun(resume, output, flags, (kernel, options) => kernel.runs.resume(id, { ...options, rerun, skip })),
   );
 
@@ -58,9 +66,11 @@ export function addRuns(program: Command, output: Output): void {
     .command("show <id>")
     .description("show a run's report")
     .option("--private", "add what its evaluators said, which may quote the targets");
-  withExamples(show, "runs show ID", "runs show ID --private").action((id: string, flags: { private?: boolean }) =>
+  withExamples(withReceiptFlag(show), "runs show ID", "runs show ID --private");
+  show.action((id: string, flags: { private?: boolean; receipt?: string }) =>
     withKernel(show, output, { engine: false }, async (kernel) => {
       const report = await kernel.runs.show(id);
+      if (flags.receipt !== undefined) await saveReceipt(flags.receipt, await kernel.receipts.run(id));
       const attempts = flags.private ? await kernel.inspect.attempts({ runId: id }) : undefined;
       await printReport(kernel, output, attempts ? Object.assign(report, { attempts }) : report);
       for (const { evaluationId, time, detail } of output.isJson ? [] : (attempts ?? [])) {
@@ -74,7 +84,7 @@ export function addRuns(program: Command, output: Output): void {
 function driveRun(
   command: Command,
   output: Output,
-  flags: PluginFlags,
+  flags: RunFlags,
   start: (kernel: Kernel, options: Omit<ResumeOptions, "rerun" | "skip">) => Promise<RunReport>,
 ): Promise<void> {
   return withKernel(command, output, {}, async (kernel) => {
@@ -85,6 +95,13 @@ function driveRun(
     const report = await start(kernel, { plugins: pluginEntries(flags), pauseSignal, ...progress });
     await printReport(kernel, output, report, onScreen);
     if (report.status !== "succeeded") process.exitCode = 1;
+    try {
+      if (flags.receipt !== undefined) await saveReceipt(flags.receipt, await kernel.receipts.run(report.runId));
+    } catch (error) {
+      // The report is the one value on standard output.
+      output.note(messageOf(error), ` Ask again with: glovebox runs show ${report.runId} --receipt FILE`);
+      process.exitCode = 1;
+    }
   });
 }
 

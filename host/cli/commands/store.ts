@@ -9,11 +9,14 @@ export function addStore(program: Command, output: Output): void {
   const verify = withExamples(program.command("verify").description("check every hash and the event chain"), "verify");
   verify.action(() =>
     withKernel(verify, output, { engine: false }, async (kernel) => {
+      // Read first, so that the check covers the chain up to there.
+      const head = await kernel.inspect.head();
       const { ok, problems } = await kernel.verify();
       const error = { code: "ARTIFACT_CORRUPT", message: `The store has problems: ${problems.length} found.` };
-      output.result({ ok, problems, ...(!ok && { error }) }, () => {
+      output.result({ ok, problems, head, ...(!ok && { error }) }, () => {
         for (const line of ok ? ["Every hash and the event chain are sound."] : problems)
           output.line(mark(ok), ` ${line}`);
+        output.line(`The head of the chain is event ${head.seq}: ${head.hash}`);
       });
       if (!ok) process.exitCode = 1;
     }),
