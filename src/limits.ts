@@ -89,6 +89,8 @@ export const DEFAULT_LIMITS = {
   queuedCallsPerUser: 10_000,
   /** How long a process with no calls is kept. */
   idleProcessMs: 60_000,
+  /** The same for a wrapped MCP server, unless its client is connected. */
+  idleServerMs: 1_800_000,
 
   /** How long a tripped plugin rests before it gets a trial call. */
   trialAfterMs: 10_000,

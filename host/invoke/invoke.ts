@@ -14,7 +14,7 @@ import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
 import type { Services } from "../services/services.ts";
-import type { Outcome } from "../supervisor/index.ts";
+import type { Outcome, ProcessPlan } from "../supervisor/index.ts";
 
 export interface Invocation extends CallSetup {
   operation: Operation;
@@ -45,11 +45,22 @@ export interface Answer {
 /** A call to one of a plugin's methods other than `execute`. */
 export type Question = Omit<Invocation, "plugin" | "inputs"> & { inputs?: unknown; onEnd?(call: CallContext): void };
 
+/** What a runtime adds to a call, if its jail depends on the call's scope. */
+export interface Driver {
+  plan(call: CallContext): Promise<ProcessPlan>;
+  /** Turns what the process answered to `execute` into a plugin's result. */
+  adapt?(value: unknown, call: CallContext): unknown;
+}
+
+/** By runtime. They use services, which a descriptor in `runtimes/` may not import. */
+const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {};
+
 export class Invoker {
   readonly environment: ServiceEnvironment;
   /** Tells the application's hooks of a line. */
   readonly log: (line: LogLine) => void;
   readonly #services: Services;
+  readonly #drivers = new Map<string, Driver | undefined>();
 
   constructor(services: Services, log: (line: LogLine) => void) {
     this.environment = services.environment;
@@ -63,12 +74,16 @@ export class Invoker {
     const { userId, sessionId, runId } = scope;
     const { facts = { userId, sessionId, runId, maxTokens: invocation.caller?.maxTokens } } = invocation;
     requireWalls(plugin.manifest, plugin.authority, this.environment.walls());
+    const { runtime } = plugin.manifest;
+    if (DRIVERS[runtime] && !this.#drivers.has(runtime)) this.#drivers.set(runtime, await DRIVERS[runtime]());
+    const driver = this.#drivers.get(runtime);
     let call = new CallContext(this.#services, invocation);
     const restart = () => {
       const earlier = call;
-      // Private bytes enter one process only. With no wall at all, the kernel does not see what a call has done.
-      const isUnwalled = runtimeOf(plugin.manifest).needsJail && !this.environment.walls().jail;
-      if (earlier.hasHadEffect || earlier.privateAccess || isUnwalled) return undefined;
+      // Private bytes enter one process only. The kernel does not see what a server or unwalled code has done.
+      const { needsJail, placement } = runtimeOf(plugin.manifest);
+      const isUnseen = placement === "lasting" || (needsJail && !this.environment.walls().jail);
+      if (earlier.hasHadEffect || earlier.privateAccess || isUnseen) return undefined;
       void earlier.end();
       call = new CallContext(this.#services, invocation);
       call.follow(earlier);
@@ -77,10 +92,22 @@ export class Invoker {
     const head = headOf(operation, capability, facts);
     const timeoutMs = invocation.timeoutMs ?? plugin.settings.timeoutMs;
     if (loaded?.phase === "idle") loaded.phase = "initializing";
-    const outcome = await plugin.pool.run({ scope, head, inputs, timeoutMs, signal, onStart, handler: call, restart });
+    const plan = driver && (() => driver.plan(call));
+    const outcome = await plugin.pool.run({
+      scope,
+      head,
+      inputs,
+      timeoutMs,
+      signal,
+      onStart,
+      handler: call,
+      restart,
+      plan,
+    });
     if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
     try {
-      const answer = typeof outcome === "string" ? readReturned(outcome, call) : readFailure(outcome, call);
+      let answer = typeof outcome === "string" ? readReturned(outcome, call) : readFailure(outcome, call);
+      if (driver?.adapt && operation === "execute") answer = adapted(await answer, driver);
       const used = use(answer instanceof Promise ? await answer : answer);
       return used instanceof Promise ? await used : used;
     } finally {
@@ -126,6 +153,14 @@ function readReturned(text: string, call: CallContext): Answer | Promise<Answer>
     return value instanceof Promise ? value.then(answer, failed) : answer(value);
   } catch (error) {
     return failed(error);
+  }
+}
+
+async function adapted({ call, value, ...rest }: Answer, driver: Driver): Promise<Answer> {
+  try {
+    return rest.error ? { call, ...rest } : { call, value: await driver.adapt?.(value, call) };
+  } catch (error) {
+    return { call, error: errorInfo(error) };
   }
 }
 

@@ -4,7 +4,7 @@ export { type Engine, engineSpec, FILE_BYTES, INSIDE, packageFolders } from "./e
 export { identityFiles, USER } from "./etc.ts";
 export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
-export { type Confined, type Exit, type LaunchOptions, launch } from "./plugin-process.ts";
+export { Confined, type Exit, type LaunchOptions, launch } from "./plugin-process.ts";
 export { isProgram } from "./programs.ts";
 export { setupEngine } from "./setup.ts";
 export { pidsOf, type Total, type Watch } from "./watch.ts";

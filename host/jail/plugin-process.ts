@@ -1,4 +1,5 @@
 import { realpathSync } from "node:fs";
+import type { Socket } from "node:net";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
@@ -84,18 +85,21 @@ function pluginSpec(engine: Engine, { runtime, jailed, script, needsEtc, nodeFla
 /** A plugin process behind its walls. It starts unref'd. */
 export class Confined extends Child {
   /** The kernel writes, the process reads. */
-  readonly input = this.socket(3);
+  readonly input: Socket;
   /** It blocks on the process's side. */
-  readonly output = this.socket(4);
+  readonly output: Socket;
   /** Its descriptor 5: an unlinked file. Both sides share one offset, so give a position. */
   readonly journalFd = this.files[0] ?? -1;
   /** Never rejects. By then `output` has given all its data, if it is being read. */
   readonly exited: Promise<Exit>;
 
-  constructor(jail: Jail | undefined, spec: JailSpec) {
+  /** One that speaks `onStdio` has no other descriptors, and so no journal. */
+  constructor(jail: Jail | undefined, spec: JailSpec, { onStdio = false } = {}) {
     // Standard input is not /dev/null: under root, a descriptor is enough to change that file's mode.
-    super(jail, spec, ["pipe", "pipe", "pipe", "pipe", "pipe", "file"]);
-    this.socket(0).destroy();
+    super(jail, spec, onStdio ? ["pipe", "pipe", "pipe"] : ["pipe", "pipe", "pipe", "pipe", "pipe", "file"]);
+    this.input = this.socket(onStdio ? 0 : 3);
+    this.output = this.socket(onStdio ? 1 : 4);
+    if (!onStdio) this.socket(0).destroy();
     this.exited = this.#explainExit(jail !== undefined);
     this.unref();
   }
@@ -106,7 +110,7 @@ export class Confined extends Child {
   }
 
   async #explainExit(jailed: boolean): Promise<Exit> {
-    const printed = [this.socket(1), this.socket(2)];
+    const printed = [this.socket(1), this.socket(2)].filter((socket) => socket !== this.output);
     let [tail, total, heapAbort] = ["", 0, false];
     for (const socket of printed) {
       socket.setEncoding("utf8").on("data", (chunk: string) => {

@@ -9,8 +9,9 @@ export interface RuntimeDescriptor {
   packaging: Packaging;
   /** Its folder in sandbox/, whose `runtime.ts` its processes load, and what Node needs for it. */
   start: { folder: Runtime; nodeFlags: string[]; needsEtc?: boolean };
-  /** Whether scopes may share a process. They may only if the runtime has a wall of its own between them. */
-  placement: "shared" | "perScope";
+  /** Whether scopes may share a process. They may only if the runtime has a wall of its own between them.
+   * A `lasting` process serves one scope too, and keeps state that its callers rely on. */
+  placement: "shared" | "perScope" | "lasting";
   /** The limit that applies where a manifest names no `memory_mb`. */
   defaultMemory: "isolateMemoryMb" | "workerMemoryMb";
   /** Set if the jail is its only wall: what its plugins ask of the operator, who may waive the jail with `unjailed`. */

@@ -1,6 +1,6 @@
 import { PING } from "../../src/protocol/messages.ts";
 import type { Confined } from "../jail/index.ts";
-import type { Channel } from "./channel.ts";
+import type { Wire } from "./channel.ts";
 import type { InFlightCalls } from "./in-flight.ts";
 
 const PING_EVERY_MS = 50;
@@ -10,7 +10,7 @@ const BLOCKED_MS = 2_000;
 
 /** Tells a process whose calls all await something from one in which they cannot go on. */
 export class BlockWatch {
-  readonly #channel: Channel;
+  readonly #channel: Wire;
   readonly #confined: Confined;
   readonly #inFlight: InFlightCalls;
   #pingedAt = 0;
@@ -18,7 +18,7 @@ export class BlockWatch {
   /** Whose code has been running since when, while the ping has had no answer. */
   #run: { user: string | undefined; lastBegun: number; at: number; cpuMs: number } | undefined;
 
-  constructor(channel: Channel, confined: Confined, inFlight: InFlightCalls) {
+  constructor(channel: Wire, confined: Confined, inFlight: InFlightCalls) {
     this.#channel = channel;
     this.#confined = confined;
     this.#inFlight = inFlight;

@@ -5,6 +5,8 @@ import { OVERLOADED } from "../../src/limits.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Confined } from "../jail/index.ts";
+import type { Listener, Wire } from "./channel.ts";
 
 /** How often a call may begin again. A process chooses when it dies, so without a bound it could keep one for ever. */
 const MAX_RERUNS = 3;
@@ -41,6 +43,15 @@ export interface CallHandler {
   readonly waitedMs: number;
 }
 
+/** How to start a process whose jail is made for one scope. It holds nothing until it is launched. */
+export interface ProcessPlan {
+  launch(): Confined;
+  /** Default: the frames of docs/protocol.md. */
+  wire?(confined: Confined, listener: Listener): Wire;
+  /** Why the process must end, if it must: its mounts are no longer those granted, say. Asked before every call. */
+  staleness?(isIdle: boolean): string | undefined;
+}
+
 export interface Task {
   scope: Scope;
   /** Each is JSON text. */
@@ -53,6 +64,8 @@ export interface Task {
   restart(): CallHandler | undefined;
   /** Runs once, when the call first has a process. The call's time then starts again. What it throws ends the call. */
   onStart?: (() => void) | undefined;
+  /** Asked only if the call needs a new process. What it throws ends the call. */
+  plan?: (() => Promise<ProcessPlan>) | undefined;
 }
 
 export interface Failed extends ErrorInfo {
@@ -87,6 +100,7 @@ export class Call {
   wasHeldBack = false;
   /** What its process held when the kernel ran out of memory. */
   outgrewBytes: number | undefined;
+  #plan: ProcessPlan | "awaited" | undefined;
   #reruns = 0;
   #hasStarted = false;
   #resolve: ((outcome: Outcome) => void) | undefined;
@@ -117,6 +131,27 @@ export class Call {
     this.handler = handler;
     this.#reruns++;
     return true;
+  }
+
+  /** Whether a process can be launched for it now. If not, `onPlanned` is told when. */
+  isPlanned(onPlanned: () => void): boolean {
+    if (!this.task.plan || this.#plan) return this.#plan !== "awaited";
+    this.#plan = "awaited";
+    this.task.plan().then(
+      (plan) => {
+        this.#plan = plan;
+        onPlanned();
+      },
+      (error) => this.abort(errorInfo(error)),
+    );
+    return false;
+  }
+
+  /** A plan serves one process. */
+  takePlan(): ProcessPlan | undefined {
+    const plan = this.#plan as ProcessPlan | undefined;
+    this.#plan = undefined;
+    return plan;
   }
 
   /** Says whether the call may be sent to a process. */

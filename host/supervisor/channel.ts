@@ -27,7 +27,11 @@ export interface Listener {
   /** All that one read of the pipe held has been received. */
   caughtUp(): void;
   violated(error: ProtocolError): void;
+  kill(reason: string): void;
 }
+
+/** How messages reach one process and come back. `Channel` says what each member means. */
+export type Wire = Pick<Channel, "piped" | "congested" | "send" | "fence" | "readJournal" | "close">;
 
 /** The pipes and the journal of one process. Both carry the same stream of frames, which is read only once. */
 export class Channel {

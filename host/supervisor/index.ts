@@ -1,3 +1,4 @@
-export type { CallHandler, Failed, Outcome, Served } from "./call.ts";
+export type { CallHandler, Failed, Outcome, ProcessPlan, Served } from "./call.ts";
+export type { Listener, Wire } from "./channel.ts";
 export type { Pool } from "./pool.ts";
 export { Supervisor } from "./supervisor.ts";

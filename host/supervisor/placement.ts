@@ -109,12 +109,13 @@ function shared(_limits: Limits, suspects: Suspects): Placement {
   };
 }
 
-function owns(process: PluginProcess, key: string): boolean {
-  return process.inFlight.firstScope?.key === key && !process.ending;
+/** The scope that a process is taken by. A lasting one keeps it until it is gone, so that no two write its files. */
+function scopeKeyOf({ ending, isLasting, scopeKey, inFlight }: PluginProcess): string | undefined {
+  return ending && !isLasting ? undefined : (scopeKey ?? inFlight.firstScope?.key);
 }
 
 function isUnclaimed(process: PluginProcess): boolean {
-  return !process.ending && process.inFlight.firstScope === undefined;
+  return !process.ending && scopeKeyOf(process) === undefined;
 }
 
 /** The runtime has no wall between scopes, so a process serves the scope of its first call, and never another. */
@@ -129,16 +130,17 @@ function perScope(limits: Limits): Placement {
     choose(processes, { task, fairnessKey }) {
       const { key } = task.scope;
       const process =
-        processes.find((each) => owns(each, key)) ??
+        processes.find((each) => scopeKeyOf(each) === key) ??
         processes.find((each) => each.user === fairnessKey && isUnclaimed(each));
       if (!process || (process.idle && hasFullShare(processes, fairnessKey))) return undefined;
-      return hasRoomFor(process, key) ? process : undefined;
+      return hasRoomFor(process, key) && !process.endIfStale() ? process : undefined;
     },
 
     wishes(processes, queue) {
-      const coming = processes.filter((process) => process.starting).map(({ user }) => user);
-      if (queue.size === 0 || coming.length >= BUSY_PROCESSES) return [];
-      const owned = new Set(processes.map(({ ending, inFlight }) => !ending && inFlight.firstScope?.key));
+      const starting = processes.filter((process) => process.starting);
+      if (queue.size === 0 || starting.length >= BUSY_PROCESSES) return [];
+      const coming = starting.filter(isUnclaimed).map(({ user }) => user);
+      const owned = new Set(processes.map(scopeKeyOf));
       const wishes: Wish[] = [];
       for (const call of queue.heads()) {
         const { task, fairnessKey: user } = call;
@@ -151,4 +153,4 @@ function perScope(limits: Limits): Placement {
   };
 }
 
-export const PLACEMENTS = { shared, perScope };
+export const PLACEMENTS = { shared, perScope, lasting: perScope };

@@ -9,6 +9,7 @@ import { Queue } from "./queue.ts";
 
 /** Ticks in a row that a plugin must be behind before it gets another process. */
 const BUSY_TICKS = 6;
+const MAX_LOSSES = 10_000;
 
 /** What a pool needs from the supervisor. */
 export interface PoolHost {
@@ -22,6 +23,7 @@ export interface PoolHost {
 export class Pool implements ProcessOwner {
   readonly program: Program;
   readonly processes: PluginProcess[] = [];
+  readonly isLasting: boolean;
   /** When it last got a process, so that pools of one priority take turns. */
   grewAt = 0;
   readonly #host: PoolHost;
@@ -30,6 +32,8 @@ export class Pool implements ProcessOwner {
   /** For the crashes that no user is suspected of. */
   readonly #backoff = new Backoff();
   readonly #suspects = new Suspects();
+  /** For each scope whose lasting process has ended, what its next call is told. Oldest first. */
+  readonly #losses = new Map<string, ErrorInfo>();
   #busyTicks = 0;
   #closing: Promise<void> | undefined;
   #onQuiet: (() => void) | undefined;
@@ -38,7 +42,9 @@ export class Pool implements ProcessOwner {
     this.program = program;
     this.#host = host;
     this.#queue = new Queue(limits);
-    this.#placement = PLACEMENTS[runtimeOf(program).placement](limits, this.#suspects);
+    const { placement } = runtimeOf(program);
+    this.isLasting = placement === "lasting";
+    this.#placement = PLACEMENTS[placement](limits, this.#suspects);
   }
 
   get hasCalls(): boolean {
@@ -56,6 +62,8 @@ export class Pool implements ProcessOwner {
       const call = new Call(task, resolve);
       if (task.signal?.aborted) return call.answer(CANCELLED);
       if (this.#closing) return call.fail("UNAVAILABLE", `${this.program.id} has been unloaded.`);
+      const loss = this.#losses.size > 0 && this.#losses.get(task.scope.key);
+      if (loss && this.#losses.delete(task.scope.key)) return call.answer(loss);
       this.#host.watch(this);
       const process = this.#queue.size === 0 ? this.#placement.choose(this.processes, call) : undefined;
       if (process) return process.send(call, call.madeAt);
@@ -111,6 +119,7 @@ export class Pool implements ProcessOwner {
 
   ended(process: PluginProcess, death: Death): void {
     this.processes.splice(this.processes.indexOf(process), 1);
+    if (this.isLasting && death.answered) this.#reportLoss(process.scopeKey as string, death.reason);
     const now = performance.now();
     // One user's crashes slow only that user's restarts.
     const own = death.began ? this.#suspects.backoffOf(death.suspect ?? process.user) : undefined;
@@ -146,6 +155,19 @@ export class Pool implements ProcessOwner {
       await Promise.all(this.processes.map((process) => process.stop()));
     });
     return this.#closing;
+  }
+
+  /** The next call fails once, or it would act on state that its caller believes to be there. */
+  #reportLoss(scopeKey: string, reason: string): void {
+    const problem = `The process of ${this.program.id} has ended (${reason}), so its state in memory is gone`;
+    const loss: ErrorInfo = {
+      code: "UNAVAILABLE",
+      message: `${problem}. This call did not run. Call again to start it afresh.`,
+    };
+    const next = this.#queue.all().find(({ task, answered }) => task.scope.key === scopeKey && !answered);
+    if (next) next.abort(loss);
+    else this.#losses.set(scopeKey, loss);
+    if (this.#losses.size > MAX_LOSSES) this.#losses.delete(this.#losses.keys().next().value as string);
   }
 
   #hasRoom(): boolean {

@@ -5,8 +5,8 @@ import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
 import type { Confined, Exit } from "../jail/index.ts";
-import type { Call, Holder, Outcome, Program } from "./call.ts";
-import { Channel, type Listener } from "./channel.ts";
+import type { Call, Holder, Outcome, ProcessPlan, Program } from "./call.ts";
+import { Channel, type Listener, type Wire } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
 import { InFlightCalls, type SentCall } from "./in-flight.ts";
 import { Pace } from "./pace.ts";
@@ -25,6 +25,7 @@ const TRIM_EVERY_MS = 500;
 /** The pool that a process belongs to. */
 export interface ProcessOwner extends RecallListener {
   readonly program: Program;
+  readonly isLasting: boolean;
   ended(process: PluginProcess, death: Death): void;
 }
 
@@ -41,9 +42,12 @@ export class PluginProcess implements Holder, Listener {
   user: string | undefined;
   /** Others' calls are still ending beside a suspect's, so it takes no more, and stops when it has none. */
   retired = false;
+  /** The scope that its jail was made for, if it was made for one. */
+  scopeKey: string | undefined;
   lastUsedAt = performance.now();
   readonly #limits: Limits;
-  readonly #channel: Channel;
+  readonly #channel: Wire;
+  readonly #plan: ProcessPlan | undefined;
   readonly #requests: Requests;
   readonly #recalls: Recalls;
   /** Lines that belong to no call. Each call that begins renews the allowance. */
@@ -59,10 +63,11 @@ export class PluginProcess implements Holder, Listener {
   #violated = false;
   #released = false;
 
-  constructor(confined: Confined, limits: Limits) {
+  constructor(confined: Confined, limits: Limits, plan?: ProcessPlan) {
     this.confined = confined;
     this.#limits = limits;
-    this.#channel = new Channel(confined, limits, this);
+    this.#plan = plan;
+    this.#channel = plan?.wire?.(confined, this) ?? new Channel(confined, limits, this);
     this.#requests = new Requests(this.#channel, limits);
     this.#recalls = new Recalls(this.#channel, confined, this.inFlight, {
       takeBack: (call) => this.#owner?.takeBack(call),
@@ -99,6 +104,18 @@ export class PluginProcess implements Holder, Listener {
   get hasRoom(): boolean {
     if (!this.#saidHello || this.ending || this.draining || this.retired || this.stall) return false;
     return this.pace.admits(this.inFlight) && !this.#channel.congested;
+  }
+
+  /** It keeps state between calls, so it is no cache. */
+  get isLasting(): boolean {
+    return this.#owner?.isLasting === true;
+  }
+
+  /** Kills it if its plan no longer holds. Says whether it is ending, for that reason or another. */
+  endIfStale(): boolean {
+    const reason = this.ending ? undefined : this.#plan?.staleness?.(this.idle);
+    if (reason) this.kill(reason);
+    return this.ending;
   }
 
   /** Gives the process its one plugin. No code is sent before its hello, when it is sure to die with the kernel. */
@@ -155,13 +172,13 @@ export class PluginProcess implements Holder, Listener {
   }
 
   /** Runs `stop()` in every instance, then ends. */
-  async stop(): Promise<void> {
+  async stop(reason = "it was shut down"): Promise<void> {
     if (this.idle && this.inFlight.lastSent > 0) {
-      this.#ending = "it was shut down";
+      this.#ending = reason;
       this.confined.setBusy(true);
       this.#channel.send([Message.STOP]);
     } else if (!this.ending) {
-      this.kill("it was shut down");
+      this.kill(reason);
     }
     // This also keeps Node alive until the process is gone.
     const deadline = setInterval(() => this.confined.kill(), this.#limits.stopTimeoutMs + KILL_AFTER_MS);

@@ -3,7 +3,7 @@ import { CANCEL } from "../../src/protocol/messages.ts";
 import type { Confined } from "../jail/index.ts";
 import { BlockWatch } from "./blocking.ts";
 import type { Call } from "./call.ts";
-import type { Channel } from "./channel.ts";
+import type { Wire } from "./channel.ts";
 import type { InFlightCalls, SentCall } from "./in-flight.ts";
 
 /** A call that has waited this long in a process without beginning is taken back. */
@@ -26,7 +26,7 @@ export interface RecallListener {
 export class Recalls {
   /** Set while one call's code keeps others from beginning: whose call that is, if known, and since when. */
   stall: { fairnessKey: string | undefined; at: number; cpuMs: number } | undefined;
-  readonly #channel: Channel;
+  readonly #channel: Wire;
   readonly #confined: Confined;
   readonly #inFlight: InFlightCalls;
   readonly #listener: RecallListener;
@@ -35,7 +35,7 @@ export class Recalls {
   #recalledUpTo = 0;
   #isBlocked = false;
 
-  constructor(channel: Channel, confined: Confined, inFlight: InFlightCalls, listener: RecallListener) {
+  constructor(channel: Wire, confined: Confined, inFlight: InFlightCalls, listener: RecallListener) {
     this.#channel = channel;
     this.#confined = confined;
     this.#inFlight = inFlight;

@@ -4,7 +4,7 @@ import { ProtocolError } from "../../src/protocol/frames.ts";
 import { REPLY } from "../../src/protocol/messages.ts";
 import { cut } from "../../src/values/text.ts";
 import type { Served } from "./call.ts";
-import type { Channel } from "./channel.ts";
+import type { Wire } from "./channel.ts";
 import type { SentCall } from "./in-flight.ts";
 
 /** How long one process's requests may hold the application's event loop at a time. */
@@ -28,14 +28,14 @@ const sizeOf = ({ name, args, bytes }: Request) => name.length + args.length + (
 
 /** Serves one process's requests: a bounded number, a slice at a time, and only while it reads its replies. */
 export class Requests {
-  readonly #channel: Channel;
+  readonly #channel: Wire;
   readonly #limits: Limits;
   #waiting: Request[] = [];
   #planned = false;
   #heldBytes = 0;
   readonly #maxHeldBytes: number;
 
-  constructor(channel: Channel, limits: Limits) {
+  constructor(channel: Wire, limits: Limits) {
     this.#channel = channel;
     this.#limits = limits;
     this.#maxHeldBytes = Math.max(MIN_HELD_BYTES, HELD_VALUES * limits.valueBytes);

@@ -3,7 +3,7 @@ import { type Limits, MiB } from "../../src/limits.ts";
 import { type Claim, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
 import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
-import type { Program } from "./call.ts";
+import type { Call, Program } from "./call.ts";
 import { IdleWatch } from "./idle.ts";
 import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
@@ -76,10 +76,11 @@ export class Supervisor implements PoolHost {
     let isFirst = true;
     for (const pool of pools) {
       for (const wish of pool.wishes(now)) {
+        if (wish.call?.isPlanned(() => this.allocate()) === false) continue;
         const claim = claimFor(pool.program, wish, now);
         const obstacle = this.#capReached(pool) ?? this.memory.obstacleTo(claim);
         if (!obstacle) {
-          this.#grow(pool, claim, now);
+          this.#grow(pool, claim, wish.call, now);
           break;
         }
         if (wish.call) wish.call.wasHeldBack = true;
@@ -95,6 +96,17 @@ export class Supervisor implements PoolHost {
     }
   }
 
+  /** Ends every process whose plan no longer holds, and waits until those are gone. */
+  async reviewPlans(): Promise<void> {
+    const stale = [...this.#assigned].filter((process) => process.scopeKey !== undefined && process.endIfStale());
+    await Promise.all(stale.map((process) => process.stop()));
+  }
+
+  /** Until the function is called, a process that keeps this scope's state is not ended for being idle. */
+  keepAlive(scopeKey: string): () => void {
+    return this.#idleWatch.keepAlive(scopeKey);
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     for (const pool of this.#pools) pool.cancelAll({ code: "CANCELLED", message: "The kernel was closed." });
@@ -106,12 +118,16 @@ export class Supervisor implements PoolHost {
     return this.#assigned.size >= this.#limits.processes ? "processes" : undefined;
   }
 
-  #grow(pool: Pool, claim: Claim, now: number): void {
+  #grow(pool: Pool, claim: Claim, call: Call | undefined, now: number): void {
+    const plan = call?.takePlan();
     let process: PluginProcess;
     try {
-      process = this.#takeProcess(runtimeOf(pool.program));
+      process = plan
+        ? new PluginProcess(plan.launch(), this.#limits, plan)
+        : this.#takeProcess(runtimeOf(pool.program));
     } catch (error) {
-      if (pool.isStarved) pool.failWaiting(errorInfo(error));
+      if (plan) call?.abort(errorInfo(error));
+      else if (pool.isStarved) pool.failWaiting(errorInfo(error));
       return;
     }
     const lease = this.memory.grant(claim);
@@ -119,10 +135,11 @@ export class Supervisor implements PoolHost {
       watch: process.confined,
       idleSince: () => (process.idle && !process.starting ? process.lastUsedAt : undefined),
       isEnding: () => process.ending,
-      stop: () => void process.stop(),
+      stop: () => void process.stop("its memory was needed for other work"),
       trim: () => process.trim(),
     });
     process.user = claim.user;
+    if (plan) process.scopeKey = call?.task.scope.key;
     this.#assigned.add(process);
     void process.gone.then(() => {
       this.memory.release(lease);
