@@ -69,7 +69,7 @@ export interface NodeCandidate {
 }
 
 /** A part that `glovebox setup` installs. The path is a link, made only once the part is whole. */
-export function privatePart(name: "node" | "isolated-vm" | "bubblewrap"): string {
+export function privatePart(name: "node" | "isolated-vm" | "bubblewrap" | "python"): string {
   return resolve(cacheDir(), "engine", name);
 }
 

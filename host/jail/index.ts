@@ -6,5 +6,6 @@ export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
 export { Confined, type Exit, type LaunchOptions, launch } from "./plugin-process.ts";
 export { isProgram } from "./programs.ts";
+export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice } from "./python.ts";
 export { setupEngine } from "./setup.ts";
 export { pidsOf, type Total, type Watch } from "./watch.ts";

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
@@ -30,7 +30,14 @@ async function buildWorker() {
   writeLicences(WORKER_OUT, Object.keys(metafile.inputs));
 }
 
+function copyPython() {
+  const out = join(ROOT, "dist/sandbox/python");
+  rmSync(out, { recursive: true, force: true });
+  cpSync(join(ROOT, "sandbox/python"), out, { recursive: true, filter: (path) => !/(__pycache__|_cache)$/.test(path) });
+}
+
 export async function build() {
+  copyPython();
   await Promise.all([
     buildWorker(),
     // CommonJS starts fastest.

@@ -5,7 +5,7 @@ import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { holds } from "../../authority/grants.ts";
-import { identityFiles, type JailSpec, type Mount, USER } from "../../jail/index.ts";
+import { identityFiles, type JailSpec, type Mount, type PythonEnvironment, USER } from "../../jail/index.ts";
 import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, ifThere } from "../stores/folder.ts";
 
@@ -98,19 +98,45 @@ async function commandSpec(
 
 async function mountsFor({ workspace, temporary, granted, closed }: View): Promise<Mount[]> {
   const mounts: Mount[] = [
-    ...identityFiles(WORKSPACE_INSIDE),
+    ...basics(WORKSPACE_INSIDE),
+    { from: temporary, to: "/tmp", mode: "writable" },
+    { from: temporary, to: "/dev/shm", mode: "writable" },
+    ...(await hostMounts([...SYSTEM, ...(await javaSettings())], await openFolders(granted, closed), closed)),
+  ];
+  return [...mounts, { from: workspace, to: WORKSPACE_INSIDE, mode: "writable" }];
+}
+
+/** A Python and the system's libraries, read-only and at their own paths. It has no other program, and no /tmp. */
+export async function pythonJail(
+  { folders, interpreter, executable }: PythonEnvironment,
+  closed: Closed[],
+): Promise<Pick<JailSpec, "mounts" | "variables">> {
+  const libraries = SYSTEM.filter((path) => !/\/(s?bin|libexec|include)$/.test(path));
+  // ctypes asks ldconfig where a library is.
+  const paths = new Set([...libraries, "/sbin/ldconfig", "/sbin/ldconfig.real", ...folders]);
+  const outermost = [...paths].filter((path) => ![...paths].some((other) => other !== path && holds(other, path)));
+  const own = interpreter.filter(({ to }) => !outermost.some((folder) => holds(folder, to)));
+  return {
+    mounts: [...basics("/tmp"), ...(await hostMounts(outermost, [], closed)), ...own],
+    variables: { USER, LOGNAME: USER, PATH: dirname(executable), HOME: "/tmp", TMPDIR: "/tmp", LANG: "C.UTF-8" },
+  };
+}
+
+function basics(home: string): Mount[] {
+  return [
+    ...identityFiles(home),
     { linkTo: "/usr/share/zoneinfo/UTC", to: "/etc/localtime" },
     // `openssl req` needs the file. The host's may hold its owner's name, or the password of a key.
     { linkTo: "/dev/null", to: "/etc/ssl/openssl.cnf" },
-    { from: temporary, to: "/tmp", mode: "writable" },
-    { from: temporary, to: "/dev/shm", mode: "writable" },
     { linkTo: "/proc/self/fd", to: "/dev/fd" },
     ...DEVICES.map((device): Mount => ({ from: device, to: device, mode: "device" })),
     ...["stdin", "stdout", "stderr"].map((name, fd) => ({ linkTo: `/proc/self/fd/${fd}`, to: `/dev/${name}` })),
   ];
+}
 
-  const shown = await openFolders(granted, closed);
-  const paths = [...SYSTEM, ...(await javaSettings())];
+/** The system's `paths` that exist, and the `shown` folders, less what is closed in them. */
+async function hostMounts(paths: string[], shown: string[], closed: Closed[]): Promise<Mount[]> {
+  const mounts: Mount[] = [];
   const system = await Promise.all(
     paths.map(async (path) => ({ path, stats: await lstat(path).catch(() => undefined) })),
   );
@@ -129,7 +155,7 @@ async function mountsFor({ workspace, temporary, granted, closed }: View): Promi
     // A device on such a mount cannot be opened.
     mounts.push(stats?.isDirectory() ? { emptyFolder: true, to: path } : { from: "/dev/null", to: path });
   }
-  return [...mounts, { from: workspace, to: WORKSPACE_INSIDE, mode: "writable" }];
+  return mounts;
 }
 
 /** Debian's Java has links to these in its own folder. */

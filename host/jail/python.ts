@@ -1,0 +1,99 @@
+// Which Python the operator means, and which of the host's files make it up.
+import { existsSync } from "node:fs";
+import { realpath } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { printable } from "../../src/values/text.ts";
+import { SANDBOX_DIR } from "../store/layout.ts";
+import type { Mount } from "./bubblewrap.ts";
+import { privatePart } from "./engine.ts";
+import { isProgram, onPath, run } from "./programs.ts";
+
+export const PYTHON_DIR = join(SANDBOX_DIR, "python");
+const OLDEST = "3.10";
+const CHOOSE = "Name one with --python PATH, or install a private one with: glovebox setup";
+
+export interface PythonEnvironment {
+  version: string;
+  /** It has the same path in a jail. */
+  executable: string;
+  /** Its folder: that of the virtualenv or the conda environment, if it is one. */
+  prefix: string;
+  /** Where `pip install --user` puts packages, if this Python looks there. */
+  userSite: string | null;
+  /** What a jail needs of the host beside the system's libraries: folders to show, then the interpreter's mounts. */
+  folders: string[];
+  interpreter: Mount[];
+  /** The command that adds a package to it, less the package's name. */
+  install: string;
+  /** For each distribution that was asked about, in order. */
+  packages: ({ version: string; modules: string[] } | null)[];
+}
+
+type Described = Pick<PythonEnvironment, "version" | "executable" | "userSite" | "packages"> & {
+  implementation: string;
+  prefixes: [own: string, ...bases: string[]];
+};
+
+/** A bare name is looked up on PATH later. A path is fixed now, since the working folder may change. */
+export function pythonChoice(given: string): string {
+  return given.includes("/") || existsSync(given) ? resolve(given) : given;
+}
+
+/**
+ * `choice` is an interpreter, or the folder of a virtualenv or conda environment. It is run, outside the jail, so it
+ * must be the operator's word. Default: `python3` on PATH, or else the one that `setup` installed.
+ */
+export async function findPython(choice?: string, distributions: string[] = []): Promise<PythonEnvironment> {
+  const named = choice?.includes("/") ? [choice, join(choice, "bin", "python3"), join(choice, "bin", "python")] : [];
+  const usual = [onPath("python3"), join(privatePart("python"), "bin", "python3")];
+  const candidates = choice === undefined ? usual : named.length > 0 ? named : [onPath(choice)];
+  const problems: string[] = [];
+  for (const program of candidates.filter((path): path is string => path !== undefined && isProgram(path))) {
+    try {
+      return await describe(program, distributions);
+    } catch (error) {
+      problems.push(`\n  ${program}: ${printable(messageOf(error))}`);
+    }
+  }
+  const problem =
+    choice === undefined
+      ? `Python plugins need CPython ${OLDEST} or later, and none was found.`
+      : `${printable(choice)} is not CPython ${OLDEST} or later, nor the folder of a virtualenv or conda environment.`;
+  const fix = choice === undefined ? CHOOSE : "Check the path.";
+  throw new GloveboxError("ENGINE_MISSING", `${problem}${problems.join("")}\n${fix}`);
+}
+
+async function describe(program: string, distributions: string[]): Promise<PythonEnvironment> {
+  // A shim, such as pyenv's, chooses by the variables and the working folder. -E keeps both out of Python's path.
+  const options = { env: process.env, cwd: process.cwd(), timeout: 60_000 };
+  const printed = await run(program, ["-E", "-B", join(PYTHON_DIR, "_describe.py"), ...distributions], options);
+  const { implementation, prefixes, ...facts }: Described = JSON.parse(printed.trim().split("\n").at(-1) ?? "");
+  if (implementation !== "cpython" || facts.version.localeCompare(OLDEST, "en", { numeric: true }) < 0) {
+    throw new Error(`it is ${implementation} ${facts.version}`);
+  }
+  const { executable, userSite } = facts;
+  const real = await realpath(executable);
+  const roots = new Set([...prefixes, ...(await Promise.all(prefixes.map((each) => realpath(each))))]);
+  // Never a whole prefix: it may be a project's folder, and pip.conf or an activation script may hold passwords.
+  const parts = (root: string) => ["lib", "lib64", "pyvenv.cfg", ...(isConda(root) ? ["share", "ssl/cacert.pem"] : [])];
+  const folders = [...roots].flatMap((root) => parts(root).map((part) => join(root, part)));
+  const links = new Set([executable, join(dirname(executable), "python3")]);
+  links.delete(real);
+  return {
+    ...facts,
+    prefix: prefixes[0],
+    folders: userSite ? [...folders, userSite] : folders,
+    interpreter: [{ from: real, to: real }, ...[...links].map((to) => ({ linkTo: real, to }))],
+    install: installCommand(executable, prefixes[0]),
+  };
+}
+
+const isConda = (prefix: string) => existsSync(join(prefix, "conda-meta"));
+
+function installCommand(executable: string, prefix: string): string {
+  const word = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+  return isConda(prefix)
+    ? `conda install --prefix ${word(prefix)} --channel conda-forge`
+    : `${word(executable)} -m pip install`;
+}
