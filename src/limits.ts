@@ -59,6 +59,9 @@ export const DEFAULT_LIMITS = {
   /** Requests to the kernel: in all for one call, and unanswered at once. */
   requestsPerCall: 100_000,
   openRequests: 64,
+  /** `ctx.call` and scripts: how deep calls may nest, and how many one outermost call may lead to. */
+  callDepth: 8,
+  nestedCalls: 1_000,
 
   /** Files in one workspace: their size in all, and their number. */
   workspaceBytes: GiB,

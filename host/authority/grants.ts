@@ -41,6 +41,7 @@ const TARGETS: Partial<Record<PermissionType, (target: string, manifest: Manifes
   system_call: (target, manifest) =>
     target !== "" && manifest.programs.includes("*") ? target : among(manifest.programs, "programs", target, manifest),
   user_data_access: (target, manifest) => among(manifest.api, "api", target, manifest),
+  plugin_call: (target, manifest) => among(manifest.calls ?? [], "calls", target, manifest),
   network_access(target, manifest) {
     const isCovered = manifest.network.some((host) => coversHost(parseHostPattern(host), parseHostPattern(target)));
     return isCovered ? target.toLowerCase() : among(manifest.network, "network", target, manifest);

@@ -24,6 +24,7 @@ export function inherit(had: Decided, old: Manifest, next: Manifest): Inheritanc
     network_access: change.hosts.added.filter(isNewHost),
     system_call: change.programs.added,
     user_data_access: change.api.added,
+    plugin_call: change.calls.added,
   };
 
   for (const grant of had.grants as Grant[]) {

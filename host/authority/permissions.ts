@@ -64,6 +64,7 @@ const REQUESTS = {
   "files.write": { permission: "file_write", target: path("write") },
   "llm.complete": { permission: "llm_call", target: () => ({ action: "ask the model" }), waits: true },
   "network.open": { permission: "network_access", target: host, waits: true },
+  "plugin.call": { permission: "plugin_call", target: callee },
   "vectors.query": VECTORS,
   "vectors.remove": VECTORS,
   "vectors.upsert": VECTORS,
@@ -114,6 +115,17 @@ function applicationFunction({ name }: { name: string }, { plugin }: Asker): Tar
     action: `call the application's ${quote(name)}`,
     name,
     isDeclared: plugin.authority.manifest.api.includes(name),
+    covers: (targets) => targets?.includes(name) ?? true,
+  };
+}
+
+/** No written manifest can list "*". Code mode's does, and its catalogue holds just the tools that were offered. */
+function callee({ capability: name }: { capability: string }, { plugin }: Asker): Target {
+  const { calls = [] } = plugin.authority.manifest;
+  return {
+    action: `call ${quote(name)}`,
+    name,
+    isDeclared: calls.includes(name) || calls.includes("*"),
     covers: (targets) => targets?.includes(name) ?? true,
   };
 }

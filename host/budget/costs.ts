@@ -31,6 +31,17 @@ export function atLeast(counts: Amounts, said: Amounts): Amounts {
   return Object.fromEntries(amounts);
 }
 
+/** Plugins choose the names, so only this many are added up. */
+const MAX_NAMES = 1_000;
+
+export function sumOf(first: Amounts, second: Amounts): Amounts {
+  const sum = new Map(Object.entries(first));
+  for (const [name, amount] of Object.entries(second)) {
+    if (sum.has(name) || sum.size < MAX_NAMES) sum.set(name, Math.min((sum.get(name) ?? 0) + amount, Number.MAX_VALUE));
+  }
+  return Object.fromEntries(sum);
+}
+
 /** A result's usage. Where the kernel has counted for itself, the plugin's word does not matter. */
 export function overruled(said: Amounts, counted: Amounts): Amounts {
   const { reported_llm_tokens: _, ...rest } = said;

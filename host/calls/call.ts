@@ -1,13 +1,16 @@
 // A call that has passed the pipeline's checks, as each of its kinds gets it.
 import type { CallFacts } from "../../src/protocol/payloads.ts";
 import type { JsonObject } from "../../src/values/json.ts";
+import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Budget } from "../budget/run-budget.ts";
 import type { SealedCalls, SealedStep } from "../evaluations/sealed.ts";
 import type { Durability } from "../executors/job.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
-import type { CallSetup } from "../services/context.ts";
+import type { Catalogue } from "../registry/registry.ts";
+import type { CallContext, CallSetup } from "../services/context.ts";
 import type { CallOptions } from "./options.ts";
 
 /** What only a run may add to a call. */
@@ -26,7 +29,34 @@ export interface Step extends SealedStep {
   durability: Durability;
 }
 
+/** What a nested call has from the call that makes it. */
+export interface Parent {
+  /** All the calls that wait for it, outermost first. */
+  callers: CallContext[];
+  /** Counts the calls that the outermost has led to. */
+  tree: { calls: number };
+  budget: Budget | undefined;
+  /** Set if the kernel turned it away, so that the callee never ran. */
+  isRefused: boolean;
+}
+
+/** Takes a nested call into the pipeline. */
+export type Forward = (name: string, inputs: unknown, options: CallOptions, parent: Parent) => Promise<CallResult>;
+
+/** Where a call comes from, if not straight from the application. No option can say any of this. */
+export interface Origin {
+  step?: Step;
+  parent?: Parent;
+  /** It runs a model's script, which has its own confinement and calls tools by their names. */
+  script?: { setup: Step["setup"]; forward: Forward };
+}
+
 export interface Call {
+  calls: {
+    call(catalogue: Catalogue, name: string, given: unknown, options: CallOptions, origin: Origin): Promise<CallResult>;
+  };
+  catalogue: Catalogue;
+  origin: Origin;
   invoker: Invoker;
   sealed: SealedCalls;
   route: Route;

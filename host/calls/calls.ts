@@ -13,10 +13,13 @@ import { unmetDependency } from "../registry/dependencies.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Activity } from "../store/active-users.ts";
-import type { Step } from "./call.ts";
+import type { Origin, Step } from "./call.ts";
 import type { CallEvent, Hooks } from "./hooks.ts";
 import { KINDS } from "./kinds.ts";
+import { requireCallable } from "./nested.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
+
+const APPLICATION: Origin = {};
 
 export class Calls {
   readonly invoker: Invoker;
@@ -39,10 +42,11 @@ export class Calls {
     name: string,
     given: unknown,
     options: CallOptions,
-    step?: Step,
+    origin: Origin = APPLICATION,
   ): Promise<CallResult> {
     const startedAt = performance.now();
     const { invoker, sealed } = this;
+    const { step, parent } = origin;
     const closing = this.#closing.signal;
     let route: Route | undefined;
     let scope: Scope | undefined;
@@ -55,12 +59,14 @@ export class Calls {
       scope = readScope(options);
       route = catalogue.resolve(name, startedAt);
       route.plugin.hold();
-      activity = invoker.environment.store.activeUsers.begin(scope.userId, options.signal);
+      // A nested call ends with its caller, which `forget` ends.
+      activity = invoker.environment.store.activeUsers.begin(scope.userId, parent ? undefined : options.signal);
+      if (parent) requireCallable(route);
 
       inputs = this.#checkInputs(route, given);
       const text = this.#serialise(inputs);
       const facts = factsOf(options, invoker.environment.limits);
-      if (activity.signal !== options.signal) options = { ...options, signal: activity.signal };
+      if (!parent && activity.signal !== options.signal) options = { ...options, signal: activity.signal };
 
       const plugin = route.plugin.ready ?? (await route.plugin.prepare());
       this.requireAvailable(plugin, catalogue);
@@ -69,10 +75,26 @@ export class Calls {
         await this.#hooks.approve(eventOf(route, scope, JSON.parse(text)), [options.signal, closing]);
       }
 
-      const call = { invoker, sealed, route, plugin, scope, inputs, text, facts, options, step, closing };
+      const call = {
+        calls: this,
+        catalogue,
+        origin,
+        invoker,
+        sealed,
+        route,
+        plugin,
+        scope,
+        inputs,
+        text,
+        facts,
+        options,
+        step,
+        closing,
+      };
       result = await KINDS[route.kind === "plain" && step?.placement ? "job" : route.kind](call);
     } catch (error) {
       result = failedResult(errorInfo(error));
+      if (parent) parent.isRefused = true;
     }
 
     const now = performance.now();

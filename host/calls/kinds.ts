@@ -5,7 +5,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { type CheckedResult, readUsage } from "../../src/formats/result.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import { requireTrust } from "../authority/guard.ts";
-import { overruled } from "../budget/costs.ts";
+import { overruled, sumOf } from "../budget/costs.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
 import type { Answer } from "../invoke/invoke.ts";
@@ -15,6 +15,7 @@ import type { CallContext } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";
 import { eitherOf } from "../store/write-queue.ts";
 import type { Call } from "./call.ts";
+import { chargeAfter, chargeBefore, nestedCalls } from "./nested.ts";
 import { callerOf } from "./options.ts";
 
 export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
@@ -47,11 +48,12 @@ export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
 
 /** Looks up the call's artifacts in its scope, and takes its share of a run's budget. */
 function admit(call: Call): Promise<void> | undefined {
-  const { invoker, route, inputs, scope, options, step } = call;
+  const { invoker, route, inputs, scope, options, step, origin } = call;
   if (options.artifacts || route.takesArtifacts) {
     const takes = route.accepting(Object.keys(options.artifacts ?? {}));
     call.facts.artifacts = resolveArtifacts(invoker.environment.store.artifacts, takes, options.artifacts, scope);
   }
+  if (origin.parent?.budget) chargeBefore(origin.parent.budget, route);
   return step?.admit(async () => {
     const { id: capability } = route.capability;
     const question = { ...step.setup, capability, inputs, scope, signal: options.signal };
@@ -62,11 +64,14 @@ function admit(call: Call): Promise<void> | undefined {
 
 /** One try at the plugin's `execute`. */
 async function execute(call: Call): Promise<CallResult> {
-  const { invoker, route, plugin, scope, text: inputs, facts, options, step } = call;
+  const { invoker, route, plugin, scope, text: inputs, facts, options, origin } = call;
+  const { step, parent, script } = origin;
   const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
   const caller = callerOf(options, invoker.log);
+  if (plugin.manifest.calls) caller.callNested = nestedCalls(call);
   const { signal } = options;
-  const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...step?.setup };
+  const setup = parent ? { budget: parent.budget, callers: parent.callers } : (step ?? script)?.setup;
+  const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...setup };
   const deadline = performance.now() + timeoutMs;
   let answer: Answer | undefined;
   const result = await invoker.invoke({ operation: "execute", capability: route.capability.id, ...asked }, (given) => {
@@ -75,6 +80,10 @@ async function execute(call: Call): Promise<CallResult> {
   });
   const { call: context, isBlameless } = answer as Answer;
   if (!isBlameless) route.plugin.health.record(scope.fairnessKey, result.error?.code, performance.now());
+  // It found no process, or no place in the queue.
+  if (parent) parent.isRefused = !!isBlameless && result.error?.code === "LIMIT_EXCEEDED";
+  if (parent?.budget)
+    chargeAfter(parent.budget, route, overruled(result.resourceUsage, context.usage ?? {}), context.usage);
   return withCounted(result, context);
 }
 
@@ -124,12 +133,12 @@ async function storeArtifacts(
   return store.write(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
 }
 
-function withCounted(result: CallResult, { usage }: CallContext): CallResult {
-  return usage ? { ...result, resourceUsage: overruled(result.resourceUsage, usage) } : result;
+function withCounted(result: CallResult, { usage, calleeUsage }: CallContext): CallResult {
+  if (!usage && !calleeUsage) return result;
+  return { ...result, resourceUsage: sumOf(overruled(result.resourceUsage, usage ?? {}), calleeUsage ?? {}) };
 }
 
 function withEarlierTry(result: CallResult, earlier: CallResult): CallResult {
-  const usage = new Map(Object.entries(result.resourceUsage));
-  for (const [name, amount] of Object.entries(earlier.resourceUsage)) usage.set(name, (usage.get(name) ?? 0) + amount);
-  return { ...result, resourceUsage: Object.fromEntries(usage), logs: [...earlier.logs, ...result.logs] };
+  const resourceUsage = sumOf(result.resourceUsage, earlier.resourceUsage);
+  return { ...result, resourceUsage, logs: [...earlier.logs, ...result.logs] };
 }

@@ -86,7 +86,7 @@ function describeWays(output: Output, { fresh, keeping }: Ways): void {
 
 function describeUpdate(output: Output, version: string, update: PluginUpdate): void {
   const rows: Text[][] = [];
-  for (const name of ["permissions", "hosts", "programs", "api", "secrets", "capabilities"] as const) {
+  for (const name of ["permissions", "hosts", "programs", "api", "calls", "secrets", "capabilities"] as const) {
     const change = update[name];
     for (const item of change.added) rows.push([styled("yellow", "added"), name, item]);
     for (const item of change.removed) rows.push(["removed", name, item]);

@@ -28,6 +28,8 @@ export interface Invocation extends CallSetup {
   signal?: AbortSignal | undefined;
   /** Runs once the call has a process. What it throws ends the call. */
   onStart?(): void;
+  /** For a nested call: the calls that wait for it. */
+  callers?: CallContext[];
   /** The plugin whose status should tell whether this code started. */
   loaded?: LoadedPlugin;
 }
@@ -103,6 +105,7 @@ export class Invoker {
       handler: call,
       restart,
       plan,
+      callers: invocation.callers,
     });
     if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
     try {

@@ -18,7 +18,7 @@ export interface PluginHandle {
   unload(): Promise<void>;
 }
 
-const STORELESS: PermissionType[] = ["network_access", "user_data_access", "llm_call"];
+const STORELESS: PermissionType[] = ["network_access", "user_data_access", "llm_call", "plugin_call"];
 
 /** @internal */
 export async function loadHandle(core: Core, source: PackageSource, options: LoadOptions): Promise<PluginHandle> {
@@ -30,6 +30,7 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
   if (isPassing) await store.write(() => store.passingStores.add(storeKey));
   const catalogue: Catalogue = {
     plugin: (id) => registry.plugin(id),
+    callees: registry,
     resolve(name) {
       if (plugin.isClosing) throw new GloveboxError("UNAVAILABLE", `${producer.plugin} has been unloaded.`);
       const route = plugin.routes.get(name);

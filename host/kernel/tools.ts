@@ -83,6 +83,7 @@ export class Tools {
       const catalogue: Catalogue = {
         resolve: (tool) => this.#current().find(tool, offer),
         plugin: (id) => registry.plugin(id),
+        callees: registry,
       };
       const folder = files === undefined ? undefined : realFolder(files);
       return await callTool(calls, services.environment, { catalogue, name, args, options, folder });

@@ -14,6 +14,8 @@ export interface Catalogue {
   /** `now` saves reading the clock again. */
   resolve(name: string, now?: number): Route;
   plugin(id: string): LoadedPlugin | undefined;
+  /** Where its plugins' own calls find theirs. Default: here. */
+  callees?: Catalogue;
 }
 
 export type RegistryListener = (change: "registered" | "unregistered", plugin: LoadedPlugin) => void;

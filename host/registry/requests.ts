@@ -23,6 +23,7 @@ const PERMISSION_WORDS: Record<PermissionType, (manifest: Manifest) => string> =
   vector_store: () => "keep a vector index for each user",
   user_data_access: ({ api }) => `call these functions of your application: ${named(api)}`,
   llm_call: () => "use your language model, at your cost",
+  plugin_call: ({ calls = [] }) => `call these capabilities, which act with their own grants: ${named(calls)}`,
 };
 
 /** All that a manifest asks for, in Glovebox's words and not its author's. */

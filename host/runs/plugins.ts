@@ -58,13 +58,17 @@ export class RunPlugins implements Catalogue {
     this.#amend(byId);
   }
 
-  /** Marks these as used, beside the run's own plugins and all that they depend on. */
+  /** Marks these as used, beside the run's own plugins and all that they depend on or may call. */
   use(plugins: LoadedPlugin[]): void {
     const used = new Set([...this.own, ...plugins]);
     for (const { manifest } of used) {
       for (const { kind, name } of manifest.dependencies.map(parseDependency)) {
         const needed = kind === "plugin" && this.#names.plugin(name);
         if (needed) used.add(needed);
+      }
+      for (const name of manifest.calls ?? []) {
+        const callee = this.#names.route(name)?.plugin;
+        if (callee) used.add(callee);
       }
     }
     this.used = [...used];

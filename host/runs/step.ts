@@ -97,7 +97,7 @@ class RunStep implements Step {
       this.#route = catalogue.resolve(capability);
       const onProgress = (fraction: number, message: string) => listener.progress({ step: id, fraction, message });
       const options = { runId: scope.runId, artifacts, signal: this.#flight.controller.signal, onProgress };
-      result = await calls.call(catalogue, capability, inputs, options, this);
+      result = await calls.call(catalogue, capability, inputs, options, { step: this });
     } catch (error) {
       result = failedResult(errorInfo(error));
     }

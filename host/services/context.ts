@@ -7,7 +7,7 @@ import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import { type ArtifactRecord, EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
-import type { LogLine } from "../../src/values/result.ts";
+import type { CallResult, LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
@@ -56,6 +56,14 @@ export interface Caller {
   handles?: Record<string, ReadonlyMap<string, (...args: unknown[]) => unknown>>;
   onLog?(line: LogLine): void;
   onProgress?(fraction: number, message: string): void;
+  /** Answers `ctx.call`. */
+  callNested?(call: CallContext, request: NestedRequest): Promise<CallResult>;
+}
+
+export interface NestedRequest {
+  capability: string;
+  inputs?: unknown;
+  artifacts?: Record<string, string>;
 }
 
 /** The artifacts that exist for one call. */
@@ -147,6 +155,8 @@ export class CallContext implements CallHandler {
   readonly logs: LogLine[] = [];
   /** What the kernel has counted for itself, such as a model's tokens. */
   usage: Record<string, number> | undefined;
+  /** What the calls that it made have used. */
+  calleeUsage: Record<string, number> | undefined;
   // All made on first use: most calls need none of them.
   #id: string | undefined;
   #controller: AbortController | undefined;

@@ -23,6 +23,7 @@ const MODULES = new Map<string, Loader>([
   ["handle", application],
   ["llm", () => import("./llm/index.ts")],
   ["network", () => import("./network/index.ts")],
+  ["plugin", () => import("./nested.ts")],
   ["stream", () => import("./streams.ts")],
   ["vectors", database],
 ]);

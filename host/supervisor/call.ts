@@ -64,6 +64,8 @@ export interface Task {
   restart(): CallHandler | undefined;
   /** Runs once, when the call first has a process. The call's time then starts again. What it throws ends the call. */
   onStart?: (() => void) | undefined;
+  /** For a nested call: the calls that wait for it. */
+  callers?: CallHandler[] | undefined;
   /** Asked only if the call needs a new process. What it throws ends the call. */
   plan?: (() => Promise<ProcessPlan>) | undefined;
 }

@@ -73,6 +73,10 @@ export class Pool implements ProcessOwner {
     });
   }
 
+  waitingNested(scopeKey: string): Call[] {
+    return this.#queue.of(scopeKey).filter(({ task, answered }) => task.callers && !answered);
+  }
+
   tick(now: number): void {
     for (const process of this.processes) process.tick(now);
     this.#queue.expire(now);

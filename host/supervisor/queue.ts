@@ -77,6 +77,10 @@ export class Queue implements Holder {
     }
   }
 
+  of(scopeKey: string): readonly Call[] {
+    return this.#lanes.get(scopeKey) ?? [];
+  }
+
   all(): Call[] {
     return [...this.#lanes.values()].flat();
   }

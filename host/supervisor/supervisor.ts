@@ -4,6 +4,7 @@ import { type Claim, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
 import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
 import type { Call, Program } from "./call.ts";
+import { breakDeadlock, type HeldBack } from "./deadlock.ts";
 import { IdleWatch } from "./idle.ts";
 import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
@@ -74,6 +75,7 @@ export class Supervisor implements PoolHost {
     const pools = [...this.#watched].sort((a, b) => b.program.priority - a.program.priority || a.grewAt - b.grewAt);
     // Room is made for one wish at a time, the first in line.
     let isFirst = true;
+    const heldBack: HeldBack[] = [];
     for (const pool of pools) {
       for (const wish of pool.wishes(now)) {
         if (wish.call?.isPlanned(() => this.allocate()) === false) continue;
@@ -84,6 +86,7 @@ export class Supervisor implements PoolHost {
           break;
         }
         if (wish.call) wish.call.wasHeldBack = true;
+        if (wish.call && wish.isNeeded && obstacle !== "starts") heldBack.push({ pool, call: wish.call, obstacle });
         const isOverdue = wish.isNeeded && now - claim.since > PATIENCE_MS;
         if (obstacle === "processesPerPlugin") this.#makeRoom(pool.processes);
         if (isOverdue && (obstacle === "processesPerPlugin" || obstacle === "plugin")) this.#rotate(pool);
@@ -94,6 +97,7 @@ export class Supervisor implements PoolHost {
         if (isOverdue || (obstacle === "processes" && pool.isStarved)) this.#reclaimFor(pool);
       }
     }
+    if (heldBack.length > 0) breakDeadlock(heldBack, [...this.#assigned], now);
   }
 
   /** Ends every process whose plan no longer holds, and waits until those are gone. */

@@ -14,7 +14,7 @@ import type { Shelf } from "./shelf.ts";
 
 export interface DirectOptions extends TestOptions {
   /** Stand-ins for parts of `ctx`. `fetch` is also the global one, for the plugin alone. */
-  ctx?: Partial<Pick<Context, "fetch" | "exec" | "asset">> & {
+  ctx?: Partial<Pick<Context, "fetch" | "exec" | "asset" | "call">> & {
     [Name in "files" | "db" | "vectors"]?: Partial<Context[Name]>;
   };
 }
@@ -68,6 +68,7 @@ export function contextFor(
     },
     llm: { complete: llm ? (request) => ask(llm, { maxTokens, ...request }) : missing("llm", "the option llm") },
     fetch: fetchFor(options),
+    call: ctx.call ?? missing("call"),
     exec: ctx.exec ?? missing("exec"),
     files: service("files", ctx.files),
     db: service("db", ctx.db),

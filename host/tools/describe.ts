@@ -77,7 +77,13 @@ function toOpenAi(metadata: PluginMetadata): OpenAiTool {
   return tool;
 }
 
-const REACHES_OUT: readonly PermissionType[] = ["network_access", "system_call", "user_data_access", "llm_call"];
+const REACHES_OUT: readonly PermissionType[] = [
+  "network_access",
+  "system_call",
+  "user_data_access",
+  "llm_call",
+  "plugin_call",
+];
 
 function toMcp(metadata: PluginMetadata, { type, permissions }: Manifest, capability: Capability): McpTool {
   const { name, description, input_schema: inputSchema } = metadata.toAnthropicTool();

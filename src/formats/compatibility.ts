@@ -17,6 +17,7 @@ export interface ManifestChange {
   hosts: ListChange;
   programs: ListChange;
   api: ListChange;
+  calls: ListChange;
   /** A secret has `changed` when it would go to other hosts, or in another header. */
   secrets: NamedChange;
   capabilities: NamedChange;
@@ -37,6 +38,7 @@ export function compareManifests(old: Manifest, next: Manifest): ManifestChange 
     hosts: compareLists(old.network, next.network),
     programs: compareLists(old.programs, next.programs),
     api: compareLists(old.api, next.api),
+    calls: compareLists(old.calls ?? [], next.calls ?? []),
     secrets: compareNamed(secrets(old), secrets(next)),
     capabilities: compareNamed(capabilities(old), capabilities(next)),
     trust: { before: asksForTrust(old), after: asksForTrust(next) },

@@ -68,10 +68,15 @@ function checkSystemVersion(document: Document, manifest: WrittenManifest): void
   }
 }
 
-const PERMISSION_OF = { network: "network_access", programs: "system_call", api: "user_data_access" } as const;
+const PERMISSION_OF = {
+  network: "network_access",
+  programs: "system_call",
+  api: "user_data_access",
+  calls: "plugin_call",
+} as const;
 
 function checkTargets(document: Document, manifest: WrittenManifest): void {
-  for (const key of ["network", "programs", "api"] as const) {
+  for (const key of ["network", "programs", "api", "calls"] as const) {
     if (manifest[key].length === 0 || manifest.permissions.includes(PERMISSION_OF[key])) continue;
     document.report([key], `needs the permission ${PERMISSION_OF[key]}. Add it to permissions.`);
   }

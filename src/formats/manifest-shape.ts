@@ -91,6 +91,7 @@ export const MANIFEST = fields({
   network: list(host),
   programs: list(matching(/^\P{Cc}+$/u, "Give a program's name or path.")),
   api: list(name),
+  calls: list(id),
   secrets: table(SECRET, id),
   assets: list(innerPath),
   resources: table(RESOURCE),

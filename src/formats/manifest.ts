@@ -50,6 +50,8 @@ export interface Manifest {
   network: string[];
   programs: string[];
   api: string[];
+  /** The capabilities that it may ask `ctx.call` for. Left out if there are none. */
+  calls?: string[];
   secrets: Record<string, SecretRule>;
   accessRole: "research" | "trusted_evaluator";
   trustedMetrics: boolean;
@@ -104,6 +106,7 @@ function toManifest(written: WrittenManifest, capabilities: Capability[]): Manif
     network: distinct(written.network),
     programs: distinct(written.programs),
     api: distinct(written.api),
+    ...(written.calls.length > 0 && { calls: distinct(written.calls) }),
     secrets: written.secrets,
     accessRole: written.access_role,
     trustedMetrics: written.trusted_metrics,

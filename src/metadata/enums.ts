@@ -21,6 +21,7 @@ export const PermissionType = {
   USER_DATA_ACCESS: "user_data_access",
   LLM_CALL: "llm_call",
   VECTOR_STORE: "vector_store",
+  PLUGIN_CALL: "plugin_call",
 } as const;
 export type PermissionType = (typeof PermissionType)[keyof typeof PermissionType];
 export const PERMISSIONS: readonly PermissionType[] = Object.values(PermissionType);

@@ -1,5 +1,6 @@
 export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../values/artifact.ts";
 export type { Json, JsonObject } from "../values/json.ts";
+export type { CallResult } from "../values/result.ts";
 export type { Artifact, CallerContext, Context, EvaluationContext, StartContext } from "./context.ts";
 export {
   type DirectExecutor,

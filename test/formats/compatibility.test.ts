@@ -24,6 +24,7 @@ test("an update shows each change in what the plugin asks for", () => {
     hosts: { added: ["b.example"], removed: ["a.example"] },
     programs: { added: ["git"], removed: [] },
     api: { added: [], removed: [] },
+    calls: { added: [], removed: [] },
     secrets: { added: [], removed: [], changed: ["KEY"] },
     capabilities: { added: [], removed: [], changed: ["stats.describe"] },
     trust: { before: false, after: true },

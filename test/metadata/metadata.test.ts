@@ -32,7 +32,7 @@ const search = new PluginMetadata({
 
 test("each named value is its name in lower case, and priorities are numbers", () => {
   const entries = [PluginStatus, PermissionType, CostTier].map(Object.entries);
-  expect(entries.map(({ length }) => length)).toEqual([7, 8, 4]);
+  expect(entries.map(({ length }) => length)).toEqual([7, 9, 4]);
   for (const [name, value] of entries.flat()) expect(value).toBe(name.toLowerCase());
   expect(PluginPriority).toEqual({ CRITICAL: 1000, HIGH: 100, NORMAL: 50, LOW: 10, BACKGROUND: 1 });
 });

@@ -22,6 +22,7 @@ const ADA = { userId: "ada", sessionId: "s1" };
  * - `manifest`: the fields that go with the permission, such as `network`;
  * - `targets`: what the grant must name, if anything;
  * - `kernel`: more options for `Kernel.open()`;
+ * - `plugins`: other plugins that it needs;
  * - `uses()`: how many uses have had their effect so far, where the test can see that.
  * With `jail`, the service itself needs the jail.
  */
@@ -132,7 +133,11 @@ class Subject {
       this.path = plugin(ID, HANDLERS);
       writeFiles(this.path, this.files());
     }
-    this.kernel = await open({ ...this.given.kernel, dataDir: this.kernel?.dataDir, plugins: [this.path] });
+    this.kernel = await open({
+      ...this.given.kernel,
+      dataDir: this.kernel?.dataDir,
+      plugins: [this.path, ...(this.given.plugins ?? [])],
+    });
   }
 
   async grant(only = {}) {

@@ -31,6 +31,7 @@ export const SERVICES: ContextParts<StorageContext & OutsideContext> = {
   db: databaseFor,
   vectors: vectorsFor,
   api: (call) => (name, args) => call.ask("api.call", { name, args }),
+  call: (call) => (capability, inputs, options) => call.ask("plugin.call", { ...options, capability, inputs }),
   fetch: (call) => async (input, init) => fetchThroughKernel(new Carrier(call), new Request(input, init)),
   llm: (call) => ({ complete: (request) => call.ask("llm.complete", request) }),
   memory: standIn("memory"),

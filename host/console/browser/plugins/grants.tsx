@@ -11,6 +11,7 @@ const TARGET_HINTS: Partial<Record<PermissionType, string>> = {
   network_access: "One host a line. Empty means all that it declares. Loopback and private addresses must be named.",
   system_call: "One program a line. Empty means all that it declares.",
   user_data_access: "One function a line. Empty means all that it declares.",
+  plugin_call: "One capability a line. Empty means all that it declares.",
   file_read: "One folder a line. Empty means its workspace alone.",
   file_write: "One folder a line. Empty means its workspace alone.",
 };

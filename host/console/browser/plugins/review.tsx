@@ -19,7 +19,7 @@ export function Asks({ requests }: { requests: PluginRequest[] }) {
 }
 
 const LISTS = {
-  ...{ permissions: "permission", hosts: "host", programs: "program" },
+  ...{ permissions: "permission", hosts: "host", programs: "program", calls: "call to" },
   ...{ api: "function", secrets: "secret", capabilities: "capability" },
 };
 
