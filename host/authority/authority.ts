@@ -111,7 +111,14 @@ export class Authority {
   }
 
   secret(name: string): string | undefined {
-    return this.given.secrets.get(name) ?? this.#stored?.secrets.get(name);
+    const given = this.given.secrets.get(name);
+    const stored = this.#stored?.secrets.get(name);
+    return given ?? (stored === undefined ? undefined : this.#store?.decisions.reveal(this.manifest.id, name, stored));
+  }
+
+  /** It needs no key. */
+  hasSecret(name: string): boolean {
+    return this.given.secrets.has(name) || this.#stored?.secrets.has(name) === true;
   }
 
   resource(name: string): ContentRef | undefined {

@@ -1,5 +1,12 @@
 import { GloveboxError } from "../../src/errors.ts";
-import { NO_OPTIONS, type NoOptions, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
+import {
+  NO_OPTIONS,
+  type NoOptions,
+  optionalFlag,
+  optionalText,
+  optionsOf,
+  readOptions,
+} from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { checkSecret } from "../authority/authority.ts";
 import { replaceSecret, revokeSecret } from "../authority/revocation.ts";
@@ -15,6 +22,7 @@ import {
 
 const SET = optionsOf({ version: optionalText, digest: optionalText });
 const LIST = optionsOf({ version: optionalText });
+const ROTATE = optionsOf({ oldKey: optionalText, lost: optionalFlag });
 
 /** Secrets go in, and no method gives one back. */
 export class Secrets {
@@ -55,5 +63,12 @@ export class Secrets {
     }
     await this.#core.store.write(() => revokeSecret(this.#core.store, id, name));
     return describeAuthority(await subjectOf(this.#core, id));
+  }
+
+  /** Moves every secret from `oldKey` to `GLOVEBOX_SECRET_KEY`. With `lost`, it erases them, and the receipts' key. */
+  async rotateKey(options: { oldKey?: string; lost?: boolean }): Promise<void> {
+    const { oldKey, lost = false } = readOptions(ROTATE, options, "secrets.rotateKey()");
+    if (oldKey && lost) throw new GloveboxError("INVALID_INPUT", "Give the old key, or say that it is lost. Not both.");
+    await this.#core.store.rotateKey(oldKey, lost);
   }
 }

@@ -100,7 +100,7 @@ export function describeAuthority({ id, digest, manifest, authority }: Subject):
     secrets: Object.entries(manifest.secrets).map(([name, { hosts }]) => ({
       name,
       hosts,
-      isSet: authority.secret(name) !== undefined,
+      isSet: authority.hasSecret(name),
     })),
     resources: Object.entries(manifest.resources).map(([name, { sha256 }]) => ({
       name,

@@ -4,6 +4,7 @@ import type { Database } from "./database.ts";
 import type { Part } from "./part.ts";
 import type { Revision } from "./revision.ts";
 import type { Revocations } from "./revocations.ts";
+import type { Rewrite, SecretKey, StoredSecret } from "./secret-key.ts";
 import type { ContentRef } from "./staging.ts";
 
 const SCHEMA = `
@@ -29,7 +30,8 @@ export interface Decided {
   grants: StoredGrant[];
   trusted: boolean;
   unjailed: boolean;
-  secrets: Map<string, string>;
+  /** `Decisions.reveal` gives a value. */
+  secrets: Map<string, StoredSecret>;
   resources: Map<string, ContentRef>;
 }
 
@@ -54,13 +56,15 @@ export class Decisions implements Part {
   readonly #content: Content;
   readonly #revision: Revision;
   readonly #revocations: Revocations;
+  readonly #secretKey: SecretKey;
 
-  constructor(db: Database, content: Content, revision: Revision, revocations: Revocations) {
+  constructor(db: Database, content: Content, revision: Revision, revocations: Revocations, secretKey: SecretKey) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#content = content;
     this.#revision = revision;
     this.#revocations = revocations;
+    this.#secretKey = secretKey;
   }
 
   get(pin: Pin, only?: "own" | "inherited"): Decided {
@@ -114,7 +118,20 @@ export class Decisions implements Part {
 
   /** `null` removes it. */
   setSecret(pin: Pin, name: string, value: string | null): void {
-    this.#set(pin, "secret", name, value);
+    this.#set(pin, "secret", name, value === null ? null : this.#secretKey.encrypt(value, secretLabel(pin.id, name)));
+  }
+
+  reveal(id: string, name: string, stored: StoredSecret): string {
+    return this.#secretKey.decrypt(stored, secretLabel(id, name));
+  }
+
+  rewriteSecrets(rewrite: Rewrite): void {
+    const sql = "SELECT rowid, plugin_id AS id, * FROM decisions WHERE kind = 'secret'";
+    for (const row of this.#db.all<Pin & Row & { rowid: number }>(sql)) {
+      const next = rewrite(JSON.parse(row.value), secretLabel(row.id, row.name));
+      if (next === null) this.#delete(row, "secret", row.name);
+      else this.#db.run("UPDATE decisions SET value = ? WHERE rowid = ?", JSON.stringify(next), row.rowid);
+    }
   }
 
   /** `null` removes it. */
@@ -166,7 +183,7 @@ export class Decisions implements Part {
     if (kind === "unjailed") this.#revocations.add(id, { what: "unjailed", digest });
   }
 
-  #set(pin: Pin, kind: Kind, name: string, value: true | string | null): void {
+  #set(pin: Pin, kind: Kind, name: string, value: true | StoredSecret | null): void {
     if (value === null) this.#delete(pin, kind, name);
     else this.#put(pin, kind, name, value);
   }
@@ -221,6 +238,10 @@ function entriesOf({ grants, secrets, resources, trusted, unjailed }: Decided): 
   if (trusted) entries.push(["trust", "", true]);
   if (unjailed) entries.push(["unjailed", "", true]);
   return entries;
+}
+
+function secretLabel(id: string, name: string): string {
+  return `secret ${name} of ${id}`;
 }
 
 function resourceOwner({ id, digest }: Pin, name: string): string {

@@ -7,7 +7,7 @@ import type { Limits } from "../../src/limits.ts";
 import { storeFailed } from "./failure.ts";
 
 export type Job =
-  | { kind: "migrate" | "checkpoint" | "verify" }
+  | { kind: "migrate" | "checkpoint" | "verify" | "scrub" }
   | { kind: "forget"; userId: string }
   | { kind: "prune"; before: number };
 

@@ -27,6 +27,8 @@ import { ReceiptKey } from "./receipt-key.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
+import { scrub } from "./scrub.ts";
+import { readKey, SecretKey } from "./secret-key.ts";
 import { Usage } from "./usage.ts";
 
 /** A store that is damaged throughout would otherwise give a list as large as itself. */
@@ -56,6 +58,7 @@ export class Store {
   readonly #db: Database;
   readonly #maintenance: Maintenance;
   readonly #presence: Presence;
+  readonly #secretKey: SecretKey;
   readonly #parts: Part[];
 
   static open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Promise<Store> {
@@ -69,6 +72,7 @@ export class Store {
     try {
       if (job.kind === "forget") return await eraser.forget(job.userId);
       if (job.kind === "prune") return await eraser.prune(job.before);
+      if (job.kind === "scrub") return await scrub(store.#db);
       if (job.kind === "verify") return await store.#findProblems();
       return job.kind === "checkpoint" ? await store.#db.log.empty() : undefined;
     } finally {
@@ -95,6 +99,7 @@ export class Store {
       const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create, { deadline });
       await store.#presence.sweep(() => store.content.collect());
       if (!isMaintainer) db.log.onLong = () => store.#maintenance.checkpoint();
+      if (!isMaintainer && store.#secretKey.isNew) await store.rotateKey(undefined);
       return store;
     } catch (error) {
       opened?.close();
@@ -107,6 +112,7 @@ export class Store {
   private constructor(dir: string, db: Database, limits: Limits) {
     this.dataDir = dir;
     this.#db = db;
+    this.#secretKey = new SecretKey(db);
     this.#presence = new Presence(join(dir, "tmp"));
     this.content = new Content(db, join(dir, "content"), this.#presence, limits);
     this.events = new Events(db);
@@ -118,11 +124,11 @@ export class Store {
     this.runs = new Runs(db, this.content, this.events, this.#presence);
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
-    this.decisions = new Decisions(db, this.content, this.revision, this.revocations);
+    this.decisions = new Decisions(db, this.content, this.revision, this.revocations, this.#secretKey);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
-    this.receiptKey = new ReceiptKey(db);
+    this.receiptKey = new ReceiptKey(db, this.#secretKey);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
     this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, this.usage, () => this.#flush());
@@ -184,6 +190,19 @@ export class Store {
       throw new GloveboxError("INVALID_INPUT", "The age to prune must be a number of milliseconds, 0 or more.");
     }
     return this.#erase({ kind: "prune", before: Date.now() - olderThanMs });
+  }
+
+  /** Encrypts every secret with this process's key, and leaves no trace of how they were stored before. */
+  async rotateKey(oldKey: string | undefined, isOldLost = false): Promise<void> {
+    const old = isOldLost ? "lost" : readKey(oldKey, "The old key");
+    await this.write(() => {
+      const rewrite = this.#secretKey.takeOver(old);
+      if (!rewrite) return;
+      this.decisions.rewriteSecrets(rewrite);
+      this.receiptKey.rewrite(rewrite);
+      this.revision.changed({ type: "secret_key.set", data: { isOldLost } });
+    });
+    await this.#erase({ kind: "scrub" });
   }
 
   async close(): Promise<void> {

@@ -36,6 +36,17 @@ export function addSecrets(program: Command, output: Output): void {
   withExamples(remove, "secrets remove acme.weather api_key").action((id: string, name: string) =>
     deciding(remove, output, ({ secrets }) => secrets.remove(id, name)),
   );
+
+  const rotate = group
+    .command("rotate-key")
+    .description("move every secret from GLOVEBOX_OLD_SECRET_KEY to GLOVEBOX_SECRET_KEY")
+    .option("--lost", "the old key is lost: erase the secrets and the receipts' key");
+  withExamples(rotate, "secrets rotate-key").action(({ lost }: { lost?: boolean }) =>
+    withKernel(rotate, output, { engine: false }, async ({ secrets }) => {
+      await secrets.rotateKey({ oldKey: process.env.GLOVEBOX_OLD_SECRET_KEY, lost });
+      output.result({ rotated: true }, () => output.line("The new key is in use. Restart running kernels with it."));
+    }),
+  );
 }
 
 async function readPiped(): Promise<string> {

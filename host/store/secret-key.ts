@@ -1,0 +1,101 @@
+// With GLOVEBOX_SECRET_KEY, secrets and the receipts' key are stored encrypted. See docs/store.md.
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { GloveboxError } from "../../src/errors.ts";
+import type { Database } from "./database.ts";
+
+const SCHEMA =
+  "CREATE TABLE IF NOT EXISTS secret_key (one INTEGER PRIMARY KEY CHECK (one = 1), fingerprint TEXT NOT NULL) STRICT";
+
+const CIPHER = "aes-256-gcm";
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+/** Plain text, or the nonce, tag and ciphertext in Base64. */
+export type StoredSecret = string | { encrypted: string };
+
+/** `label` says whose secret it is. It is authenticated, so a value that is moved to another's row does not decrypt. */
+export type Rewrite = (stored: StoredSecret, label: string) => StoredSecret | null;
+
+export function readKey(text: string | undefined, name: string): Buffer | undefined {
+  if (!text) return undefined;
+  if (/^[\w+/-]{43}=?$/.test(text.trim())) return Buffer.from(text.trim(), "base64");
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    `${name} must be 32 bytes in Base64. Make one with: openssl rand -base64 32`,
+  );
+}
+
+const fingerprintOf = (key: Buffer | undefined): string | undefined =>
+  key && createHmac("sha256", key).update("fingerprint").digest("hex");
+
+/** This process's key. The folder keeps a fingerprint of its own, so that no secret is stored under another or none. */
+export class SecretKey {
+  readonly #db: Database;
+  readonly #key = readKey(process.env.GLOVEBOX_SECRET_KEY, "GLOVEBOX_SECRET_KEY");
+
+  constructor(db: Database) {
+    db.exec(SCHEMA);
+    this.#db = db;
+  }
+
+  /** Whether there is a key, and the folder has had none so far. */
+  get isNew(): boolean {
+    return this.#key !== undefined && this.#fingerprint() === undefined;
+  }
+
+  /** Call it in the transaction that stores the value. */
+  encrypt(text: string, label: string): StoredSecret {
+    if (this.#fingerprint() === undefined) return text;
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv(CIPHER, this.#rightKey(), nonce).setAAD(Buffer.from(label));
+    const body = Buffer.concat([cipher.update(text), cipher.final()]);
+    return { encrypted: Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64") };
+  }
+
+  decrypt(stored: StoredSecret, label: string): string {
+    return typeof stored === "string" ? stored : decrypt(stored.encrypted, label, this.#rightKey());
+  }
+
+  /**
+   * Makes this process's key the folder's, and gives what moves each value to it. Call both in one transaction. With
+   * `"lost"` for the old key, the values that it encrypted are dropped. Gives nothing if there is nothing to do.
+   */
+  takeOver(old: Buffer | undefined | "lost"): Rewrite | undefined {
+    const [had, fingerprint] = [this.#fingerprint(), fingerprintOf(this.#key)];
+    if (fingerprint === undefined) throw new GloveboxError("INVALID_INPUT", "Set GLOVEBOX_SECRET_KEY to the new key.");
+    if (had === fingerprint) return undefined;
+    if (had !== undefined && old !== "lost" && had !== fingerprintOf(old)) {
+      const problem = "The old key is not the one that this data folder's secrets are encrypted with";
+      throw new GloveboxError("INVALID_INPUT", `${problem}. Check GLOVEBOX_OLD_SECRET_KEY. Nothing was changed.`);
+    }
+    this.#db.run("REPLACE INTO secret_key VALUES (1, ?)", fingerprint);
+    return (stored, label) => {
+      if (typeof stored === "string") return this.encrypt(stored, label);
+      return old instanceof Buffer ? this.encrypt(decrypt(stored.encrypted, label, old), label) : null;
+    };
+  }
+
+  #fingerprint(): string | undefined {
+    return this.#db.get<{ fingerprint: string }>("SELECT fingerprint FROM secret_key")?.fingerprint;
+  }
+
+  #rightKey(): Buffer {
+    if (this.#key && fingerprintOf(this.#key) === this.#fingerprint()) return this.#key;
+    const problem = `GLOVEBOX_SECRET_KEY ${this.#key ? "is not their key" : "is not set"}`;
+    const fix = "Start again with the right key. To change it, see: glovebox secrets rotate-key --help";
+    throw new GloveboxError("STORE_FAILED", `This data folder's secrets are encrypted, and ${problem}. ${fix}`);
+  }
+}
+
+function decrypt(encrypted: string, label: string, key: Buffer): string {
+  const bytes = Buffer.from(encrypted, "base64");
+  try {
+    const cipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
+    cipher.setAAD(Buffer.from(label)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+    return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), cipher.final()]).toString();
+  } catch (cause) {
+    throw new GloveboxError("STORE_FAILED", `The stored ${label} is damaged. Set it again, or restore a backup.`, {
+      cause,
+    });
+  }
+}
