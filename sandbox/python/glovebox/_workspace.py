@@ -1,0 +1,66 @@
+"""The folder behind `context.workspace`."""
+
+import os
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ._call import Call, block_on
+from ._streams import download
+from .files import write_file
+
+
+class Workspace:
+    """The scope's own where that is mounted, or else a new folder for one call.
+
+    A job's workspace cannot be mounted in a process that was there before it. So its files are copied here on first
+    use, and those that have changed are copied back.
+    """
+
+    _made: Path | None = None
+
+    def __init__(self, call: Call, mounted: str | None, is_job: bool) -> None:
+        self._call = call
+        self._mounted = mounted
+        self._is_job = is_job
+        self._copied: set[tuple[Path, int, int]] = set()
+
+    def open(self) -> Path:
+        if self._mounted and not self._is_job:
+            return Path(self._mounted)
+        self._made = Path(tempfile.mkdtemp(prefix="workspace-"))
+        if self._is_job:
+            # A property cannot be awaited, so in an async method too this blocks.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(block_on, self._copy_in(self._made, ".")).result()
+            self._copied = self._files()
+        return self._made
+
+    def copy_back(self) -> None:
+        if self._made and self._is_job:
+            for path, *_ in sorted(self._files() - self._copied):
+                block_on(write_file(self._call, path.relative_to(self._made), path, os.access(path, os.X_OK)))
+
+    def remove(self) -> None:
+        if self._made:
+            shutil.rmtree(self._made, ignore_errors=True)
+
+    def _files(self) -> set[tuple[Path, int, int]]:
+        assert self._made
+        found = ((path, path.stat()) for path in self._made.rglob("*") if path.is_file())
+        return {(path, stat.st_mtime_ns, stat.st_size) for path, stat in found}
+
+    async def _copy_in(self, root: Path, folder: str) -> None:
+        for entry in await self._call.ask("files.list", {"path": folder}):
+            name = f"{folder}/{entry['name']}"
+            if entry["kind"] == "folder":
+                (root / name).mkdir()
+                await self._copy_in(root, name)
+            elif entry["kind"] == "file":
+                offered = await self._call.ask("files.open", {"path": name, "whole": False})
+                with open(root / name, "wb") as file:
+                    async for chunk in download(self._call, offered):
+                        file.write(chunk)
+                # A change shows even if it comes within the same tick of the clock.
+                os.utime(root / name, (1e9, 1e9))
