@@ -11,7 +11,7 @@ import { TreeModules } from "../../packages/modules.ts";
 import { openSource } from "../../packages/source.ts";
 import { readWithin, type Tree } from "../../packages/tree.ts";
 import { type Place, type Problem, splitProblems } from "./problems.ts";
-import { stateOfTypes, TYPES_FILE } from "./types.ts";
+import { isPython, stateOfTypes, typesFormat } from "./types.ts";
 
 export interface Examined {
   /** As the author gave it. */
@@ -52,7 +52,7 @@ export async function examine(path: string, options: PackageOptions): Promise<Ex
   const { manifest, problems } = examined;
   if (manifest && source.folder && stateOfTypes(source.folder, manifest) === "stale") {
     const message = `It no longer matches the manifest. Renew it with: glovebox types ${path}`;
-    problems.push({ stage: "types", code: "CONFLICT", file: join(path, TYPES_FILE), line: 1, message });
+    problems.push({ stage: "types", code: "CONFLICT", file: join(path, typesFormat(manifest).file), line: 1, message });
   }
 
   try {
@@ -81,7 +81,7 @@ async function bundle(examined: Examined, options: PackageOptions): Promise<void
 /** Bundling needs just two fields, so a faulty manifest need not hide the faults of the code. */
 async function bundleAnyway(tree: Tree, written: Record<string, unknown>, options: PackageOptions): Promise<void> {
   const { entrypoint } = written;
-  if (typeof entrypoint !== "string") return;
+  if (typeof entrypoint !== "string" || isPython(entrypoint)) return;
   // An unknown runtime has been reported already, and this bundle never runs.
   const runtime = RUNTIMES.find((name) => name === written.runtime) ?? RUNTIMES[0];
   await compile(new TreeModules(tree, { entrypoint, runtime } as Manifest, options), 0, options.limits);

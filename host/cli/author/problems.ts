@@ -28,7 +28,10 @@ export function splitProblems(stage: Problem["stage"], code: ErrorCode, text: st
 /** The innermost frame of a mapped stack that is the author's own. */
 export function placeInStack(stack: string | undefined, folder: string): Place | undefined {
   const frames = (stack ?? "").matchAll(/^ +at (?:[^(\n]* \()?(.+):(\d+):\d+\)?$/gm);
-  const [, file, line] = [...frames].find(([, name]) => !/^glovebox\b|node_modules\//.test(name ?? "")) ?? [];
+  // A Python traceback has only the author's frames, with the innermost last.
+  const inPython = [...(stack ?? "").matchAll(/^ {2}File "(.+)", line (\d+), in /gm)].at(-1);
+  const [, file, line] =
+    inPython ?? [...frames].find(([, name]) => !/^glovebox\b|node_modules\//.test(name ?? "")) ?? [];
   return file === undefined ? undefined : { file: join(folder, file), line: Number(line) };
 }
 

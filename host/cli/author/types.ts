@@ -6,28 +6,47 @@ import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
 import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
 import { printable } from "../../../src/values/text.ts";
+import { pythonTypes } from "./python-types.ts";
 
-export const TYPES_FILE = "plugin.types.ts";
-const HEADER = "// Made from the manifest by `glovebox types`. Do not edit.";
+const NOTICE = "Made from the manifest by `glovebox types`. Do not edit.";
+
+const TYPESCRIPT = {
+  file: "plugin.types.ts",
+  header: `// ${NOTICE}`,
+  write: typeScriptTypes,
+  use: "Use it as definePlugin<Calls>({ … }).",
+};
+const PYTHON = {
+  file: "plugin_types.py",
+  header: `# ${NOTICE}`,
+  write: pythonTypes,
+  use: "Annotate the inputs of execute() with its classes.",
+};
+
+export const isPython = (entrypoint: string): boolean => /\.py(:|$)/.test(entrypoint);
+
+export function typesFormat({ entrypoint }: Manifest): typeof TYPESCRIPT {
+  return isPython(entrypoint) ? PYTHON : TYPESCRIPT;
+}
 
 /** The first line holds a hash of the rest, so that a formatter does not make the file look out of date. */
-export function typesOf({ capabilities }: Manifest): string {
-  const calls = capabilities.map((capability) => `\n  | ${callOf(capability)}`).join("") || " never";
-  const body = `export type Calls =${calls};\n`;
-  return `${HEADER} ${createHash("sha256").update(body).digest("hex").slice(0, 12)}\n${body}`;
+export function typesOf(manifest: Manifest): string {
+  const { header, write } = typesFormat(manifest);
+  const body = write(manifest);
+  return `${header} ${createHash("sha256").update(body).digest("hex").slice(0, 12)}\n${body}`;
 }
 
 /** `foreign` is a file of that name which Glovebox did not write. */
 export function stateOfTypes(folder: string, manifest: Manifest): "missing" | "foreign" | "stale" | "current" {
-  const file = join(folder, TYPES_FILE);
+  const file = join(folder, typesFormat(manifest).file);
   if (!existsSync(file)) return "missing";
   const found = readFileSync(file, "utf8").trimStart();
-  if (!found.startsWith(HEADER)) return "foreign";
+  if (!found.startsWith(typesFormat(manifest).header)) return "foreign";
   return found.startsWith(typesOf(manifest).split("\n", 1).join()) ? "current" : "stale";
 }
 
 export function writeTypes(folder: string, manifest: Manifest): string {
-  const file = join(folder, TYPES_FILE);
+  const file = join(folder, typesFormat(manifest).file);
   if (stateOfTypes(folder, manifest) === "foreign") {
     throw new GloveboxError("CONFLICT", `${file} was not made by glovebox types, so it is left alone. Rename it.`);
   }
@@ -37,6 +56,11 @@ export function writeTypes(folder: string, manifest: Manifest): string {
     throw new GloveboxError("INVALID_INPUT", `${file} cannot be written: ${messageOf(cause)}`, { cause });
   }
   return file;
+}
+
+function typeScriptTypes({ capabilities }: Manifest): string {
+  const calls = capabilities.map((capability) => `\n  | ${callOf(capability)}`).join("") || " never";
+  return `export type Calls =${calls};\n`;
 }
 
 function callOf({ id, inputSchema, artifactInputs }: Capability): string {

@@ -1,8 +1,13 @@
-import { type FSWatcher, readdirSync, watch } from "node:fs";
+import { existsSync, type FSWatcher, readdirSync, watch } from "node:fs";
 import { join } from "node:path";
 
 /** One save is several events, and "save all" is several files. */
 const SETTLE_MS = 50;
+
+/** npm's packages, or a virtualenv or conda environment: thousands of folders that the author does not edit. */
+function isInstalled(folder: string, name: string): boolean {
+  return name === "node_modules" || ["pyvenv.cfg", "conda-meta"].some((mark) => existsSync(join(folder, name, mark)));
+}
 
 /**
  * Calls `onChange` after anything under `root` changes, and gives the function that stops it. Folders are watched, not
@@ -27,7 +32,7 @@ export function watchFolder(root: string, onChange: () => void): () => void {
   function watchAll(folder: string): FSWatcher[] {
     try {
       const inner = readdirSync(folder, { withFileTypes: true }).filter(
-        (entry) => entry.isDirectory() && entry.name !== "node_modules" && !entry.name.startsWith("."),
+        (entry) => entry.isDirectory() && !isInstalled(folder, entry.name) && !entry.name.startsWith("."),
       );
       return [watch(folder, notice).on("error", notice), ...inner.flatMap(({ name }) => watchAll(join(folder, name)))];
     } catch (error) {

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { shellWord, suggest } from "../../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../../src/limits.ts";
 import { packageOptions } from "../../runtimes/index.ts";
+import type { Language } from "../author/scaffold.ts";
 import type { TrialOptions } from "../author/trial.ts";
 import { describeLog } from "../describe.ts";
 import { artifactFiles, type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
@@ -9,6 +10,7 @@ import { ensureEngine, interruption } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 
 const TEMPLATES = ["tool", "evaluator", "reasoner", "executor"];
+const LANGUAGES = ["typescript", "python"];
 
 interface TrialFlags extends PluginFlags {
   artifact?: string[];
@@ -25,13 +27,14 @@ function addNew(program: Command, output: Output): void {
   const command = program
     .command("new <dir>")
     .description("make a typed, tested plugin with an example contract")
-    .option("--type <type>", TEMPLATES.join(", "), readTemplate, "tool")
+    .option("--type <type>", TEMPLATES.join(", "), oneOf(TEMPLATES), "tool")
+    .option("--language <language>", LANGUAGES.join(" or "), oneOf(LANGUAGES), "typescript")
     .option("--id <id>", "its id (default: from the folder's name)");
-  withExamples(command, "new words", "new scorer --type evaluator --id acme.scorer");
+  withExamples(command, "new words", "new scorer --type evaluator --id acme.scorer", "new stats --language python");
 
-  command.action(async (dir: string, { type, id }: { type: string; id?: string }) => {
+  command.action(async (dir: string, { type, language, id }: { type: string; language: Language; id?: string }) => {
     const { scaffold } = await import("../author/scaffold.ts");
-    const made = scaffold(dir, type, id);
+    const made = scaffold(dir, type, language, id);
     output.result(made, () => {
       output.line(`Made the ${type} `, styled("bold", made.id), ` in ${dir}: ${made.files.join(", ")}`);
       if (made.kept.length > 0) output.line(`Left as they were: ${made.kept.join(", ")}`);
@@ -39,15 +42,21 @@ function addNew(program: Command, output: Output): void {
       const { npm_lifecycle_event: event, npm_lifecycle_script: script } = process.env;
       const launcher = event === "npx" && script?.includes("glovebox") ? "npx " : "";
       output.line("\nTry it now:", ...made.next.map((line) => `\n  ${launcher}${line}`));
-      const needs = made.kept.includes("package.json") ? ", once package.json has glovebox and vitest" : "";
-      output.line(`\nRun its tests${needs}:\n  cd ${shellWord(dir)} && npm install && npm test`);
+      const [settings, lacks, test] =
+        language === "python"
+          ? ["pyproject.toml", "the SDK in pytest's pythonpath", "python3 -m pytest"]
+          : ["package.json", "glovebox and vitest", "npm install && npm test"];
+      const needs = made.kept.includes(settings) ? `, once ${settings} has ${lacks}` : "";
+      output.line(`\nRun its tests${needs}:\n  cd ${shellWord(dir)} && ${test}`);
     });
   });
 }
 
-function readTemplate(name: string): string {
-  if (TEMPLATES.includes(name)) return name;
-  throw new InvalidArgumentError(suggest(name, TEMPLATES));
+function oneOf(names: string[]): (name: string) => string {
+  return (name) => {
+    if (names.includes(name)) return name;
+    throw new InvalidArgumentError(suggest(name, names));
+  };
 }
 
 function withTrialFlags(command: Command): Command {
@@ -94,14 +103,14 @@ function addDev(program: Command, output: Output): void {
 }
 
 function addTypes(program: Command, output: Output): void {
-  const command = program.command("types [dir]").description("write plugin.types.ts from a plugin's manifest");
+  const command = program.command("types [dir]").description("write the types of a plugin's inputs from its manifest");
   withExamples(command, "types ./words").action(async (dir: string = ".") => {
     const { openPackage } = await import("../../packages/index.ts");
     const { defaultDataDir } = await import("../../store/layout.ts");
-    const { writeTypes } = await import("../author/types.ts");
+    const { typesFormat, writeTypes } = await import("../author/types.ts");
     const dataDir = command.optsWithGlobals().dataDir ?? defaultDataDir();
     const { manifest } = await openPackage(dir, packageOptions(dataDir, DEFAULT_LIMITS));
     const file = writeTypes(dir, manifest);
-    output.result({ file }, () => output.line(`Wrote ${file}. Use it as definePlugin<Calls>({ … }).`));
+    output.result({ file }, () => output.line(`Wrote ${file}. ${typesFormat(manifest).use}`));
   });
 }

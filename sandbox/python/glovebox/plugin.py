@@ -50,7 +50,7 @@ class ScientificPlugin:
     @property
     def manifest(self) -> PluginManifest:
         """Glovebox replaces this with what the file says, also where a plugin defines it."""
-        raise AttributeError("The manifest is bound when the plugin is loaded. In a test, use glovebox.testing.")
+        raise AttributeError("The manifest is bound when Glovebox loads the plugin, so a direct test has none.")
 
     def execute(self, capability: str, inputs: Any, context: Any) -> MaybeAwaitable[PluginResult]:
         return PluginResult(error=f"{type(self).__name__} has no execute().")
