@@ -15,5 +15,7 @@ export function jailTest(name: string, body: () => unknown, timeout?: number) {
   });
 }
 
-/** The `test` for plugins of a runtime: a worker plugin needs a jail. */
-export const testIn = (runtime: string) => (runtime === "worker" ? jailTest : test);
+/** The `test` for plugins of a runtime: all but an isolate need a jail. */
+export const testIn = (runtime: string) => (runtime === "isolate" ? test : jailTest);
+
+export const EVERY_RUNTIME = ["isolate", "worker", "python"];

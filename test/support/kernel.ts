@@ -35,13 +35,14 @@ export async function open(options = {}) {
  * The files of a plugin. `handlers` is capability id → the body of an async function of `inputs` and `ctx`, or
  * `{ body, ...its manifest fields }`. Of the other arguments, `top` is code for the module's top level, `methods`
  * goes inside `definePlugin({ … })`, `files` are more files, and the rest goes into the manifest.
+ * With `runtime: "python"` all that code is Python, and a handler with `plain: true` is not async.
  */
 export function pluginFiles(id, handlers, { top = "", methods = "", files = {}, ...manifest } = {}) {
   const capabilities = Object.entries(handlers).map(([name, given]) => {
-    const { body, ...fields } = typeof given === "string" ? { body: given } : given;
-    return { body, entry: { id: name, description: `Does ${name}.`, ...fields } };
+    const { body, plain, ...fields } = typeof given === "string" ? { body: given } : given;
+    return { body, plain, entry: { id: name, description: `Does ${name}.`, ...fields } };
   });
-  const cases = capabilities.map(({ body, entry }) => `if (capability === "${entry.id}") {\n${body}\nreturn {};\n}`);
+  const [entrypoint, write] = manifest.runtime === "python" ? ["main.py", inPython] : ["index.ts", inTypeScript];
   return {
     "plugin.yaml": stringify({
       ...{
@@ -50,16 +51,44 @@ export function pluginFiles(id, handlers, { top = "", methods = "", files = {}, 
         sdk_version: 1,
         author: "Tests",
         description: "A test plugin.",
-        entrypoint: "index.ts",
+        entrypoint,
       },
       ...manifest,
       capabilities: capabilities.map(({ entry }) => entry),
     }),
-    "index.ts": `import { definePlugin } from "glovebox/sdk";\n${top}
-export default definePlugin({\nasync execute(capability, inputs, ctx) {\n${cases.join("\n")}\n},\n${methods}\n});\n`,
+    [entrypoint]: write(capabilities, top, methods),
     ...files,
   };
 }
+
+function inTypeScript(capabilities, top, methods) {
+  const cases = capabilities.map(({ body, entry }) => `if (capability === "${entry.id}") {\n${body}\nreturn {};\n}`);
+  return `import { definePlugin } from "glovebox/sdk";\n${top}
+export default definePlugin({\nasync execute(capability, inputs, ctx) {\n${cases.join("\n")}\n},\n${methods}\n});\n`;
+}
+
+function inPython(capabilities, top, methods) {
+  const functions = capabilities.map(
+    ({ body, plain }, n) =>
+      `${plain ? "" : "async "}def handler${n}(inputs, ctx):\n${indent(body, 4)}\n    return {}\n`,
+  );
+  const table = capabilities.map(({ entry }, n) => `"${entry.id}": handler${n}`).join(", ");
+  return `import asyncio, json, os, sys, time\nfrom glovebox import *\n${indent(top, 0)}\n${functions.join("")}
+class Plugin(ScientificPlugin):
+    def execute(self, capability, inputs, ctx):
+        return {${table}}[capability](inputs, ctx)
+${indent(methods, 4)}\n`;
+}
+
+/** Moves Python code to this depth. Code with a block must begin on a line of its own. */
+export function indent(code, depth) {
+  const [first, ...rest] = code.split("\n");
+  const margin = Math.min(...rest.filter((line) => line.trim()).map((line) => line.search(/\S/)));
+  return [first, ...rest.map((line) => line.slice(margin))].map((line) => " ".repeat(depth) + line).join("\n");
+}
+
+/** For tests that run in every runtime: `codeFor(runtime)(typescript, python)` gives the one in its language. */
+export const codeFor = (runtime) => (typescript, python) => (runtime === "python" ? python : typescript);
 
 /** A new folder that holds such a plugin. */
 export function plugin(id, handlers, more = {}) {

@@ -54,10 +54,12 @@ export function pythonTypes({ capabilities }: Manifest): string {
   }
 
   const ending = (id: string) => titled(id.replace(/^.*[.:]/, "")).join("");
-  for (const { id, inputSchema } of capabilities) {
+  for (const { id, inputSchema, jsonSchema } of capabilities) {
     const isPlain =
       /^[A-Z]/.test(ending(id)) && capabilities.filter((each) => ending(each.id) === ending(id)).length === 1;
-    define(`${isPlain ? ending(id) : titled(id).join("")}Inputs`, inputSchema);
+    const name = `${isPlain ? ending(id) : titled(id).join("")}Inputs`;
+    if (jsonSchema) definitions.set(name, `${name} = dict[str, Any]\n`);
+    else define(name, inputSchema);
   }
   const body = [...definitions.values()].join("\n\n");
   const uses = (name: string) => new RegExp(`[ ["]${name}[[\\]]`).test(body);

@@ -63,14 +63,14 @@ function typeScriptTypes({ capabilities }: Manifest): string {
   return `export type Calls =${calls};\n`;
 }
 
-function callOf({ id, inputSchema, artifactInputs }: Capability): string {
+function callOf({ id, inputSchema, jsonSchema, artifactInputs }: Capability): string {
   const indent = "      ";
   const artifacts = Object.entries(artifactInputs).map(([name, { required, description }]) =>
     member({ name, description, required }, "true", `${indent}  `),
   );
   const fields = [
     `capability: ${literal(id)}`,
-    `inputs: ${objectOf(inputSchema, indent)}`,
+    `inputs: ${jsonSchema ? "Record<string, unknown>" : objectOf(inputSchema, indent)}`,
     `artifactInputs: ${braced(artifacts, indent)}`,
   ];
   return braced(
