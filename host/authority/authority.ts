@@ -110,6 +110,12 @@ export class Authority {
     );
   }
 
+  /** Stored by `plugins python`. */
+  get python(): string | undefined {
+    this.#refresh("recent");
+    return this.#stored?.python;
+  }
+
   secret(name: string): string | undefined {
     const given = this.given.secrets.get(name);
     const stored = this.#stored?.secrets.get(name);

@@ -14,13 +14,19 @@ export interface PluginFlags {
   trust?: string[];
   unjailed?: string[];
   secret?: string[];
+  python?: string;
 }
 
 export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
+/** `withKernel` passes it on. */
+export function withPythonFlag(command: Command): Command {
+  return command.option("--python <path>", "an interpreter, virtualenv or conda environment, for Python code");
+}
+
 /** The flags that load plugins and give authority, for one command. */
 export function withPluginFlags(command: Command): Command {
-  return command
+  return withPythonFlag(command)
     .option("--plugin <dir|zip>", "load a plugin, or a folder of plugins", repeatable)
     .option("--grant <id=permission[=target]>", "grant a permission that the plugin declares", repeatable)
     .option("--trust <id>", "let an evaluator see private data", repeatable)

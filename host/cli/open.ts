@@ -29,7 +29,8 @@ export async function withKernel(
   work: (kernel: Kernel) => Promise<void>,
 ): Promise<void> {
   if (options.engine !== false) await ensureEngine(output);
-  const kernel = await Kernel.open({ ...options, dataDir: command.optsWithGlobals().dataDir });
+  const { dataDir, python } = command.optsWithGlobals();
+  const kernel = await Kernel.open({ python, ...options, dataDir });
   try {
     await work(kernel);
   } finally {

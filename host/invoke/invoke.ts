@@ -14,7 +14,8 @@ import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
 import type { Services } from "../services/services.ts";
-import type { Outcome, ProcessPlan } from "../supervisor/index.ts";
+import type { Outcome } from "../supervisor/index.ts";
+import type { Driver } from "./driver.ts";
 
 export interface Invocation extends CallSetup {
   operation: Operation;
@@ -47,15 +48,10 @@ export interface Answer {
 /** A call to one of a plugin's methods other than `execute`. */
 export type Question = Omit<Invocation, "plugin" | "inputs"> & { inputs?: unknown; onEnd?(call: CallContext): void };
 
-/** What a runtime adds to a call, if its jail depends on the call's scope. */
-export interface Driver {
-  plan(call: CallContext): Promise<ProcessPlan>;
-  /** Turns what the process answered to `execute` into a plugin's result. */
-  adapt?(value: unknown, call: CallContext): unknown;
-}
-
 /** By runtime. They use services, which a descriptor in `runtimes/` may not import. */
-const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {};
+const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {
+  python: async () => (await import("./python.ts")).driver,
+};
 
 export class Invoker {
   readonly environment: ServiceEnvironment;
@@ -85,7 +81,8 @@ export class Invoker {
       // Private bytes enter one process only. The kernel does not see what a server or unwalled code has done.
       const { needsJail, placement } = runtimeOf(plugin.manifest);
       const isUnseen = placement === "lasting" || (needsJail && !this.environment.walls().jail);
-      if (earlier.hasHadEffect || earlier.privateAccess || isUnseen) return undefined;
+      if (earlier.hasHadEffect || earlier.privateAccess || isUnseen || driver?.writesUnseen?.(earlier))
+        return undefined;
       void earlier.end();
       call = new CallContext(this.#services, invocation);
       call.follow(earlier);
@@ -95,7 +92,7 @@ export class Invoker {
     const timeoutMs = invocation.timeoutMs ?? plugin.settings.timeoutMs;
     if (loaded?.phase === "idle") loaded.phase = "initializing";
     const plan = driver && (() => driver.plan(call));
-    const outcome = await plugin.pool.run({
+    let outcome = await plugin.pool.run({
       scope,
       head,
       inputs,
@@ -109,6 +106,8 @@ export class Invoker {
     });
     if (loaded && loaded.phase !== "started") loaded.phase = phaseAfter(outcome);
     try {
+      const after = driver?.afterCall?.(call);
+      if (after) outcome = await after.then(() => outcome, errorInfo);
       let answer = typeof outcome === "string" ? readReturned(outcome, call) : readFailure(outcome, call);
       if (driver?.adapt && operation === "execute") answer = adapted(await answer, driver);
       const used = use(answer instanceof Promise ? await answer : answer);

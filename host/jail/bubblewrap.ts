@@ -40,6 +40,22 @@ export const NEWEST_OPTION = "--disable-userns";
 const NOBODY = "65534";
 const BIND = { readOnly: "--ro-bind", writable: "--bind", optional: "--ro-bind-try", device: "--dev-bind" };
 
+/**
+ * What a parent needs to wall its children in, all of which they give up. The capabilities reach only the jail's own
+ * namespaces. Linux mounts a new /proc only where a whole one is in view, and bubblewrap covers parts of the jail's.
+ */
+const FORKS = [
+  "--cap-add",
+  "CAP_SYS_ADMIN",
+  "--cap-add",
+  "CAP_NET_ADMIN",
+  "--ro-bind",
+  "/proc",
+  "/run/proc",
+  "--dir",
+  "/tmp",
+];
+
 /** The inputs begin at descriptor `inputFd`. bubblewrap writes the jailed process's id to `infoFd`, as JSON. */
 export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd: number, infoFd?: number): JailCommand {
   const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets)];
@@ -64,6 +80,7 @@ export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd:
     // In a user namespace of its own making, a program would have every capability again.
     "--disable-userns",
     ...["--cap-drop", "ALL", "--uid", NOBODY, "--gid", NOBODY],
+    ...(spec.filter === "forks" ? FORKS : []),
     ...["--hostname", "glovebox", "--clearenv", "--new-session", "--die-with-parent"],
     // When process 1 ends, Linux kills all else in the namespace: one signal ends the whole tree.
     "--as-pid-1",

@@ -4,8 +4,9 @@ export { type Engine, engineSpec, FILE_BYTES, INSIDE, packageFolders } from "./e
 export { identityFiles, USER } from "./etc.ts";
 export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
-export { Confined, type Exit, type LaunchOptions, launch } from "./plugin-process.ts";
+export { Confined, type Exit, type LaunchOptions, launch, type Walled } from "./plugin-process.ts";
 export { isProgram } from "./programs.ts";
-export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice } from "./python.ts";
+export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice, pythonSpec } from "./python.ts";
 export { setupEngine } from "./setup.ts";
+export { WarmParent } from "./warm-parent.ts";
 export { pidsOf, type Total, type Watch } from "./watch.ts";

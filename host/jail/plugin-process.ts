@@ -10,7 +10,7 @@ import { type Engine, engineSpec, INSIDE } from "./engine.ts";
 import { identityFiles } from "./etc.ts";
 import type { Walls } from "./find.ts";
 import { Child, drained } from "./launcher.ts";
-import { MAX_TASKS } from "./watch.ts";
+import { MAX_TASKS, type Watch } from "./watch.ts";
 
 export interface LaunchOptions {
   /** The program's first argument. */
@@ -33,16 +33,20 @@ export interface Exit {
   detail: string;
 }
 
+/** What the supervisor needs of a plugin process, whether it was launched or forked. */
+export type Walled = Watch &
+  Pick<Confined, "input" | "output" | "journalFd" | "exited" | "root" | "startWatch" | "kill" | "release">;
+
 /** bubblewrap sets PWD whatever it is told, so Node runs this before its program. */
 const PRELOAD = { to: "/engine/preload.cjs", content: Buffer.from("delete process.env.PWD;") };
 
-const TAIL_CHARS = 2_000;
+export const TAIL_CHARS = 2_000;
 /** Past this, output is no longer read: draining a flood would cost the kernel's thread. */
 const PRINTED_CHARS = 1 << 24;
 /** What Node and isolated-vm print when they abort for lack of heap. */
 const HEAP_ABORT =
   /Allocation failed - (JavaScript heap|process) out of memory|is_heap_oom = 1|Fatal \w+ out of memory/;
-const DRAIN_MS = 100;
+export const DRAIN_MS = 100;
 
 const KILLED_FOR = {
   none: "",
@@ -128,12 +132,15 @@ export class Confined extends Child {
     await drained([...printed, this.output], DRAIN_MS);
     // The jail no longer works as it did when it was tried.
     if (tail.startsWith("bwrap: ") && !this.killed) clearCache();
-    return {
-      outOfMemory: this.verdict() === "memory" || (heapAbort && !this.killed && how !== "exit code 0"),
-      evicted: this.verdict() === "total",
-      detail: `${how}${KILLED_FOR[this.verdict()]}\n${tail}`.trim(),
-    };
+    const exit = exitOf(this, how, tail);
+    return { ...exit, outOfMemory: exit.outOfMemory || (heapAbort && !this.killed && how !== "exit code 0") };
   }
+}
+
+export function exitOf(watch: Watch, how: string, printed: string): Exit {
+  const verdict = watch.verdict();
+  const detail = `${how}${KILLED_FOR[verdict]}\n${printed}`.trim();
+  return { outOfMemory: verdict === "memory", evicted: verdict === "total", detail };
 }
 
 function describeStatus(status: number | NodeJS.Signals): string {

@@ -3,9 +3,10 @@ import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { type Limits, MiB } from "../../src/limits.ts";
 import { printable } from "../../src/values/text.ts";
 import { SANDBOX_DIR } from "../store/layout.ts";
-import type { Mount } from "./bubblewrap.ts";
+import type { JailSpec, Mount } from "./bubblewrap.ts";
 import { privatePart } from "./engine.ts";
 import { isProgram, onPath, run } from "./programs.ts";
 
@@ -96,4 +97,44 @@ function installCommand(executable: string, prefix: string): string {
   return isConda(prefix)
     ? `conda install --prefix ${word(prefix)} --channel conda-forge`
     : `${word(executable)} -m pip install`;
+}
+
+interface Start extends Pick<JailSpec, "variables"> {
+  /** With these it is a warm parent in a jail, which first imports `imports`. With none it serves one scope. */
+  mounts?: Mount[];
+  imports?: string[];
+  workspace?: string | undefined;
+  /** What a child runs behind its walls, as `module:function`. Default: the SDK's loop. */
+  serve?: string;
+}
+
+/** A Python that runs sandbox/python. */
+export function pythonSpec(python: PythonEnvironment, limits: Limits, start: Start): JailSpec {
+  const { mounts, variables, imports = [], workspace, serve = "glovebox._serve:serve" } = start;
+  const folder = mounts ? "/glovebox/python" : PYTHON_DIR;
+  const settings = JSON.stringify({ serve, imports, workspace, userSite: python.userSite });
+  // Where the parent and its children mount their own.
+  const places = ["/dev/shm", "/run/door"].map((to): Mount => ({ emptyFolder: true, to }));
+  return {
+    command: [
+      python.executable,
+      "-I",
+      "-B",
+      "-u",
+      "-Xutf8",
+      join(folder, "_boot.py"),
+      mounts ? "parent" : "alone",
+      settings,
+    ],
+    cwd: "/",
+    variables: {
+      ...variables,
+      GLOVEBOX_PYTHON: `the Python ${python.version} in ${python.prefix}`,
+      GLOVEBOX_INSTALL: python.install,
+    },
+    mounts: [...places, { from: PYTHON_DIR, to: folder }, ...(mounts ?? [])],
+    network: { unixSockets: true },
+    filter: "forks",
+    limits: { openFiles: 1024, fileBytes: Math.max(limits.workspaceBytes + 1, limits.maxMemoryMb * MiB) },
+  };
 }

@@ -2,8 +2,9 @@
 // on system calls closes them.
 import { constants } from "node:os";
 
-/** What a jailed process may start: only `threads`, as plugins and databases do, or other `programs` too. */
-export type Filter = "threads" | "programs";
+/** What a jailed process may start: only `threads`, as plugins and databases do, or other `programs` too.
+ * One that `forks` is a warm parent: it may start programs, and wall each of its children in. */
+export type Filter = "threads" | "programs" | "forks";
 
 const { EPERM, ENOSYS, EOPNOTSUPP, EAFNOSUPPORT } = constants.errno;
 
@@ -36,11 +37,29 @@ const CALL = {
   vfork: [58],
   clone: [56, 220],
   clone3: [435, 435],
+  bind: [49, 200],
+  prctl: [157, 167],
   fallocate: [285, 47],
   socket: [41, 198],
   socketpair: [53, 199],
 } satisfies Record<string, CallNumbers>;
 
+/** Calls that change a process's walls. */
+const WALL_CALLS: Record<string, CallNumbers> = {
+  unshare: [272, 97],
+  setns: [308, 268],
+  mount: [165, 40],
+  umount2: [166, 39],
+  pivot_root: [155, 41],
+  chroot: [161, 51],
+  open_tree: [428, 428],
+  move_mount: [429, 429],
+  fsopen: [430, 430],
+  fspick: [433, 433],
+  mount_setattr: [442, 442],
+};
+
+const PR_SET_DUMPABLE = 4;
 const CLONE_THREAD = 0x10000;
 const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] = [1, 2, 10, 16];
 const [SOCK_STREAM, SOCK_SEQPACKET, SOCKET_TYPE_BITS] = [1, 5, 0xf];
@@ -111,7 +130,7 @@ const only = (values: number[], errno: number): Instruction[] => [
 
 export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
   const unsafe = Object.values(UNSAFE_CALLS);
-  if (filter === "programs") {
+  if (filter !== "threads") {
     return assemble([
       // Told that a call does not exist, most libraries find another way.
       ...refuse(unsafe, ENOSYS),
@@ -126,6 +145,16 @@ export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
     ...refuse([CALL.clone3], ENOSYS),
     ...onCall(CALL.clone, loadArgument(0), ...ifBits(CLONE_THREAD, ALLOW), fail(EPERM)),
     ...(unixSockets ? [] : socketRules(false)),
+  ]);
+}
+
+/** What a warm parent's child adds to its jail's filter. With no sockets it needs no network namespace of its own. */
+export function childFilter(hasSockets: boolean): Buffer {
+  return assemble([
+    ...refuse([...Object.values(WALL_CALLS), ...(hasSockets ? [] : [CALL.socket, CALL.bind])], EPERM),
+    // It would hide its open files from the kernel, which measures them.
+    ...onCall(CALL.prctl, loadArgument(0), ...ifEqual(PR_SET_DUMPABLE, fail(EPERM)), ALLOW),
+    ...(hasSockets ? [] : socketRules(false)),
   ]);
 }
 

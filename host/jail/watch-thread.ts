@@ -11,6 +11,8 @@ export interface Root {
   parent: number;
   /** It cannot start processes, so there are no descendants to look for. */
   alone?: boolean;
+  /** It is process 1 of a namespace, and shares pages with its parent. `temporary` is a file in its /tmp. */
+  fork?: { temporary: string };
 }
 
 interface Usage {
@@ -23,16 +25,19 @@ interface Usage {
 /** A process and its descendants. */
 export interface Tree {
   /** Undefined once the root has ended. Looking for new descendants costs more, so it is done only on `search`. */
-  measure(search: boolean): Usage | undefined;
+  measure(search: boolean, limitBytes?: number): Usage | undefined;
   pids(): number[];
-  kill(): void;
+  /** False if the root had ended. */
+  kill(): boolean;
   close(): void;
 }
 
 export type Trees = ReturnType<typeof processTrees>;
 
 export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof ChildProcess) {
-  type Row = Usage & Root;
+  type Row = Usage & Root & { faults?: number; thread?: string };
+  /** A search ends here, or a fork bomb could keep it going. No tree may have this many. */
+  const MOST_PROCESSES = 600;
   const buffer = Buffer.alloc(4096);
   let pageBytes = 0;
   let table: Row[] | undefined;
@@ -57,7 +62,52 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
     const fields = text.slice(text.lastIndexOf(")") + 2).split(" ", 22);
     const field = (number: number) => Number(fields[number - 3]);
     const ticks = field(14) + field(15) + field(16) + field(17);
-    return { pid, parent: field(4), residentBytes: field(24) * pageBytes, cpuMs: ticks * 10, tasks: field(20) };
+    const [residentBytes, tasks] = [field(24) * pageBytes, field(20)];
+    const row = { pid, parent: field(4), residentBytes, cpuMs: ticks * 10, tasks, faults: field(10) };
+    return fields[0] === "Z" && tasks > 1 ? { ...row, ...livingThread(pid) } : row;
+  }
+
+  const readText = (path: string) => unlessGone(() => fs.readFileSync(path, "latin1")) ?? "";
+
+  /** A process whose first thread has ended seems to hold no memory. Its other threads show what it has. */
+  function livingThread(pid: number): Partial<Row> {
+    for (const task of unlessGone(() => fs.readdirSync(`/proc/${pid}/task`)) ?? []) {
+      const thread = `${pid}/task/${task}`;
+      const pages = Number(readText(`/proc/${thread}/statm`).split(" ")[1]);
+      if (pages > 0) return { thread, residentBytes: pages * pageBytes };
+    }
+    return {};
+  }
+
+  /** The memory that a fork's tree has to itself. A page that several of its processes share counts once. */
+  function ownBytes(rows: Row[]): number {
+    // Processes that share one address space would each be given the whole, so this never counts too little.
+    const lines = rows.length === 1 ? /^Private_Dirty: +(\d+)/gm : /^Pss_(?:Anon|Shmem): +(\d+)/gm;
+    let bytes = 0;
+    for (const { pid, thread, residentBytes } of rows) {
+      const found = [...readText(`/proc/${thread ?? pid}/smaps_rollup`).matchAll(lines)];
+      bytes += found.length === 0 ? residentBytes : found.reduce((sum, [, kib]) => sum + Number(kib) * 1024, 0);
+    }
+    return bytes;
+  }
+
+  /** `ownBytes` walks every page, so between walks the resident size stands in, less what was shared at the last. */
+  function forkMeter(temporary: string) {
+    let last = { at: Number.NEGATIVE_INFINITY, pids: "", faults: -1, sharedBytes: 0, ownBytes: 0 };
+    return (rows: Row[], residentBytes: number, limitBytes: number): number => {
+      const disk = unlessGone(() => fs.statfsSync(temporary));
+      const fileBytes = disk ? (disk.blocks - disk.bfree) * disk.bsize : 0;
+      const faults = rows.reduce((sum, row) => sum + (row.faults ?? 0), 0);
+      const pids = rows.map(({ pid }) => pid).join();
+      // A write to a shared page copies it, which shows only as a fault.
+      const most = Math.max(residentBytes - last.sharedBytes, last.ownBytes + (faults - last.faults) * pageBytes);
+      const isOld = faults !== last.faults && performance.now() - last.at > 500;
+      if (isOld || pids !== last.pids || most + fileBytes > limitBytes) {
+        const own = ownBytes(rows);
+        last = { at: performance.now(), pids, faults, sharedBytes: residentBytes - own, ownBytes: own };
+      }
+      return residentBytes - last.sharedBytes + fileBytes;
+    };
   }
 
   function everyProcess(): Row[] {
@@ -103,7 +153,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
       if (pid === root.pid && row?.parent !== root.parent) return [];
       if (row) {
         rows.push(row);
-        if (search && !root.alone) childrenOf(pid).forEach(add);
+        if (search && !root.alone && !(root.fork && open.size > MOST_PROCESSES)) childrenOf(pid).forEach(add);
       } else {
         fs.closeSync(fd);
         open.delete(pid);
@@ -138,16 +188,20 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
   function open(root: Root): Tree {
     const descriptors = new Map<number, number>();
     const rowsOf = (search: boolean) => (route === "proc" ? procRows(root, descriptors, search) : psRows(root));
+    const meter = root.fork && route === "proc" ? forkMeter(root.fork.temporary) : undefined;
     return {
-      measure(search) {
+      measure(search, limitBytes = Number.POSITIVE_INFINITY) {
         const rows = rowsOf(search);
         if (rows.length === 0) return undefined;
         const sum = (key: keyof Usage) => rows.reduce((total, row) => total + row[key], 0);
-        return { residentBytes: sum("residentBytes"), cpuMs: sum("cpuMs"), tasks: sum("tasks") };
+        const residentBytes = meter?.(rows, sum("residentBytes"), limitBytes) ?? sum("residentBytes");
+        return { residentBytes, cpuMs: sum("cpuMs"), tasks: sum("tasks") };
       },
       pids: () => rowsOf(true).map(({ pid }) => pid),
       kill() {
-        for (const { pid } of rowsOf(true)) unlessGone(() => process.kill(pid, "SIGKILL"));
+        const rows = rowsOf(!root.fork);
+        for (const { pid } of rows) unlessGone(() => process.kill(pid, "SIGKILL"));
+        return rows.length > 0;
       },
       close() {
         for (const fd of descriptors.values()) fs.closeSync(fd);
@@ -217,10 +271,10 @@ export function watchForever(threads: typeof Threads, trees: Trees, settings: Wa
   /** Gives why the tree must die, if it must. */
   function check(entry: Watched, now: number, active: boolean): number {
     const { cells } = entry;
-    const search = now - entry.searchedAt >= (active ? 50 : 5_000);
+    const search = now - entry.searchedAt >= (active ? 50 : entry.root.fork ? 0 : 5_000);
     if (search) entry.searchedAt = now;
     entry.measuredAt = now;
-    const usage = entry.tree.measure(search);
+    const usage = entry.tree.measure(search, Atomics.load(cells, cell.limit) * 1024);
     if (!usage) return verdict.none;
     const growth = Math.max(0, Math.ceil((usage.residentBytes - entry.idleBytes) / 1024));
     const ticks = Math.round(usage.cpuMs / 10);

@@ -103,7 +103,10 @@ export class Watch {
   start(root: Root | undefined, growthBytes: number): void {
     this.setMemoryLimit(growthBytes);
     if (this.#started) return;
-    const idle = root && this.#withTree(root, (tree) => tree.measure(false));
+    // A fork begins with nothing of its own.
+    const idle = root?.fork
+      ? { residentBytes: 0, cpuMs: 0 }
+      : root && this.#withTree(root, (tree) => tree.measure(false));
     if (!root || !idle) {
       this.#kill();
       return;
@@ -161,9 +164,7 @@ export class Watch {
   /** Kills the root and its descendants. False if the root was not found alive. */
   killTree(root: Root): boolean {
     const killed = this.#withTree(root, (tree) => {
-      const alive = tree.measure(false) !== undefined;
-      tree.kill();
-      return alive;
+      return tree.kill();
     });
     return killed ?? false;
   }

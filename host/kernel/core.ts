@@ -14,7 +14,7 @@ import { Calls } from "../calls/calls.ts";
 import { Hooks } from "../calls/hooks.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
 import { Invoker } from "../invoke/invoke.ts";
-import { findWalls, launch, type Walls } from "../jail/index.ts";
+import { findWalls, launch, pythonChoice, type Walls } from "../jail/index.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
 import { Runner } from "../runs/runner.ts";
@@ -36,6 +36,8 @@ export interface KernelOptions {
   llm?: LlmOptions;
   /** The functions behind `ctx.api`, by name. */
   api?: Record<string, ApiFunction>;
+  /** For Python plugins: an interpreter, or the folder of a virtualenv or conda environment. Default: `python` in `config.yaml`. */
+  python?: string;
   /** `false` opens a kernel that can read and manage the data folder, but runs no plugin and needs no engine. */
   engine?: boolean;
 }
@@ -52,6 +54,7 @@ const OPTIONS = optionsOf({
       "must be an object of functions: name → (args, who) => result.",
     )
     .optional(),
+  python: optionalText,
   engine: optionalFlag,
 });
 
@@ -94,10 +97,14 @@ export class Core {
       if (found) return found;
       throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
     };
-    const supervisor = new Supervisor(
-      ({ start }) => launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined }),
-      limits,
-    );
+    const python = {
+      chosen: options.python ? pythonChoice(options.python) : undefined,
+      configured: config.python?.includes("/") ? resolve(store.dataDir, config.python) : config.python,
+    };
+    const supervisor = new Supervisor(({ start }) => {
+      if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
+      return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
+    }, limits);
     const log = (line: LogLine) => void hooks.emit("plugin.log", line);
     const opener = new Opener({ store, limits, supervisor, log }, options.safeMode !== false);
     this.limits = limits;
@@ -106,7 +113,16 @@ export class Core {
     this.registry = new Registry(store, opener, (change, { manifest }) => {
       void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
     });
-    this.services = new Services({ store, limits, memory: supervisor.memory, walls, llm, api });
+    this.services = new Services({
+      store,
+      limits,
+      memory: supervisor.memory,
+      parents: supervisor.parents,
+      walls,
+      python,
+      llm,
+      api,
+    });
     const invoker = new Invoker(this.services, log);
     this.sealed = new SealedCalls(invoker, supervisor);
     this.calls = new Calls(invoker, this.sealed, hooks);

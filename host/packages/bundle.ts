@@ -13,7 +13,7 @@ export interface Bundle {
   readonly manifest: Manifest;
   /** SHA-256, in hex, over the manifest, the assets, the sources and where each import led. */
   readonly digest: string;
-  /** One expression, which gives a `BundleFunction`. */
+  /** One expression, which gives a `BundleFunction`. For Python, the plugin's files as JSON. */
   readonly code: string;
   /** As JSON text, decoded when it is asked for. */
   readonly sourceMap: string;
@@ -82,6 +82,8 @@ const maps = new WeakMap<Bundle, TraceMap>();
 
 /** The frames of a raw stack that lie in the plugin's sources, one a line, with no message before them. */
 export function mapStack(bundle: Bundle, rawStack: string): string {
+  // Code that is not bundled has no map, and its runtime has kept only the plugin's own frames.
+  if (!maps.has(bundle) && bundle.sourceMap === "") return printable(rawStack.slice(-MAX_STACK_LENGTH));
   const frames: string[] = [];
   for (const text of rawStack.slice(-MAX_STACK_LENGTH).split("\n")) {
     const match = text.length <= MAX_LINE_LENGTH && FRAME.exec(text);

@@ -9,7 +9,9 @@ import { type Found, isWithin, type Tree } from "./tree.ts";
 /** How code is bundled for one runtime. */
 export interface Packaging {
   /** Without Node's whole API, an npm package that needs it gets its web build. */
-  hasNodeApi: boolean;
+  hasNodeApi?: boolean;
+  /** Default: TypeScript and JavaScript. Python is not bundled, and keeps its files. */
+  language?: "python";
 }
 
 export interface PackageOptions {

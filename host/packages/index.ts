@@ -2,4 +2,5 @@ export { type Bundle, deserializeBundle, mapStack, serializeBundle } from "./bun
 export type { PackageOptions, Packaging } from "./disk.ts";
 export { missingPackages, openPackage, type PluginPackage } from "./open.ts";
 export { pack } from "./pack.ts";
+export { importsOf } from "./python.ts";
 export { discover, type PackageSource } from "./source.ts";

@@ -13,6 +13,7 @@ import type { Files } from "./names.ts";
 import { NpmPackages } from "./npm-packages.ts";
 import { readPacked } from "./packed.ts";
 import { manifestFrom } from "./parse.ts";
+import { pythonCode, readSources } from "./python.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
 import { openSource, type PackageSource } from "./source.ts";
 import { findWithin, readWithin, type Tree } from "./tree.ts";
@@ -37,6 +38,9 @@ export async function openPackage(source: PackageSource, options: PackageOptions
     const files = tree();
     const assets = readAssets(files, manifest.assets, limits);
     const assetBytes = sizeOf(assets);
+    if (isPython(manifest, options)) {
+      return assemble(manifest, bytes, assets, pythonCode(manifest, readSources(files, assetBytes, limits), assets));
+    }
     const bundle = async (from: Tree): Promise<BundledCode> => {
       const modules = readPacked(from, manifest) ?? new TreeModules(from, manifest, options);
       const { code, sourceMap, graph } = await compile(modules, assetBytes, limits);
@@ -62,6 +66,9 @@ export async function openPackage(source: PackageSource, options: PackageOptions
     versionOf: (name) => versionOf(tree(), manifest, name),
   };
 }
+
+export const isPython = ({ runtime }: Manifest, { runtimes }: PackageOptions): boolean =>
+  runtimes[runtime].packaging.language === "python";
 
 export const sizeOf = (files: Files): number => [...files.values()].reduce((sum, { length }) => sum + length, 0);
 

@@ -8,8 +8,9 @@ import type { PackageOptions } from "./disk.ts";
 import { fingerprint, TreeModules } from "./modules.ts";
 import { type Files, toFiles } from "./names.ts";
 import type { Home } from "./npm-packages.ts";
-import { missingPackages, npmDependencies, readManifest, sizeOf, versionOf } from "./open.ts";
+import { isPython, missingPackages, npmDependencies, readManifest, sizeOf, versionOf } from "./open.ts";
 import { PACKED_CODE, PACKED_LICENSES, readPacked, writePacked } from "./packed.ts";
+import { pythonCode, readSources } from "./python.ts";
 import { openSource, type PackageSource } from "./source.ts";
 import { readWithin, type Tree } from "./tree.ts";
 
@@ -49,6 +50,13 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<G
   const tree = opened.tree();
   const { name, bytes, manifest } = await readManifest(tree, opened.folder, options);
   const assets = readAssets(tree, manifest.assets, options.limits);
+  const files: Files = new Map([...filesLike(tree, tree.root, [README, LICENSE]), ...assets]);
+  files.set(name, bytes);
+  if (isPython(manifest, options)) {
+    const sources = readSources(tree, sizeOf(assets), options.limits);
+    const { digest } = assemble(manifest, bytes, assets, pythonCode(manifest, sources, assets));
+    return { files: new Map([...files, ...sources]), manifest, digest };
+  }
   const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest, options);
   const { graph, code } = await compile(modules, sizeOf(assets), options.limits);
   const { digest } = assemble(manifest, bytes, assets, { code, sourceMap: Buffer.alloc(0), ...fingerprint(graph) });
@@ -58,8 +66,7 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<G
     const version = versionOf(tree, manifest, dependency.name);
     if (version !== undefined) versions.set(dependency.name, version);
   }
-  const files: Files = new Map([...filesLike(tree, tree.root, [README, LICENSE]), ...assets]);
-  files.set(name, bytes).set(PACKED_CODE, writePacked(graph, Object.fromEntries(versions)));
+  files.set(PACKED_CODE, writePacked(graph, Object.fromEntries(versions)));
   const licenses =
     modules instanceof TreeModules ? licensesOf(tree, modules.homes()) : readWithin(tree, tree.root, PACKED_LICENSES);
   if (licenses?.length) files.set(PACKED_LICENSES, licenses);

@@ -18,6 +18,7 @@ import {
 } from "../authority/authority.ts";
 import { refuseClosedTargets } from "../authority/closed.ts";
 import { type Decisions, unrevoked } from "../authority/revocation.ts";
+import { pythonChoice } from "../jail/index.ts";
 import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import type { Decided, InstalledVersion } from "../store/index.ts";
@@ -25,10 +26,12 @@ import { PACKAGE_ROOT } from "../store/layout.ts";
 import { hashOf } from "../store/part.ts";
 import { refuseReservedId, refuseSnapshot } from "./admission.ts";
 import { LoadedPlugin, type Origin, type PluginSpec, type Surroundings } from "./plugin.ts";
-import { type PluginConfig, settingsFor } from "./settings.ts";
+import { type PluginConfig, type Settings, settingsFor } from "./settings.ts";
 
 export interface PluginOptions extends AuthorityOptions {
   config?: PluginConfig;
+  /** For a Python plugin: an interpreter, or the folder of a virtualenv or conda environment. */
+  python?: string;
 }
 
 /** A plugin's folder, a ZIP, or a folder of plugins. With `id`, decisions about a plugin that is there already. */
@@ -42,7 +45,7 @@ export interface LoadOptions extends PluginOptions {
 /** The folders under `plugins/` that every kernel loads. Of these, only the evaluators come trusted. */
 const BUILT_IN = ["eval", "search", "coder", "local", "slurm"];
 
-const FIELDS = { ...AUTHORITY_FIELDS, config: z.unknown().optional() };
+const FIELDS = { ...AUTHORITY_FIELDS, config: z.unknown().optional(), python: optionalText };
 const LOAD_OPTIONS = optionsOf({
   ...FIELDS,
   storeKey: z.string().min(1, "must be some text. Omit it for stores that end at unload().").optional(),
@@ -147,7 +150,10 @@ export class Opener {
     );
     const decisions = { ...mergeDecisions(given, this.#decisions(options, spec.manifest)), asOf: given.asOf };
     const settings = options.config ? settingsFor(spec.manifest, options.config, this.#around.limits) : spec.settings;
-    return new LoadedPlugin({ ...spec, decisions, settings }, this.#around);
+    return new LoadedPlugin(
+      { ...spec, decisions, settings: withPython(settings, options.python ?? spec.settings.python) },
+      this.#around,
+    );
   }
 
   /** Gives these settings to every later installed version of the plugin. */
@@ -176,9 +182,13 @@ export class Opener {
   ): PluginSpec {
     const decisions = { ...this.#decisions(options, manifest), asOf: this.#around.store.revocations.latest() };
     if (!this.#safeMode) decisions.grants.push(...manifest.permissions.map((permission) => ({ permission })));
-    const settings = settingsFor(manifest, options.config ?? {}, this.#around.limits);
+    const settings = withPython(settingsFor(manifest, options.config ?? {}, this.#around.limits), options.python);
     return { manifest, origin, path, build, decisions, settings, storeKey };
   }
+}
+
+function withPython(settings: Settings, python: string | undefined): Settings {
+  return python ? { ...settings, python: pythonChoice(python) } : settings;
 }
 
 export function manifestOf(version: InstalledVersion): Manifest {

@@ -25,6 +25,8 @@ export interface PluginConfig {
 export interface Settings extends Required<Omit<PluginConfig, "timeZone">> {
   /** Only if the operator named one. See `timeZoneOf`. */
   timeZone?: string;
+  /** The `python` of its entry in `plugins`. */
+  python?: string;
   custom: JsonObject;
 }
 

@@ -7,8 +7,8 @@ import type { PackageOptions, Packaging } from "../packages/index.ts";
 
 export interface RuntimeDescriptor {
   packaging: Packaging;
-  /** Its folder in sandbox/, whose `runtime.ts` its processes load, and what Node needs for it. */
-  start: { folder: Runtime; nodeFlags: string[]; needsEtc?: boolean };
+  /** Its folder in sandbox/, whose `runtime.ts` its processes load, and what Node needs for it. None if a driver starts them. */
+  start?: { folder: Runtime; nodeFlags: string[]; needsEtc?: boolean };
   /** Whether scopes may share a process. They may only if the runtime has a wall of its own between them.
    * A `lasting` process serves one scope too, and keeps state that its callers rely on. */
   placement: "shared" | "perScope" | "lasting";
@@ -31,6 +31,12 @@ const RUNTIMES: Record<Runtime, RuntimeDescriptor> = {
     placement: "perScope",
     defaultMemory: "workerMemoryMb",
     needsJail: { request: "run with Node's API, held in by the jail alone" },
+  },
+  python: {
+    packaging: { language: "python" },
+    placement: "perScope",
+    defaultMemory: "workerMemoryMb",
+    needsJail: { request: "run Python and native code, held in by the jail alone" },
   },
 };
 

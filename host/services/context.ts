@@ -21,7 +21,7 @@ import type { PreparedPlugin } from "../registry/plugin.ts";
 import { artifactNotFound, type Room } from "../store/artifacts.ts";
 import type { Store } from "../store/index.ts";
 import type { PrivateAccess } from "../store/private.ts";
-import type { CallHandler, Served } from "../supervisor/index.ts";
+import type { CallHandler, Served, WarmParents } from "../supervisor/index.ts";
 
 /** Who is asking. All of it is the kernel's word, and none the plugin's. */
 export interface ApiContext {
@@ -44,9 +44,20 @@ export interface ServiceEnvironment {
   store: Store;
   limits: Limits;
   memory: MemoryBudget;
+  parents: WarmParents;
   walls(): Walls;
+  /** The Python that the operator chose for this kernel, and the one in config.yaml. See `pythonOf`. */
+  python: { chosen: string | undefined; configured: string | undefined };
   llm: LlmOptions | undefined;
   api: ReadonlyMap<string, ApiFunction>;
+}
+
+/** The operator's choice of Python for a plugin, the narrowest first. */
+export function pythonOf(
+  { python }: ServiceEnvironment,
+  plugin?: Pick<PreparedPlugin, "settings" | "authority">,
+): string | undefined {
+  return plugin?.settings.python ?? python.chosen ?? plugin?.authority.python ?? python.configured;
 }
 
 /** What the caller adds to a call. An evaluation gets none of it. */

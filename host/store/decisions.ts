@@ -33,9 +33,10 @@ export interface Decided {
   /** `Decisions.reveal` gives a value. */
   secrets: Map<string, StoredSecret>;
   resources: Map<string, ContentRef>;
+  python?: string;
 }
 
-type Kind = "grant" | "trust" | "unjailed" | "secret" | "resource";
+type Kind = "grant" | "trust" | "unjailed" | "secret" | "resource" | "python";
 
 interface Row {
   digest: string;
@@ -74,6 +75,7 @@ export class Decisions implements Part {
       if (kind === "grant") decided.grants.push(JSON.parse(value));
       else if (kind === "trust") decided.trusted = true;
       else if (kind === "unjailed") decided.unjailed = true;
+      else if (kind === "python") decided.python = JSON.parse(value);
       else if (kind === "secret") decided.secrets.set(name, JSON.parse(value));
       else decided.resources.set(name, JSON.parse(value));
     }
@@ -114,6 +116,11 @@ export class Decisions implements Part {
 
   setUnjailed(pin: Pin, unjailed: boolean): void {
     this.#set(pin, "unjailed", "", unjailed || null);
+  }
+
+  /** `null` removes it. */
+  setPython(pin: Pin, path: string | null): void {
+    this.#set(pin, "python", "", path);
   }
 
   /** `null` removes it. */
@@ -231,12 +238,13 @@ function grantEntry({ permission, targets, userId, sessionId }: StoredGrant): En
   return ["grant", JSON.stringify(grant), grant];
 }
 
-function entriesOf({ grants, secrets, resources, trusted, unjailed }: Decided): Entry[] {
+function entriesOf({ grants, secrets, resources, trusted, unjailed, python }: Decided): Entry[] {
   const entries = grants.map(grantEntry);
   for (const [name, value] of secrets) entries.push(["secret", name, value]);
   for (const [name, content] of resources) entries.push(["resource", name, content]);
   if (trusted) entries.push(["trust", "", true]);
   if (unjailed) entries.push(["unjailed", "", true]);
+  if (python) entries.push(["python", "", python]);
   return entries;
 }
 

@@ -1,5 +1,5 @@
 import { PING } from "../../src/protocol/messages.ts";
-import type { Confined } from "../jail/index.ts";
+import type { Walled } from "../jail/index.ts";
 import type { Wire } from "./channel.ts";
 import type { InFlightCalls } from "./in-flight.ts";
 
@@ -11,14 +11,14 @@ const BLOCKED_MS = 2_000;
 /** Tells a process whose calls all await something from one in which they cannot go on. */
 export class BlockWatch {
   readonly #channel: Wire;
-  readonly #confined: Confined;
+  readonly #confined: Walled;
   readonly #inFlight: InFlightCalls;
   #pingedAt = 0;
   #isWaiting = false;
   /** Whose code has been running since when, while the ping has had no answer. */
   #run: { user: string | undefined; lastBegun: number; at: number; cpuMs: number } | undefined;
 
-  constructor(channel: Wire, confined: Confined, inFlight: InFlightCalls) {
+  constructor(channel: Wire, confined: Walled, inFlight: InFlightCalls) {
     this.#channel = channel;
     this.#confined = confined;
     this.#inFlight = inFlight;

@@ -5,7 +5,7 @@ import { OVERLOADED } from "../../src/limits.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import type { Confined } from "../jail/index.ts";
+import type { Walled } from "../jail/index.ts";
 import type { Listener, Wire } from "./channel.ts";
 
 /** How often a call may begin again. A process chooses when it dies, so without a bound it could keep one for ever. */
@@ -45,11 +45,13 @@ export interface CallHandler {
 
 /** How to start a process whose jail is made for one scope. It holds nothing until it is launched. */
 export interface ProcessPlan {
-  launch(): Confined;
+  launch(): Walled;
   /** Default: the frames of docs/protocol.md. */
-  wire?(confined: Confined, listener: Listener): Wire;
+  wire?(confined: Walled, listener: Listener): Wire;
   /** Why the process must end, if it must: its mounts are no longer those granted, say. Asked before every call. */
   staleness?(isIdle: boolean): string | undefined;
+  /** The error for the calls that it held when it died, if the plan knows the cause. */
+  failure?(): ErrorInfo | undefined;
 }
 
 export interface Task {

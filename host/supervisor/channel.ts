@@ -6,7 +6,7 @@ import { FENCE_BYTES, PAGE_BYTES, parseJournal } from "../../src/protocol/journa
 import { REPLY, TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
-import type { Confined } from "../jail/index.ts";
+import type { Walled } from "../jail/index.ts";
 
 /** Calls go out in batches of this many, so that the process works on one while the kernel makes the next. */
 const BATCH_MESSAGES = 32;
@@ -35,7 +35,7 @@ export type Wire = Pick<Channel, "piped" | "congested" | "send" | "fence" | "rea
 
 /** The pipes and the journal of one process. Both carry the same stream of frames, which is read only once. */
 export class Channel {
-  readonly #confined: Confined;
+  readonly #confined: Walled;
   readonly #listener: Listener;
   readonly #reader: FrameReader<ToKernel>;
   /** Frames that wait to be written. */
@@ -47,7 +47,7 @@ export class Channel {
   #frames = 0;
   #closed = false;
 
-  constructor(confined: Confined, limits: Limits, listener: Listener) {
+  constructor(confined: Walled, limits: Limits, listener: Listener) {
     this.#confined = confined;
     this.#listener = listener;
     const maxFrameBytes = Math.max(limits.valueBytes, limits.logBytes) + CHUNK_BYTES + 64 * KiB;
@@ -84,13 +84,19 @@ export class Channel {
   fence(call: number): void {
     const bytes = Buffer.alloc(FENCE_BYTES);
     bytes.writeUInt32LE(call);
-    writeSync(this.#confined.journalFd, bytes, 0, FENCE_BYTES, 0);
+    try {
+      writeSync(this.#confined.journalFd, bytes, 0, FENCE_BYTES, 0);
+    } catch {
+      // A fork's journal is in its own /tmp, which it can fill.
+      this.#listener.violated(new ProtocolError("a journal that cannot be written"));
+    }
   }
 
   /** Receives what the process has saved but not sent. True if the kernel now knows of every call that has begun. */
   readJournal(): boolean {
     const page = Buffer.alloc(PAGE_BYTES);
-    readSync(this.#confined.journalFd, page, 0, PAGE_BYTES, 0);
+    // A fork that died before its hello has none.
+    if (this.#confined.journalFd >= 0) readSync(this.#confined.journalFd, page, 0, PAGE_BYTES, 0);
     const unsent = parseJournal(page);
     if (!unsent || unsent.offset > this.#decoded) return false;
     this.#decode(unsent.offset, unsent.bytes);

@@ -4,7 +4,7 @@ import { killCeiling, streamBytes } from "../../src/protocol/memory.ts";
 import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
-import type { Confined, Exit } from "../jail/index.ts";
+import type { Exit, Walled } from "../jail/index.ts";
 import type { Call, Holder, Outcome, ProcessPlan, Program } from "./call.ts";
 import { Channel, type Listener, type Wire } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
@@ -31,7 +31,7 @@ export interface ProcessOwner extends RecallListener {
 
 /** One plugin process, which is taken to be hostile. */
 export class PluginProcess implements Holder, Listener {
-  readonly confined: Confined;
+  readonly confined: Walled;
   readonly inFlight = new InFlightCalls();
   readonly pace = new Pace();
   /** Settles when the process is gone and every call that it held is answered or taken back. */
@@ -63,7 +63,7 @@ export class PluginProcess implements Holder, Listener {
   #violated = false;
   #released = false;
 
-  constructor(confined: Confined, limits: Limits, plan?: ProcessPlan) {
+  constructor(confined: Walled, limits: Limits, plan?: ProcessPlan) {
     this.confined = confined;
     this.#limits = limits;
     this.#plan = plan;
@@ -356,7 +356,7 @@ export class PluginProcess implements Holder, Listener {
         this.#owner.takeBack(call);
       } else {
         const atFault = (sent === running || size === 1) && (this.#blamed ?? call.fairnessKey) === call.fairnessKey;
-        call.answer(errorFor(death, this.#owner.program, atFault));
+        call.answer(this.#plan?.failure?.() ?? errorFor(death, this.#owner.program, atFault));
       }
     }
     this.#owner?.ended(this, death);

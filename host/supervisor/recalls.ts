@@ -1,6 +1,6 @@
 import { ProtocolError } from "../../src/protocol/frames.ts";
 import { CANCEL } from "../../src/protocol/messages.ts";
-import type { Confined } from "../jail/index.ts";
+import type { Walled } from "../jail/index.ts";
 import { BlockWatch } from "./blocking.ts";
 import type { Call } from "./call.ts";
 import type { Wire } from "./channel.ts";
@@ -27,7 +27,7 @@ export class Recalls {
   /** Set while one call's code keeps others from beginning: whose call that is, if known, and since when. */
   stall: { fairnessKey: string | undefined; at: number; cpuMs: number } | undefined;
   readonly #channel: Wire;
-  readonly #confined: Confined;
+  readonly #confined: Walled;
   readonly #inFlight: InFlightCalls;
   readonly #listener: RecallListener;
   readonly #blocks: BlockWatch;
@@ -35,7 +35,7 @@ export class Recalls {
   #recalledUpTo = 0;
   #isBlocked = false;
 
-  constructor(channel: Wire, confined: Confined, inFlight: InFlightCalls, listener: RecallListener) {
+  constructor(channel: Wire, confined: Walled, inFlight: InFlightCalls, listener: RecallListener) {
     this.#channel = channel;
     this.#confined = confined;
     this.#inFlight = inFlight;

@@ -6,6 +6,7 @@ import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/
 import type { Call, Program } from "./call.ts";
 import { breakDeadlock, type HeldBack } from "./deadlock.ts";
 import { IdleWatch } from "./idle.ts";
+import { WarmParents } from "./parents.ts";
 import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
 import { PluginProcess } from "./process.ts";
@@ -21,6 +22,7 @@ export type Launcher = (runtime: RuntimeDescriptor) => Confined;
 export class Supervisor implements PoolHost {
   /** Programs and databases count in it too. They run only for calls, so the supervisor's clock serves them as well. */
   readonly memory: MemoryBudget;
+  readonly parents: WarmParents;
   readonly #launch: Launcher;
   readonly #limits: Limits;
   readonly #idleWatch: IdleWatch;
@@ -37,6 +39,7 @@ export class Supervisor implements PoolHost {
     this.#launch = launch;
     this.#limits = limits;
     this.memory = new MemoryBudget(limits);
+    this.parents = new WarmParents(this.memory, limits);
     this.#idleWatch = new IdleWatch(limits);
   }
 
@@ -115,6 +118,7 @@ export class Supervisor implements PoolHost {
     this.#closed = true;
     for (const pool of this.#pools) pool.cancelAll({ code: "CANCELLED", message: "The kernel was closed." });
     await Promise.all([this.#spare?.stop(), ...[...this.#pools].map((pool) => this.retire(pool))]);
+    await this.parents.close();
   }
 
   #capReached(pool: Pool): "processesPerPlugin" | "processes" | undefined {

@@ -3,11 +3,12 @@ import { DEFAULT_LIMITS, type Limits } from "../limits.ts";
 import { Document } from "./document.ts";
 import { LIMIT_FIELDS } from "./limits.ts";
 import { LLM_FIELDS, type LlmOptions } from "./llm.ts";
-import { fields, readShape } from "./shape.ts";
+import { fields, readShape, text } from "./shape.ts";
 
 export interface Config {
   limits?: Partial<Limits>;
   llm?: LlmOptions;
+  python?: string;
 }
 
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -20,7 +21,7 @@ function section(shape: Record<string, z.ZodType>): z.ZodType {
     .optional();
 }
 
-const CONFIG = fields({ limits: section(LIMIT_FIELDS), llm: section(LLM_FIELDS) });
+const CONFIG = fields({ limits: section(LIMIT_FIELDS), llm: section(LLM_FIELDS), python: text.optional() });
 
 /** Reads the data folder's `config.yaml`. Throws `INVALID_INPUT`, with one line for each problem. */
 export function parseConfig(text: string, file: string): Config {

@@ -1,12 +1,16 @@
-/** An entry of a manifest's `dependencies`. `range` is a semver range, `*` where none is written. */
+/** An entry of a manifest's `dependencies`. `range` is a semver range, `*` where none is written. For `pypi` it is a PEP 440 specifier, or empty. */
 export interface Dependency {
-  kind: "plugin" | "npm";
+  kind: "plugin" | "npm" | "pypi";
   name: string;
   range: string;
 }
 
-/** Splits `id`, `id@range` or `npm:name@range`. */
+/** Splits `id`, `id@range`, `npm:name@range` or `pypi:name>=1.2`. */
 export function parseDependency(text: string): Dependency {
+  if (text.startsWith("pypi:")) {
+    const [, name = "", range = ""] = /^pypi:([\w.-]*)(.*)$/s.exec(text) ?? [];
+    return { kind: "pypi", name, range: range.replaceAll(" ", "") };
+  }
   const kind = text.startsWith("npm:") ? "npm" : "plugin";
   const rest = kind === "npm" ? text.slice("npm:".length) : text;
   // From 1, since a scoped package's name starts with "@".

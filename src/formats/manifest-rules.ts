@@ -4,7 +4,7 @@ import type { Capability } from "./capability.ts";
 import { parseDependency } from "./dependency.ts";
 import type { Document, Path } from "./document.ts";
 import { readJsonSchema } from "./json-schema.ts";
-import type { WrittenManifest } from "./manifest-shape.ts";
+import { PYTHON_ENTRYPOINT, runtimeFor, type WrittenManifest } from "./manifest-shape.ts";
 import { checkWritten } from "./properties.ts";
 import { located, reportRepeats } from "./shape.ts";
 import { quote } from "./wording.ts";
@@ -30,8 +30,25 @@ export function checkManifest(document: Document, manifest: WrittenManifest, rea
   for (const [capability, path] of capabilities) checkJsonSchema(document, manifest, capability, path);
   checkSystemVersion(document, manifest);
   checkTargets(document, manifest);
+  checkLanguage(document, manifest);
   if (manifest.type === "evaluator") checkEvaluator(document, manifest);
   else for (const [capability, path] of capabilities) checkOrdinary(document, capability, path);
+}
+
+function checkLanguage(document: Document, manifest: WrittenManifest): void {
+  const runtime: string = runtimeFor(manifest);
+  const isPython = runtime === "python";
+  if (runtime !== "mcp" && isPython !== PYTHON_ENTRYPOINT.test(manifest.entrypoint)) {
+    const fix = isPython ? "Write FILE.py or FILE.py:Class." : "Remove runtime, or write runtime: python.";
+    document.report(
+      ["entrypoint"],
+      `is ${quote(manifest.entrypoint)}, which the runtime ${runtime} cannot run. ${fix}`,
+    );
+  }
+  for (const [dependency, path] of located(manifest.dependencies, "dependencies")) {
+    if (parseDependency(dependency).kind !== (isPython ? "npm" : "pypi")) continue;
+    document.report(path, `is a package that the runtime ${runtime} cannot import. Remove it.`);
+  }
 }
 
 function checkExample(document: Document, manifest: WrittenManifest, capability: Capability, path: Path): void {

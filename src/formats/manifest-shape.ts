@@ -1,3 +1,4 @@
+import { validRange as isSpecifier } from "@renovatebot/pep440";
 import validRange from "semver/ranges/valid.js";
 import * as z from "zod";
 import { COST_TIERS, PERMISSIONS } from "../metadata/enums.ts";
@@ -16,7 +17,7 @@ export const PLUGIN_TYPES = [
   "evaluator",
   "executor",
 ] as const;
-export const RUNTIMES = ["isolate", "worker"] as const;
+export const RUNTIMES = ["isolate", "worker", "python"] as const;
 export const HOOK_EVENTS = [
   "system.startup",
   "system.shutdown",
@@ -47,9 +48,10 @@ const innerPath = matching(
 
 const dependency = matching((value) => {
   const { kind, name, range } = parseDependency(value);
+  if (kind === "pypi") return value.length <= 512 && /^[a-z\d]/i.test(name) && (range === "" || isSpecifier(range));
   const pattern = kind === "npm" ? /^(@[\w.~-]+\/)?[\w~-][\w.~-]*$/ : ID_PATTERN;
   return value.length <= 512 && pattern.test(name) && range !== "" && validRange(range) !== null;
-}, "Write a plugin as id or id@range, and a package as npm:name@range.");
+}, "Write a plugin as id or id@range, and a package as npm:name@range or pypi:name>=1.2.");
 
 const date = matching(
   (value) => /^\d{4}-\d\d-\d\d($|[T ])/.test(value) && !Number.isNaN(Date.parse(value)),
@@ -85,7 +87,7 @@ export const MANIFEST = fields({
   entrypoint: innerPath,
   capabilities: list(anything),
   type: z.enum(PLUGIN_TYPES).default("tool"),
-  runtime: z.enum(RUNTIMES).default("isolate"),
+  runtime: z.enum(RUNTIMES).optional(),
   limits: fields({ timeout_ms: positiveInteger.optional(), memory_mb: positiveInteger.optional() }).prefault({}),
   permissions: list(z.enum(PERMISSIONS)),
   network: list(host),
@@ -113,3 +115,10 @@ export const MANIFEST = fields({
 });
 
 export type WrittenManifest = z.output<typeof MANIFEST>;
+
+/** `FILE.py` or `FILE.py:Class`. */
+export const PYTHON_ENTRYPOINT = /\.py(:[\p{ID_Start}_]\p{ID_Continue}*)?$/u;
+
+export function runtimeFor({ runtime, entrypoint }: WrittenManifest): (typeof RUNTIMES)[number] {
+  return runtime ?? (PYTHON_ENTRYPOINT.test(entrypoint) ? "python" : "isolate");
+}

@@ -10,6 +10,7 @@ import {
   MANIFEST,
   type PLUGIN_TYPES,
   type RUNTIMES,
+  runtimeFor,
   type WrittenManifest,
 } from "./manifest-shape.ts";
 import { readShape } from "./shape.ts";
@@ -97,7 +98,7 @@ function toManifest(written: WrittenManifest, capabilities: Capability[]): Manif
     author: written.author,
     description: written.description,
     type: written.type,
-    runtime: written.runtime,
+    runtime: runtimeFor(written),
     entrypoint: written.entrypoint,
     assets: distinct(written.assets),
     resources: written.resources,

@@ -30,7 +30,7 @@ export class MemoryMeter {
     this.#sampleGrowth();
     let total = 0;
     for (const { confined } of [...this.#plugin.pool.processes]) {
-      const status = await readFile(`/proc/${await confined.pid}/status`, "latin1").catch(() => "");
+      const status = await readFile(`/proc/${confined.root()?.pid}/status`, "latin1").catch(() => "");
       total += Number(/^VmHWM:\s*(\d+)/m.exec(status)?.[1] ?? 0) * KiB;
     }
     if (total > (this.peaks.peakBytes ?? 0)) this.peaks.peakBytes = total;

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { type FileHandle, mkdir, open, readdir, stat, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, writeFile } from "node:fs/promises";
 import { constants } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
 import { limitExceeded, MiB, OVERLOADED } from "../../../src/limits.ts";
@@ -19,9 +18,6 @@ import { helperClaim, type Shares } from "../stores/shares.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { type Invocation, jailedSpec, unjailedSpec } from "./jail.ts";
 import { Output } from "./output.ts";
-
-/** The least pause between two measures of the disk. A measure that takes long is followed by a longer one. */
-const DISK_POLL_MS = 50;
 
 /** A request to run a program that the guard has allowed. */
 export interface ProgramRequest extends Invocation {
@@ -144,7 +140,10 @@ export class Program {
     this.#stopper.signal.addEventListener("abort", () => child.kill());
     const timer = timeoutMs && setTimeout(() => stop("TIMEOUT", `it ran past its ${timeoutMs} ms`), timeoutMs);
     const done = new AbortController();
-    this.#watchDisk(child.root(), done.signal).catch((error) => done.signal.aborted || this.stop(error));
+    const root = child.root();
+    this.#workspace
+      .watch(() => root && pidsOf(root), done.signal)
+      .catch((error) => done.signal.aborted || this.stop(error));
     try {
       const status = await child.ended;
       return typeof status === "number" ? status : 128 + constants.signals[status];
@@ -160,26 +159,4 @@ export class Program {
       if (verdict === "unreadable") stop("CRASHED", "its memory could not be watched");
     }
   }
-
-  async #watchDisk(root: ReturnType<Child["root"]>, signal: AbortSignal): Promise<void> {
-    for (let took = 0; root !== undefined; ) {
-      await sleep(Math.max(DISK_POLL_MS, 2 * took), undefined, { signal });
-      const began = performance.now();
-      await this.#workspace.quota.check(await unlinkedBytes(pidsOf(root)));
-      took = performance.now() - began;
-    }
-  }
-}
-
-/** The size of the files that a process tree has removed but holds open. No walk of a folder sees them. */
-async function unlinkedBytes(pids: number[]): Promise<number> {
-  const nothing = () => undefined;
-  const sizes = new Map<string, number>();
-  for (const pid of pids) {
-    const fds = (await readdir(`/proc/${pid}/fd`).catch(nothing)) ?? [];
-    for (const file of await Promise.all(fds.map((fd) => stat(`/proc/${pid}/fd/${fd}`).catch(nothing)))) {
-      if (file?.isFile() && file.nlink === 0) sizes.set(`${file.dev}:${file.ino}`, file.size);
-    }
-  }
-  return [...sizes.values()].reduce((total, size) => total + size, 0);
 }

@@ -27,8 +27,12 @@ function tenantName(scope: Scope): string {
   return `${scope.runId ? RUN : ""}${nameOf(scope.fairnessKey)}`;
 }
 
+export function workspacesFolder(dataDir: string): string {
+  return join(dataDir, "stores");
+}
+
 function tenantFolder(dataDir: string, scope: Scope): string {
-  return join(dataDir, "stores", tenantName(scope));
+  return join(workspacesFolder(dataDir), tenantName(scope));
 }
 
 export function jobFolder(dataDir: string, scope: Scope, key: string): string {
@@ -80,7 +84,7 @@ export async function eraseStores(dataDir: string, whose: Whose): Promise<number
   let bytes = 0;
   if ("storeKey" in whose) {
     bytes += await erase(databaseFolder(dataDir, whose.storeKey));
-    for (const tenant of await inside(join(dataDir, "stores")))
+    for (const tenant of await inside(workspacesFolder(dataDir)))
       bytes += await erase(join(tenant, nameOf(whose.storeKey)));
     return bytes;
   }
@@ -105,7 +109,7 @@ export async function pruneWorkspaces(dataDir: string, before: number): Promise<
       erased.push(folder);
     }
   };
-  for (const user of await usersIn(join(dataDir, "stores"))) {
+  for (const user of await usersIn(workspacesFolder(dataDir))) {
     for (const plugin of await inside(user)) await pruneInside(join(plugin, "workspaces"));
   }
   const keys = erased.map(workspaceKey);

@@ -1,9 +1,13 @@
-import { mkdir, realpath, utimes } from "node:fs/promises";
+import { mkdir, readdir, realpath, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Usage } from "../../store/usage.ts";
 import type { CallContext } from "../context.ts";
 import { workspaceFolder, workspaceKey } from "./places.ts";
 import { Quota } from "./quota.ts";
+
+/** The least pause between two measures of the disk. A measure that takes long is followed by a longer one. */
+const DISK_POLL_MS = 50;
 
 /** Calls that use one workspace at once share its quota. */
 const IN_USE = new Map<string, { quota: Quota; calls: number }>();
@@ -17,14 +21,14 @@ export class Workspace {
   readonly #usage: Usage;
   #root: Promise<string> | undefined;
 
-  constructor(call: CallContext) {
+  constructor(call: CallContext, job = call.job ?? null) {
     const { environment, plugin, scope } = call;
     const { store, limits } = environment;
-    this.#home = call.job?.home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
+    this.#home = job?.home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
     this.#usage = store.usage;
     // A job's folder goes with the job.
-    const account = call.job ? undefined : store.usage.files(scope, workspaceKey(this.#home));
+    const account = job ? undefined : store.usage.files(scope, workspaceKey(this.#home));
     const shared = IN_USE.get(this.#home) ?? {
       quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch], account),
       calls: 0,
@@ -46,6 +50,17 @@ export class Workspace {
     return this.#root;
   }
 
+  /** Measures it again and again, and rejects once it holds too much. `writers` gives pids, or nothing if none has run. */
+  async watch(writers: () => number[] | undefined, signal: AbortSignal): Promise<never> {
+    for (let took = 0; ; ) {
+      await sleep(Math.max(DISK_POLL_MS, 2 * took), undefined, { signal, ref: false });
+      const began = performance.now();
+      const pids = writers();
+      if (pids) await this.quota.check(await unlinkedBytes(pids, (await stat(this.#home)).dev));
+      took = performance.now() - began;
+    }
+  }
+
   /** By now the call's programs have ended, and its unfinished files are gone. */
   async afterEnd(): Promise<void> {
     try {
@@ -56,4 +71,17 @@ export class Workspace {
       this.#usage.write();
     }
   }
+}
+
+/** The size of the files that a process tree has removed but holds open. No walk of a folder sees them. */
+async function unlinkedBytes(pids: number[], device: number): Promise<number> {
+  const nothing = () => undefined;
+  const sizes = new Map<number, number>();
+  for (const pid of pids) {
+    const fds = (await readdir(`/proc/${pid}/fd`).catch(nothing)) ?? [];
+    for (const file of await Promise.all(fds.map((fd) => stat(`/proc/${pid}/fd/${fd}`).catch(nothing)))) {
+      if (file?.isFile() && file.nlink === 0 && file.dev === device) sizes.set(file.ino, file.size);
+    }
+  }
+  return [...sizes.values()].reduce((total, size) => total + size, 0);
 }

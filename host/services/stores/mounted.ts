@@ -1,0 +1,103 @@
+// A workspace that a plugin's own process has mounted. The kernel sees none of its writes, so it measures the folder.
+import { statSync } from "node:fs";
+import { type ErrorInfo, errorInfo } from "../../../src/errors.ts";
+import { grantsIn } from "../../authority/grants.ts";
+import { pidsOf, type Walled } from "../../jail/index.ts";
+import type { CallContext } from "../context.ts";
+import type { Quota } from "./quota.ts";
+import { Workspace } from "./workspace.ts";
+
+/** A full workspace is mounted read-only, so that the plugin can still start, and make room through the kernel. */
+const FULL = new WeakSet<Quota>();
+
+/** A process outlasts a job, so even in a job's call it has the scope's workspace. */
+class ScopeWorkspace extends Workspace {
+  constructor(call: CallContext) {
+    super(call, null);
+  }
+}
+
+export function mayMountWorkspace({ plugin, scope, unprivileged }: CallContext): boolean {
+  if (unprivileged) return false;
+  const { manifest, authority } = plugin;
+  return manifest.permissions.includes("file_write") && grantsIn(authority.grants, scope, "file_write").length > 0;
+}
+
+/** Throws if the call has left too much in it. */
+export async function measureAfterCall(call: CallContext): Promise<void> {
+  const workspace = call.state(ScopeWorkspace);
+  const wasFull = FULL.has(workspace.quota);
+  await workspace.root();
+  const excess = await measure(workspace.quota);
+  if (excess && !wasFull) throw excess;
+}
+
+async function measure(quota: Quota): Promise<unknown> {
+  const excess = await quota.check().catch((error: unknown) => error);
+  if (excess) FULL.add(quota);
+  else FULL.delete(quota);
+  return excess;
+}
+
+export class MountedWorkspace {
+  readonly path: string;
+  readonly isWritable: boolean;
+  /** Why its process was killed. */
+  excess: ErrorInfo | undefined;
+  readonly #call: CallContext;
+  readonly #quota: Quota;
+  readonly #inode: number | undefined;
+
+  static async open(call: CallContext): Promise<MountedWorkspace> {
+    const workspace = call.state(ScopeWorkspace);
+    const path = await workspace.root();
+    await measure(workspace.quota);
+    return new MountedWorkspace(call, path, workspace.quota);
+  }
+
+  private constructor(call: CallContext, path: string, quota: Quota) {
+    this.path = path;
+    this.isWritable = !FULL.has(quota);
+    this.#call = call;
+    this.#quota = quota;
+    this.#inode = inodeOf(path);
+  }
+
+  /** Why a process that has it mounted must end. */
+  staleness(isIdle: boolean): string | undefined {
+    if (inodeOf(this.path) !== this.#inode) return "its workspace was erased";
+    if (this.isWritable) return FULL.has(this.#quota) ? "its workspace is full" : undefined;
+    return isIdle && !FULL.has(this.#quota) ? "its workspace has room again" : undefined;
+  }
+
+  /** For as long as the process lives, since a thread can write between calls. */
+  watch(process: Walled): void {
+    const held = new ScopeWorkspace(this.#call);
+    const gone = new AbortController();
+    void process.exited.then(() => {
+      gone.abort();
+      return held.afterEnd().catch(() => {});
+    });
+    if (!this.isWritable) return;
+    let cpuMs: number | undefined;
+    const writers = () => {
+      const root = process.root();
+      if (!root || cpuMs === process.cpuMs()) return undefined;
+      cpuMs = process.cpuMs();
+      return pidsOf(root);
+    };
+    held.watch(writers, gone.signal).catch((error) => {
+      if (gone.signal.aborted) return;
+      this.excess = errorInfo(error);
+      process.kill();
+    });
+  }
+}
+
+function inodeOf(path: string): number | undefined {
+  try {
+    return statSync(path).ino;
+  } catch {
+    return undefined;
+  }
+}
