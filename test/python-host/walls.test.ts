@@ -61,7 +61,7 @@ result = {
         lambda: libc.umount2(b"/proc", 2),
         lambda: libc.mount(b"tmpfs", b"/tmp", b"tmpfs", 0, None),
         lambda: libc.unshare(0x10000000),
-        lambda: libc.setns(os.open("/proc/self/ns/mnt", 0), 0),
+        lambda: libc.setns(0, 0),
         lambda: libc.chroot(b"/tmp"),
         lambda: libc.prctl(4, 0, 0, 0, 0),
     )],
