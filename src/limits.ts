@@ -23,6 +23,8 @@ export const DEFAULT_LIMITS = {
   /** A process's growth over its idle size, for each runtime. */
   isolateMemoryMb: 256,
   workerMemoryMb: 512,
+  /** Code that an evaluator runs. */
+  candidateMemoryMb: 512,
   /** The most memory that a manifest may ask for. */
   maxMemoryMb: 2048,
   /** All plugin processes, programs and databases together. If not set, half of what the machine or its cgroup has. */

@@ -86,6 +86,11 @@ const REQUESTS = {
   "artifact.open": OWN,
   "artifact.write": OWN,
   "asset.open": OWN,
+  "candidate.call": OWN,
+  "candidate.close": OWN,
+  "candidate.open": OWN,
+  "candidate.run": OWN,
+  "candidate.test": OWN,
   "handle.call": OWN,
   "network.join": OWN,
 } as const satisfies Record<string, Row | null>;

@@ -52,6 +52,12 @@ export interface Private extends Omit<CheckedResult, "artifacts"> {
   detail?: string | undefined;
 }
 
+export interface SealedProcess {
+  run<T>(call: Omit<SealedCall, "plugin">, use: (said: Private) => T | Promise<T>): Promise<T>;
+  /** Lets calls in flight finish. */
+  close(): Promise<void>;
+}
+
 /** What a call does for the run whose step it is. */
 export interface SealedStep {
   /** Takes the step's share of the budget, and records that it has begun. It throws if the step may not start. */
@@ -87,16 +93,32 @@ export class SealedCalls {
     return Object.fromEntries(records);
   }
 
-  async run<T>(
-    { plugin, capability, inputs, ...call }: SealedCall,
-    use: (said: Private) => T | Promise<T>,
-  ): Promise<T> {
-    requireTrustFor(capability, plugin.authority);
+  async run<T>({ plugin, ...call }: SealedCall, use: (said: Private) => T | Promise<T>): Promise<T> {
+    const sealed = this.open(plugin);
+    try {
+      return await sealed.run(call, use);
+    } finally {
+      await sealed.close();
+    }
+  }
+
+  /** For several calls on the same private bytes. */
+  open(plugin: SealedCall["plugin"]): SealedProcess {
     const { id, runtime } = plugin.manifest;
     const { custom: config, memoryMb, priority } = plugin.settings;
     // A score must not depend on where the kernel runs.
     const program = { id, runtime, code: plugin.bundle.code, config, memoryMb, priority, timeZone: "UTC" };
     const pool = this.#supervisor.open({ ...program, log() {} });
+    const prepared = { ...plugin, pool };
+    return { run: (call, use) => this.#run(prepared, call, use), close: () => this.#supervisor.retire(pool) };
+  }
+
+  #run<T>(
+    plugin: PreparedPlugin,
+    { capability, inputs, ...call }: Omit<SealedCall, "plugin">,
+    use: (said: Private) => T | Promise<T>,
+  ): Promise<T> {
+    requireTrustFor(capability, plugin.authority);
     const { artifacts = {}, evaluation } = call.facts;
     const handed = fixedArtifacts([...Object.values(artifacts), ...Object.values(evaluation?.targets ?? {})]);
     let hasStarted = false;
@@ -108,21 +130,17 @@ export class SealedCalls {
       hasStarted = true;
     };
     const asked = { ...call, capability: capability.id, inputs: JSON.stringify(inputs), onStart };
-    try {
-      const invocation = { ...asked, plugin: { ...plugin, pool }, artifacts: handed, privateAccess: ACCESS };
-      const conclude = async (answer: Answer) => {
-        const said = { ...NOTHING, ...(await read(answer, call.operation, capability)), hasStarted };
-        return use({ ...said, detail: describe(said, answer) });
-      };
-      return await this.#invoker.invoke(invocation, async (answer) => {
-        if (!starting) return conclude(answer);
-        await starting;
-        hasStarted = true;
-        return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
-      });
-    } finally {
-      await this.#supervisor.retire(pool);
-    }
+    const invocation = { ...asked, plugin, artifacts: handed, privateAccess: ACCESS };
+    const conclude = async (answer: Answer) => {
+      const said = { ...NOTHING, ...(await read(answer, call.operation, capability)), hasStarted };
+      return use({ ...said, detail: describe(said, answer) });
+    };
+    return this.#invoker.invoke(invocation, async (answer) => {
+      if (!starting) return conclude(answer);
+      await starting;
+      hasStarted = true;
+      return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
+    });
   }
 }
 

@@ -10,8 +10,8 @@ import { onPath } from "./programs.ts";
 import { Watch } from "./watch.ts";
 import type { Root } from "./watch-thread.ts";
 
-/** A new socket, /dev/null, a new file with no name, or a descriptor of the kernel's. */
-type Descriptor = "pipe" | "ignore" | "file" | number;
+/** A new socket, /dev/null, a new file with no name, or a descriptor or socket of the kernel's. */
+type Descriptor = "pipe" | "ignore" | "file" | number | Socket;
 
 /** A process tree that is under the memory watch, and dies with the kernel however that ends. */
 export class Child extends Watch {

@@ -3,8 +3,9 @@
 import { constants } from "node:os";
 
 /** What a jailed process may start: only `threads`, as plugins and databases do, or other `programs` too.
- * One that `forks` is a warm parent: it may start programs, and wall each of its children in. */
-export type Filter = "threads" | "programs" | "forks";
+ * One that `forks` is a warm parent: it may start programs, and wall each of its children in.
+ * A fork server of `candidates` has no capability, and its children add `candidateFilter`. */
+export type Filter = "threads" | "programs" | "forks" | "candidates";
 
 const { EPERM, ENOSYS, EOPNOTSUPP, EAFNOSUPPORT } = constants.errno;
 
@@ -42,7 +43,18 @@ const CALL = {
   fallocate: [285, 47],
   socket: [41, 198],
   socketpair: [53, 199],
+  prlimit: [302, 261],
 } satisfies Record<string, CallNumbers>;
+
+/** With these a candidate could slow its fork server, and so every later candidate. */
+const RESCHEDULING: Record<string, CallNumbers> = {
+  setpriority: [141, 140],
+  sched_setparam: [142, 118],
+  sched_setscheduler: [144, 119],
+  sched_setaffinity: [203, 122],
+  sched_setattr: [314, 274],
+  ioprio_set: [251, 30],
+};
 
 /** Calls that change a process's walls. */
 const WALL_CALLS: Record<string, CallNumbers> = {
@@ -130,6 +142,14 @@ const only = (values: number[], errno: number): Instruction[] => [
 
 export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
   const unsafe = Object.values(UNSAFE_CALLS);
+  if (filter === "candidates") {
+    return assemble([
+      ...refuse(unsafe, ENOSYS),
+      ...refuse([CALL.socket, ...Object.values(RESCHEDULING)], EPERM),
+      ...onCall(CALL.prlimit, loadArgument(0), ...only([0], EPERM)),
+      ...socketRules(false),
+    ]);
+  }
   if (filter !== "threads") {
     return assemble([
       // Told that a call does not exist, most libraries find another way.
@@ -139,13 +159,21 @@ export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
       ...socketRules(unixSockets),
     ]);
   }
-  return assemble([
-    ...refuse([...unsafe, CALL.fork, CALL.vfork], EPERM),
+  return assemble([...refuse(unsafe, EPERM), ...onlyThreads(), ...(unixSockets ? [] : socketRules(false))]);
+}
+
+/** A candidate is one process, so nothing of it outlives that. */
+export function candidateFilter(): Buffer {
+  return assemble(onlyThreads());
+}
+
+function onlyThreads(): Instruction[] {
+  return [
+    ...refuse([CALL.fork, CALL.vfork], EPERM),
     // A filter cannot see clone3's flags. Told that it does not exist, the C library uses clone.
     ...refuse([CALL.clone3], ENOSYS),
     ...onCall(CALL.clone, loadArgument(0), ...ifBits(CLONE_THREAD, ALLOW), fail(EPERM)),
-    ...(unixSockets ? [] : socketRules(false)),
-  ]);
+  ];
 }
 
 /** What a warm parent's child adds to its jail's filter. With no sockets it needs no network namespace of its own. */

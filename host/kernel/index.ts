@@ -46,5 +46,6 @@ export { Kernel } from "./kernel.ts";
 export type * from "./plugins.ts";
 export type * from "./receipts.ts";
 export type * from "./runs.ts";
+export type * from "./scorer.ts";
 export type * from "./secrets.ts";
 export type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";

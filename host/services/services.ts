@@ -17,6 +17,7 @@ const MODULES = new Map<string, Loader>([
   ["api", application],
   ["artifact", artifacts],
   ["asset", artifacts],
+  ["candidate", () => import("./candidates/index.ts")],
   ["db", database],
   ["exec", () => import("./exec/index.ts")],
   ["files", () => import("./files/index.ts")],

@@ -27,6 +27,7 @@ import { ReceiptKey } from "./receipt-key.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
+import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
 import { readKey, SecretKey } from "./secret-key.ts";
 import { Usage } from "./usage.ts";
@@ -45,6 +46,7 @@ export class Store {
   readonly evaluations: Evaluations;
   readonly attempts: Attempts;
   readonly runs: Runs;
+  readonly scores: Scores;
   readonly revision: Revision;
   readonly revocations: Revocations;
   readonly decisions: Decisions;
@@ -122,6 +124,7 @@ export class Store {
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
     this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.#presence);
     this.runs = new Runs(db, this.content, this.events, this.#presence);
+    this.scores = new Scores(db);
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations, this.#secretKey);
@@ -140,6 +143,7 @@ export class Store {
       this.artifacts,
       this.evaluations,
       this.runs,
+      this.scores,
       this.decisions,
       this.revocations,
       this.callLog,

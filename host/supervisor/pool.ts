@@ -26,6 +26,8 @@ export class Pool implements ProcessOwner {
   readonly isLasting: boolean;
   /** When it last got a process, so that pools of one priority take turns. */
   grewAt = 0;
+  /** Ends what a service has kept between this pool's calls. */
+  onClosed: (() => Promise<void>) | undefined;
   readonly #host: PoolHost;
   readonly #queue: Queue;
   readonly #placement: Placement;
@@ -157,6 +159,7 @@ export class Pool implements ProcessOwner {
     }).then(async () => {
       this.#onQuiet = undefined;
       await Promise.all(this.processes.map((process) => process.stop()));
+      await this.onClosed?.();
     });
     return this.#closing;
   }

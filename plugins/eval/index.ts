@@ -1,4 +1,5 @@
 import { type Artifact, definePlugin } from "glovebox/sdk";
+import { type CodeInputs, checkTasks, scoreCode } from "./code/index.ts";
 import { Fault } from "./fault.ts";
 import { align, plainSpelling } from "./ids.ts";
 import { type Labels, readLabels, type Split } from "./labels.ts";
@@ -14,12 +15,13 @@ const TASKS: Record<string, Task> = {
   "eval.probability": probability,
 };
 
-interface Inputs {
+interface Inputs extends CodeInputs {
   classes?: unknown;
 }
 
 export default definePlugin<Inputs>({
   async checkTargets({ evaluation }) {
+    if (evaluation.capability === "eval.code") return checkTasks(evaluation);
     const { labels } = evaluation.targets;
     if (!labels) throw new Error('Give the evaluation a target named "labels".');
     try {
@@ -35,7 +37,8 @@ export default definePlugin<Inputs>({
    * A failure code leaves the evaluation, so it must say as little as it can of the labels' values. The labels are
    * therefore checked first and alone, then the predictions alone, then the ids. Only then do the values meet.
    */
-  async execute(capability, inputs, { evaluation, resolvedArtifacts: { predictions } }) {
+  async execute(capability, inputs, { evaluation, resolvedArtifacts: { predictions, samples } }) {
+    if (evaluation && capability === "eval.code") return scoreCode(evaluation, inputs, samples);
     const file = evaluation?.targets.labels;
     if (!file || !predictions) {
       return { error: 'Give the evaluation a target named "labels", and the call an artifact named "predictions".' };

@@ -4,7 +4,7 @@ version: 1.1.0
 sdk_version: 1
 author: Glovebox
 license: MIT
-description: Scores a CSV file of predictions against hidden labels.
+description: Scores predictions against hidden labels, and code against hidden tests.
 type: evaluator
 access_role: trusted_evaluator
 trusted_metrics: true
@@ -93,3 +93,20 @@ capabilities:
         A class has no column of probabilities. Give each class a column, named as the class is, such as
         "id,cat,dog,fox". One column is enough only for two classes, and its name must leave no doubt which it is of.
       TOO_LARGE: *too_large
+  - id: eval.code
+    description: The share of samples of code that pass their task's hidden tests.
+    holdout: true
+    input_schema:
+      - name: timeout_ms
+        type: integer
+        required: false
+        description: The time that one sample may use. The default is 10,000.
+    artifact_inputs:
+      samples:
+        description: JSON Lines, each with a task_id and a completion or a solution.
+    metrics: [pass_at_1]
+    failure_codes:
+      BAD_SAMPLES: >-
+        The samples are not JSON Lines in UTF-8. Give one object a line, with a task_id and either a completion or a
+        solution of at most 1 MiB.
+      UNKNOWN_TASK: A sample has a task_id that is not among the tasks. Spell each as it was given.

@@ -5,6 +5,7 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { artifactOf, artifactsOf, listArtifacts, readAsset } from "./artifacts.ts";
 import type { GuestCall } from "./call.ts";
+import { candidateFor } from "./services/candidate.ts";
 import { type ContextParts, SERVICES } from "./services/index.ts";
 
 /** The parts of `ctx` that act. Most calls use none, so each is made on first use. */
@@ -57,7 +58,10 @@ class CallContext implements CallerContext {
     this.config = config;
     this.resolvedArtifacts = facts.artifacts ? artifactsOf(call, facts.artifacts) : {};
     this.evaluation =
-      facts.evaluation && evaluationContext(facts.evaluation, artifactsOf(call, facts.evaluation.targets));
+      facts.evaluation &&
+      evaluationContext(facts.evaluation, artifactsOf(call, facts.evaluation.targets), async (code) =>
+        candidateFor(call, code),
+      );
   }
 }
 

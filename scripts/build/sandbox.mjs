@@ -30,16 +30,25 @@ async function buildWorker() {
   writeLicences(WORKER_OUT, Object.keys(metafile.inputs));
 }
 
-function copyPython() {
-  const out = join(ROOT, "dist/sandbox/python");
+function copyPython(folder) {
+  const out = join(ROOT, "dist", folder);
   rmSync(out, { recursive: true, force: true });
-  cpSync(join(ROOT, "sandbox/python"), out, { recursive: true, filter: (path) => !/(__pycache__|_cache)$/.test(path) });
+  cpSync(join(ROOT, folder), out, { recursive: true, filter: (path) => !/(__pycache__|_cache|\.ts)$/.test(path) });
 }
 
 export async function build() {
-  copyPython();
+  copyPython("sandbox/python");
+  copyPython("sandbox/candidate");
+  cpSync(join(ROOT, "sandbox/python/glovebox/_plain.py"), join(ROOT, "dist/sandbox/candidate/_plain.py"));
   await Promise.all([
     buildWorker(),
+    esbuild.build({
+      ...common,
+      entryPoints: ["sandbox/candidate/javascript.ts"],
+      outfile: "dist/sandbox/candidate/javascript.cjs",
+      platform: "node",
+      format: "cjs",
+    }),
     // CommonJS starts fastest.
     esbuild.build({
       ...common,

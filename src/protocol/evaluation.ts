@@ -12,15 +12,18 @@ export interface EvaluationFacts {
   holdout: number;
 }
 
+const NO_CANDIDATES = "Candidates run only behind the walls. Test this evaluator with sandboxed().";
 const COUNTS = new WeakMap<EvaluationContext, RowCounts>();
 
 export function evaluationContext(
   { holdout, ...facts }: EvaluationFacts,
   targets: Record<string, Artifact>,
+  candidate: EvaluationContext["candidate"] = () => Promise.reject(new Error(NO_CANDIDATES)),
 ): EvaluationContext {
   const evaluation: EvaluationContext = {
     ...facts,
     targets,
+    candidate,
     select(ids, heldBack) {
       const { selected, counts } = selectRows(ids, evaluation.rows, holdout, heldBack);
       COUNTS.set(evaluation, counts);

@@ -1,6 +1,7 @@
 import type { ArtifactRecord } from "../values/artifact.ts";
 import type { Rows } from "../values/holdout.ts";
 import type { JsonObject } from "../values/json.ts";
+import type { Candidate, CandidateOptions } from "./candidate.ts";
 import type { OutsideContext } from "./outside.ts";
 import type { StorageContext } from "./storage.ts";
 
@@ -59,4 +60,6 @@ export interface EvaluationContext {
    * Give `heldBack` only where the targets themselves say which ids are held back.
    */
   select<Id extends string | number>(ids: Iterable<Id>, heldBack?: Iterable<Id>): Id[];
+  /** Untrusted code to run, which gets only what it is handed. */
+  candidate(options: CandidateOptions): Promise<Candidate>;
 }

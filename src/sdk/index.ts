@@ -1,6 +1,8 @@
+export { readRecords, readSample, type Sample } from "../formats/samples.ts";
 export type { ArtifactRecord, ArtifactType, Producer, Visibility } from "../values/artifact.ts";
 export type { Json, JsonObject } from "../values/json.ts";
 export type { CallResult } from "../values/result.ts";
+export type * from "./candidate.ts";
 export type { Artifact, CallerContext, Context, EvaluationContext, StartContext } from "./context.ts";
 export {
   type DirectExecutor,

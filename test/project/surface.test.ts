@@ -68,7 +68,7 @@ test("the readers of manifests and contracts know every documented key", () => {
 
 test("the exports and the kernel's methods are there, with one for each command", async () => {
   expect(Object.keys(library)).toEqual(expect.arrayContaining(words(EXPORTS)));
-  expect(Object.keys(sdk).sort()).toEqual(["defineExecutor", "definePlugin"]);
+  expect(Object.keys(sdk).sort()).toEqual(["defineExecutor", "definePlugin", "readRecords", "readSample"]);
   const kernel = await open({ engine: false });
   const commands = [
     ...words("list show install enable disable discard rollback remove grant revoke trust unjail supply").map(

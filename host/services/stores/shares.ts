@@ -3,7 +3,7 @@ import type { Claim } from "../../budget/memory.ts";
 import type { CallContext } from "../context.ts";
 
 /** Lets a number of holders in for each key, and makes the others wait their turn. */
-class Slots {
+export class Slots {
   readonly #size: number;
   readonly #keys = new Map<string, { held: number; waiting: Set<() => void> }>();
 

@@ -3,6 +3,7 @@
 from ._streams import Stream
 from ._values import JsonObject
 from .artifacts import Artifact, ArtifactRecord
+from .candidate import Candidate, CandidateError
 from .context import BlockingContext, PluginExecutionContext, StartContext
 from .errors import ExecError, FetchError, GloveboxError
 from .evaluation import EvaluationContext
@@ -17,6 +18,8 @@ __all__ = [
     "ArtifactType",
     "ArtifactVisibility",
     "BlockingContext",
+    "Candidate",
+    "CandidateError",
     "Done",
     "EvaluationContext",
     "ExecError",

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
-from ._call import Call, Mode, Part
+from ._call import Call, Mode, Part, service
 from ._values import JsonObject
 from .artifacts import Artifact, artifact_of
+from .candidate import Candidate
 
 Id = TypeVar("Id")
 Rows = Literal["feedback", "held_back", "all"]
@@ -32,6 +33,14 @@ class EvaluationContext(Part[Mode]):
         self._share: float = facts["holdout"]
         # How many ids the last `select` gave, and how many of all are held back.
         self._counts: tuple[int, int] | None = None
+
+    @service
+    async def candidate(
+        self, *, language: Literal["python", "javascript"], source: str, timeout_ms: int | None = None
+    ) -> Candidate[Any]:
+        """Untrusted code to run, which gets only what it is handed."""
+        limit = {} if timeout_ms is None else {"timeoutMs": timeout_ms}
+        return Candidate(self._call, {"language": language, "source": source, **limit})
 
     def select(self, ids: Iterable[Id], held_back: Iterable[object] | None = None) -> list[Id]:
         """Of all the targets' ids, those to score this time, in the given order. Read no other row's answer.
