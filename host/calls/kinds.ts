@@ -123,14 +123,14 @@ async function storeArtifacts(
   }
   const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
   const drafts = (await context.state(Uploads).drafts(artifacts)).map((draft) => ({ ...draft, parents }));
-  const keep = () => {
-    const { shown, hidden } = store.artifacts.addOutputs(drafts, scope, step?.privateNames);
+  function* keep() {
+    const { shown, hidden } = yield* store.artifacts.addOutputsInSteps(drafts, scope, step?.privateNames);
     const stored = { ...result, artifacts: shown };
     step?.keep(withCounted(stored, context), hidden);
     return stored;
-  };
+  }
   // A held store is no verdict on a run, so a step waits as long as any other write, and then its run pauses.
-  return store.write(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
+  return store.writeInSteps(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
 }
 
 function withCounted(result: CallResult, { usage, calleeUsage }: CallContext): CallResult {

@@ -18,12 +18,10 @@ const FORGET = optionsOf({ userId: z.string() });
 const PRUNE = optionsOf({ olderThan: z.unknown().optional() });
 
 /** @internal */
-export async function forget({ services, store }: Core, who: { userId: string }): Promise<void> {
+export async function forget({ store }: Core, who: { userId: string }): Promise<void> {
   // With a sessionId passed over in silence, more would go than was meant.
   readOptions(FORGET, who, "forget()");
-  const { userId } = who;
-  // The files go first, which makes room on a full disk.
-  await store.forget(userId, () => services.eraseStores({ userId }));
+  await store.forget(who.userId);
 }
 
 /** @internal */

@@ -127,7 +127,10 @@ export class Inspect {
   }
 
   async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {
-    return this.#core.store.events.search(readOptions(EVENTS, query, "inspect.events()"));
+    const { events, lateEvents } = this.#core.store;
+    const read = readOptions(EVENTS, query, "inspect.events()");
+    await lateEvents.drain();
+    return events.search(read);
   }
 
   /** The end of the event chain. Kept elsewhere, it shows later that nobody has rewritten the log up to there. */

@@ -39,6 +39,7 @@ export class Services {
 
   constructor(environment: ServiceEnvironment) {
     this.environment = environment;
+    environment.store.eraseFiles = (userId) => this.eraseStores({ userId });
   }
 
   /** It starts the work before it returns where it can, so that the supervisor's slices of time take that in. */

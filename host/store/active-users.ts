@@ -1,16 +1,19 @@
 // Lets `forget` end a user's calls in every process. Both sides leave an empty file and then look for the other's, so
 // one always sees the other. Unlike a row, such a file needs no lock and no free block, and goes without a trace.
+// A process that does not answer is overtaken: its mark becomes a notice of its own, that the user is being forgotten.
+// From then on it can store no row of theirs. When it wakes it ends their calls, and erases what those still left.
 import { setMaxListeners } from "node:events";
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { GloveboxError } from "../../src/errors.ts";
-import { io } from "./failure.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { causeOf, io, storeFailed } from "./failure.ts";
 import { hashOf } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import type { Usage } from "./usage.ts";
-import { LOCK_WAIT_MS } from "./write-queue.ts";
 
+/** How long `forget` waits for a process to end the user's work. */
+export const OVERTAKE_MS = 10_000;
 const LOOK_MS = 100;
 const FORGETTER_LOOKS_MS = 10;
 
@@ -31,6 +34,8 @@ interface User {
   activities: number;
   /** Whether there has been any since the last look. */
   isRecent: boolean;
+  /** Set once it is being erased again, after this process was overtaken. */
+  erasing?: Promise<void>;
 }
 
 export class ActiveUsers {
@@ -38,13 +43,21 @@ export class ActiveUsers {
   readonly #presence: Presence;
   readonly #usage: Usage;
   readonly #flush: () => Promise<void>;
+  readonly #erase: (userId: string) => Promise<void>;
   readonly #users = new Map<string, User>();
   #timer: NodeJS.Timeout | undefined;
   #isReleasing = false;
   #notices = 0;
 
   /** `flush` writes what calls leave to be written later. */
-  constructor(dir: string, presence: Presence, usage: Usage, flush: () => Promise<void>) {
+  constructor(
+    dir: string,
+    presence: Presence,
+    usage: Usage,
+    flush: () => Promise<void>,
+    erase: (userId: string) => Promise<void>,
+  ) {
+    this.#erase = erase;
     this.#dir = dir;
     this.#presence = presence;
     this.#usage = usage;
@@ -75,17 +88,20 @@ export class ActiveUsers {
     return work().finally(activity.end);
   }
 
-  /** Runs `work` once the user has no activity in any process, and lets none begin until it ends. */
+  /** Whether the user was erased without waiting for this process. Under the write lock, a "no" holds until the commit. */
+  isOvertaken(userId: string): boolean {
+    const user = this.#users.get(userId);
+    return user !== undefined && existsSync(this.#path("forgetting", user.name));
+  }
+
+  /** Runs `work` once each process has ended the user's activity or is overtaken. None begins until it ends. */
   async without<T>(userId: string, work: () => Promise<T>): Promise<T> {
     const name = hashOf(userId);
     const notice = this.#mark("forgetting", `${name}.${this.#notices++}`);
     try {
-      const deadline = performance.now() + LOCK_WAIT_MS;
+      const deadline = performance.now() + OVERTAKE_MS;
       while (this.#marked("active").has(name)) {
-        if (performance.now() > deadline) {
-          const problem = "A call or an upload of this user has not ended, so nothing was erased";
-          throw new GloveboxError("UNAVAILABLE", `${problem}. Try again, or end the process that makes it.`);
-        }
+        if (performance.now() > deadline) this.#overtake(name);
         this.#look();
         await sleep(FORGETTER_LOOKS_MS);
       }
@@ -95,8 +111,24 @@ export class ActiveUsers {
     }
   }
 
+  /** Call it before the store closes. */
+  async eraseOvertaken(): Promise<void> {
+    const overtaken = [...this.#users].filter(([userId]) => this.isOvertaken(userId));
+    await Promise.all(overtaken.map(([userId, user]) => this.#eraseAgain(userId, user)));
+  }
+
   close(): void {
-    for (const [userId, user] of this.#users) this.#release(userId, user);
+    for (const [userId, user] of this.#users) {
+      io(() => rmSync(this.#path("active", user.name), { force: true }));
+      this.#drop(userId);
+    }
+  }
+
+  #overtake(name: string): void {
+    for (const file of io(() => readdirSync(join(this.#dir, "active")))) {
+      if (!file.endsWith(`.${name}`)) continue;
+      unlessGone(() => renameSync(join(this.#dir, "active", file), join(this.#dir, "forgetting", file)));
+    }
   }
 
   #arrive(userId: string): User {
@@ -126,7 +158,7 @@ export class ActiveUsers {
       if (forgetting.has(user.name)) for (const each of [user.controller, ...user.linked]) each.abort();
       // While sizes wait to be written the mark stays, so that a `forget` finds this process.
       const isSettled = user.controller.signal.aborted || !this.#usage.hasUnwritten(userId);
-      if (user.activities === 0 && !user.isRecent && isSettled) idle.push([userId, user]);
+      if (user.activities === 0 && !user.isRecent && isSettled && !user.erasing) idle.push([userId, user]);
       // Not during a flush, which would have missed what the latest activity left.
       if (!this.#isReleasing) user.isRecent = false;
     }
@@ -143,11 +175,36 @@ export class ActiveUsers {
     }
   }
 
-  #release(userId: string, { name, controller }: User): void {
-    if (!this.#users.has(userId)) return;
+  #release(userId: string, user: User): void {
+    if (this.#users.get(userId) !== user) return;
     // A later try to write them would bring the id back.
-    if (controller.signal.aborted) this.#usage.dropUnwritten(userId);
-    io(() => rmSync(this.#path("active", name), { force: true }));
+    if (user.controller.signal.aborted) this.#usage.dropUnwritten(userId);
+    if (unlessGone(() => unlinkSync(this.#path("active", user.name)))) this.#drop(userId);
+    else void this.#eraseAgain(userId, user);
+  }
+
+  /** The notice has kept the user from storing anything new in any process, so this erases nothing that should stay. */
+  #eraseAgain(userId: string, user: User): Promise<void> {
+    const notice = this.#path("forgetting", user.name);
+    const erase = async () => {
+      try {
+        // With no notice either, someone has tidied the folder, and nobody asked to erase.
+        if (!existsSync(notice)) return;
+        user.controller.abort();
+        this.#usage.dropUnwritten(userId);
+        await this.#erase(userId).finally(() => rmSync(notice, { force: true }));
+      } catch (error) {
+        const problem = "A user was forgotten while this process was blocked, and files of theirs may be left";
+        process.emitWarning(`${problem}. Forget them again. ${messageOf(error)}`, "GloveboxWarning");
+      } finally {
+        this.#drop(userId);
+      }
+    };
+    user.erasing ??= erase();
+    return user.erasing;
+  }
+
+  #drop(userId: string): void {
     this.#users.delete(userId);
     if (this.#users.size > 0) return;
     clearInterval(this.#timer);
@@ -182,7 +239,18 @@ export function makeUserFolders(dir: string): void {
   for (const folder of ["active", "forgetting"] satisfies Folder[]) mkdirSync(join(dir, folder), { recursive: true });
 }
 
-function beingForgotten(): GloveboxError {
+/** Says whether the file was there. */
+function unlessGone(change: () => void): boolean {
+  try {
+    change();
+    return true;
+  } catch (error) {
+    if (causeOf(error) === "ENOENT") return false;
+    throw storeFailed(error);
+  }
+}
+
+export function beingForgotten(): GloveboxError {
   return new GloveboxError("UNAVAILABLE", "This user is being forgotten. Try again once that is done.");
 }
 

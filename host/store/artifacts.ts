@@ -18,6 +18,7 @@ import { type Part, RANDOM_ID, randomId } from "./part.ts";
 import type { PrivateAccess } from "./private.ts";
 import { siblingParents } from "./siblings.ts";
 import { type ContentRef, STAGED_FILE } from "./staging.ts";
+import { atOnce, type Steps } from "./turns.ts";
 import { ARTIFACT_TRIGGERS, type Usage } from "./usage.ts";
 
 const SCHEMA = `
@@ -46,6 +47,8 @@ const PAGE = { records: 500, bytes: 256 * KiB };
 
 /** Few enough that what a step writes fits in the reserve of a full disk. */
 const REMOVED_PER_STEP = 50;
+
+const ADDED_WITHOUT_PAUSE = 10;
 
 const VISIBLE = "scope = ? AND visibility = 'research'";
 
@@ -134,41 +137,54 @@ export class Artifacts implements Part {
 
   /** Stores all or none. Returns a record for each, in order, with only the parents that the scope can see. */
   add(drafts: readonly NewArtifact[], scope: Scope): ArtifactRecord[] {
-    if (drafts.length === 0) return [];
+    return drafts.length === 0 ? [] : this.#db.transaction(() => atOnce(this.addInSteps(drafts, scope)));
+  }
+
+  /** As `add`, for `store.writeInSteps`. If it throws, so must that write. */
+  *addInSteps(drafts: readonly NewArtifact[], scope: Scope): Steps<ArtifactRecord[]> {
     const links = siblingParents(drafts);
     const batch = drafts.map((draft) => ({ id: randomId(), draft }));
-    return this.#db.transaction(() => {
-      const counted = drafts.filter(isResearch).length;
-      if (counted > this.room(scope).artifacts) {
-        throw limitExceeded("This scope would have too many artifacts", this.#limits, "scopeArtifacts");
+    const counted = drafts.filter(isResearch).length;
+    if (counted > this.room(scope).artifacts) {
+      throw limitExceeded("This scope would have too many artifacts", this.#limits, "scopeArtifacts");
+    }
+    const records: ArtifactRecord[] = [];
+    for (const [index, { id, draft }] of batch.entries()) {
+      // A pause keeps the lock while the application's code runs, so an ordinary result has none.
+      if (index >= ADDED_WITHOUT_PAUSE) yield;
+      // Each parent's id, and whether the scope can see it.
+      const parents = new Map<string, boolean>();
+      for (const sibling of (links[index] ?? []).flatMap((link) => batch[link] ?? [])) {
+        parents.set(sibling.id, isResearch(sibling.draft));
       }
-      const records = batch.map(({ id, draft }, index) => {
-        // Each parent's id, and whether the scope can see it.
-        const parents = new Map<string, boolean>();
-        for (const sibling of (links[index] ?? []).flatMap((link) => batch[link] ?? [])) {
-          parents.set(sibling.id, isResearch(sibling.draft));
-        }
-        for (const parent of draft.parents ?? []) {
-          if (!this.#isVisible(parent, scope)) throw artifactNotFound();
-          parents.set(parent, true);
-        }
-        for (const parent of draft.unscopedParents ?? []) {
-          if (!this.#db.get("SELECT 1 FROM artifacts WHERE id = ?", parent)) throw artifactNotFound();
-          parents.set(parent, this.#isVisible(parent, scope));
-        }
-        return this.#insert(id, draft, parents, scope);
-      });
-      if (counted > 0) this.#requireWithinQuotas(scope);
-      return records;
-    });
+      for (const parent of draft.parents ?? []) {
+        if (!this.#isVisible(parent, scope)) throw artifactNotFound();
+        parents.set(parent, true);
+      }
+      for (const parent of draft.unscopedParents ?? []) {
+        if (!this.#db.get("SELECT 1 FROM artifacts WHERE id = ?", parent)) throw artifactNotFound();
+        parents.set(parent, this.#isVisible(parent, scope));
+      }
+      records.push(this.#insert(id, draft, parents, scope));
+    }
+    if (counted > 0) this.#requireWithinQuotas(scope);
+    return records;
   }
 
   /** Stores what a call made. Gives the records that its caller may see, and apart from them the private ones. */
-  addOutputs(drafts: readonly NewArtifact[], scope: Scope, privateNames: readonly string[] = []): Outputs {
+  addOutputs(drafts: readonly NewArtifact[], scope: Scope, privateNames?: readonly string[]): Outputs {
+    return this.#db.transaction(() => atOnce(this.addOutputsInSteps(drafts, scope, privateNames)));
+  }
+
+  *addOutputsInSteps(
+    drafts: readonly NewArtifact[],
+    scope: Scope,
+    privateNames: readonly string[] = [],
+  ): Steps<Outputs> {
     const marked = drafts.map((draft) =>
       privateNames.includes(draft.name) ? ({ ...draft, visibility: "evaluator_private" } as const) : draft,
     );
-    const stored = this.add(marked, scope);
+    const stored = yield* this.addInSteps(marked, scope);
     return { shown: stored.filter(isResearch), hidden: stored.filter((record) => !isResearch(record)) };
   }
 

@@ -132,8 +132,12 @@ export class CallLog implements Part {
         (row: PackedCalls & { seq: number }) => row,
       ),
     );
-    for (const batch of batches) {
-      for (const call of unpack(batch)) if (pluginId === undefined || call.pluginId === pluginId) yield call;
+    // Another process may have the lock.
+    const waiting = this.#waiting.map((batch) => batch.pack()).reverse();
+    for (const source of [waiting, batches]) {
+      for (const batch of source) {
+        for (const call of unpack(batch)) if (pluginId === undefined || call.pluginId === pluginId) yield call;
+      }
     }
   }
 

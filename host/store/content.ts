@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
-import { closeSync, fsyncSync, openSync, rmSync, statSync } from "node:fs";
+import { closeSync, createReadStream, existsSync, fsyncSync, openSync, rmSync, statSync } from "node:fs";
 import { type FileHandle, open, opendir } from "node:fs/promises";
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { formatBytes, type Limits, limitExceeded } from "../../src/limits.ts";
 import type { Database } from "./database.ts";
@@ -10,6 +9,7 @@ import { causeOf, io, storeFailed } from "./failure.ts";
 import type { Part } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import { CHUNK_BYTES, type ContentRef, ContentWriter, STAGED_FILE, StagedContent } from "./staging.ts";
+import type { Patience } from "./write-queue.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS content_refs (
@@ -27,12 +27,16 @@ export type ContentSource = string | Uint8Array | AsyncIterable<Uint8Array> | It
 export class Content implements Part {
   /** Of the files that this process has removed. */
   freedBytes = 0;
+  /** Settles once the files that transactions have left so far are dealt with. It never rejects. */
+  removing: Promise<void> = Promise.resolve();
   readonly #db: Database;
   readonly #dir: string;
   readonly #presence: Presence;
   readonly #limits: Limits;
   /** Files that a transaction may have left with no reference, by releasing them or by rolling back. */
   readonly #doubtful = new Set<string>();
+  /** Those of the transaction under way. */
+  readonly #touched = new Set<string>();
 
   constructor(db: Database, dir: string, presence: Presence, limits: Limits) {
     db.exec(SCHEMA);
@@ -74,10 +78,10 @@ export class Content implements Part {
   keep(content: ContentRef, owner: string): ContentRef {
     const { sha256, size } = content;
     this.#doubt(sha256);
+    if (content instanceof StagedContent) this.#db.syncWith(this.#dir);
     // Always over the old file, which repairs a damaged one and takes as long whether or not the bytes were known.
-    if (content instanceof StagedContent && content.moveTo(this.#path(sha256))) {
-      this.#db.on("beforeCommit", this.#syncFolder);
-    } else if (this.#storedSize(sha256) !== size) {
+    const isMoved = content instanceof StagedContent && content.moveTo(this.#path(sha256));
+    if (!isMoved && this.#storedSize(sha256) !== size) {
       throw new GloveboxError("NOT_FOUND", "That content is no longer in the store. Store its bytes again.");
     }
     this.#db.run("INSERT OR IGNORE INTO content_refs VALUES (?, ?, ?)", owner, sha256, size);
@@ -132,6 +136,23 @@ export class Content implements Part {
     return whole;
   }
 
+  /**
+   * Tidies up after processes that have died, given their temporary files. A row and its file's new name go to the disk
+   * side by side, so a power cut before either was acknowledged may have kept the row, and the file's old name.
+   */
+  async recover(left: string[]): Promise<void> {
+    for (const file of left) {
+      const content = await hashFile(file);
+      const isLost = () => content && !this.#isUnused(content.sha256) && !existsSync(this.#path(content.sha256));
+      if (!content || !isLost()) continue;
+      await this.#db.write(() => {
+        this.#db.syncWith(this.#dir);
+        if (isLost()) new StagedContent(file, content).moveTo(this.#path(content.sha256));
+      });
+    }
+    await this.collect();
+  }
+
   /** Removes every file that nothing refers to, such as one whose process died before its row was written. */
   async collect(): Promise<void> {
     for await (const { name } of await opendir(this.#dir, { bufferSize: 256 })) {
@@ -146,12 +167,15 @@ export class Content implements Part {
   }
 
   /** Removes the files that this process's transactions have left with no reference. */
-  async settle(): Promise<void> {
-    for (const sha256 of this.#doubtful) if (!this.#isUnused(sha256)) this.#doubtful.delete(sha256);
-    while (this.hasDoubts) {
-      await this.#db.write(this.#removeSome);
-      if (this.hasDoubts) await setImmediate();
+  async settle(patience?: Patience): Promise<void> {
+    const unused = new Set<string>();
+    for (const sha256 of this.#doubtful) {
+      if (this.#isUnused(sha256)) unused.add(sha256);
+      else this.#doubtful.delete(sha256);
     }
+    // Or a power cut could bring back a row whose file has gone.
+    if (unused.size > 0) await this.#db.syncLog();
+    while (unused.size > 0) await this.#db.write(() => this.#removeSome(unused), patience);
   }
 
   async *problems(): AsyncGenerator<string> {
@@ -192,23 +216,31 @@ export class Content implements Part {
   #doubt(sha256: string): void {
     // With a lock file, a death before the doubt is settled is noticed.
     void this.#presence.id;
-    this.#db.on("afterwards", this.#settleDoubts);
-    this.#doubtful.add(sha256);
+    this.#db.afterwards(this.#settleDoubts);
+    this.#touched.add(sha256);
   }
 
   // The transaction's outcome stands. What cannot be removed stays in doubt, for the next try.
-  readonly #settleDoubts = (): void => void this.settle().catch(() => {});
+  readonly #settleDoubts = (): Promise<unknown> => {
+    for (const sha256 of this.#touched) this.#doubtful.add(sha256);
+    this.#touched.clear();
+    // The write that waits for this does not also wait for another process's lock.
+    const settling = this.settle({ deadline: 0 }).catch(() => void this.settle().catch(() => {}));
+    this.removing = Promise.all([this.removing, settling]).then(() => {});
+    return settling;
+  };
 
-  readonly #removeSome = (): void => {
+  #removeSome(unused: Set<string>): void {
+    this.#db.syncWith(this.#dir);
     const until = performance.now() + REMOVING_MS;
-    for (const sha256 of this.#doubtful) {
+    for (const sha256 of unused) {
       // Asked again under the lock, since another process may have stored the same bytes just now.
       if (this.#isUnused(sha256)) io(() => this.#remove(this.#path(sha256)));
       this.#doubtful.delete(sha256);
+      unused.delete(sha256);
       if (performance.now() > until) break;
     }
-    this.#syncFolder();
-  };
+  }
 
   #remove(file: string): void {
     const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
@@ -219,8 +251,18 @@ export class Content implements Part {
   #isUnused(sha256: string): boolean {
     return this.#storedSize(sha256) === undefined;
   }
+}
 
-  readonly #syncFolder = (): void => syncFolder(this.#dir);
+/** Gives nothing if another process has swept it meanwhile. */
+async function hashFile(file: string): Promise<ContentRef | undefined> {
+  try {
+    const hash = createHash("sha256");
+    const source = createReadStream(file, { highWaterMark: CHUNK_BYTES });
+    for await (const chunk of source) hash.update(chunk);
+    return { sha256: hash.digest("hex"), size: source.bytesRead };
+  } catch {
+    return undefined;
+  }
 }
 
 function corrupt(sha256: string, fault: string): GloveboxError {

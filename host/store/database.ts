@@ -1,39 +1,46 @@
-import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
+import { setImmediate } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
+import { Connection, type Value } from "./connection.ts";
 import { io, mayBeFull, storeFailed, unlessBusy } from "./failure.ts";
 import { Reserve } from "./reserve.ts";
+import { Syncs } from "./syncs.ts";
+import { type Steps, takeTurn } from "./turns.ts";
 import { type Checkpoint, LOG_BYTES, WriteAheadLog } from "./write-ahead-log.ts";
 import { type Patience, WriteQueue } from "./write-queue.ts";
 
-export type Value = string | number | null | Uint8Array;
+export type { Value };
 
 export interface WriteOptions extends Patience {
   /** Does not wait for the disk. A power cut may lose the write whole. */
   unsynced?: boolean;
 }
 
-// The binding cannot finalize a statement, and SQLite keeps a connection's files open until every one is collected.
-// Detaching closes a file at once. So the file is attached as `store`, to a main database that can hold nothing.
+// With NORMAL a commit does not sync the log, so `write` does, off this thread. SQLite still syncs where the order of
+// writes keeps the file sound: in a checkpoint, and as the log begins again. See `WriteAheadLog`.
 // The read at the end takes the shared lock that a connection keeps, so that no later read finds the file busy.
-const SETTINGS = `PRAGMA main.max_page_count = 1; PRAGMA fullfsync = ON; PRAGMA store.journal_mode = WAL;
-  PRAGMA store.synchronous = FULL; PRAGMA store.secure_delete = ON; PRAGMA wal_autocheckpoint = 0;
+const SETTINGS = `PRAGMA fullfsync = ON; PRAGMA store.journal_mode = WAL;
+  PRAGMA store.synchronous = NORMAL; PRAGMA store.secure_delete = ON; PRAGMA wal_autocheckpoint = 0;
   PRAGMA store.journal_size_limit = ${LOG_BYTES}; PRAGMA store.user_version`;
-const CREATE = /\bCREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER|VIEW) (?:IF NOT EXISTS )?/g;
 
-interface Hooks {
-  beforeCommit: Set<() => void>;
-  afterwards: Set<() => void>;
+interface Transaction {
+  afterwards: Set<() => unknown>;
+  /** What those hooks gave. */
+  ending?: unknown[];
+  toSync: Set<ReturnType<Syncs["open"]>>;
 }
 
-/** One connection to the SQLite file. It never blocks on a lock. Every failure leaves it as a `GloveboxError`. */
+/** The SQLite file. It never blocks on a lock or a sync. Every failure leaves it as a `GloveboxError`. */
 export class Database {
   readonly file: string;
   readonly log: WriteAheadLog;
   readonly reserve: Reserve;
-  readonly #sqlite: DatabaseSyncInstance;
-  readonly #statements = new Map<string, StatementSyncInstance>();
+  readonly #main = new Connection();
   readonly #queue = new WriteQueue();
-  #hooks: Hooks | undefined;
+  readonly #syncs = new Syncs();
+  /** Set while a write's own code runs. */
+  #writing: Transaction | undefined;
+  /** Set while a write lasts over several turns. Others read through it, and so see none of that write yet. */
+  #aside: Connection | undefined;
 
   static open(file: string): Promise<Database> {
     return Database.#connect(file).catch((error) => {
@@ -46,11 +53,11 @@ export class Database {
   static async #connect(file: string): Promise<Database> {
     const db = new Database(file);
     try {
-      await db.#queue.add(() => unlessBusy(() => db.all("ATTACH ? AS store", file)));
+      await db.#queue.add(() => unlessBusy(() => db.#main.attach(file)));
       await db.#queue.add(() => unlessBusy(() => db.exec(SETTINGS)));
       return db;
     } catch (error) {
-      db.close();
+      await db.close();
       throw error;
     }
   }
@@ -62,23 +69,21 @@ export class Database {
       (mode) => this.get(`PRAGMA store.wal_checkpoint(${mode})`) as ReturnType<Checkpoint>,
     );
     this.reserve = new Reserve(file);
-    this.#sqlite = new DatabaseSync(":memory:", { timeout: 0 });
   }
 
   /** What it creates goes into the file. A pragma must name `store` itself. */
   exec(sql: string): void {
-    this.checkUsable();
-    io(() => this.#sqlite.exec(sql.replace(CREATE, "$&store.")));
+    this.#connection.exec(sql);
   }
 
   /** Returns how many rows changed. */
   run(sql: string, ...values: Value[]): number {
     this.#requireWriting();
-    return io(() => this.#statement(sql, values).run(...values).changes);
+    return io(() => this.#main.statement(sql, values).run(...values).changes);
   }
 
   all<Row>(sql: string, ...values: Value[]): Row[] {
-    return io(() => this.#statement(sql, values).all(...values));
+    return io(() => this.#connection.statement(sql, values).all(...values));
   }
 
   // Through `all`, which runs the statement to its end: one left half-way would keep its snapshot open.
@@ -87,14 +92,40 @@ export class Database {
   }
 
   /** All of `work` is stored durably, or none. It holds the write lock throughout, so `work` cannot be async. */
-  write<T>(work: () => T, options: WriteOptions = {}): Promise<T> {
-    if (this.#hooks) throw new GloveboxError("INTERNAL", "Inside store.write(), nest with store.transaction().");
-    return this.#queue.add(() => this.#tryToWrite(work, options.unsynced), options);
+  write<T>(work: () => T, options?: WriteOptions): Promise<T> {
+    return this.writeInSteps(oneStep(work), options);
   }
 
-  /** As `write`, if that would not have to wait. Otherwise it does nothing, and gives `undefined`. */
+  /** As `write`, for work that may be long. The event loop goes on at its `yield`s, and other writes wait. */
+  writeInSteps<T>(steps: Steps<T>, options: WriteOptions = {}): Promise<T> {
+    if (this.#writing) throw new GloveboxError("INTERNAL", "Inside store.write(), nest with store.transaction().");
+    const write = async (transaction: Transaction): Promise<T> => {
+      try {
+        for (; ; await setImmediate()) {
+          const { done, value } = this.#turn(transaction, steps);
+          if (!done) continue;
+          if (!options.unsynced) await this.#sync(transaction);
+          return value;
+        }
+      } finally {
+        await Promise.all(transaction.ending ?? []);
+      }
+    };
+    const attempt = () => {
+      const transaction = this.#begin();
+      return transaction && { value: write(transaction) };
+    };
+    return this.#queue.add(attempt, options);
+  }
+
+  /** As `write`, if the lock is free, but it does not wait for the disk. Otherwise it gives `undefined`. */
   tryWrite<T>(work: () => T, unsynced = false): { value: T } | undefined {
-    return this.#queue.isEmpty && !this.#hooks ? this.#tryToWrite(work, unsynced) : undefined;
+    const transaction = this.#queue.isEmpty && !this.#writing && this.#begin();
+    if (!transaction) return undefined;
+    const { value } = this.#turn(transaction, oneStep(work));
+    // If it fails, so does the next write.
+    if (!unsynced) this.#sync(transaction).catch(() => {});
+    return { value: value as T };
   }
 
   /** A part of a `write` that rolls back alone. */
@@ -105,12 +136,24 @@ export class Database {
 
   /** Reads that all see one moment, and block no writer. */
   snapshot<T>(read: () => T): T {
-    return this.#hooks ? read() : this.#between("BEGIN", read, "COMMIT", "ROLLBACK");
+    return this.#writing ? read() : this.#between("BEGIN", read, "COMMIT", "ROLLBACK");
   }
 
-  /** Runs a hook once for the outermost transaction. `afterwards` follows a rollback too, and must not throw. */
-  on(moment: keyof Hooks, hook: () => void): void {
-    this.#requireWriting()[moment].add(hook);
+  /** Runs a hook once the outermost transaction has ended either way. The write waits for it, so it must not fail. */
+  afterwards(hook: () => unknown): void {
+    this.#requireWriting().afterwards.add(hook);
+  }
+
+  /** This write is acknowledged only once the names in that folder are on the disk too. */
+  syncWith(folder: string): void {
+    // Windows cannot sync a folder; its file system journals names itself.
+    if (process.platform !== "win32") this.#requireWriting().toSync.add(this.#syncs.open(folder, "r"));
+  }
+
+  /** Settles once every commit so far, of any process, is on the disk. */
+  async syncLog(): Promise<void> {
+    this.checkUsable();
+    await this.#syncs.sync(this.#syncs.open(this.log.file, "r+"));
   }
 
   get isMostlyFree(): boolean {
@@ -134,76 +177,80 @@ export class Database {
   }
 
   get isOpen(): boolean {
-    return this.#sqlite.isOpen;
+    return this.#main.sqlite.isOpen;
   }
 
-  close(): void {
+  /** A write that is between two steps fails. */
+  async close(): Promise<void> {
     if (!this.isOpen) return;
+    this.#end();
     this.log.close();
-    try {
-      this.#sqlite.exec("DETACH store");
-    } catch {
-      // It was never attached.
-    }
-    this.#statements.clear();
-    io(() => this.#sqlite.close());
-  }
-
-  #between<T>(begin: string, work: () => T, commit: string, rollback: string): T {
-    this.exec(begin);
-    return this.#finish(work, commit, rollback);
-  }
-
-  #finish<T>(work: () => T, commit: string, rollback: string): T {
-    try {
-      const result = work();
-      if (result instanceof Promise) throw new GloveboxError("INTERNAL", "A store transaction cannot be async.");
-      this.exec(commit);
-      return result;
-    } catch (error) {
-      if (this.isOpen && this.#sqlite.isTransaction) this.exec(rollback);
-      throw error;
-    }
+    this.#main.close();
+    await this.#syncs.close();
   }
 
   checkUsable(): void {
     if (!this.isOpen) throw new GloveboxError("UNAVAILABLE", "The store is closed. Open it again.");
     // SQLite rolls back by itself on a full disk. Later statements would each commit alone.
-    if (this.#hooks && !this.#sqlite.isTransaction) throw storeFailed(new Error("an earlier write failed"));
+    if (this.#writing && !this.#main.sqlite.isTransaction) throw storeFailed(new Error("an earlier write failed"));
   }
 
-  #statement(sql: string, values: Value[]): StatementSyncInstance {
+  get #connection(): Connection {
     this.checkUsable();
-    // The binding cuts text at a NUL, which would turn one name into another.
-    if (values.some((value) => typeof value === "string" && value.includes("\0"))) {
-      throw new GloveboxError("INVALID_INPUT", "An id or a name cannot hold a NUL character. Remove it.");
-    }
-    let statement = this.#statements.get(sql);
-    if (!statement) {
-      statement = this.#sqlite.prepare(sql);
-      this.#statements.set(sql, statement);
-    }
-    return statement;
+    return (!this.#writing && this.#aside) || this.#main;
   }
 
-  #tryToWrite<T>(work: () => T, unsynced = false): { value: T } | undefined {
-    const hooks: Hooks = { beforeCommit: new Set(), afterwards: new Set() };
-    const hooked = () => {
-      this.#hooks = hooks;
-      const value = work();
-      for (const hook of hooks.beforeCommit) hook();
-      return value;
-    };
-    if (unsynced) this.exec("PRAGMA store.synchronous = NORMAL");
+  #between<T>(begin: string, work: () => T, commit: string, rollback: string): T {
+    const { sqlite } = this.#connection;
+    this.exec(begin);
     try {
-      if (!unlessBusy(() => this.exec("BEGIN IMMEDIATE"))) return undefined;
-      hooks.afterwards.add(this.#tidy);
-      return { value: this.#finish(hooked, "COMMIT", "ROLLBACK") };
-    } finally {
-      this.#hooks = undefined;
-      if (unsynced) this.exec("PRAGMA store.synchronous = FULL");
-      for (const hook of hooks.afterwards) hook();
+      const result = refuseAsync(work());
+      this.exec(commit);
+      return result;
+    } catch (error) {
+      if (this.isOpen && sqlite.isTransaction) this.exec(rollback);
+      throw error;
     }
+  }
+
+  #begin(): Transaction | undefined {
+    this.checkUsable();
+    if (this.#syncs.failure) throw this.#syncs.failure;
+    const log = this.#syncs.open(this.log.file, "r+");
+    if (this.#aside || !unlessBusy(() => this.exec("BEGIN IMMEDIATE"))) return undefined;
+    return { afterwards: new Set([this.#tidy]), toSync: new Set([log]) };
+  }
+
+  /** Takes steps for a while. After the last it commits. */
+  #turn<T>(transaction: Transaction, steps: Steps<T>): IteratorResult<void, T> {
+    let isOver = true;
+    this.#writing = transaction;
+    try {
+      this.checkUsable();
+      const turn = takeTurn(steps);
+      if (turn.done) this.exec("COMMIT");
+      else if (!this.#aside) {
+        this.#aside = new Connection();
+        this.#aside.attach(this.file);
+      }
+      isOver = turn.done === true;
+      return turn;
+    } finally {
+      this.#writing = undefined;
+      if (isOver) this.#end();
+      if (isOver) transaction.ending = [...transaction.afterwards].map((hook) => hook());
+    }
+  }
+
+  #end(): void {
+    const aside = this.#aside;
+    this.#aside = undefined;
+    this.#main.rollBack();
+    aside?.close();
+  }
+
+  #sync({ toSync }: Transaction): Promise<unknown> {
+    return Promise.all([...toSync].map((each) => this.#syncs.sync(each)));
   }
 
   readonly #tidy = (): void => {
@@ -216,9 +263,19 @@ export class Database {
     }
   };
 
-  #requireWriting(): Hooks {
+  #requireWriting(): Transaction {
     this.checkUsable();
-    if (this.#hooks) return this.#hooks;
+    if (this.#writing) return this.#writing;
     throw new GloveboxError("INTERNAL", "This change must be made inside store.write().");
   }
+}
+
+function* oneStep<T>(work: () => T): Steps<T> {
+  yield* [];
+  return refuseAsync(work());
+}
+
+function refuseAsync<T>(result: T): T {
+  if (result instanceof Promise) throw new GloveboxError("INTERNAL", "A store transaction cannot be async.");
+  return result;
 }

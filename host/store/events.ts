@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../src/values/json.ts";
+import { beingForgotten } from "./active-users.ts";
 import {
   bodyFields,
   type ChainHead,
@@ -63,6 +64,8 @@ export interface SealedTable {
 
 /** The append-only, hash-chained log. It names private artifacts, so it is for the operator alone. */
 export class Events implements Part {
+  /** Every row that names a user comes with an event, so refusing that keeps an erased user from coming back. */
+  isForgotten = (_userId: string): boolean => false;
   readonly #db: Database;
   readonly #sealedTables: string[] = [];
 
@@ -139,6 +142,7 @@ export class Events implements Part {
   }
 
   #append(event: NewEvent, subject: string | null, seal: string | null): number {
+    if (event.userId && this.isForgotten(event.userId)) throw beingForgotten();
     const body = bodyFields({
       salt: randomId(),
       user_id: storable(event.userId),

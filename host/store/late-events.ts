@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../src/errors.ts";
 import type { Database } from "./database.ts";
 import type { Events, NewEvent } from "./events.ts";
@@ -7,6 +7,7 @@ import type { Events, NewEvent } from "./events.ts";
 const MAX_WAITING = 100_000;
 /** Writing more at once would hold up the event loop. */
 const EVENTS_PER_WRITE = 250;
+const DRAIN_MS = 2000;
 
 /** Events that calls make in passing. Writing them waits neither for the disk nor for another process's lock. */
 export class LateEvents {
@@ -44,6 +45,11 @@ export class LateEvents {
     await this.#writing;
   }
 
+  /** As `flush`, for a reader: it outlasts a checkpoint, but does not wait for a store that is held. */
+  async drain(): Promise<void> {
+    if (this.#writing) await Promise.race([this.#writing, sleep(DRAIN_MS, undefined, { ref: false })]);
+  }
+
   async #writeAll(): Promise<void> {
     while (this.#waiting.length > 0) {
       await setImmediate();
@@ -59,7 +65,9 @@ export class LateEvents {
   }
 
   readonly #writeSome = (): void => {
-    for (const event of this.#waiting.splice(0, EVENTS_PER_WRITE)) this.#events.append(event);
+    for (const event of this.#waiting.splice(0, EVENTS_PER_WRITE)) {
+      if (!event.userId || !this.#events.isForgotten(event.userId)) this.#events.append(event);
+    }
   };
 
   #drop(count: number, why: unknown): void {

@@ -1,6 +1,6 @@
-// Scans, erasures and migrations run in a process of their own, so that the application's event loop goes on. A
+// Scans, erasures, checkpoints and migrations run in a process of their own, so that the application's event loop goes on. A
 // thread would not do: it cannot be stopped inside SQLite, and it shares the locks that closing a file drops.
-import { fork } from "node:child_process";
+import { type ChildProcess, fork } from "node:child_process";
 import { join } from "node:path";
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
@@ -19,64 +19,111 @@ export interface Order {
 
 export type Report = { value?: unknown; error?: ErrorInfo };
 
+/** Checkpoints come often while much is written, so their process waits this long for the next. */
+const IDLE_MS = 30_000;
+
 export class Maintenance {
   readonly #place: Omit<Order, "job">;
-  readonly #closing = new AbortController();
   #last: Promise<unknown> = Promise.resolve();
-  #checkpoint: Promise<unknown> | undefined;
+  #verifier: MaintenanceProcess | undefined;
+  #checkpointer: MaintenanceProcess | undefined;
+  #idle: NodeJS.Timeout | undefined;
+  #isClosed = false;
 
   constructor(dataDir: string, limits: Limits) {
     this.#place = { dataDir, limits };
   }
 
-  /** One at a time, since an erasure has to wait for every reader. */
+  /** One at a time, since an erasure has to wait for every reader. Settles once the process is gone. */
   run<T>(job: Job): Promise<T> {
-    const signal = job.kind === "verify" ? this.#closing.signal : undefined;
-    const result = this.#last.then(() => perform({ ...this.#place, job }, signal));
+    const result = this.#last.then(async () => {
+      const program = await findProgram();
+      if (job.kind === "verify" && this.#isClosed) throw closed();
+      const child = new MaintenanceProcess(program);
+      if (job.kind === "verify") this.#verifier = child;
+      return child.perform({ ...this.#place, job }).finally(() => child.end("SIGKILL"));
+    });
     this.#last = result.catch(() => {});
     return result as Promise<T>;
   }
 
-  /** If it fails, the log goes on growing, and so it is asked for again. */
-  checkpoint(): void {
-    this.#checkpoint ??= perform({ ...this.#place, job: { kind: "checkpoint" } }, this.#closing.signal)
-      .catch(() => {})
-      .finally(() => {
-        this.#checkpoint = undefined;
-      });
+  /** One at a time. It does not keep the application alive. */
+  async checkpoint(): Promise<void> {
+    clearTimeout(this.#idle);
+    try {
+      const program = await findProgram();
+      if (this.#isClosed) throw closed();
+      const child = this.#checkpointer?.isUsable ? this.#checkpointer : new MaintenanceProcess(program).unref();
+      this.#checkpointer = child;
+      await child.perform({ ...this.#place, job: { kind: "checkpoint" } });
+    } finally {
+      if (!this.#isClosed) this.#idle = setTimeout(() => this.#checkpointer?.end("SIGTERM"), IDLE_MS).unref();
+    }
   }
 
   /** Lets erasures finish, and ends the rest. */
   async close(): Promise<void> {
-    this.#closing.abort();
-    await Promise.all([this.#last, this.#checkpoint]);
+    this.#isClosed = true;
+    clearTimeout(this.#idle);
+    await Promise.all([this.#verifier?.end("SIGKILL"), this.#checkpointer?.end("SIGTERM"), this.#last]);
   }
 }
 
-/** Settles once the process is gone. */
-async function perform(order: Order, signal: AbortSignal | undefined): Promise<unknown> {
-  const { PACKAGE_ROOT } = await import("./layout.ts");
-  // What the application preloads is not for this program.
-  const { NODE_OPTIONS, ...env } = process.env;
-  return new Promise((resolve, reject) => {
-    const program = join(PACKAGE_ROOT, "dist", "maintenance.js");
-    const stdio = ["ignore", "ignore", "inherit", "ipc"] as const;
-    const child = fork(program, { execArgv: [], env, stdio: [...stdio], signal, killSignal: "SIGKILL" });
-    let report: Report | undefined;
-    child.on("message", (message: Report) => {
-      report = message;
-    });
-    child.on("error", (error) => child.pid === undefined && reject(storeFailed(error)));
-    child.on("close", (status, killedBy) => {
-      if (report?.error) reject(new GloveboxError(report.error.code, report.error.message));
-      else if (report) resolve(report.value);
-      else if (signal?.aborted) reject(new GloveboxError("UNAVAILABLE", "The store is closed. Open it again."));
-      else {
+class MaintenanceProcess {
+  readonly #child: ChildProcess;
+  readonly #ended: Promise<void>;
+  #waiting: { resolve(value: unknown): void; reject(error: unknown): void } | undefined;
+
+  constructor(program: string) {
+    // What the application preloads is not for this program.
+    const { NODE_OPTIONS, ...env } = process.env;
+    const child = fork(program, { execArgv: [], env, stdio: ["ignore", "ignore", "inherit", "ipc"] });
+    this.#child = child;
+    child.on("message", ({ value, error }: Report) =>
+      error ? this.#waiting?.reject(new GloveboxError(error.code, error.message)) : this.#waiting?.resolve(value),
+    );
+    this.#ended = new Promise<GloveboxError>((resolve) => {
+      child.on("error", (error) => child.pid === undefined && resolve(storeFailed(error)));
+      child.on("close", (status, killedBy) => {
         const problem = `The store's maintenance process ended early (${killedBy ?? `status ${status}`})`;
-        reject(new GloveboxError("STORE_FAILED", `${problem}. Nothing is damaged. Try again.`));
-      }
+        resolve(
+          child.killed ? closed() : new GloveboxError("STORE_FAILED", `${problem}. Nothing is damaged. Try again.`),
+        );
+      });
+    }).then((error) => this.#waiting?.reject(error));
+  }
+
+  get isUsable(): boolean {
+    return this.#child.connected && !this.#child.killed;
+  }
+
+  perform(order: Order): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#waiting = { resolve, reject };
+      // Not as arguments, which every user of the machine can read.
+      if (this.#child.connected) this.#child.send(order);
     });
-    // Not as arguments, which every user of the machine can read.
-    if (child.connected) child.send(order);
-  });
+  }
+
+  unref(): this {
+    this.#child.unref();
+    this.#child.channel?.unref();
+    return this;
+  }
+
+  /** `SIGTERM` lets a checkpoint that has begun finish. */
+  end(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
+    this.#child.ref();
+    this.#child.channel?.ref();
+    if (this.#child.pid !== undefined) this.#child.kill(signal);
+    return this.#ended;
+  }
+}
+
+async function findProgram(): Promise<string> {
+  return join((await import("./layout.ts")).PACKAGE_ROOT, "dist", "maintenance.js");
+}
+
+function closed(): GloveboxError {
+  return new GloveboxError("UNAVAILABLE", "The store is closed. Open it again.");
 }

@@ -51,9 +51,9 @@ export class Presence {
   }
 
   /** Removes the files of processes that are gone. If there are any, `tidy` runs first, while they still show it. */
-  async sweep(tidy: () => Promise<void>): Promise<void> {
+  async sweep(tidy: (left: string[]) => Promise<void>): Promise<void> {
     const left = this.#files().filter(({ owner }) => !this.isAlive(owner));
-    if (left.length > 0) await tidy();
+    if (left.length > 0) await tidy(left.flatMap(({ path }) => (path.endsWith(".lock") ? [] : [path])));
     for (const { owner, path } of left) this.#ifGone(owner, () => io(() => rmSync(path, { force: true })));
   }
 

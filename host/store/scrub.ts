@@ -29,6 +29,8 @@ export async function scrub(db: Database): Promise<void> {
     }
   }
   await db.log.empty();
+  // SQLite does not sync a log that it cuts, and a power cut could bring the old one back.
+  await db.syncLog();
 }
 
 /** Says whether none is left. A page that others write between two turns is listed again. */

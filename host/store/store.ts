@@ -30,6 +30,7 @@ import { Runs } from "./runs.ts";
 import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
 import { readKey, SecretKey } from "./secret-key.ts";
+import type { Steps } from "./turns.ts";
 import { Usage } from "./usage.ts";
 
 /** A store that is damaged throughout would otherwise give a list as large as itself. */
@@ -57,6 +58,8 @@ export class Store {
   readonly passingStores: PassingStores;
   readonly inspect: Inspect;
   readonly activeUsers: ActiveUsers;
+  /** Erases what a user has outside the database. The services set it. */
+  eraseFiles: (userId: string) => Promise<unknown> = async () => {};
   readonly #db: Database;
   readonly #maintenance: Maintenance;
   readonly #presence: Presence;
@@ -75,8 +78,7 @@ export class Store {
       if (job.kind === "forget") return await eraser.forget(job.userId);
       if (job.kind === "prune") return await eraser.prune(job.before);
       if (job.kind === "scrub") return await scrub(store.#db);
-      if (job.kind === "verify") return await store.#findProblems();
-      return job.kind === "checkpoint" ? await store.#db.log.empty() : undefined;
+      return job.kind === "verify" ? await store.#findProblems() : undefined;
     } finally {
       store.#presence.close(store.content.hasDoubts);
     }
@@ -99,12 +101,12 @@ export class Store {
       // Another process may be migrating it, which takes as long as the folder is large.
       const deadline = isOld ? Number.POSITIVE_INFINITY : undefined;
       const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create, { deadline });
-      await store.#presence.sweep(() => store.content.collect());
+      await store.#presence.sweep((left) => store.content.recover(left));
       if (!isMaintainer) db.log.onLong = () => store.#maintenance.checkpoint();
       if (!isMaintainer && store.#secretKey.isNew) await store.rotateKey(undefined);
       return store;
     } catch (error) {
-      opened?.close();
+      await opened?.close();
       const { message } = storeFailed(error);
       if (isMaintainer) throw error;
       throw new GloveboxError("STORE_FAILED", `Cannot open the data folder ${dir}. ${message}`, { cause: error });
@@ -134,7 +136,14 @@ export class Store {
     this.receiptKey = new ReceiptKey(db, this.#secretKey);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
-    this.activeUsers = new ActiveUsers(join(dir, "users"), this.#presence, this.usage, () => this.#flush());
+    this.activeUsers = new ActiveUsers(
+      join(dir, "users"),
+      this.#presence,
+      this.usage,
+      () => this.#flush(),
+      (userId) => this.#eraseUser(userId),
+    );
+    this.events.isForgotten = this.usage.isForgotten = (userId) => this.activeUsers.isOvertaken(userId);
     this.#maintenance = new Maintenance(dir, limits);
     // Events come late, since the others may append some as they erase.
     this.#parts = [
@@ -160,7 +169,12 @@ export class Store {
     return this.#db.write(work, options);
   }
 
-  /** As `write`, for code that cannot wait. If it would have to, it does nothing, and gives `undefined`. */
+  /** As `write`, for work that may be long. At its `yield`s the event loop goes on, and sees none of it yet. */
+  writeInSteps<T>(work: () => Steps<T>, options?: WriteOptions): Promise<T> {
+    return this.#db.writeInSteps(work(), options);
+  }
+
+  /** As `write`, for code that cannot wait, not even for the disk. If the lock is taken, it gives `undefined`. */
   tryWrite<T>(work: () => T): { value: T } | undefined {
     return this.#db.tryWrite(work);
   }
@@ -177,15 +191,12 @@ export class Store {
     return { ok: problems.length === 0, problems };
   }
 
-  /** Ends a user's calls in every process, and erases the user, beginning with `first`. If it fails, call it again. */
-  async forget(id: string, first: () => Promise<unknown> = async () => {}): Promise<void> {
+  /** Ends a user's calls in every process, and erases the user. If it fails, call it again. */
+  async forget(id: string): Promise<void> {
     // An empty or missing id would name the operator's own data.
     const { userId } = scopeOf({ userId: id ?? "" });
     this.#db.checkUsable();
-    await this.activeUsers.without(userId, async () => {
-      await first();
-      await this.#erase({ kind: "forget", userId });
-    });
+    await this.activeUsers.without(userId, () => this.#eraseUser(userId));
   }
 
   /** Erases the runs that ended, and the artifacts and calls that were made, more than `olderThanMs` ago. */
@@ -211,14 +222,22 @@ export class Store {
 
   async close(): Promise<void> {
     if (!this.#db.isOpen) return;
-    await Promise.all([this.#maintenance.close(), this.#flush()]);
-    this.#db.close();
+    await this.activeUsers.eraseOvertaken();
+    await Promise.all([this.#maintenance.close(), this.#flush(), this.content.removing]);
+    const closing = this.#db.close();
     this.activeUsers.close();
     this.#presence.close(this.content.hasDoubts);
+    await closing;
   }
 
   async #flush(): Promise<void> {
     await Promise.all([this.lateEvents.flush(), this.callLog.drain(), this.usage.flush()]);
+  }
+
+  async #eraseUser(userId: string): Promise<void> {
+    // The files go first, which makes room on a full disk.
+    await this.eraseFiles(userId);
+    await this.#erase({ kind: "forget", userId });
   }
 
   async #erase<T>(job: Job): Promise<T> {

@@ -105,6 +105,7 @@ export interface FilesAccount {
 const ownerOf = ({ userId, runId }: Scope): string => (userId ? `user:${userId}` : runId ? `run:${runId}` : "");
 
 export class Usage implements Part {
+  isForgotten = (_userId: string): boolean => false;
   readonly #db: Database;
   readonly #limits: Limits;
   /** The sizes of files, by owner and key, that wait to be written. */
@@ -222,6 +223,9 @@ export class Usage implements Part {
 
   readonly #insert = (): void => {
     const sql = "INSERT INTO usage_items VALUES (?, 'files', ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes";
-    for (const [who, sizes] of this.#unwritten) for (const [key, bytes] of sizes) this.#db.run(sql, who, key, bytes);
+    for (const [who, sizes] of this.#unwritten) {
+      if (this.isForgotten(who.slice("user:".length))) continue;
+      for (const [key, bytes] of sizes) this.#db.run(sql, who, key, bytes);
+    }
   };
 }

@@ -47,7 +47,7 @@ export class WriteQueue {
   }
 
   /** With nothing ahead of it, the first try is made before this returns. */
-  add<T>(attempt: Try<T>, { signal, deadline }: Patience = {}): Promise<T> {
+  add<T>(attempt: Try<T | Promise<T>>, { signal, deadline }: Patience = {}): Promise<T> {
     return new Promise((resolve, reject) => {
       const done = this.isEmpty && attempt();
       if (done) return resolve(done.value);
@@ -57,7 +57,7 @@ export class WriteQueue {
     });
   }
 
-  // One write for each turn of the loop, since each waits for the disk.
+  // One write for each turn of the loop, so that a pile of them does not hold it up.
   readonly #serve = (): void => {
     const [first] = this.#waiting;
     const isServed = first !== undefined && settle(first);

@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
+import { OVERTAKE_MS } from "../../host/store/active-users.ts";
+import { LIBRARY } from "../containment/processes.ts";
+import { testClock } from "../support/clock.ts";
 import { cli, open, plugin } from "../support/kernel.ts";
-import { ann, code, filesHolding, hold, open as openStore, tamper } from "./support.ts";
+import { ann, code, filesHolding, hold, open as openStore, start, tamper } from "./support.ts";
 
 const GRANTS = ["user_data_access", "file_write"];
 const LINGER = `await ctx.files.write("before", ctx.userId);
@@ -40,10 +43,11 @@ test("forget waits for an upload, and refuses the user's new work in every kerne
   let forgetting: Promise<void>;
   async function* slowly() {
     yield Buffer.from("CANARY");
-    forgetting = store.forget(who.userId, async () => {
+    store.eraseFiles = async () => {
       expect(await kernel.artifacts.list(who)).toHaveLength(1);
       await expect(put("late")).rejects.toMatchObject(code("UNAVAILABLE", /being forgotten/));
-    });
+    };
+    forgetting = store.forget(who.userId);
   }
   await put(slowly());
   await forgetting;
@@ -88,4 +92,50 @@ test("calls that are refused during forget are logged under no name, and other b
     ["", "UNAVAILABLE"],
     ["", "UNAVAILABLE"],
   ]);
+});
+
+test("forget erases a user whom a blocked kernel is serving, and that kernel brings nothing back", async () => {
+  const clock = testClock();
+  const api = { wait: () => null };
+  const path = plugin("acme.a", { linger: LINGER }, { permissions: GRANTS, api: ["wait"] });
+  const kernel = await open({ api, plugins: [{ path, grants: GRANTS }] });
+  const who = { userId: "CANARY" };
+  await kernel.artifacts.put({ name: "CANARY", content: "CANARY" }, who);
+  const application = `const { Kernel } = await import(${JSON.stringify(LIBRARY)});
+    const { readSync, writeSync } = await import("node:fs");
+    const wait = () => void (writeSync(1, "blocked\\n"), readSync(0, Buffer.alloc(1)));
+    const kernel = await Kernel.open({ ...JSON.parse(process.argv[1]), api: { wait } });
+    console.log((await kernel.call("linger", {}, { userId: "CANARY", timeoutMs: 600_000 })).success);
+    await kernel.close();`;
+  const options = JSON.stringify({ dataDir: kernel.dataDir, plugins: [{ path, grants: GRANTS }] });
+  const { child, spoke, ended } = start([process.execPath, "--input-type=module", "-e", application, options]);
+  await spoke;
+
+  const forgetting = kernel.forget(who);
+  clock.skip(OVERTAKE_MS);
+  await forgetting;
+  expect(filesHolding(kernel, "CANARY")).toEqual([]);
+  expect((await kernel.call("linger", {}, who)).error).toMatchObject(code("UNAVAILABLE", /being forgotten/));
+
+  child.stdin.end("\n");
+  expect(await ended).toEqual({ status: 0, lines: ["blocked", "false"] });
+  expect(filesHolding(kernel, "CANARY")).toEqual([]);
+  await expect.poll(async () => (await kernel.call("linger", {}, who)).error, { timeout: 30_000 }).toBeUndefined();
+});
+
+test("an upload that outlasts forget's patience stores nothing", async () => {
+  const clock = testClock();
+  const kernel = await open({ engine: false });
+  const store = await openStore(kernel.dataDir);
+  const who = { userId: "CANARY" };
+  async function* slowly() {
+    yield Buffer.from("CANARY");
+    const forgetting = store.forget(who.userId);
+    clock.skip(OVERTAKE_MS);
+    await forgetting;
+  }
+  const putting = kernel.artifacts.put({ name: "a", content: slowly() }, who);
+  await expect(putting).rejects.toMatchObject(code("UNAVAILABLE", /being forgotten/));
+  await kernel.close();
+  expect(filesHolding(kernel, "CANARY")).toEqual([]);
 });

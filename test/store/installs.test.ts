@@ -28,7 +28,7 @@ test("only an enabled plugin's version serves, and dropping a version frees only
   expect([installs.list(), installs.serving()]).toEqual([[enabled], [two]]);
   write(store, () => installs.save({ ...enabled, enabled: false }, undefined, "plugin.disabled", {}));
   expect(installs.serving()).toEqual([]);
-  write(store, () => installs.drop(one));
+  await store.write(() => installs.drop(one));
   expect([installs.versions(id), filesIn(store, "content")]).toEqual([[two], [two.package.sha256]]);
 });
 
@@ -58,7 +58,7 @@ test("new code starts with no decision and no stores, and removal ends them all"
   expect(decisions.get(two)).toEqual({ ...nothing, secrets: new Map([["token", "its own"]]) });
 
   write(store, () => decisions.clear(id));
-  write(store, () => installs.remove(id));
+  await store.write(() => installs.remove(id));
   expect(filesIn(store, "content")).toEqual([]);
   expect(decisions.get(one)).toEqual(nothing);
   expect((await install(store, "1.0.0")).storeKey).not.toBe(one.storeKey);

@@ -33,7 +33,7 @@ test("a newer format, a damaged database and a file for a folder are each refuse
 test("a nested transaction rolls back alone, and leaves no file behind", async () => {
   const store = await open();
   const [kept, dropped] = await Promise.all([store.content.stage("kept"), store.content.stage("dropped")]);
-  write(store, () => {
+  await store.write(() => {
     store.artifacts.add([{ name: "kept", content: kept }], ann);
     thrown(() =>
       store.transaction(() => {

@@ -11,6 +11,8 @@ import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder, ROOT } from "../support/files.ts";
 
+const PATIENCE = { timeout: 30_000 };
+
 export const ann = scopeOf({ userId: "ann", sessionId: "s1" });
 export const bob = scopeOf({ userId: "bob", sessionId: "s1" });
 export const PLUGIN = { plugin: "acme.knn", version: "1.0.0", digest: "d1" };
@@ -21,11 +23,14 @@ export async function open(dir = folder(), limits = {}) {
   return store;
 }
 
-/** A write that nothing contends with, so that it need not be awaited. */
+/** A write that only a checkpoint can contend with, so that it need not be awaited. */
 export function write<T>(store: Store, work: () => T): T {
-  const done = store.tryWrite(work);
-  if (!done) throw new Error("The store is locked.");
-  return done.value;
+  for (const deadline = Date.now() + PATIENCE.timeout; Date.now() < deadline; ) {
+    const done = store.tryWrite(work);
+    if (done) return done.value;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4);
+  }
+  throw new Error("The store is locked.");
 }
 
 export async function put(store: Store, text: string | Uint8Array, scope = ann, more: Partial<NewArtifact> = {}) {
@@ -66,7 +71,7 @@ export function thrown(work: () => unknown) {
 
 /** Edits the database behind the store's back. */
 export function tamper(store: Store, sql: string) {
-  const db = new DatabaseSync(join(store.dataDir, "store.db"));
+  const db = new DatabaseSync(join(store.dataDir, "store.db"), PATIENCE);
   db.exec(sql);
   db.close();
 }
@@ -81,7 +86,7 @@ export function filesHolding({ dataDir }: Pick<Store, "dataDir">, text: string) 
 
 /** Takes the write lock, and gives the function that lets it go. */
 export function hold({ dataDir }: Pick<Store, "dataDir">) {
-  const db = new DatabaseSync(join(dataDir, "store.db"));
+  const db = new DatabaseSync(join(dataDir, "store.db"), PATIENCE);
   db.exec("BEGIN IMMEDIATE");
   return () => db.close();
 }
