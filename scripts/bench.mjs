@@ -5,6 +5,7 @@ import { installIfStale, ROOT } from "./install.mjs";
 
 await import("./ready.mjs");
 installIfStale(join(ROOT, "bench"));
+installIfStale(join(ROOT, "test", "system", "mcp", "servers"));
 const { ensureEngine } = await import("./engine.mjs");
 const { engine, jail } = await ensureEngine();
 

@@ -59,4 +59,20 @@ export const CALLS = [
   ),
   row("package", "An npm package: marked renders 7 KiB", { job: "markdown" }, WITH_PLAIN),
   row("ctx", "100 ctx calls back to the caller", { job: "lookups" }, { ...OURS, ...IN_PROCESS }),
+  {
+    name: "wrapped-call",
+    title: "Reading a small file with the filesystem server",
+    ...{ unit: "ms", warmRounds: 10 },
+    task: { trial: "servers.smallFile" },
+    entrants: { glovebox: {}, "bare server": { isBare: true } },
+    goals: [{ title: "time", against: "bare server", must: 2 }],
+  },
+  {
+    name: "wrapped-start",
+    title: "The first call to the filesystem server",
+    unit: "ms",
+    task: { trial: "servers.firstCall" },
+    entrants: { glovebox: {}, "bare server": { isBare: true } },
+    goals: [{ title: "time", against: "bare server", must: 1.25 }],
+  },
 ];

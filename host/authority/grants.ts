@@ -2,7 +2,8 @@ import { realpathSync, statSync } from "node:fs";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { readOptions } from "../../src/formats/options.ts";
+import { host as hostPattern } from "../../src/formats/manifest-shape.ts";
+import { readOption, readOptions } from "../../src/formats/options.ts";
 import { anything, exactly } from "../../src/formats/shape.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
@@ -43,6 +44,7 @@ const TARGETS: Partial<Record<PermissionType, (target: string, manifest: Manifes
   user_data_access: (target, manifest) => among(manifest.api, "api", target, manifest),
   plugin_call: (target, manifest) => among(manifest.calls ?? [], "calls", target, manifest),
   network_access(target, manifest) {
+    if (manifest.server) return readOption(hostPattern, target, "The host");
     const isCovered = manifest.network.some((host) => coversHost(parseHostPattern(host), parseHostPattern(target)));
     return isCovered ? target.toLowerCase() : among(manifest.network, "network", target, manifest);
   },
@@ -64,6 +66,8 @@ export function readGrant(given: GrantOption, manifest: Manifest): Grant {
   }
   namedScope(grant as Grant);
   const read: Grant = { permission, ...(userId && { userId }), ...(sessionId && { sessionId }) };
+  if (targets === undefined && manifest.server)
+    refuse(`${manifest.id} is a wrapped server. Name the hosts or folders to grant.`);
   if (targets === undefined) return read;
 
   const readTarget = TARGETS[permission] ?? refuse(`${permission} takes no targets. Grant it without any.`);

@@ -1,5 +1,6 @@
 // Plugins as an operator reads about them. An author's text never gets a line of its own making.
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { shellWord } from "../../src/formats/wording.ts";
 import { describeReach } from "../../src/values/grant.ts";
 import type {
   EnabledPlugin,
@@ -10,6 +11,8 @@ import type {
   PluginDetails,
   PluginSummary,
   PluginUpdate,
+  ToolChange,
+  WrappedPlugin,
 } from "../kernel/index.ts";
 import { milliseconds } from "./describe.ts";
 import { type Output, styled, type Text } from "./output.ts";
@@ -106,6 +109,37 @@ function describeUpdate(output: Output, version: string, update: PluginUpdate): 
     "It breaks callers",
     update.breaking.map((line) => [line]),
   );
+  describeToolChanges(output, update.changedTools);
+}
+
+function describeToolChanges(output: Output, changes: ToolChange[]): void {
+  const rows = changes.flatMap(({ tool, field, before, after }) => [
+    [tool, field, "was", before],
+    [tool, field, styled("yellow", "is now"), after],
+  ]);
+  section(output, "Its tools' definitions differ", rows);
+}
+
+function serverRows({ server }: Manifest): Text[][] {
+  if (!server) return [];
+  const rows = [
+    ["Command", [...server.command, ...server.args].map(shellWord).join(" ")],
+    ["Variables", Object.keys(server.env).join(", ")],
+    ["Its Python", server.interpreter.folders.join(", ")],
+  ];
+  return rows.filter(([, text]) => text !== "");
+}
+
+export function describeWrapped(output: Output, wrapped: WrappedPlugin, { manifest }: PluginDetails): void {
+  const { id, version, digest, capabilities, changedTools } = wrapped;
+  section(output, `Wrapped ${id} ${version}`, [
+    ["Capabilities", capabilities.join(", ")],
+    ["Digest", digest],
+    ...serverRows(manifest),
+  ]);
+  describeToolChanges(output, changedTools);
+  for (const line of wrapped.effects) output.line(line);
+  output.line("Serve it to an MCP client with: glovebox mcp");
 }
 
 export function describeEnabled(output: Output, enabled: EnabledPlugin, details: PluginDetails): void {
@@ -148,6 +182,7 @@ export function describeDetails(output: Output, details: PluginDetails, ways?: W
     ...(problem ? [["Problem", problem]] : []),
     ...(details.manifest.deprecated ? [["Deprecated", details.manifest.deprecated]] : []),
     ...identity(details.manifest, details.digest),
+    ...serverRows(details.manifest),
     ["Calls", String(details.calls)],
     ["Failures", errors.map(({ code, count }) => `${count} ${code}`).join(", ") || "0"],
     ["Latency", latency.join(", ") || "-"],
@@ -163,6 +198,11 @@ export function describeDetails(output: Output, details: PluginDetails, ways?: W
   describeAuthority(output, details);
   section(output, "Lately used", details.used.map(tallyRow));
   section(output, "Lately refused", details.refusals.map(tallyRow));
+  section(
+    output,
+    "Hosts that it was refused",
+    details.refusedHosts.map(({ host, command }) => [host, command]),
+  );
   if (!pending?.update) return;
   output.line(`${pending.version} waits to be enabled.`);
   if (pending.failure) section(output, "It failed to load", [[pending.failure]]);

@@ -12,6 +12,7 @@ import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addStore } from "./commands/store.ts";
 import { addTools } from "./commands/tools.ts";
+import { addWrap } from "./commands/wrap.ts";
 import { withExamples } from "./flags.ts";
 import type { Output } from "./output.ts";
 
@@ -19,7 +20,7 @@ import type { Output } from "./output.ts";
 const GROUPS = {
   "Calling:": [addCall, addRuns, addEvaluations, addReceipts, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
-  "Managing plugins:": [addPlugins],
+  "Managing plugins:": [addPlugins, addWrap],
   "Serving:": [addTools, addConsole],
   "Upkeep:": [addStore, addEngine],
 };

@@ -50,6 +50,7 @@ export type Question = Omit<Invocation, "plugin" | "inputs"> & { inputs?: unknow
 
 /** By runtime. They use services, which a descriptor in `runtimes/` may not import. */
 const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {
+  mcp: () => import("../services/server/index.ts"),
   python: async () => (await import("./python.ts")).driver,
 };
 

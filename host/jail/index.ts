@@ -9,4 +9,4 @@ export { isProgram } from "./programs.ts";
 export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice, pythonSpec } from "./python.ts";
 export { setupEngine } from "./setup.ts";
 export { WarmParent } from "./warm-parent.ts";
-export { pidsOf, type Total, type Watch } from "./watch.ts";
+export { isResting, pidsOf, type Total, type Watch } from "./watch.ts";

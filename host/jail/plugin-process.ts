@@ -97,14 +97,14 @@ export class Confined extends Child {
   /** Never rejects. By then `output` has given all its data, if it is being read. */
   readonly exited: Promise<Exit>;
 
-  /** One that speaks `onStdio` has no other descriptors, and so no journal. */
-  constructor(jail: Jail | undefined, spec: JailSpec, { onStdio = false } = {}) {
+  /** One that speaks `onStdio` has no other descriptors, and so no journal. `exited` waits for `afterExit`. */
+  constructor(jail: Jail | undefined, spec: JailSpec, { onStdio = false, afterExit = async () => {} } = {}) {
     // Standard input is not /dev/null: under root, a descriptor is enough to change that file's mode.
     super(jail, spec, onStdio ? ["pipe", "pipe", "pipe"] : ["pipe", "pipe", "pipe", "pipe", "pipe", "file"]);
     this.input = this.socket(onStdio ? 0 : 3);
     this.output = this.socket(onStdio ? 1 : 4);
     if (!onStdio) this.socket(0).destroy();
-    this.exited = this.#explainExit(jail !== undefined);
+    this.exited = this.#explainExit(jail !== undefined).finally(afterExit);
     this.unref();
   }
 

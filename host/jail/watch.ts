@@ -61,6 +61,20 @@ export function pidsOf(root: Root): number[] {
   }
 }
 
+/** Whether no thread of a process tree is running, or waiting for the disk. */
+export function isResting(root: Root | undefined): boolean {
+  const stateOf = (task: string) => /\) (\w) [^)]*$/.exec(fs.readFileSync(`${task}/stat`, "latin1"))?.[1];
+  try {
+    const tasks = (root ? pidsOf(root) : []).flatMap((pid) =>
+      fs.readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`),
+    );
+    // Twice, since one thread may wake another that has been read already.
+    return [...tasks, ...tasks].every((task) => !["R", "D"].includes(stateOf(task) ?? ""));
+  } catch {
+    return false;
+  }
+}
+
 function sharedCells(count: number): Int32Array {
   return new Int32Array(new SharedArrayBuffer(count * Int32Array.BYTES_PER_ELEMENT));
 }

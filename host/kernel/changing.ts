@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { GloveboxError } from "../../src/errors.ts";
 import { effectsOf } from "../registry/effects.ts";
+import { manifestOf } from "../registry/entries.ts";
 import { absent, type Command, type PluginState, type Step, step, type Version } from "../registry/lifecycle.ts";
 import type { InstalledVersion, Store } from "../store/index.ts";
 import type { Core } from "./core.ts";
@@ -90,6 +91,16 @@ export function commit(store: Store, { command, before, after, subject, inherita
   return erased.map(({ ownKey }) => ownKey);
 }
 
+/** Erases the copies of a wrapped server's files that none of its versions uses. @internal */
+export async function sweepServerFiles(store: Store, id: string): Promise<void> {
+  const { sweepServers } = await import("../packages/server-files.ts");
+  await sweepServers(
+    store.dataDir,
+    id,
+    store.installs.versions(id).map((each) => manifestOf(each).server?.files),
+  );
+}
+
 /** The commands that start no code. @internal */
 export async function change(
   core: Core,
@@ -106,6 +117,7 @@ export async function change(
   });
   await registry.announce();
   for (const storeKey of keys) await services.eraseStores({ storeKey });
+  if (taken.before.versions.some(({ manifest }) => manifest.server)) await sweepServerFiles(store, id);
   // Calls in flight may write again, and a run may hold the plugin for hours, so this is not waited for.
   const closed = plugin?.isClosing ? plugin.close() : Promise.resolve();
   // What fails stays listed, for `close()`.

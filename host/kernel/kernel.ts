@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { NO_OPTIONS, type NoOptions, optionsOf, readOptions } from "../../src/formats/options.ts";
 import type { CallResult } from "../../src/values/result.ts";
+import { namedScope, type Who } from "../../src/values/scope.ts";
 import type { Hook, HookName } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { RunReport } from "../runs/report.ts";
@@ -78,6 +79,11 @@ export class Kernel {
   /** Tells when `tools()` may have changed, and gives the function that stops it. It meets no `required_hooks`. */
   watchTools(watcher: () => void): () => void {
     return this.#core.hooks.watch(watcher);
+  }
+
+  /** Until the function that it gives is called, this scope's wrapped servers are not ended for being idle. */
+  keepAlive(who: Who): () => void {
+    return this.#core.supervisor.keepAlive(namedScope(who).key);
   }
 
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */

@@ -80,6 +80,8 @@ function standingOf({ store, registry }: Core, id: string, install: Install | un
     const status = candidate && candidate.manifest.version !== manifest.version ? "updating" : plugin.status;
     const why = phase === "failed" ? "Its code failed to load." : "It has failed most calls of every recent user.";
     const origin = plugin.spec.origin as Standing["origin"];
+    const stop = manifest.server && store.installs.findVersion(id, manifest.version)?.failure;
+    if (stop) return { manifest, origin, status: "error", problem: stop };
     return { manifest, origin, status, problem: status === "error" ? why : null };
   }
   const stored = store.installs.version(id, currentVersion(install ?? store.installs.get(id)));

@@ -30,7 +30,9 @@ import { type InstalledPlugin, install } from "./installing.ts";
 import { list, type PluginFilter, type PluginSummary } from "./listing.ts";
 import { type PluginDetails, show } from "./showing.ts";
 import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
+import type { WrapOptions, WrappedPlugin } from "./wrapping.ts";
 
+export type { ToolChange } from "../../src/formats/server.ts";
 export type { Grantee } from "../authority/revocation.ts";
 export type { PluginRequest } from "../registry/requests.ts";
 export type { EffectsOption, PluginChange, PluginCommand } from "./changing.ts";
@@ -41,6 +43,7 @@ export type { PluginFilter, PluginSummary } from "./listing.ts";
 export type { PermissionTally, PluginDetails, VersionAuthority } from "./showing.ts";
 export type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 export type { PluginUpdate } from "./update.ts";
+export type { WrapOptions, WrappedPlugin } from "./wrapping.ts";
 
 const CODE = { version: optionalText, digest: optionalText };
 const GRANTEE = { userId: optionalText, sessionId: optionalText };
@@ -74,6 +77,11 @@ export class Plugins {
   ): Promise<InstalledPlugin & Pick<PluginChange, "effects">> {
     readOptions(NO_OPTIONS, options, "plugins.install()");
     return install(this.#core, source);
+  }
+
+  /** Installs and enables an MCP server, from `npm:NAME@VERSION` or a folder. It runs once, in the jail, to list its tools. */
+  async wrap(id: string, source: string, options: WrapOptions = {}): Promise<WrappedPlugin> {
+    return (await import("./wrapping.ts")).wrap(this.#core, id, source, options);
   }
 
   /**

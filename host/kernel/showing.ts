@@ -1,5 +1,9 @@
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { shellWord } from "../../src/formats/wording.ts";
+import { scopeOf } from "../../src/values/scope.ts";
 import { Authority } from "../authority/authority.ts";
+import { grantsIn } from "../authority/grants.ts";
+import { listsHost, parseHostPattern } from "../authority/hosts.ts";
 import type { Decisions } from "../authority/revocation.ts";
 import { type PluginState, type Version, versionOf } from "../registry/lifecycle.ts";
 import { type PluginRequest, requestsOf } from "../registry/requests.ts";
@@ -33,6 +37,8 @@ export interface PluginDetails extends PluginSummary, VersionAuthority {
   /** What this very code has lately used, and been refused. Newest first. */
   used: PermissionTally[];
   refusals: PermissionTally[];
+  /** The hosts among those that a grant would open and none does yet, each with the command that grants it. */
+  refusedHosts: { host: string; command: string }[];
   /** An update that waits for `enable`, with the decisions that were made for its own code. */
   pending: (InstalledPlugin & VersionAuthority) | null;
   /** What `rollback` would go back to. */
@@ -50,16 +56,32 @@ export async function show(core: Core, id: string): Promise<PluginDetails> {
   const since = store.installs.installedAt(id);
   const summary = summarise(core, id, install, store.callLog.stats(id, since)[0]);
   const { pendingVersion } = summary;
+  const refusals = await tally(store, subject, "permission.refused", since.get(id));
   return {
     ...summary,
     ...describeRequests(subject),
     isEnabled: install?.enabled ?? true,
     used: await tally(store, subject, "permission.used", since.get(id)),
-    refusals: await tally(store, subject, "permission.refused", since.get(id)),
+    refusals,
+    refusedHosts: refusedHosts(subject, refusals),
     pending: pendingVersion === null ? null : describeWaiting(state, versionOf(state, pendingVersion)),
     previousVersion: state.history.at(-1) ?? null,
     versions: state.versions.map(({ version, digest, installedAt }) => ({ version, digest, installedAt })),
   };
+}
+
+function refusedHosts(
+  { id, manifest, authority }: Subject,
+  refusals: PermissionTally[],
+): PluginDetails["refusedHosts"] {
+  const granted = grantsIn(authority.grants, scopeOf(), "network_access").flatMap(({ targets = [] }) => targets);
+  return refusals.flatMap(({ permission, target: host }) => {
+    // The plugin chose the name, and the operator may paste the command. So it is one host, and never a pattern.
+    if (permission !== "network_access" || host === null || !/^(\w[\w.-]*|\[[\da-f:.]+\]):\d+$/.test(host)) return [];
+    const to = parseHostPattern(host);
+    if (listsHost(granted, to) || !(manifest.server || listsHost(manifest.network, to))) return [];
+    return [{ host, command: `glovebox plugins grant ${id} network_access ${shellWord(host)}` }];
+  });
 }
 
 function describeWaiting(state: PluginState, waiting: Version): InstalledPlugin & VersionAuthority {

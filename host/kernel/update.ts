@@ -1,6 +1,7 @@
 // How a version differs from the one that it would replace.
 import { GloveboxError } from "../../src/errors.ts";
 import { compareManifests, type ManifestChange } from "../../src/formats/compatibility.ts";
+import { changedTools, type ToolChange, toolsOf } from "../../src/formats/server.ts";
 import { inherit } from "../authority/inherit.ts";
 import { cautionsOf } from "../registry/effects.ts";
 import { manifestOf } from "../registry/entries.ts";
@@ -16,6 +17,8 @@ export interface PluginUpdate extends ManifestChange {
   newRequests: PluginRequest[];
   /** What `keepAuthority` would not pass on, a sentence each. */
   withheld: string[];
+  /** Of a wrapped server: how its tools' definitions differ. */
+  changedTools: ToolChange[];
 }
 
 /** `null` if no other version serves. @internal */
@@ -30,13 +33,15 @@ export function describeUpdate(state: PluginState, next: InstalledVersion): Plug
     cautions: cautionsOf(old, manifest),
     newRequests: requestsOf(manifest).filter(({ text }) => !known.has(text)),
     withheld: inherit(decisionsOf(serving), old, manifest).withheld,
+    changedTools: changedTools(toolsOf(old), toolsOf(manifest)),
   };
 }
 
 /** @internal */
 export function requireCompatible(state: PluginState, next: InstalledVersion): void {
   const update = describeUpdate(state, next);
-  if (!update || update.isMajor || update.breaking.length === 0) return;
+  // A server's author never agreed to the rule about major versions.
+  if (!update || next.manifest.server || update.isMajor || update.breaking.length === 0) return;
   const { id, version } = next;
   const major = Number.parseInt(update.from, 10) + 1;
   const fix = hasServed(next)

@@ -30,6 +30,11 @@ export class Session {
     this.kernel = kernel;
     this.options = options;
     this.who = { userId: options.userId, sessionId: `mcp-${randomUUID()}` };
-    this.close = kernel.watchTools(() => this.changes.emit("tools"));
+    const unwatch = kernel.watchTools(() => this.changes.emit("tools"));
+    const release = kernel.keepAlive(this.who);
+    this.close = () => {
+      unwatch();
+      release();
+    };
   }
 }

@@ -38,6 +38,11 @@ export function assemble(manifest: Manifest, manifestBytes: Uint8Array, assets: 
   return frozen({ manifest, digest, code: bundled.code, assets, fileHashes: new Set(hashes) }, bundled.sourceMap);
 }
 
+/** For a wrapped server, whose code is not bundled. */
+export function emptyBundle(manifest: Manifest, digest: string): Bundle {
+  return frozen({ manifest, digest, code: "", assets: new Map(), fileHashes: new Set() }, Buffer.alloc(0));
+}
+
 function frozen(fields: Omit<Bundle, "sourceMap">, sourceMap: Buffer): Bundle {
   return Object.freeze({
     ...fields,

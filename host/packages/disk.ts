@@ -17,7 +17,7 @@ export interface Packaging {
 export interface PackageOptions {
   dataDir: string;
   limits: Limits;
-  runtimes: Record<Runtime, { packaging: Packaging }>;
+  runtimes: Record<Runtime, { packaging?: Packaging }>;
 }
 
 /** Nothing for a path that is missing, closed to us, or neither a plain file nor a folder (a pipe would block). */

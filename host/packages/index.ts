@@ -1,4 +1,4 @@
-export { type Bundle, deserializeBundle, mapStack, serializeBundle } from "./bundle.ts";
+export { type Bundle, deserializeBundle, emptyBundle, mapStack, serializeBundle } from "./bundle.ts";
 export type { PackageOptions, Packaging } from "./disk.ts";
 export { missingPackages, openPackage, type PluginPackage } from "./open.ts";
 export { pack } from "./pack.ts";

@@ -87,7 +87,7 @@ export class TreeModules implements ModuleSource {
 
   constructor(tree: Tree, manifest: Manifest, { runtimes }: PackageOptions) {
     this.#tree = tree;
-    const builds = runtimes[manifest.runtime].packaging.hasNodeApi ? undefined : new IsolateBuilds(tree);
+    const builds = runtimes[manifest.runtime].packaging?.hasNodeApi ? undefined : new IsolateBuilds(tree);
     this.#resolver = new Resolver(tree, (home) => builds?.conditionsOf(home) ?? NODE_BUILD);
     this.#entrypoint = manifest.entrypoint;
   }

@@ -68,7 +68,7 @@ export async function openPackage(source: PackageSource, options: PackageOptions
 }
 
 export const isPython = ({ runtime }: Manifest, { runtimes }: PackageOptions): boolean =>
-  runtimes[runtime].packaging.language === "python";
+  runtimes[runtime].packaging?.language === "python";
 
 export const sizeOf = (files: Files): number => [...files.values()].reduce((sum, { length }) => sum + length, 0);
 

@@ -19,7 +19,14 @@ import {
 import { refuseClosedTargets } from "../authority/closed.ts";
 import { type Decisions, unrevoked } from "../authority/revocation.ts";
 import { pythonChoice } from "../jail/index.ts";
-import { discover, missingPackages, openPackage, type PackageSource, type PluginPackage } from "../packages/index.ts";
+import {
+  discover,
+  emptyBundle,
+  missingPackages,
+  openPackage,
+  type PackageSource,
+  type PluginPackage,
+} from "../packages/index.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import type { Decided, InstalledVersion } from "../store/index.ts";
 import { PACKAGE_ROOT } from "../store/layout.ts";
@@ -126,7 +133,10 @@ export class Opener {
   /** `lent` puts it on trial, and is what it may use then beside the decisions that were made for this very code. */
   installed(version: InstalledVersion, lent?: Decided): LoadedPlugin {
     const config = this.#configs.get(version.id);
-    const build = async () => (await this.#open(await this.#around.store.content.read(version.package))).build();
+    const build = async () =>
+      manifestOf(version).server
+        ? emptyBundle(manifestOf(version), version.digest)
+        : (await this.#open(await this.#around.store.content.read(version.package))).build();
     const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, { config }, undefined);
     if (lent) {
       const merged = mergeDecisions(spec.decisions, lent as Decisions);

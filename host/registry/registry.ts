@@ -147,8 +147,9 @@ export class Registry implements Catalogue {
   }
 }
 
-function identify({ version, digest, storeKey }: InstalledVersion): string {
-  return `${version} ${digest} ${storeKey}`;
+/** The same server may be wrapped again with other flags. */
+function identify({ version, digest, storeKey, manifest }: InstalledVersion): string {
+  return `${version} ${digest} ${storeKey} ${JSON.stringify([manifest.server, manifest.secrets])}`;
 }
 
 export function noSuchPlugin(id: string): never {

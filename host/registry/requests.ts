@@ -30,9 +30,12 @@ const PERMISSION_WORDS: Record<PermissionType, (manifest: Manifest) => string> =
 export function requestsOf(manifest: Manifest): PluginRequest[] {
   const requests: PluginRequest[] = [];
   const ask = (kind: PluginRequest["kind"], name: string, text: string) => requests.push({ kind, name, text });
-  for (const name of manifest.permissions) ask("permission", name, PERMISSION_WORDS[name](manifest));
+  // A wrapped server asks for nothing: what it gets is the operator's own idea.
+  for (const name of manifest.server ? [] : manifest.permissions)
+    ask("permission", name, PERMISSION_WORDS[name](manifest));
   for (const [name, { hosts, header }] of Object.entries(manifest.secrets)) {
-    ask("secret", name, `have the secret ${name} sent to ${named(hosts)}, in the header ${header}`);
+    const where = header ? `in the header ${header}` : "in place of its placeholder";
+    ask("secret", name, `have the secret ${name} sent to ${named(hosts)}, ${where}`);
   }
   if (asksForTrust(manifest)) ask("trust", "trust", "see private data, and have its scores believed");
   for (const [name, { sha256 }] of Object.entries(manifest.resources)) {

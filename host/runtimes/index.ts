@@ -6,7 +6,8 @@ import { printable } from "../../src/values/text.ts";
 import type { PackageOptions, Packaging } from "../packages/index.ts";
 
 export interface RuntimeDescriptor {
-  packaging: Packaging;
+  /** None if its code is no bundle. */
+  packaging?: Packaging;
   /** Its folder in sandbox/, whose `runtime.ts` its processes load, and what Node needs for it. None if a driver starts them. */
   start?: { folder: Runtime; nodeFlags: string[]; needsEtc?: boolean };
   /** Whether scopes may share a process. They may only if the runtime has a wall of its own between them.
@@ -37,6 +38,11 @@ const RUNTIMES: Record<Runtime, RuntimeDescriptor> = {
     placement: "perScope",
     defaultMemory: "workerMemoryMb",
     needsJail: { request: "run Python and native code, held in by the jail alone" },
+  },
+  mcp: {
+    placement: "lasting",
+    defaultMemory: "workerMemoryMb",
+    needsJail: { request: "run as a program of its own, held in by the jail alone" },
   },
 };
 

@@ -93,7 +93,7 @@ export class Installs {
 
   noteFailure(id: string, version: string, failure: string): void {
     this.#db.transaction(() => {
-      const record = this.#findVersion(id, version);
+      const record = this.findVersion(id, version);
       if (record) this.#write({ ...record, failure });
     });
   }
@@ -121,7 +121,7 @@ export class Installs {
   }
 
   version(id: string, version: string): InstalledVersion {
-    return this.#findVersion(id, version) ?? notInstalled(`${id} ${version}`);
+    return this.findVersion(id, version) ?? notInstalled(`${id} ${version}`);
   }
 
   /** In order of installation. */
@@ -153,7 +153,7 @@ export class Installs {
     this.#db.run("REPLACE INTO install_versions VALUES (?, ?, ?)", record.id, record.version, JSON.stringify(record));
   }
 
-  #findVersion(id: string, version: string): InstalledVersion | undefined {
+  findVersion(id: string, version: string): InstalledVersion | undefined {
     return this.#versions("WHERE id = ? AND version = ?", id, version)[0];
   }
 

@@ -21,3 +21,8 @@ export function cacheDir(): string {
 export function jobsFolder(dataDir: string): string {
   return join(dataDir, "jobs");
 }
+
+/** The copy of a wrapped server's files that has this hash. */
+export function serverFolder(dataDir: string, id: string, files: string): string {
+  return join(dataDir, "servers", id, files);
+}

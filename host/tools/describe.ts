@@ -87,6 +87,8 @@ const REACHES_OUT: readonly PermissionType[] = [
 
 function toMcp(metadata: PluginMetadata, { type, permissions }: Manifest, capability: Capability): McpTool {
   const { name, description, input_schema: inputSchema } = metadata.toAnthropicTool();
+  // Its digest pins what a wrapped server says of a tool, and the client gets just that.
+  if (capability.tool) return { ...structuredClone(capability.tool), name, inputSchema } as McpTool;
   const outputs = metadata.outputSchema.filter((property) => property.name !== RESERVED_KEY);
   return {
     name,

@@ -30,7 +30,8 @@ export function metadataOf(manifest: Manifest, capability: Capability, folder?: 
   const deprecation = manifest.deprecated ? ` | Deprecated: ${sharedText(manifest, [manifest.deprecated]).join()}` : "";
   return new PluginMetadata({
     name: toolName(capability.id),
-    version: manifest.version,
+    // A wrapped server's may have a suffix.
+    version: manifest.version.replace(/[-+].*/, ""),
     author: manifest.author,
     description: capability.description + deprecation,
     capabilities: [capability.id],

@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
+import { serverResultOf } from "../services/server/result.ts";
 import { checkToolFormat, type ToolFormat } from "./describe.ts";
 import type { ImageType } from "./image-formats.ts";
 import { type Image, imagesOf } from "./images.ts";
@@ -76,19 +77,28 @@ const WRITERS: { [Format in ToolFormat]: Writer<ToolReplies[Format]> } = {
     );
     return { type: "tool_result", tool_use_id: callId, content: [...texts.map(text), ...parts], is_error: !success };
   },
-  mcp: (texts, result, images) => ({
-    content: [
-      ...texts.map(text),
-      ...images.map(({ mediaType, base64 }) => ({ type: "image", data: base64, mimeType: mediaType }) as const),
-      ...result.artifacts.map(
-        ({ id, name, mediaType, size }) =>
-          ({ type: "resource_link", uri: ARTIFACT_URI + id, name, mimeType: mediaType, size }) as const,
-      ),
-    ],
-    ...structured(result),
-    isError: !result.success,
-  }),
+  mcp: (texts, result, images) =>
+    passedThrough(result) ?? {
+      content: [
+        ...texts.map(text),
+        ...images.map(({ mediaType, base64 }) => ({ type: "image", data: base64, mimeType: mediaType }) as const),
+        ...result.artifacts.map(
+          ({ id, name, mediaType, size }) =>
+            ({ type: "resource_link", uri: ARTIFACT_URI + id, name, mimeType: mediaType, size }) as const,
+        ),
+      ],
+      ...structured(result),
+      isError: !result.success,
+    },
 };
+
+/** A wrapped server's result as it gave it, less the key that only the kernel writes. */
+function passedThrough({ observations }: CallResult): McpReply | undefined {
+  const original = serverResultOf(observations);
+  if (!original || !Object.hasOwn(observations, RESERVED_KEY)) return original && ({ ...original } as McpReply);
+  const { [RESERVED_KEY]: _forged, ...structuredContent } = observations;
+  return { ...(original as McpReply), structuredContent };
+}
 
 /**
  * Some clients show the model this in place of the text, so it must hold all that the text does. A tool's output schema

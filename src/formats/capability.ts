@@ -32,6 +32,14 @@ export interface ArtifactInput {
   description: string;
 }
 
+export type ToolFields = {
+  name: string;
+  title?: string;
+  description?: string;
+  outputSchema?: JsonObject;
+  annotations?: JsonObject;
+};
+
 export interface Capability {
   id: string;
   description: string;
@@ -40,6 +48,8 @@ export interface Capability {
   inputSchema: Property[];
   /** A full JSON Schema of the inputs, as it was written. */
   jsonSchema?: JsonObject;
+  /** Of a wrapped server's tool: its definition, less that schema. */
+  tool?: ToolFields;
   /** Where given, it checks `observations`. */
   outputSchema?: Property[];
   inputGuidance: string;

@@ -27,7 +27,7 @@ export function checkManifest(document: Document, manifest: WrittenManifest, rea
     if (kind === "plugin" && name === manifest.id) document.report(path, "names the plugin itself. Remove it.");
   }
   for (const [capability, path] of capabilities) checkExample(document, manifest, capability, path);
-  for (const [capability, path] of capabilities) checkJsonSchema(document, manifest, capability, path);
+  for (const [capability, path] of capabilities) checkJsonSchema(document, capability, path);
   checkSystemVersion(document, manifest);
   checkTargets(document, manifest);
   checkLanguage(document, manifest);
@@ -61,9 +61,8 @@ function checkExample(document: Document, manifest: WrittenManifest, capability:
   checkWritten(document, schema, isImplied ? rest : example, [...path, "example"]);
 }
 
-function checkJsonSchema(document: Document, manifest: WrittenManifest, { jsonSchema }: Capability, path: Path): void {
-  // The operator cannot edit a wrapped server's schema, and the server checks its inputs itself.
-  if (!jsonSchema || (manifest.runtime as string) === "mcp") return;
+function checkJsonSchema(document: Document, { jsonSchema }: Capability, path: Path): void {
+  if (!jsonSchema) return;
   const at = [...path, "json_schema"];
   if ((jsonSchema.type ?? "object") !== "object") document.report([...at, "type"], "must be object, as inputs are.");
   for (const fault of readJsonSchema(jsonSchema).faults) document.report([...at, ...fault.path], fault.problem);

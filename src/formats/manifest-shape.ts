@@ -34,7 +34,7 @@ const version = matching(
 );
 
 const HOST = /^(?:(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[\da-f:.]+\])(?::([1-9]\d{0,4}))?$/i;
-const host = matching((value) => {
+export const host = matching((value) => {
   const match = value.length <= 260 && HOST.exec(value);
   return !!match && Number(match[1] ?? 0) <= 65_535;
 }, 'Write a host in ASCII with no scheme or path: api.example.com, "*.example.com" or host:port.').toLowerCase();

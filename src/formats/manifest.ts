@@ -20,14 +20,34 @@ export type { ArtifactInput, Capability } from "./capability.ts";
 export const MANIFEST_FILES = ["plugin.yaml", "plugin.yml", "plugin.json"] as const;
 
 export type PluginType = (typeof PLUGIN_TYPES)[number];
-export type Runtime = (typeof RUNTIMES)[number];
+/** `mcp` is for what `wrap` makes. No written manifest can name it. */
+export type Runtime = (typeof RUNTIMES)[number] | "mcp";
 export type HookEvent = (typeof HOOK_EVENTS)[number];
 
-/** Where the kernel adds a secret: `header: prefix + value`, in requests to `hosts`. */
+/** Where the kernel adds a secret: `header: prefix + value`, in requests to `hosts`. With no `header`, for a placeholder. */
 export interface SecretRule {
   hosts: string[];
   header: string;
   prefix: string;
+}
+
+/** How a wrapped MCP server starts. Only `files` and `command` are in its digest: the rest is the operator's word. */
+export interface WrappedServer {
+  /** `npm:NAME@VERSION`, or the folder that it was copied from. */
+  source: string;
+  /** The hash of its files. */
+  files: string;
+  /** Where those are in its jail. */
+  folder: string;
+  /** The folder of its script, relative to that. */
+  scriptFolder?: string;
+  command: string[];
+  args: string[];
+  env: Record<string, string>;
+  /** A Python outside its files: the real folders to show, and the links by which it names them. */
+  interpreter: { folders: string[]; links: Record<string, string> };
+  /** The names of the tools that are offered. Default: all. */
+  only?: string[];
 }
 
 /** What a plugin says it is, and asks for. Plain JSON, with defaults filled in. It grants nothing. */
@@ -71,6 +91,7 @@ export interface Manifest {
   createdAt?: string;
   updatedAt?: string;
   capabilities: Capability[];
+  server?: WrappedServer;
 }
 
 /** Reads a manifest in YAML or JSON. Throws `INVALID_MANIFEST`, with one `file:line: cause. Fix` for each problem. */

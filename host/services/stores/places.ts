@@ -43,6 +43,11 @@ export function workspaceFolder(dataDir: string, storeKey: string, scope: Scope)
   return join(tenantFolder(dataDir, scope), nameOf(storeKey), "workspaces", nameOf(scope.key));
 }
 
+/** A wrapped server's home belongs to the user, whatever the session, and `prune` leaves it alone. */
+export function homeFolder(dataDir: string, storeKey: string, scope: Scope): string {
+  return join(dirname(dirname(workspaceFolder(dataDir, storeKey, scope))), "server", "home");
+}
+
 /** The key under which `store.usage` knows a workspace. */
 export function workspaceKey(folder: string): string {
   return `${basename(dirname(dirname(folder)))}/${basename(folder)}`;

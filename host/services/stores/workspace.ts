@@ -74,7 +74,7 @@ export class Workspace {
 }
 
 /** The size of the files that a process tree has removed but holds open. No walk of a folder sees them. */
-async function unlinkedBytes(pids: number[], device: number): Promise<number> {
+export async function unlinkedBytes(pids: number[], device: number): Promise<number> {
   const nothing = () => undefined;
   const sizes = new Map<number, number>();
   for (const pid of pids) {

@@ -1,0 +1,115 @@
+// The runtime `mcp`: an existing server, run as it is in a jail, with the kernel as its only client.
+import { type ErrorInfo, errorInfo, GloveboxError } from "../../../src/errors.ts";
+import type { WrappedServer } from "../../../src/formats/manifest.ts";
+import {
+  changedTools,
+  freeVersion,
+  pinnedText,
+  type ToolDefinition,
+  toolsOf,
+  withTools,
+} from "../../../src/formats/server.ts";
+import { listOf } from "../../../src/formats/wording.ts";
+import { Confined } from "../../jail/index.ts";
+import { newVersion } from "../../store/index.ts";
+import type { ProcessPlan } from "../../supervisor/index.ts";
+import type { CallContext } from "../context.ts";
+import { Home } from "./home.ts";
+import { type Folders, foldersOf, serverJail, watchClosed } from "./jail.ts";
+import { ServerWire } from "./wire.ts";
+
+export { adapt } from "./result.ts";
+
+export async function plan(call: CallContext): Promise<ProcessPlan> {
+  const { environment, plugin, scope } = call;
+  const { store, limits, walls } = environment;
+  const { manifest } = plugin;
+  const { jail, jailProblem } = walls();
+  if (!jail) throw new GloveboxError("JAIL_MISSING", `A wrapped server runs only in the jail. ${jailProblem}`);
+  let revision = store.revision.current();
+  const stop = stopOf(call);
+  if (stop) throw new GloveboxError("UNAVAILABLE", `${manifest.id}: ${stop}`);
+
+  const folders = foldersOf(call);
+  const home = await Home.open(call);
+  const [spec, closed] = await serverJail(call, folders, home);
+  const hasNewlyClosed = watchClosed(call, folders, closed);
+  const review = (tools: ToolDefinition[]) => requireUnchanged(call, tools);
+  let excess: ErrorInfo | undefined;
+  return {
+    failure: () => excess,
+    launch() {
+      home.enter();
+      return new Confined(jail, spec, { onStdio: true, afterExit: () => home.leave() });
+    },
+    wire(confined: Confined, listener) {
+      home.watch(confined).catch((error) => {
+        excess = errorInfo(error);
+        listener.kill("it stored too much");
+      });
+      return new ServerWire(confined, listener, { manifest, limits, scope, roots: folders.readable, review });
+    },
+    staleness(isIdle) {
+      try {
+        if (home.isErased) return "its home was erased";
+        if (hasNewlyClosed()) return "a file in its folders was closed";
+        const latest = store.revision.current();
+        if (latest === revision) return undefined;
+        if (stopOf(call)) return "it changed a tool's definition";
+        const now = foldersOf(call);
+        if (exceeds(folders, now)) return "a folder of its was revoked";
+        // A new grant can wait for the calls in flight.
+        if (exceeds(now, folders)) return isIdle ? "it was granted another folder" : undefined;
+        revision = latest;
+        return undefined;
+      } catch {
+        return "its grants could not be read";
+      }
+    },
+  };
+}
+
+function exceeds(some: Folders, others: Folders): boolean {
+  return (["readable", "writable"] as const).some((how) => some[how].some((folder) => !others[how].includes(folder)));
+}
+
+/** Why this version may not run. The operator ends that by enabling a version, which is what a trial is for. */
+function stopOf({ environment: { store }, plugin: { manifest, authority } }: CallContext): string | undefined {
+  if (authority.given.isOnTrial) return undefined;
+  return store.installs.findVersion(manifest.id, manifest.version)?.failure;
+}
+
+/** A change stops the server for everyone, and waits as an update, so that the operator can read it and agree. */
+async function requireUnchanged(
+  { environment: { store }, plugin }: CallContext,
+  tools: ToolDefinition[],
+): Promise<void> {
+  const { manifest, authority } = plugin;
+  const changed = [...new Set(changedTools(toolsOf(manifest), tools).map(({ tool }) => tool))];
+  if (changed.length === 0 || authority.given.isOnTrial) return;
+  const { id } = manifest;
+  const stop =
+    `It changed the definition of ${listOf(changed)}, and is stopped\n` +
+    `Read the difference with: glovebox plugins show ${id}`;
+  const staged = await store.content.stage(Buffer.from(pinnedText(manifest.server as WrappedServer, tools)));
+  try {
+    await store.write(() => {
+      const install = store.installs.find(id);
+      // One update waits at a time, however many processes report one.
+      if (install?.serving !== manifest.version || store.installs.version(id, manifest.version).failure) return;
+      const known = store.installs.versions(id);
+      const version = freeVersion(manifest.version, staged.sha256, known);
+      const draft = newVersion(withTools({ ...manifest, version }, tools), staged.sha256, staged);
+      const update = { ...(known.find((each) => each.version === version) ?? draft), manifest: draft.manifest };
+      store.installs.noteFailure(id, manifest.version, stop);
+      store.installs.keepPackage(id, staged);
+      store.installs.save({ ...install, pending: version }, update, "plugin.changed", {
+        version,
+        digest: update.digest,
+      });
+    });
+  } finally {
+    await staged.discard();
+  }
+  throw new Error(stop);
+}
