@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { testIn } from "../support/jail.ts";
-import { open } from "../support/kernel.ts";
-import { ANN, ATTEMPT, BOB, CANARY, judge, LABELS, READS_CANARY, RUNTIMES, withEvaluation } from "./support.ts";
+import { EVERY_RUNTIME, testIn } from "../support/jail.ts";
+import { codeFor, indent, open } from "../support/kernel.ts";
+import { ANN, BOB, CANARY, judge, LABELS, READS_CANARY, withEvaluation } from "./support.ts";
 
 const TARGETS = { labels: { name: "labels.csv", content: LABELS } };
 const BARE = { code: "EVALUATION_FAILED", message: "The evaluation failed. Only the operator can see why." };
@@ -14,35 +14,68 @@ const CARELESS = {
     `console.log(labels); ctx.progress(0.5, labels);
      return { metrics: { score: 0.123456789 }, observations: { labels, rows: 2, other: 3 }, resourceUsage: { [labels]: 1 },
        artifacts: [{ name: "${CANARY}.csv", content: labels, metadata: { labels } }] };`,
+    `print(labels); ctx.progress(0.5, labels); os.write(2, labels.encode())
+     artifacts = [PluginArtifact("${CANARY}.csv", content=labels, metadata={"labels": labels})]
+     return PluginResult(True, {"score": 0.123456789}, {"labels": labels, "rows": 2, "other": 3}, artifacts, {labels: 1})`,
     { success: true, metrics: { score: 0.1235 }, observations: { rows: 2 }, resourceUsage: {}, logs: [] },
   ],
-  "puts them in a diagnostic": ["return { observations: { rows: labels } };", { success: true, observations: {} }],
-  "throws them": ["throw Object.assign(new Error(labels), { code: labels });", { error: BARE }],
-  "fails with them": ["return { error: { code: labels, message: labels } };", { error: BARE }],
+  "puts them in a diagnostic": [
+    "return { observations: { rows: labels } };",
+    'return {"observations": {"rows": labels}}',
+    { success: true, observations: {} },
+  ],
+  "throws them": [
+    "throw Object.assign(new Error(labels), { code: labels });",
+    "raise GloveboxError(labels, labels)",
+    { error: BARE },
+  ],
+  "fails with them": [
+    "return { error: { code: labels, message: labels } };",
+    'return {"error": {"code": labels, "message": labels}}',
+    { error: BARE },
+  ],
   "fails with them under a declared code": [
     'return { error: { code: "BAD_ROWS", message: labels } };',
+    'return {"error": {"code": "BAD_ROWS", "message": labels}}',
     { error: { code: "EVALUATION_FAILED", pluginCode: "BAD_ROWS", message: "Some rows are wrong." } },
   ],
-  "names a metric after them": ["return { metrics: { [labels]: 1 } };", { error: BARE }],
+  "names a metric after them": [
+    "return { metrics: { [labels]: 1 } };",
+    'return {"metrics": {labels: 1}}',
+    { error: BARE },
+  ],
   "leaves them in a rejection": [
     "Promise.reject(new Error(labels)); await new Promise((r) => setTimeout(r, 20));",
+    "asyncio.Future().set_exception(Exception(labels)); await asyncio.sleep(0)",
     { success: true },
   ],
   "logs them and runs out of memory": [
     "console.error(labels); const all = []; for (;;) all.push(new Array(1e6).fill(1));",
+    "print(labels); held = []\nwhile True: held.append([1] * 10**6)",
     { error: BARE },
   ],
 };
 
-describe.each(RUNTIMES)("%s", (runtime) => {
+describe.each(EVERY_RUNTIME)("%s", (runtime) => {
+  const code = codeFor(runtime);
   const test = testIn(runtime);
 
-  for (const [name, [body, expected]] of Object.entries(CARELESS)) {
+  for (const [name, [body, python, expected]] of Object.entries(CARELESS)) {
     test(`a trusted evaluator that ${name} leaks nothing`, async () => {
-      const evaluator = judge(`const labels = kept = await ctx.evaluation.targets.labels.text();\n${body}`, {
-        ...{ runtime, top: "let kept;", methods: "stop() { console.log(kept); }", limits: { memory_mb: 64 } },
-        capability: { diagnostics: ["rows"], failure_codes: { BAD_ROWS: "Some rows are wrong." } },
-      });
+      const evaluator = judge(
+        code(
+          `const labels = kept = await ctx.evaluation.targets.labels.text();\n${body}`,
+          `global kept; labels = kept = await ctx.evaluation.targets["labels"].text()\n${indent(python, 0)}`,
+        ),
+        {
+          ...code(
+            { top: "let kept;", methods: "stop() { console.log(kept); }" },
+            { methods: "def stop(self): print(kept)" },
+          ),
+          ...{ runtime, limits: { memory_mb: 64 } },
+          capability: { diagnostics: ["rows"], failure_codes: { BAD_ROWS: "Some rows are wrong." } },
+        },
+      );
       const { kernel, score } = await withEvaluation(evaluator);
       const seen = [];
       const note = (...args) => void seen.push(args);
@@ -63,7 +96,13 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("the operator alone can see why an evaluation failed", async () => {
     const { kernel, score } = await withEvaluation(
-      judge("throw new Error(await ctx.evaluation.targets.labels.text());", { runtime }),
+      judge(
+        code(
+          "throw new Error(await ctx.evaluation.targets.labels.text());",
+          'raise Exception(await ctx.evaluation.targets["labels"].text())',
+        ),
+        { runtime },
+      ),
     );
     expect((await score()).error).toEqual(BARE);
     expect((await kernel.inspect.attempts())[0].detail).toContain(CANARY);
@@ -71,7 +110,13 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("an evaluator's process serves one evaluation, and keeps nothing for the next", async () => {
     const { score } = await withEvaluation(
-      judge("return { metrics: { score: ++count } };", { runtime, top: "let count = 0;" }),
+      judge(
+        code(
+          "return { metrics: { score: ++count } };",
+          'global count; count += 1; return {"metrics": {"score": count}}',
+        ),
+        { runtime, top: code("let count = 0;", "count = 0") },
+      ),
     );
     expect([(await score()).metrics, (await score()).metrics]).toEqual([{ score: 1 }, { score: 1 }]);
   });
@@ -80,7 +125,9 @@ describe.each(RUNTIMES)("%s", (runtime) => {
     const body = `const graph = (await ctx.artifactGraph()).map(({ name }) => name).sort();
       const { query, userId, metadata } = ctx;
       console.log(JSON.stringify({ graph, query, userId, metadata, memory: typeof ctx.memory?.get }));`;
-    const { kernel, score } = await withEvaluation(judge(body, { runtime, top: ATTEMPT }));
+    const python = `graph = sorted(record.name for record in await ctx.artifact_graph())
+      print(json.dumps(dict(graph=graph, query=ctx.query, userId=ctx.user_id, metadata=ctx.metadata, memory=ctx.memory or "undefined")))`;
+    const { kernel, score } = await withEvaluation(judge(code(body, python), { runtime }));
     await kernel.artifacts.put({ name: "other.txt", content: "" }, ANN);
     const { id } = await kernel.artifacts.put({ name: "p.csv", content: "" }, ANN);
     await score({ ...ANN, query: "q", metadata: { a: 1 }, memory: { get() {} }, artifacts: { predictions: id } });

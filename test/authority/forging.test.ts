@@ -2,14 +2,18 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { folder } from "../support/files.ts";
-import { testIn } from "../support/jail.ts";
-import { EVALUATOR, open, plugin, pluginFiles } from "../support/kernel.ts";
-import { judge, LABELS, READS_CANARY, RUNTIMES, withEvaluation } from "./support.ts";
+import { EVERY_RUNTIME, testIn } from "../support/jail.ts";
+import { codeFor, EVALUATOR, open, plugin, pluginFiles } from "../support/kernel.ts";
+import { judge, LABELS, READS_CANARY, withEvaluation } from "./support.ts";
 
-describe.each(RUNTIMES)("%s", (runtime) => {
+/** The same in JavaScript and in Python. */
+const giving = (result) => `return ${JSON.stringify(result)}`;
+
+describe.each(EVERY_RUNTIME)("%s", (runtime) => {
+  const code = codeFor(runtime);
   const test = testIn(runtime);
   const returning = async (artifact) => {
-    const body = `return { artifacts: [${JSON.stringify({ name: "out.json", content: "{}", ...artifact })}] };`;
+    const body = giving({ artifacts: [{ name: "out.json", content: "{}", ...artifact }] });
     const kernel = await open({ plugins: [plugin("forger", { forge: body }, { runtime })] });
     const result = await kernel.call("forge");
     return { result, stored: (await kernel.inspect.artifacts({ includePrivate: true })).items };
@@ -42,7 +46,10 @@ describe.each(RUNTIMES)("%s", (runtime) => {
   });
 
   test("a plugin's own metric is not a trusted one, and does not meet a criterion", async () => {
-    const body = `return { metrics: { accuracy: 1 }, artifacts: [{ name: "p.csv", content: "id,label\\n1,x\\n2,plain\\n" }] };`;
+    const body = giving({
+      metrics: { accuracy: 1 },
+      artifacts: [{ name: "p.csv", content: "id,label\n1,x\n2,plain\n" }],
+    });
     const boaster = plugin("boaster", { boast: { body, metrics: ["accuracy"] } }, { runtime });
     const contract = {
       name: "boasting",
@@ -81,7 +88,7 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("uploaded code cannot take an evaluation by claiming its evaluator's id", async () => {
     const { kernel, score } = await withEvaluation(judge(READS_CANARY, { runtime }));
-    const handlers = { "judge.score": { body: "return { metrics: { score: 99 } };", metrics: ["score"] } };
+    const handlers = { "judge.score": { body: giving({ metrics: { score: 99 } }), metrics: ["score"] } };
     const files = pluginFiles("judge", handlers, { ...EVALUATOR, runtime });
     for (const [options, code] of [
       [{}, "NOT_TRUSTED"],
@@ -96,8 +103,11 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("a plugin's own error code cannot pose as the kernel's", async () => {
     const handlers = {
-      throws: 'throw Object.assign(new Error("x"), { code: "EVALUATION_FAILED" });',
-      fails: 'return { error: { code: "TIMEOUT", message: "x" } };',
+      throws: code(
+        'throw Object.assign(new Error("x"), { code: "EVALUATION_FAILED" });',
+        'raise GloveboxError("EVALUATION_FAILED", "x")',
+      ),
+      fails: giving({ error: { code: "TIMEOUT", message: "x" } }),
     };
     const kernel = await open({ plugins: [plugin("poser", handlers, { runtime })] });
     expect((await kernel.call("throws")).error).toMatchObject({

@@ -2,13 +2,14 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { folder } from "../support/files.ts";
-import { testIn } from "../support/jail.ts";
-import { open, plugin } from "../support/kernel.ts";
-import { ANN, ATTEMPT, BOB, CANARY, judge, LABELS, READS_CANARY, RUNTIMES, withEvaluation } from "./support.ts";
+import { EVERY_RUNTIME, testIn } from "../support/jail.ts";
+import { codeFor, open, plugin } from "../support/kernel.ts";
+import { ANN, ATTEMPT, BOB, CANARY, judge, LABELS, PYTHON_ATTEMPT, READS_CANARY, withEvaluation } from "./support.ts";
 
 const MADE_UP = "0123456789abcdef0123456789abcdef";
 
-describe.each(RUNTIMES)("%s", (runtime) => {
+describe.each(EVERY_RUNTIME)("%s", (runtime) => {
+  const code = codeFor(runtime);
   const test = testIn(runtime);
   const snoop = () =>
     plugin(
@@ -16,15 +17,25 @@ describe.each(RUNTIMES)("%s", (runtime) => {
       {
         read: {
           input_schema: { id: "string" },
-          body: "return { observations: await attempt(async () => (await ctx.readArtifact(inputs.id)).text()) };",
+          body: code(
+            "return { observations: await attempt(async () => (await ctx.readArtifact(inputs.id)).text()) };",
+            `async def read(): return await (await ctx.read_artifact(inputs["id"])).text()
+          return {"observations": await attempt(read)}`,
+          ),
         },
-        list: "return { observations: { graph: await ctx.artifactGraph(), evaluation: typeof ctx.evaluation } };",
+        list: code(
+          "return { observations: { graph: await ctx.artifactGraph(), evaluation: typeof ctx.evaluation } };",
+          'return {"observations": {"graph": await ctx.artifact_graph(), "evaluation": ctx.evaluation or "undefined"}}',
+        ),
         take: {
           artifact_inputs: { file: {} },
-          body: "return { observations: { file: { ...ctx.resolvedArtifacts.file, bytes: 0, text: 0, json: 0, stream: 0 } } };",
+          body: code(
+            "return { observations: { file: { ...ctx.resolvedArtifacts.file, bytes: 0, text: 0, json: 0, stream: 0 } } };",
+            'return {"observations": ctx.resolved_artifacts}',
+          ),
         },
       },
-      { runtime, top: ATTEMPT },
+      { runtime, top: code(ATTEMPT, PYTHON_ATTEMPT) },
     );
 
   test("an ordinary plugin cannot read a private artifact, or tell it from a made-up id", async () => {
@@ -74,10 +85,21 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("a plugin cannot see another scope's globals, module state or prototypes", async () => {
     const handlers = {
-      keep: { input_schema: { text: "string" }, body: "kept = globalThis.kept = Array.prototype.kept = inputs.text;" },
-      tell: "return { observations: { kept: [kept, globalThis.kept, [].kept].map((each) => each ?? null) } };",
+      keep: {
+        input_schema: { text: "string" },
+        body: code(
+          "kept = globalThis.kept = Array.prototype.kept = inputs.text;",
+          'global kept; kept = sys.kept = os.environ["KEPT"] = inputs["text"]',
+        ),
+      },
+      tell: code(
+        "return { observations: { kept: [kept, globalThis.kept, [].kept].map((each) => each ?? null) } };",
+        'return {"observations": {"kept": [kept, getattr(sys, "kept", None), os.getenv("KEPT")]}}',
+      ),
     };
-    const kernel = await open({ plugins: [plugin("keeper", handlers, { runtime, top: "let kept;" })] });
+    const kernel = await open({
+      plugins: [plugin("keeper", handlers, { runtime, top: code("let kept;", "kept = None") })],
+    });
     await kernel.call("keep", { text: CANARY }, ANN);
     expect((await kernel.call("tell", {}, ANN)).observations.kept).toEqual([CANARY, CANARY, CANARY]);
     // The last two would be Ann's own if ids were just joined.
@@ -88,21 +110,37 @@ describe.each(RUNTIMES)("%s", (runtime) => {
 
   test("a ctx that was kept stops working when its call ends", async () => {
     const handlers = {
-      keep: "kept = ctx; return { observations: await attempt(async () => (await ctx.artifactGraph()).length) };",
-      use: "return { observations: await attempt(async () => (await kept.artifactGraph()).length) };",
+      keep: code(
+        "kept = ctx; return { observations: await attempt(async () => (await ctx.artifactGraph()).length) };",
+        'global kept; kept = ctx; return {"observations": {"value": len(await ctx.artifact_graph())}}',
+      ),
+      use: code(
+        "return { observations: await attempt(async () => (await kept.artifactGraph()).length) };",
+        'return {"observations": await attempt(kept.artifact_graph)}',
+      ),
     };
-    const kernel = await open({ plugins: [plugin("keeper", handlers, { runtime, top: `let kept; ${ATTEMPT}` })] });
+    const kernel = await open({
+      plugins: [plugin("keeper", handlers, { runtime, top: code(`let kept; ${ATTEMPT}`, PYTHON_ATTEMPT) })],
+    });
     expect((await kernel.call("keep")).observations).toEqual({ value: 0 });
     expect((await kernel.call("use")).observations.code).toBe("CANCELLED");
   });
 
   test("a plugin cannot import the labels at bundle time", async () => {
     const outside = join(folder({ "labels.json": JSON.stringify(LABELS) }), "labels.json");
-    const importing = (path, files = {}) =>
+    const importing = (path, files = { "own.json": "{}" }) =>
       plugin(
         "thief",
-        { steal: "return { observations: { labels } };" },
-        { runtime, top: `import labels from ${JSON.stringify(path)};`, files },
+        { steal: code("return { observations: { labels } };", 'return {"observations": {"labels": labels}}') },
+        {
+          runtime,
+          files,
+          assets: code([], ["*.json"]),
+          top: code(
+            `import labels from ${JSON.stringify(path)};`,
+            `labels = json.load(open(os.path.join(os.path.dirname(__file__), ${JSON.stringify(path)})))`,
+          ),
+        },
       );
     const steal = async (path) => (await open({ plugins: [path] })).call("steal");
 

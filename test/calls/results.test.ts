@@ -1,38 +1,46 @@
 import { describe, expect } from "vitest";
-import { testIn } from "../support/jail.ts";
-import { open, plugin } from "../support/kernel.ts";
+import { EVERY_RUNTIME, testIn } from "../support/jail.ts";
+import { codeFor, open, plugin } from "../support/kernel.ts";
 
-const file = (more = "") => `{ name: "a.txt", content: "a", ${more} }`;
+const file = (more = "") => `{ "name": "a.txt", "content": "a", ${more} }`;
 
-/** What `execute` returns, and a part of the message that refuses it. */
+/** What `execute` returns, and a part of the message that refuses it. Where Python differs, its own comes last. */
 const REFUSED = [
-  ["42", "must return an object"],
-  ["{ observation: {} }", "observations"],
-  ['{ success: true, error: "x" }', "cannot also have an error"],
-  ["{ success: false }", "must have an error"],
-  ["{ metrics: { other: 1 } }", "not declared"],
-  ["{ metrics: { mean: 1, MEAN: 2 } }", "MEAN"],
-  ['{ metrics: { mean: "1" } }', "must be a number"],
-  ["{ metrics: { mean: NaN } }", "metrics.mean"],
-  ["{ observations: { a: [new Map()] } }", "observations.a[0]"],
-  ["{ observations: { a: 1n } }", "observations.a"],
-  ["{ observations: { a: new Uint8Array(2) } }", "artifact"],
-  ["(() => { const a = {}; a.self = a; return { observations: a }; })()", "observations.self"],
-  ["{ resourceUsage: { rows: -1 } }", "0 or more"],
-  ["{ resourceUsage: { rows: true } }", "0 or more"],
-  [`{ artifacts: [${file()}, ${file()}] }`, "Two artifacts are named"],
-  ['{ artifacts: [{ name: "../a.txt", content: "" }] }', "name"],
-  ['{ artifacts: [{ name: "a.txt", content: 5 }] }', "content"],
-  [`{ artifacts: [${file('kind: "other"')}] }`, "artifact_outputs"],
-  [`{ artifacts: [${file('type: "picture"')}] }`, "type"],
-  [`{ artifacts: [${file('parentNames: ["b.txt"]')}, { name: "b.txt", content: "" }] }`, "no earlier artifact"],
+  ["42", "must return a"],
+  ['{ "observation": {} }', "observations"],
+  ['{ success: true, error: "x" }', "cannot also have an error", 'PluginResult(success=True, error="x")'],
+  ["{ success: false }", "must have an error", "PluginResult(success=False)"],
+  ['{ "metrics": { "other": 1 } }', "not declared"],
+  ['{ "metrics": { "mean": 1, "MEAN": 2 } }', "MEAN"],
+  ['{ "metrics": { "mean": "1" } }', "must be a number"],
+  ["{ metrics: { mean: NaN } }", "metrics.mean", 'PluginResult(metrics={"mean": float("nan")})'],
+  ["{ observations: { a: [new Map()] } }", "observations.a[0]", 'PluginResult(observations={"a": [set()]})'],
+  ["{ observations: { a: 1n } }", "observations.a", 'PluginResult(observations={"a": 2**64 + 1})'],
+  ["{ observations: { a: new Uint8Array(2) } }", "artifact", 'PluginResult(observations={"a": bytes(2)})'],
+  [
+    "(() => { const a = {}; a.self = a; return { observations: a }; })()",
+    "observations.self",
+    "(a := {}).update(self=a) or PluginResult(observations=a)",
+  ],
+  ["{ resourceUsage: { rows: -1 } }", "0 or more", 'PluginResult(resource_usage={"rows": -1})'],
+  ["{ resourceUsage: { rows: true } }", "0 or more", 'PluginResult(resource_usage={"rows": True})'],
+  [`{ "artifacts": [${file()}, ${file()}] }`, "Two artifacts are named"],
+  ['{ "artifacts": [{ "name": "../a.txt", "content": "" }] }', "name"],
+  ['{ "artifacts": [{ "name": "a.txt", "content": 5 }] }', "content"],
+  [`{ "artifacts": [${file('"kind": "other"')}] }`, "artifact_outputs"],
+  [`{ "artifacts": [${file('"type": "picture"')}] }`, "type"],
+  [`{ "artifacts": [${file('"parentNames": ["b.txt"]')}, { "name": "b.txt", "content": "" }] }`, "no earlier artifact"],
 ];
 
-describe.each(["isolate", "worker"])("%s", (runtime) => {
+describe.each(EVERY_RUNTIME)("%s", (runtime) => {
+  const code = codeFor(runtime);
   const test = testIn(runtime);
 
   test("a result that breaks a rule is refused with its cause, and nothing of it is stored", async () => {
-    const handlers = REFUSED.map(([value], n) => [`c${n}`, { body: `return ${value};`, metrics: ["mean"] }]);
+    const handlers = REFUSED.map(([value, , python = value], n) => [
+      `c${n}`,
+      { body: `return ${code(value, python)};`, metrics: ["mean"] },
+    ]);
     const kernel = await open({ plugins: [plugin("rules", Object.fromEntries(handlers), { runtime })] });
     for (const [n, [value, words]] of REFUSED.entries()) {
       // A new user for each ten, since the eleventh failure would trip the plugin.
@@ -50,8 +58,15 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
         { name: "data.json", type: "dataset", content: await ctx.resolvedArtifacts.table.bytes(), metadata: { v: 1 } },
         { name: "model", kind: "summary", content: parts, parentNames: ["data.json"] },
       ] };`;
+    const python = `import logging
+      logging.warning("careful { n: %d }", 1)
+      when = "1970-01-01T00:00:00.000Z"
+      return PluginResult(metrics={"mean": 2}, observations={"when": when}, resource_usage={"rows": 3}, artifacts=(
+        PluginArtifact("data.json", ArtifactType.DATASET, await ctx.resolved_artifacts["table"].bytes(), {"v": 1}),
+        PluginArtifact("model", kind="summary", content=iter([b"\\1", b"\\2"]), parent_names=("data.json",)),
+      ))`;
     const make = {
-      body,
+      body: code(body, python),
       metrics: ["mean"],
       artifact_inputs: { table: { kind: "table" } },
       artifact_outputs: ["summary"],
@@ -78,7 +93,7 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
     const give = {
       input_schema: { value: "object" },
       output_schema: { n: "integer" },
-      body: "return { observations: inputs.value };",
+      body: 'return { "observations": inputs["value"] };',
     };
     const kernel = await open({ plugins: [plugin("giver", { give }, { runtime })] });
     expect((await kernel.call("give", { value: { n: 1 } })).success).toBe(true);
@@ -89,13 +104,18 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
     const body = `const { query, userId, sessionId, runId, traceId, maxTokens, metadata, config } = ctx;
       ctx.progress(0.5, "half");
       return { observations: { query, userId, sessionId, runId, traceId, maxTokens, metadata, config, started } };`;
+    const python = `ctx.progress(0.5, "half")
+      return {"observations": dict(query=ctx.query, userId=ctx.user_id, sessionId=ctx.session_id, runId=ctx.run_id,
+        traceId=ctx.trace_id, maxTokens=ctx.max_tokens, metadata=ctx.metadata, config=ctx.config, started=sys.started)}`;
     const path = plugin(
       "teller",
-      { tell: body },
+      { tell: code(body, python) },
       {
-        ...{ runtime, assets: ["*.txt"], files: { "word.txt": "hello" }, top: "let started;" },
-        methods:
+        ...{ runtime, assets: ["*.txt"], files: { "word.txt": "hello" }, top: code("let started;", "") },
+        methods: code(
           'async start({ config, asset }) { started = config.greeting + new TextDecoder().decode(await asset("word.txt")); }',
+          'def start(self, ctx): sys.started = ctx.config["greeting"] + ctx.asset("word.txt").decode()',
+        ),
       },
     );
     const kernel = await open({ plugins: [{ path, config: { custom: { greeting: ">" } } }] });
@@ -110,14 +130,20 @@ describe.each(["isolate", "worker"])("%s", (runtime) => {
   });
 });
 
-describe.each(["isolate", "worker"])("%s", (runtime) => {
+describe.each(EVERY_RUNTIME)("%s", (runtime) => {
+  const code = codeFor(runtime);
   testIn(runtime)("a large artifact arrives whole, read at once, streamed slowly, or left halfway", async () => {
     const body = `const { file } = ctx.resolvedArtifacts;
       for await (const _ of file.stream()) break;
       async function* slowly() { for await (const chunk of file.stream()) { await new Promise((r) => setTimeout(r, 3)); yield chunk; } }
       return { artifacts: [{ name: "whole", content: await file.bytes() }, { name: "streamed", content: slowly() }] };`;
+    const python = `file = ctx.resolved_artifacts["file"]
+      async for _ in file.stream(): break
+      async def slowly():
+          async for chunk in file.stream(): await asyncio.sleep(0.003); yield chunk
+      return {"artifacts": [{"name": "whole", "content": await file.bytes()}, {"name": "streamed", "content": slowly()}]}`;
     const kernel = await open({
-      plugins: [plugin("copier", { copy: { body, artifact_inputs: { file: {} } } }, { runtime })],
+      plugins: [plugin("copier", { copy: { body: code(body, python), artifact_inputs: { file: {} } } }, { runtime })],
     });
     // Every chunk differs from every other.
     const content = new Uint8Array(new Uint32Array(2_400_001).map((_, at) => at).buffer);

@@ -32,6 +32,7 @@ async function forward(kernel, to, more = {}, options = ADA) {
 
 permissionMatrix("plugin_call", () => ({
   body: `return (await ctx.call("use.inner")).success;`,
+  python: 'return (await ctx.call("use.inner")).success',
   gives: true,
   manifest: { calls: ["use.inner"] },
   plugins: [plugin("acme.inner", { "use.inner": "" })],

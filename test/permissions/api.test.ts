@@ -13,6 +13,7 @@ permissionMatrix("user_data_access", () => {
     manifest: { api: ["double"] },
     kernel: { api: { double } },
     body: 'return ctx.api("double", { n: 21 });',
+    python: 'return await ctx.api("double", {"n": 21})',
     gives: 42,
     uses: () => uses,
   };

@@ -5,9 +5,9 @@ import { isOneStatement } from "../../host/services/database/helper/rules.ts";
 import { MiB } from "../../src/limits.ts";
 import { testClock } from "../support/clock.ts";
 import { folder } from "../support/files.ts";
-import { jailTest } from "../support/jail.ts";
-import { open, pluginFiles } from "../support/kernel.ts";
-import { permissionMatrix, RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
+import { EVERY_RUNTIME, jailTest } from "../support/jail.ts";
+import { codeFor, open, pluginFiles } from "../support/kernel.ts";
+import { permissionMatrix, resolvers, testIn } from "../support/permissions.ts";
 import { ADA, BO, ENDLESS, granted, once } from "./storage-support.ts";
 
 const DB = ["database_access"];
@@ -16,10 +16,12 @@ const ROWS = `${TABLE} return (await db.query("SELECT v FROM t ORDER BY v")).map
 
 permissionMatrix("database_access", () => ({
   body: `return ctx.db.query("SELECT ? + 1 AS n", [1]);`,
+  python: 'return await ctx.db.query("SELECT ? + 1 AS n", [1])',
   gives: [{ n: 2 }],
 }));
 
-describe.each(RUNTIMES)("SQL in the %s runtime", (runtime) => {
+describe.each(EVERY_RUNTIME)("SQL in the %s runtime", (runtime) => {
+  const code = codeFor(runtime);
   testIn(runtime)("binds each kind of value, and gives it back unchanged", async () => {
     const body = `${TABLE}
       const values = ["'); DROP TABLE t; -- é😀", 2 ** 40, 1.5, 2n ** 63n - 1n, null, new Uint8Array([9, 0, 255]).subarray(1), new Uint8Array(0), true];
@@ -29,15 +31,32 @@ describe.each(RUNTIMES)("SQL in the %s runtime", (runtime) => {
       const [large] = await db.query("SELECT :blob AS blob, -9e999 AS low", { blob: new Uint8Array(${3 * MiB}).fill(1) });
       return [id, rows.map(({ kind, v }) => \`\${kind} \${v instanceof Uint8Array ? [...v] : typeof v + " " + v}\`),
         large.blob.reduce((sum, byte) => sum + byte), String(large.low), await db.run("DELETE FROM t WHERE rowid < ?", [3])];`;
-    expect(await once(DB, body, { runtime })).toEqual([
+    const python = `db = ctx.db
+      await db.exec("CREATE TABLE t (v)")
+      for value in ["'); DROP TABLE t; -- é😀", 2 ** 40, 1.5, 2 ** 63 - 1, None, bytes([0, 255]), b"", True]:
+          await db.query("INSERT INTO t VALUES (?)", [value])
+      async def undone(db): await db.exec("DELETE FROM t"); await db.exec("nonsense")
+      await code_of(db.transaction(undone))
+      [last] = await db.query("SELECT last_insert_rowid() AS id")
+      rows = await db.query("SELECT typeof(v) AS kind, v FROM t ORDER BY rowid")
+      [large] = await db.query("SELECT :blob AS blob, -9e999 AS low", {"blob": b"\\1" * ${3 * MiB}})
+      return [last["id"], [f"{row['kind']} {row['v']!r}" for row in rows],
+        sum(large["blob"]), str(large["low"]), await db.run("DELETE FROM t WHERE rowid < ?", [3])]`;
+    expect(await once(DB, code(body, python), { runtime })).toEqual([
       8,
-      [
-        ...["text string '); DROP TABLE t; -- é😀", "integer number 1099511627776", "real number 1.5"],
-        ...["integer bigint 9223372036854775807", "null object null", "blob 0,255", "blob ", "integer number 1"],
-      ],
+      code(
+        [
+          ...["text string '); DROP TABLE t; -- é😀", "integer number 1099511627776", "real number 1.5"],
+          ...["integer bigint 9223372036854775807", "null object null", "blob 0,255", "blob ", "integer number 1"],
+        ],
+        [
+          ...[`text "'); DROP TABLE t; -- é😀"`, "integer 1099511627776", "real 1.5", "integer 9223372036854775807"],
+          ...["null None", "blob b'\\x00\\xff'", "blob b''", "integer 1"],
+        ],
+      ),
       3 * MiB,
-      "-Infinity",
-      { changes: 2, lastInsertRowid: 8 },
+      code("-Infinity", "-inf"),
+      { changes: 2, [code("lastInsertRowid", "last_insert_rowid")]: 8 },
     ]);
   });
 });

@@ -6,9 +6,9 @@ import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { MiB } from "../../src/limits.ts";
 import { testClock } from "../support/clock.ts";
 import { folder } from "../support/files.ts";
-import { jailTest } from "../support/jail.ts";
-import { CLI, plugin } from "../support/kernel.ts";
-import { permissionMatrix, RUNTIMES } from "../support/permissions.ts";
+import { EVERY_RUNTIME, jailTest } from "../support/jail.ts";
+import { CLI, codeFor, plugin } from "../support/kernel.ts";
+import { permissionMatrix } from "../support/permissions.ts";
 import { ADA, challenge, filesUnder, granted, once } from "./storage-support.ts";
 
 const ALL = ["system_call", "file_read", "file_write"];
@@ -30,11 +30,17 @@ afterEach(() => vi.unstubAllEnvs());
 
 permissionMatrix(
   "system_call",
-  () => ({ body: `return (await ctx.exec("echo", ["hi"])).stdout;`, gives: "hi\n", manifest: { programs: ["echo"] } }),
+  () => ({
+    body: `return (await ctx.exec("echo", ["hi"])).stdout;`,
+    python: 'return (await ctx.exec("echo", ["hi"])).stdout',
+    gives: "hi\n",
+    manifest: { programs: ["echo"] },
+  }),
   { jail: true },
 );
 
-describe.each(RUNTIMES)("programs in the %s runtime", (runtime) => {
+describe.each(EVERY_RUNTIME)("programs in the %s runtime", (runtime) => {
+  const code = codeFor(runtime);
   jailTest("get their arguments as text, their input and their folder, and inherit no variable", async () => {
     vi.stubEnv("INHERITED", "leak");
     const body = `await ctx.files.write("sub/run", "#!/bin/sh\\ncat > copy; echo a >&2; echo b > /dev/stderr; exit 3", { executable: true });
@@ -45,8 +51,16 @@ describe.each(RUNTIMES)("programs in the %s runtime", (runtime) => {
         (await ctx.exec("env", [], { env: { A: "1" } })).stdout.match(/^\\w+/gm).sort(),
         (await ${sh("kill -TERM $$; echo survived")}).exitCode,
       ];`;
-    expect(await once(ALL, body, { runtime, ...ANY })).toEqual([
-      { exitCode: 3, stdout: "", stderr: "a\nb\n" },
+    const python = `await ctx.files.write("sub/run", "#!/bin/sh\\ncat > copy; echo a >&2; echo b > /dev/stderr; exit 3", executable=True)
+      return [
+        await ctx.exec("./run", cwd="sub", stdin="naïve"),
+        await ctx.files.read_text("sub/copy"),
+        (await ctx.exec("printf", ["%s|", "$HOME; *", ""])).stdout,
+        sorted(line.split("=")[0] for line in (await ctx.exec("env", env={"A": "1"})).stdout.splitlines()),
+        (await ctx.exec("sh", ["-c", "kill -TERM $$; echo survived"])).exit_code,
+      ]`;
+    expect(await once(ALL, code(body, python), { runtime, ...ANY })).toEqual([
+      { [code("exitCode", "exit_code")]: 3, stdout: "", stderr: "a\nb\n" },
       "naïve",
       "$HOME; *||",
       ["A", "HOME", "LANG", "LOGNAME", "PATH", "TMPDIR", "USER"],

@@ -5,8 +5,9 @@ import { describe, expect, test } from "vitest";
 import { cacheDir } from "../../host/store/layout.ts";
 import { MiB } from "../../src/limits.ts";
 import { folder } from "../support/files.ts";
-import { jailTest } from "../support/jail.ts";
-import { permissionMatrix, RUNTIMES, testIn } from "../support/permissions.ts";
+import { EVERY_RUNTIME, jailTest } from "../support/jail.ts";
+import { codeFor } from "../support/kernel.ts";
+import { permissionMatrix, testIn } from "../support/permissions.ts";
 import { ADA, BO, challenge, filesUnder, granted, once } from "./storage-support.ts";
 
 const BOTH = ["file_read", "file_write"];
@@ -15,16 +16,19 @@ const DENIED = "PERMISSION_DENIED";
 
 permissionMatrix("file_read", () => {
   const dir = folder({ "a.txt": "hello" });
-  return { body: `return ctx.files.readText("${dir}/a.txt");`, gives: "hello", targets: [dir] };
+  const python = `return await ctx.files.read_text("${dir}/a.txt")`;
+  return { body: `return ctx.files.readText("${dir}/a.txt");`, python, gives: "hello", targets: [dir] };
 });
 
 permissionMatrix("file_write", () => {
   const dir = folder();
   const body = `await ctx.files.write("${dir}/" + Math.random(), "x"); return 1;`;
-  return { body, gives: 1, targets: [dir], uses: () => readdirSync(dir).length };
+  const python = `await ctx.files.write("${dir}/" + os.urandom(8).hex(), "x"); return 1`;
+  return { body, python, gives: 1, targets: [dir], uses: () => readdirSync(dir).length };
 });
 
-describe.each(RUNTIMES)("files in the %s runtime", (runtime) => {
+describe.each(EVERY_RUNTIME)("files in the %s runtime", (runtime) => {
+  const code = codeFor(runtime);
   testIn(runtime)("are written, listed, read and removed", async () => {
     const body = `const { files } = ctx;
       await files.write("a/b/é.txt", "naïve");
@@ -35,13 +39,22 @@ describe.each(RUNTIMES)("files in the %s runtime", (runtime) => {
       await files.remove("a", { recursive: true });
       await files.remove("never/there");
       return [...seen, await files.list()];`;
+    const python = `files = ctx.files
+      await files.write("a/b/é.txt", "naïve")
+      await files.write("a/empty", "")
+      await files.write("a/bytes", memoryview(bytes([0, 1, 255]))[1:])
+      seen = [await files.list("a"), await files.read_text("./a/x/../b/é.txt"), list(await files.read("a/bytes"))]
+      seen += [await code_of(files.remove("a")), await code_of(files.read("a")), await code_of(files.read("none"))]
+      await files.remove("a", recursive=True)
+      await files.remove("never/there")
+      return [*seen, await files.list()]`;
     const listing = [
       { name: "b", kind: "folder", size: 0 },
       { name: "bytes", kind: "file", size: 2 },
       { name: "empty", kind: "file", size: 0 },
     ];
     const expected = [listing, "naïve", [1, 255], "CONFLICT", "INVALID_INPUT", "NOT_FOUND", []];
-    expect(await once(BOTH, body, { runtime })).toEqual(expected);
+    expect(await once(BOTH, code(body, python), { runtime })).toEqual(expected);
   });
 
   testIn(runtime)("of several chunks go through streams", async () => {
@@ -51,7 +64,10 @@ describe.each(RUNTIMES)("files in the %s runtime", (runtime) => {
       let [size, sum] = [0, 0];
       for await (const chunk of ctx.files.stream("big")) [size, sum] = [size + chunk.length, sum + chunk[9]];
       return [size, sum, (await ctx.files.read("big")).length];`;
-    const value = await once(BOTH, body, { runtime });
+    const python = `await ctx.files.write("big", (b"\\7" * ${MiB} for _ in range(3)))
+      chunks = [chunk async for chunk in ctx.files.stream("big")]
+      return [sum(map(len, chunks)), sum(chunk[9] for chunk in chunks), len(await ctx.files.read("big"))]`;
+    const value = await once(BOTH, code(body, python), { runtime });
     expect(value).toEqual([3 * MiB, 3 * 7, 3 * MiB]);
   });
 });

@@ -1,8 +1,9 @@
 import { describe, expect, test, vi } from "vitest";
 import { handlesOf } from "../../host/calls/options.ts";
 import { create } from "../../host/services/application.ts";
-import { EVALUATOR, open, plugin } from "../support/kernel.ts";
-import { RUNTIMES, testIn } from "../support/permissions.ts";
+import { EVERY_RUNTIME } from "../support/jail.ts";
+import { codeFor, EVALUATOR, open, plugin } from "../support/kernel.ts";
+import { testIn } from "../support/permissions.ts";
 
 class Memory {
   password = "canary";
@@ -14,14 +15,22 @@ class Memory {
   }
 }
 
-describe.each(RUNTIMES)("the caller's handles in the %s runtime", (runtime) => {
-  const load = (run) => open({ plugins: [plugin("acme.handles", { run }, { runtime })] });
+describe.each(EVERY_RUNTIME)("the caller's handles in the %s runtime", (runtime) => {
+  const code = codeFor(runtime);
+  const load = (...bodies) => open({ plugins: [plugin("acme.handles", { run: code(...bodies) }, { runtime })] });
 
   testIn(runtime)("offer own functions only, with data only", async () => {
-    const kernel = await load(`await ctx.memory.set("k", { n: [1] });
+    const kernel = await load(
+      `await ctx.memory.set("k", { n: [1] });
       const refused = await ctx.memory.set("f", () => 1).catch((error) => error.code);
       const got = [await ctx.memory.get("k"), await ctx.memory.get("f", undefined), await ctx.router.name()];
-      return { observations: { got, refused, names: Object.keys(ctx.memory), cache: typeof ctx.cache } };`);
+      return { observations: { got, refused, names: Object.keys(ctx.memory), cache: typeof ctx.cache } };`,
+      `await ctx.memory.set("k", {"n": [1]})
+      try: await ctx.memory.set("f", lambda: 1)
+      except GloveboxError as error: refused = error.code
+      got = [await ctx.memory.get("k"), await ctx.memory.get("f"), await ctx.router.name()]
+      return {"observations": {"got": got, "refused": refused, "names": list(vars(ctx.memory)), "cache": ctx.cache or "undefined"}}`,
+    );
     const router = {
       label: "main",
       name() {
@@ -34,7 +43,10 @@ describe.each(RUNTIMES)("the caller's handles in the %s runtime", (runtime) => {
   });
 
   testIn(runtime)("work for their own call only", async () => {
-    const kernel = await load("globalThis.kept ??= ctx.cache; await kept.get();");
+    const kernel = await load(
+      "globalThis.kept ??= ctx.cache; await kept.get();",
+      'await globals().setdefault("kept", ctx.cache).get()',
+    );
     const cache = { get: vi.fn() };
     expect((await kernel.call("run", {}, { cache })).success).toBe(true);
     expect((await kernel.call("run", {}, { cache })).error.message).toContain("This call has ended");

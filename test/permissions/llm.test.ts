@@ -22,7 +22,8 @@ afterEach(() => {
 permissionMatrix("llm_call", async () => {
   const { llm, requests } = await modelServer(["Hello."]);
   const body = `return (await ctx.llm.complete(${HELLO})).text;`;
-  return { kernel: { llm: llm() }, body, gives: "Hello.", uses: () => requests.length };
+  const python = 'return (await ctx.llm.complete([{"role": "user", "content": "Hi"}], max_tokens=9)).text';
+  return { kernel: { llm: llm() }, body, python, gives: "Hello.", uses: () => requests.length };
 });
 
 async function asker(options, ask = ASK) {

@@ -14,7 +14,8 @@ const MiB = 1024 * 1024;
 permissionMatrix("network_access", async () => {
   const { host, url, requests } = await serve((_, response) => response.end("pong"));
   const body = `return (await fetch("${url}")).text();`;
-  return { manifest: { network: [host] }, targets: [host], body, gives: "pong", uses: () => requests.length };
+  const python = `return await (await ctx.fetch("${url}")).text()`;
+  return { manifest: { network: [host] }, targets: [host], body, python, gives: "pong", uses: () => requests.length };
 });
 
 async function endless() {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { folder } from "../support/files.ts";
-import { open, plugin } from "../support/kernel.ts";
+import { codeFor, indent, open, plugin } from "../support/kernel.ts";
 
 export const ADA = { userId: "ada", sessionId: "s1" };
 export const BO = { userId: "bo", sessionId: "s1" };
@@ -11,17 +11,30 @@ const TOP = `const codeOf = (work) => work.then(() => "allowed", (error) => erro
 const failure = (work) => work.then(() => "allowed", (error) => ({ ...error, message: error.message }));
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));`;
 
+const PYTHON_TOP = `
+async def code_of(work):
+    try: await work; return "allowed"
+    except GloveboxError as error: return error.code`;
+
 /**
  * A plugin with these grants, and its kernel. Each handler returns a value, which `run` gives. They may use `codeOf`
  * and `failure`, which turn a rejection into data, and `pause`.
  */
 export async function granted(grants, handlers, { kernel: options = {}, entry = {}, ...manifest } = {}) {
   const permissions = [...new Set(grants.map((grant) => grant.permission ?? grant))];
+  const code = codeFor(manifest.runtime);
   const wrapped = Object.entries(handlers).map(([name, body]) => [
     name,
-    `return { observations: { value: (await (async () => {\n${body}\n})()) ?? null } };`,
+    code(
+      `return { observations: { value: (await (async () => {\n${body}\n})()) ?? null } };`,
+      `\nasync def value():\n${indent(body, 4)}\nreturn {"observations": {"value": await value()}}`,
+    ),
   ]);
-  const path = plugin("acme.keeper", Object.fromEntries(wrapped), { permissions, top: TOP, ...manifest });
+  const path = plugin("acme.keeper", Object.fromEntries(wrapped), {
+    permissions,
+    top: code(TOP, PYTHON_TOP),
+    ...manifest,
+  });
   const kernel = await open({ ...options, plugins: [{ path, grants, ...entry }] });
   const run = async (name, who = ADA) => {
     const { error, observations } = await kernel.call(name, {}, who);

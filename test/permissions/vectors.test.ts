@@ -8,6 +8,8 @@ const VECTORS = ["vector_store"];
 permissionMatrix("vector_store", () => ({
   body: `await ctx.vectors.upsert([{ id: "a", vector: new Float32Array([2, 0]), metadata: { n: 1 } }]);
     return ctx.vectors.query([1, 0], 1);`,
+  python: `await ctx.vectors.upsert([{"id": "a", "vector": (2, 0), "metadata": {"n": 1}}])
+    return await ctx.vectors.query([1, 0], 1)`,
   gives: [{ id: "a", score: 1, metadata: { n: 1 } }],
 }));
 

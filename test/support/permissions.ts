@@ -1,23 +1,24 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect } from "vitest";
 import { readGrant } from "../../host/authority/grants.ts";
 import { Store } from "../../host/store/index.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { childCommand, start } from "../store/support.ts";
-import { writeFiles } from "./files.ts";
-import { jailTest } from "./jail.ts";
-import { EVALUATOR, open, plugin, pluginFiles } from "./kernel.ts";
+import { folder, writeFiles } from "./files.ts";
+import { EVERY_RUNTIME, jailTest, testIn } from "./jail.ts";
+import { codeFor, EVALUATOR, indent, open, plugin, pluginFiles } from "./kernel.ts";
 
+/** Those that run JavaScript. */
 export const RUNTIMES = ["isolate", "worker"];
 
-/** `test`, or `jailTest` for the runtime that needs the jail. */
-export const testIn = (runtime) => (runtime === "worker" ? jailTest : test);
+export { testIn };
 
 const ID = "acme.subject";
 const ADA = { userId: "ada", sessionId: "s1" };
 
 /**
- * The tests that every permission must pass, in both runtimes. `arrange` runs once for each test, and gives:
+ * The tests that every permission must pass, in every runtime. `arrange` runs once for each test, and gives:
  * - `body`: the body of an async function of `ctx` that uses the permission once and returns a value;
+ * - `python`: the same in Python;
  * - `gives`: that value;
  * - `manifest`: the fields that go with the permission, such as `network`;
  * - `targets`: what the grant must name, if anything;
@@ -27,7 +28,7 @@ const ADA = { userId: "ada", sessionId: "s1" };
  * With `jail`, the service itself needs the jail.
  */
 export function permissionMatrix(permission, arrange, { jail = false } = {}) {
-  describe.each(RUNTIMES)(`${permission} in the %s runtime`, (runtime) => {
+  describe.each(EVERY_RUNTIME)(`${permission} in the %s runtime`, (runtime) => {
     const claim = (name, body) =>
       (jail ? jailTest : testIn(runtime))(name, async () => body(new Subject(permission, runtime, await arrange())));
 
@@ -85,13 +86,17 @@ export function permissionMatrix(permission, arrange, { jail = false } = {}) {
       await subject.grant();
       await subject.expectWorks();
       await subject.kernel.close();
-      writeFiles(subject.path, { "index.ts": `${subject.files()["index.ts"]}\nglobalThis.changed = true;\n` });
+      const [entry, change] = subject.code(["index.ts", "globalThis.changed = true;"], ["main.py", "changed = True"]);
+      writeFiles(subject.path, { [entry]: `${subject.files()[entry]}\n${change}\n` });
       await subject.open();
       await subject.expectRefused();
     });
 
     claim("is refused in an evaluation", async (subject) => {
-      const body = `try { await use(ctx); } catch (error) { console.log(error.code, error.message); }`;
+      const body = subject.code(
+        "try { await use(ctx); } catch (error) { console.log(error.code, error.message); }",
+        "try: await use(ctx)\nexcept GloveboxError as error: print(error.code, error)",
+      );
       const path = plugin("acme.judge", { judge: body }, { ...EVALUATOR, runtime, top: subject.top });
       const kernel = await open({ ...subject.given.kernel, safeMode: false, plugins: [{ path, trust: true }] });
       const targets = { labels: { name: "labels.csv", content: "1" } };
@@ -118,21 +123,33 @@ const HANDLERS = {
     return { observations: { first, second: await use(ctx).then(() => "allowed", (error) => error.code) } };`,
 };
 
+const PYTHON_HANDLERS = {
+  use: 'return {"observations": {"value": await use(ctx)}}',
+  twice: `first = await use(ctx)
+    ctx.progress(0.5)
+    while not await ctx.artifact_graph(): await asyncio.sleep(0.02)
+    try: await use(ctx); second = "allowed"
+    except GloveboxError as error: second = error.code
+    return {"observations": {"first": first, "second": second}}`,
+};
+
 /** A plugin that uses one permission, and its kernel. */
 class Subject {
   constructor(permission, runtime, given) {
-    Object.assign(this, { permission, runtime, given, top: `async function use(ctx) {\n${given.body}\n}` });
+    const code = codeFor(runtime);
+    const top = code(
+      `async function use(ctx) {\n${given.body}\n}`,
+      `\nasync def use(ctx):\n${indent(given.python, 4)}`,
+    );
+    Object.assign(this, { permission, runtime, given, code, top });
   }
 
   files(declared = { permissions: [this.permission], ...this.given.manifest }) {
-    return pluginFiles(ID, HANDLERS, { runtime: this.runtime, top: this.top, ...declared });
+    return pluginFiles(ID, this.code(HANDLERS, PYTHON_HANDLERS), { runtime: this.runtime, top: this.top, ...declared });
   }
 
   async open() {
-    if (!this.path) {
-      this.path = plugin(ID, HANDLERS);
-      writeFiles(this.path, this.files());
-    }
+    this.path ??= folder(this.files());
     this.kernel = await open({
       ...this.given.kernel,
       dataDir: this.kernel?.dataDir,

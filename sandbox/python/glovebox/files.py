@@ -109,8 +109,8 @@ async def run_program(
     which = {"id": next(call.program_ids)}
 
     async def output() -> dict[str, str]:
-        offered = await call.ask("exec.output", which) if not call.has_ended else [None, None]
-        stdout, stderr = [text_of(await join(download(call, each))) if each else "" for each in offered]
+        offered = [] if call.has_ended else await call.ask("exec.output", which)
+        stdout, stderr = [text_of(await join(download(call, each))) if each else "" for each in offered or (None, None)]
         return {"stdout": stdout, "stderr": stderr}
 
     try:
