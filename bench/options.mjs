@@ -6,7 +6,9 @@ import { COSTS } from "./rows/costs.mjs";
 
 const ROWS = [...CALLS, ...COSTS];
 /** Benchmarks that stand alone, and print their own figures. */
-const SCRIPTS = globSync(["select/run.mjs", "steps/steps.mjs"], { cwd: import.meta.dirname }).sort();
+const SCRIPTS = globSync(["python/python.mjs", "select/run.mjs", "steps/steps.mjs"], {
+  cwd: import.meta.dirname,
+}).sort();
 
 const HELP = `Usage: npm run bench -- [ROW]… [options]
 

@@ -77,6 +77,7 @@ export class Authority {
   readonly #store: Store | undefined;
   #given: Given;
   #stored: Decided | undefined;
+  #python: string | undefined;
   #revision = -1;
 
   /** With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. */
@@ -113,7 +114,7 @@ export class Authority {
   /** Stored by `plugins python`. */
   get python(): string | undefined {
     this.#refresh("recent");
-    return this.#stored?.python;
+    return this.#python;
   }
 
   secret(name: string): string | undefined {
@@ -138,6 +139,7 @@ export class Authority {
     const { manifest, digest } = this;
     this.#stored = this.#store.decisions.get({ id: manifest.id, digest }, this.#given.isOnTrial ? "own" : undefined);
     this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
+    this.#python = this.#store.decisions.python(manifest.id);
     this.#revision = revision;
   }
 }

@@ -55,7 +55,6 @@ export function inherit(had: Decided, old: Manifest, next: Manifest): Inheritanc
     withheld.push(
       `The right to run with no jail is withheld, since the runtime was ${old.runtime} and is now ${next.runtime}.`,
     );
-  if (had.python) passed.python = had.python;
   passed.resources = new Map([...had.resources].filter(([name, { sha256 }]) => isResource(next, name, sha256)));
   return { passed, withheld: [...new Set(withheld)] };
 }

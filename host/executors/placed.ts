@@ -10,11 +10,12 @@ import { LOG_LEVELS } from "../../src/protocol/messages.ts";
 import type { Job } from "../../src/sdk/executor.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
-import { engineSpec, INSIDE, withOnly } from "../jail/index.ts";
+import { engineSpec, findPython, INSIDE, withOnly } from "../jail/index.ts";
 import type { LoadedPlugin, PreparedPlugin, Route } from "../registry/plugin.ts";
 import { timeZoneOf } from "../registry/settings.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 import type { Resolved } from "../services/artifact-inputs.ts";
-import type { ServiceEnvironment } from "../services/context.ts";
+import { pythonOf, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
 import { type ContentRef, type NewArtifact, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
@@ -87,8 +88,12 @@ export function placedWork(environment: ServiceEnvironment, call: PlacedCall): W
     async stageInputs(folder) {
       // The plugin has been accepted here, perhaps as a folder, to which a ZIP's limits do not apply.
       const zip = { zipBytes: 2 * limits.packageBytes, zipUnpackedBytes: 2 * limits.packageBytes, zipFiles: 65_535 };
+      const { python: _, ...config } = settings;
+      // The node has another working folder and fewer variables, so there a shim could choose another Python.
+      const isPython = runtimeOf(plugin.manifest).packaging?.language === "python";
+      const python = isPython ? (await findPython(pythonOf(environment, plugin))).executable : undefined;
       const plugins = [
-        { path: "plugin.zip", config: { ...settings, timeZone: timeZoneOf(plugin.manifest, settings) } },
+        { path: "plugin.zip", python, config: { ...config, timeZone: timeZoneOf(plugin.manifest, settings) } },
       ];
       const opening = { limits: { ...limits, ...zip }, plugins };
       const options = { runId: scope.runId, artifacts: await stageStore(environment, call, folder) };

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { shellWord } from "../../src/formats/wording.ts";
 import { type Limits, MiB } from "../../src/limits.ts";
 import { printable } from "../../src/values/text.ts";
 import { SANDBOX_DIR } from "../store/layout.ts";
@@ -93,10 +94,9 @@ async function describe(program: string, distributions: string[]): Promise<Pytho
 const isConda = (prefix: string) => existsSync(join(prefix, "conda-meta"));
 
 function installCommand(executable: string, prefix: string): string {
-  const word = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
   return isConda(prefix)
-    ? `conda install --prefix ${word(prefix)} --channel conda-forge`
-    : `${word(executable)} -m pip install`;
+    ? `conda install --prefix ${shellWord(prefix)} --channel conda-forge`
+    : `${shellWord(executable)} -m pip install`;
 }
 
 interface Start extends Pick<JailSpec, "variables"> {

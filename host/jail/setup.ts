@@ -12,9 +12,11 @@ import {
 import { engineMissing, findInstaller, findWalls, jailRuledOut, recentBubblewraps, type Walls } from "./find.ts";
 import { needsOwnNode, thisPlatform, unsupported } from "./platform.ts";
 import { run } from "./programs.ts";
+import { findPython, type PythonEnvironment } from "./python.ts";
 
 type Progress = (line: string) => void;
 
+const PYTHON_VERSION = "3.13";
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 
 /** Installs whatever the walls lack into the cache folder. With nothing lacking, it changes nothing. */
@@ -22,13 +24,38 @@ export async function setupEngine(onProgress: Progress): Promise<Walls> {
   const ready = await findWalls().catch(() => undefined);
   if (ready && (ready.jail || !(await lacksBubblewrap()))) return ready;
 
+  await whileLocked(onProgress, async () => {
+    await installEngine(onProgress);
+    await installBubblewrap(onProgress);
+  });
+  return findWalls({ afresh: true });
+}
+
+/** Installs a Python only if there is none. Throws `ENGINE_MISSING` if there is still none. */
+export async function setupPython(onProgress: Progress): Promise<PythonEnvironment> {
+  const found = () => findPython().catch(() => undefined);
+  const ready = await found();
+  if (ready) return ready;
+  const installer = findInstaller();
+  if (!installer) {
+    const fix = "Install the system's python3, or install micromamba, mamba or conda and run: glovebox setup";
+    throw new GloveboxError("ENGINE_MISSING", `There is no CPython 3.10 or later for Python plugins. ${fix}`);
+  }
+  await whileLocked(onProgress, async () => {
+    if (await found()) return;
+    onProgress(`Installing Python ${PYTHON_VERSION} from conda-forge into ${privatePart("python")}…`);
+    await install(privatePart("python"), (dir) => fromCondaForge(installer, `python=${PYTHON_VERSION}`, dir));
+  });
+  return findPython();
+}
+
+async function whileLocked(onProgress: Progress, work: () => Promise<void>): Promise<void> {
   const home = dirname(privatePart("node"));
   try {
     await mkdir(home, { recursive: true, mode: 0o700 });
     const unlock = await lock(home, onProgress);
     try {
-      await installEngine(onProgress);
-      await installBubblewrap(onProgress);
+      await work();
     } finally {
       // Fails only if the lock was taken over, as when the machine slept. Then there is nothing to give back.
       await unlock().catch(() => {});
@@ -38,7 +65,6 @@ export async function setupEngine(onProgress: Progress): Promise<Walls> {
     const message = `Setting up the engine in ${home} failed: ${messageOf(cause)}\nFix that, or name another folder in GLOVEBOX_CACHE_DIR. Then run: glovebox setup`;
     throw new GloveboxError("ENGINE_MISSING", message, { cause });
   }
-  return findWalls({ afresh: true });
 }
 
 async function lock(home: string, onProgress: Progress): Promise<() => Promise<void>> {

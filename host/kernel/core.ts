@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import * as z from "zod";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
-import { type Config, parseConfig } from "../../src/formats/config.ts";
+import { type Config, configuredPython, parseConfig } from "../../src/formats/config.ts";
 import { resolveLimits } from "../../src/formats/limits.ts";
 import { LLM_OPTIONS, type LlmOptions } from "../../src/formats/llm.ts";
 import { optionalFlag, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
@@ -99,7 +99,7 @@ export class Core {
     };
     const python = {
       chosen: options.python ? pythonChoice(options.python) : undefined,
-      configured: config.python?.includes("/") ? resolve(store.dataDir, config.python) : config.python,
+      configured: configuredPython(config, store.dataDir),
     };
     const supervisor = new Supervisor(({ start }) => {
       if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
@@ -157,7 +157,7 @@ export class Core {
   }
 }
 
-async function readConfig(dataDir: string): Promise<Config> {
+export async function readConfig(dataDir: string): Promise<Config> {
   const file = join(dataDir, "config.yaml");
   return existsSync(file) ? parseConfig(await readDocument(file, "INVALID_INPUT", DEFAULT_LIMITS), file) : {};
 }

@@ -11,6 +11,8 @@ import { refuseClosedTargets } from "../authority/closed.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
 import { type Grantee, revokeGrant, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
+import { findPython, pythonChoice } from "../jail/index.ts";
+import { runtimeOf } from "../runtimes/index.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -131,6 +133,21 @@ export async function decide(
     await core.store.write(() => decisions[decision === "trusted" ? "setTrusted" : "setUnjailed"](subject, true));
   }
   return describeAuthority(await find(core, id, version));
+}
+
+/** @internal */
+export async function choosePython(core: Core, id: string, path: string | null): Promise<PluginAuthority> {
+  if (path !== null && (typeof path !== "string" || path === "")) {
+    throw new GloveboxError("INVALID_INPUT", "A Python is the path of an interpreter or an environment, or null.");
+  }
+  const subject = await subjectOf(core, id, shownVersion(core, id));
+  const choice = path && pythonChoice(path);
+  if (choice && runtimeOf(subject.manifest).packaging?.language !== "python") {
+    throw new GloveboxError("INVALID_INPUT", `${id} is not a Python plugin, so it needs no Python.`);
+  }
+  if (choice) await findPython(choice);
+  await core.store.write(() => core.store.decisions.setPython(id, choice));
+  return describeAuthority(subject);
 }
 
 /** For the serving version and a waiting update alike, since the update may need it to start. @internal */

@@ -29,6 +29,8 @@ export interface PluginAuthority {
   grants: Grant[];
   trusted: boolean;
   unjailed: boolean;
+  /** Set by `plugins.python()`. */
+  python?: string;
   secrets: { name: string; hosts: string[]; isSet: boolean }[];
   resources: { name: string; sha256: string; isSupplied: boolean }[];
 }
@@ -97,6 +99,7 @@ export function describeAuthority({ id, digest, manifest, authority }: Subject):
     grants: authority.grants,
     trusted: authority.trusted,
     unjailed: authority.unjailed,
+    ...(authority.python && { python: authority.python }),
     secrets: Object.entries(manifest.secrets).map(([name, { hosts }]) => ({
       name,
       hosts,

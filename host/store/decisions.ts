@@ -33,7 +33,6 @@ export interface Decided {
   /** `Decisions.reveal` gives a value. */
   secrets: Map<string, StoredSecret>;
   resources: Map<string, ContentRef>;
-  python?: string;
 }
 
 type Kind = "grant" | "trust" | "unjailed" | "secret" | "resource" | "python";
@@ -75,7 +74,6 @@ export class Decisions implements Part {
       if (kind === "grant") decided.grants.push(JSON.parse(value));
       else if (kind === "trust") decided.trusted = true;
       else if (kind === "unjailed") decided.unjailed = true;
-      else if (kind === "python") decided.python = JSON.parse(value);
       else if (kind === "secret") decided.secrets.set(name, JSON.parse(value));
       else decided.resources.set(name, JSON.parse(value));
     }
@@ -84,7 +82,10 @@ export class Decisions implements Part {
 
   /** Every package of this id about which something is decided. */
   pins(id: string): Pin[] {
-    return this.#db.all("SELECT DISTINCT plugin_id AS id, digest FROM decisions WHERE plugin_id = ?", id);
+    return this.#db.all(
+      "SELECT DISTINCT plugin_id AS id, digest FROM decisions WHERE plugin_id = ? AND digest != ''",
+      id,
+    );
   }
 
   /** Grants are never merged, so each keeps its own targets, user and session. */
@@ -118,9 +119,15 @@ export class Decisions implements Part {
     this.#set(pin, "unjailed", "", unjailed || null);
   }
 
+  /** It is a setting and gives no authority, so it is pinned to no digest, and outlasts an update. */
+  python(id: string): string | undefined {
+    const [row] = this.#rows({ id, digest: "" });
+    return row && JSON.parse(row.value);
+  }
+
   /** `null` removes it. */
-  setPython(pin: Pin, path: string | null): void {
-    this.#set(pin, "python", "", path);
+  setPython(id: string, path: string | null): void {
+    this.#set({ id, digest: "" }, "python", "", path);
   }
 
   /** `null` removes it. */
@@ -238,13 +245,12 @@ function grantEntry({ permission, targets, userId, sessionId }: StoredGrant): En
   return ["grant", JSON.stringify(grant), grant];
 }
 
-function entriesOf({ grants, secrets, resources, trusted, unjailed, python }: Decided): Entry[] {
+function entriesOf({ grants, secrets, resources, trusted, unjailed }: Decided): Entry[] {
   const entries = grants.map(grantEntry);
   for (const [name, value] of secrets) entries.push(["secret", name, value]);
   for (const [name, content] of resources) entries.push(["resource", name, content]);
   if (trusted) entries.push(["trust", "", true]);
   if (unjailed) entries.push(["unjailed", "", true]);
-  if (python) entries.push(["python", "", python]);
   return entries;
 }
 

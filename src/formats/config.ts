@@ -23,6 +23,11 @@ function section(shape: Record<string, z.ZodType>): z.ZodType {
 
 const CONFIG = fields({ limits: section(LIMIT_FIELDS), llm: section(LLM_FIELDS), python: text.optional() });
 
+/** A relative path starts at the folder of `config.yaml`. A bare name is a program on PATH. */
+export function configuredPython({ python }: Config, dataDir: string): string | undefined {
+  return python?.includes("/") && !python.startsWith("/") ? `${dataDir}/${python}` : python;
+}
+
 /** Reads the data folder's `config.yaml`. Throws `INVALID_INPUT`, with one line for each problem. */
 export function parseConfig(text: string, file: string): Config {
   const document = new Document(text, file, "INVALID_INPUT", DEFAULT_LIMITS);

@@ -48,7 +48,8 @@ const innerPath = matching(
 
 const dependency = matching((value) => {
   const { kind, name, range } = parseDependency(value);
-  if (kind === "pypi") return value.length <= 512 && /^[a-z\d]/i.test(name) && (range === "" || isSpecifier(range));
+  if (kind === "pypi")
+    return value.length <= 512 && /^pypi:[a-z\d][\w.*+!<>=~, -]*$/i.test(value) && (range === "" || isSpecifier(range));
   const pattern = kind === "npm" ? /^(@[\w.~-]+\/)?[\w~-][\w.~-]*$/ : ID_PATTERN;
   return value.length <= 512 && pattern.test(name) && range !== "" && validRange(range) !== null;
 }, "Write a plugin as id or id@range, and a package as npm:name@range or pypi:name>=1.2.");

@@ -1,10 +1,12 @@
 // Against Debian's Slurm. See slurm/cluster.ts.
+
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { jobFolders, processesWith, prying, sh, textsOf, uniqueSeconds } from "../executors/support.ts";
+import { runner, virtualenv } from "../python-host/support.ts";
 import { CANARY, driver, GUESSER, holdout, part, project, score } from "../runs/support.ts";
 import { folder } from "../support/files.ts";
 import { walls } from "../support/jail.ts";
@@ -418,6 +420,18 @@ describe("a cluster", () => {
     expect(step.logs).toMatchObject([{ plugin: "rich", message: "making" }]);
     const failed = await kernel.run(placing({ id: "s", capability: "fail", executor: "executor.slurm" }));
     expect(failed.steps[0].error).toMatchObject({ code: "PLUGIN_THREW", pluginCode: "MINE" });
+  });
+
+  test("a placed Python step runs in the environment that the kernel at home has for it", async () => {
+    const kernel = await slurm();
+    const { dir } = virtualenv({ kit: { files: { "kit.py": "" } } });
+    const inputs = { code: "import kit; result = [sys.prefix, os.getpid()]" };
+    const steps = [{ id: "s", capability: "py.run", inputs, executor: "executor.slurm" }];
+    const plugins = [{ path: runner("py", { dependencies: ["pypi:kit"] }), python: dir }];
+    const before = cluster.submitted().length;
+    const [step] = (await kernel.run(project({ steps }, []), { plugins })).steps;
+    expect([step.error, step.observations.result]).toEqual([undefined, [dir, 1]]);
+    expect(cluster.submitted().length).toBe(before + 1);
   });
 
   test("a placed step's store is open only on its node's own disk, and is gone once the job is cancelled", async () => {

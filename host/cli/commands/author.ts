@@ -70,7 +70,7 @@ async function trialOptions(command: Command, flags: TrialFlags, output: Output)
   const entries = pluginEntries(flags);
   const [{ openScratch }] = await Promise.all([import("../author/scratch.ts"), ensureEngine(output)]);
   const signal = interruption();
-  const scratch = await openScratch(command.optsWithGlobals().dataDir);
+  const scratch = await openScratch(command.optsWithGlobals().dataDir, flags.python);
   return { scratch, entries, files, signal, onLog: (line) => describeLog(output, line) };
 }
 

@@ -40,7 +40,7 @@ export function addBench(program: Command, output: Output): void {
   command.action(async (capability: string, flags: Flags) => {
     const inputs = flags.input === undefined ? undefined : await readInputFlag(flags.input);
     const files = artifactFiles(flags.artifact);
-    const kernel = { plugins: pluginEntries(flags), dataDir: command.optsWithGlobals().dataDir };
+    const kernel = { plugins: pluginEntries(flags), python: flags.python, dataDir: command.optsWithGlobals().dataDir };
     const [{ measure }, { describeMeasures }] = await Promise.all([
       import("../bench/measure.ts"),
       import("../bench/describe.ts"),

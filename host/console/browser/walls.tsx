@@ -11,6 +11,7 @@ const PURPOSES: Record<string, string> = {
   isolate: "Keeps plugin code from Node's APIs and other scopes' state.",
   process: "Holds loops, memory bombs and crashes to one plugin.",
   jail: "Keeps files, the network and processes out of reach, even after an escape.",
+  python: "Runs each scope of a Python plugin behind walls of its own.",
 };
 
 export function Walls() {
