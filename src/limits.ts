@@ -35,6 +35,8 @@ export const DEFAULT_LIMITS = {
   valueDepth: 128,
   /** What parsing one of a plugin's values may cost. `src/values/parts.ts` counts them. */
   valueParts: 2_000_000,
+  /** Checking one call's inputs against a `json_schema`. */
+  schemaTimeoutMs: 2_000,
   /** The records that one listing of a scope's artifacts gives. */
   listBytes: 64 * MiB,
   /** What the kernel keeps in its own memory for one user's live calls. For all users it keeps twice that. */
@@ -133,4 +135,8 @@ export function limitExceeded(what: string, limits: Limits, name: keyof Limits):
 
 export function userIsFull(limits: Limits): GloveboxError {
   return limitExceeded("This user would have too much stored, in all sessions and plugins", limits, "userBytes");
+}
+
+export function inputsTooLarge(limits: Limits): GloveboxError {
+  return limitExceeded("The inputs are too large. Pass large data as an artifact", limits, "valueBytes");
 }

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { performance } from "node:perf_hooks";
 import { type ErrorInfo, errorInfo, GloveboxError } from "../../src/errors.ts";
-import { limitExceeded } from "../../src/limits.ts";
+import { inputsTooLarge } from "../../src/limits.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
@@ -63,7 +63,11 @@ export class Calls {
       activity = invoker.environment.store.activeUsers.begin(scope.userId, parent ? undefined : options.signal);
       if (parent) requireCallable(route);
 
-      inputs = this.#checkInputs(route, given);
+      requireJson(given, "inputs", invoker.environment.limits);
+      const checking = route.checkInputs(given, scope.fairnessKey, activity.signal);
+      const checked = checking instanceof Promise ? await checking : checking;
+      if ("faults" in checked) throw new GloveboxError("INVALID_INPUT", checked.faults.join("\n"));
+      inputs = checked.value;
       const text = this.#serialise(inputs);
       const facts = factsOf(options, invoker.environment.limits);
       if (!parent && activity.signal !== options.signal) options = { ...options, signal: activity.signal };
@@ -134,18 +138,11 @@ export class Calls {
     });
   }
 
-  #checkInputs(route: Route, given: unknown): JsonObject {
-    requireJson(given, "inputs", this.invoker.environment.limits);
-    const checked = route.checkInputs(given);
-    if ("faults" in checked) throw new GloveboxError("INVALID_INPUT", checked.faults.join("\n"));
-    return checked.value;
-  }
-
   #serialise(inputs: JsonObject): string {
     const { limits } = this.invoker.environment;
     const text = JSON.stringify(inputs);
     if (text.length * 3 <= limits.valueBytes || Buffer.byteLength(text) <= limits.valueBytes) return text;
-    throw limitExceeded("The inputs are too large. Pass large data as an artifact", limits, "valueBytes");
+    throw inputsTooLarge(limits);
   }
 
   #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult): void {

@@ -33,8 +33,12 @@ export interface EvaluationDraft extends EvaluationKey, Omit<EvaluationRules, "h
 const TARGET = { type: "dataset", visibility: "evaluator_private" } as const;
 
 /** Checks the inputs that an evaluation fixes. The kernel adds `evaluation_id` itself. */
-export function checkFixedInputs({ inputSchema }: Capability, inputs: unknown): Checked {
-  return compileInputs(inputSchema.filter(({ name }) => name !== "evaluation_id"))(inputs);
+export async function checkFixedInputs(evaluator: Route, inputs: unknown): Promise<Checked> {
+  const { inputSchema, jsonSchema } = evaluator.capability;
+  const checked = compileInputs(jsonSchema ? undefined : inputSchema.filter(({ name }) => name !== "evaluation_id"))(
+    inputs,
+  );
+  return jsonSchema && "value" in checked ? evaluator.checkSchema(checked.value) : checked;
 }
 
 /** Why the evaluator cannot hold back that share, if it cannot. */
@@ -56,7 +60,7 @@ export async function defineEvaluation(
     throw invalid(`${capability.id} is not an evaluator: its plugin's type must be evaluator.`);
   const { authority, bundle, producer, settings } = await evaluator.plugin.prepare();
   requireTrust(authority, "see an evaluation's targets");
-  const inputs = fixedInputs(draft);
+  const inputs = await fixedInputs(draft);
 
   const defaultHoldout = store.evaluations.find(draft)?.defaultHoldout ?? (capability.holdout ? DEFAULT_HOLDOUT : 0);
   const { holdout = defaultHoldout } = draft;
@@ -111,7 +115,7 @@ export async function checkTargets(
     recordOf(randomId(), { ...file, ...TARGET }),
   ]);
   const rows = holdout > 0 ? "feedback" : "all";
-  const facts = { id, capability: capability.id, inputs: fixedInputs(draft), rows, holdout } as const;
+  const facts = { id, capability: capability.id, inputs: await fixedInputs(draft), rows, holdout } as const;
   const call = { plugin: await evaluator.plugin.prepare(), capability, inputs: {}, scope: scopeOf({ runId }), signal };
   const evaluation = { ...facts, targets: Object.fromEntries(records) };
   return sealed.run({ ...call, operation: "checkTargets", facts: { evaluation } }, ({ error, value }) => {
@@ -123,8 +127,8 @@ export async function checkTargets(
   });
 }
 
-function fixedInputs({ evaluator, inputs }: TargetCheck): JsonObject {
-  const checked = checkFixedInputs(evaluator.capability, inputs);
+async function fixedInputs({ evaluator, inputs }: TargetCheck): Promise<JsonObject> {
+  const checked = await checkFixedInputs(evaluator, inputs);
   if ("faults" in checked) throw invalid(checked.faults.join("\n"));
   return JSON.parse(JSON.stringify(checked.value));
 }

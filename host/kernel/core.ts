@@ -17,6 +17,7 @@ import { Invoker } from "../invoke/invoke.ts";
 import { findWalls, launch, pythonChoice, type Walls } from "../jail/index.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
 import { Registry } from "../registry/registry.ts";
+import { SchemaChecks } from "../registry/schemas/index.ts";
 import { Runner } from "../runs/runner.ts";
 import type { ApiFunction } from "../services/context.ts";
 import { Services } from "../services/services.ts";
@@ -69,6 +70,7 @@ export class Core {
   readonly sealed: SealedCalls;
   readonly calls: Calls;
   readonly runner: Runner;
+  readonly #schemas: SchemaChecks;
   #closing: Promise<void> | undefined;
 
   static async open(options: KernelOptions): Promise<Core> {
@@ -106,7 +108,9 @@ export class Core {
       return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
     }, limits);
     const log = (line: LogLine) => void hooks.emit("plugin.log", line);
-    const opener = new Opener({ store, limits, supervisor, log }, options.safeMode !== false);
+    const schemas = new SchemaChecks(walls, limits);
+    this.#schemas = schemas;
+    const opener = new Opener({ store, limits, supervisor, schemas, log }, options.safeMode !== false);
     this.limits = limits;
     this.store = store;
     this.supervisor = supervisor;
@@ -136,7 +140,7 @@ export class Core {
   /** Cancels what is in flight, runs every `stop()`, and only then closes the store. */
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      await Promise.all([this.runner.close(), this.calls.close(), this.supervisor.close()]);
+      await Promise.all([this.runner.close(), this.calls.close(), this.#schemas.close(), this.supervisor.close()]);
       await this.services.close();
       await this.#erasePassing("own");
       await this.store.close();

@@ -1,7 +1,7 @@
 import type { Capability, Manifest } from "../../src/formats/manifest.ts";
 import { type CheckedResult, compileResult } from "../../src/formats/result.ts";
 import { type Checked, compileInputs } from "../../src/formats/schema.ts";
-import type { Limits } from "../../src/limits.ts";
+import { inputsTooLarge, type Limits } from "../../src/limits.ts";
 import type { PluginStatus } from "../../src/metadata/enums.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
@@ -12,6 +12,7 @@ import type { Bundle } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
 import { Health } from "./health.ts";
+import type { SchemaCheck, SchemaChecks } from "./schemas/index.ts";
 import { type Settings, timeZoneOf } from "./settings.ts";
 
 /** `loaded` is from `plugins.load()`: it claims no names, and has no stored decisions. */
@@ -37,6 +38,7 @@ export interface Surroundings {
   store: Store;
   limits: Limits;
   supervisor: Supervisor;
+  schemas: SchemaChecks;
   /** Takes the lines that `stop()` logs. */
   log(line: LogLine): void;
 }
@@ -75,7 +77,7 @@ export class LoadedPlugin {
     this.health = new Health(around.limits.trialAfterMs);
     this.#around = around;
     for (const capability of spec.manifest.capabilities) {
-      const route = new Route(this, capability, around.limits);
+      const route = new Route(this, capability, around);
       for (const name of [capability.id, ...capability.aliases]) this.routes.set(name, route);
     }
   }
@@ -162,19 +164,22 @@ export class Route {
   readonly kind: CallKind;
   readonly takesArtifacts: boolean;
   readonly #limits: Limits;
+  readonly #schemas: SchemaChecks;
+  #checkSchema: SchemaCheck | undefined;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
   #checkResult: ((result: unknown) => CheckedResult) | undefined;
 
-  constructor(plugin: LoadedPlugin, capability: Capability, limits: Limits) {
+  constructor(plugin: LoadedPlugin, capability: Capability, { limits, schemas }: Surroundings) {
     this.plugin = plugin;
     this.capability = capability;
     this.kind = capability.generatesTargets ? "generation" : (KIND_OF_TYPE[plugin.manifest.type] ?? "plain");
     this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
     this.#limits = limits;
+    this.#schemas = schemas;
   }
 
   /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
-  checkInputs(inputs: unknown): Checked {
+  checkInputs(inputs: unknown, fairnessKey = "", signal?: AbortSignal): Checked | Promise<Checked> {
     this.#checkInputs ??= compileInputs(
       this.kind === "evaluation"
         ? [{ name: "evaluation_id", type: "string", description: "", required: true }]
@@ -184,7 +189,20 @@ export class Route {
       "inputs",
       { bytes: this.#limits.valueBytes },
     );
-    return this.#checkInputs(inputs);
+    const checked = this.#checkInputs(inputs);
+    if (!this.capability.jsonSchema || this.kind === "evaluation" || "faults" in checked) return checked;
+    return this.checkSchema(checked.value, fairnessKey, signal);
+  }
+
+  /** Checks plain JSON against the `json_schema`, if there is one. `nulls` points to those that it refused. */
+  async checkSchema(given: object, fairnessKey = "", signal?: AbortSignal): Promise<Checked & { nulls?: string[] }> {
+    const { jsonSchema } = this.capability;
+    // As text, so that what was checked is what is sent, whatever the caller does meanwhile.
+    const inputs = JSON.stringify(given);
+    if (inputs.length > this.#limits.valueBytes) throw inputsTooLarge(this.#limits);
+    this.#checkSchema ??= jsonSchema && this.#schemas.checkOf(jsonSchema);
+    const verdict = await this.#checkSchema?.({ inputs, owner: fairnessKey, signal });
+    return verdict?.faults.length ? verdict : { value: JSON.parse(inputs) };
   }
 
   /** What a hook or a report may show. A seed gives away the answers that are made from it. */

@@ -27,7 +27,7 @@ export async function checkRun(
   const folder = realpathSync(dirname(file));
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
   await runPlugins.load(contract, paths, plugins);
-  const plan = planRun(contract, runPlugins, limits);
+  const plan = await planRun(contract, runPlugins, limits);
   const privacy = planPrivacy(contract, plan);
   runPlugins.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
   await inputs.read(contract, privacy.privateFiles, paths, store.content, limits);

@@ -28,7 +28,7 @@ export interface Plan {
 }
 
 /** Problems are reported to the contract's source. */
-export function planRun(contract: Contract, catalogue: Catalogue, limits: Limits): Plan {
+export async function planRun(contract: Contract, catalogue: Catalogue, limits: Limits): Promise<Plan> {
   const { source } = contract;
   const plan: Plan = { steps: new Map(), evaluators: new Map(), routes: new Set() };
   const resolve = (name: string, at: Path): Route | undefined => {
@@ -51,7 +51,7 @@ export function planRun(contract: Contract, catalogue: Catalogue, limits: Limits
       continue;
     }
     plan.evaluators.set(id, route);
-    const checked = checkFixedInputs(route.capability, inputs);
+    const checked = await checkFixedInputs(route, inputs);
     if ("faults" in checked) for (const fault of checked.faults) source.reportAt([...at, "inputs"], fault);
   }
   for (const [index, step] of contract.steps.entries()) {
@@ -64,7 +64,8 @@ export function planRun(contract: Contract, catalogue: Catalogue, limits: Limits
   for (const task of tasksOf(contract)) {
     const route = plan.steps.get(contract.steps[task.index]?.id ?? "");
     // One member of a sweep is enough to show a fault.
-    if (route && !faulty.has(task.index) && !checkTask(contract, plan, task, route, limits)) faulty.add(task.index);
+    if (route && !faulty.has(task.index) && !(await checkTask(contract, plan, task, route, limits)))
+      faulty.add(task.index);
   }
   for (const [id, evaluation] of Object.entries(contract.evaluations)) checkEvaluation(contract, plan, id, evaluation);
   if (contract.reasoner) {
@@ -130,11 +131,11 @@ function checkReasoner(
 }
 
 /** Says whether it found no fault. */
-function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, limits: Limits): boolean {
+async function checkTask(contract: Contract, plan: Plan, step: Task, route: Route, limits: Limits): Promise<boolean> {
   const { source } = contract;
   const at = ["steps", step.index];
   const inputsAt = contract.steps[step.index]?.forEach ? [...at, "for_each", step.member ?? 0] : [...at, "inputs"];
-  const checked = route.checkInputs(step.inputs);
+  const checked = await route.checkInputs(step.inputs);
   if ("faults" in checked) {
     for (const fault of checked.faults) source.reportAt(inputsAt, `In step ${step.id}, ${fault}`);
     return false;

@@ -88,5 +88,6 @@ function describeCapability({ capability, kind }: Route): ViewCapability {
     kind === "evaluation"
       ? [{ name: "evaluation_id", type: "string", description: "The evaluation to attempt", required: true } as const]
       : capability.inputSchema;
-  return { id, description, inputSchema, inputGuidance, artifactInputs, artifactOutputs, metrics };
+  const full = kind !== "evaluation" && capability.jsonSchema && { jsonSchema: capability.jsonSchema };
+  return { id, description, inputSchema, ...full, inputGuidance, artifactInputs, artifactOutputs, metrics };
 }

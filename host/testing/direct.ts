@@ -1,6 +1,8 @@
 import { type ErrorInfo, errorInfo, GloveboxError, messageOf } from "../../src/errors.ts";
+import { readJsonSchema } from "../../src/formats/json-schema.ts";
+import type { Capability } from "../../src/formats/manifest.ts";
 import { readOptions } from "../../src/formats/options.ts";
-import { compileInputs } from "../../src/formats/schema.ts";
+import { type Checked, compileInputs } from "../../src/formats/schema.ts";
 import { data, exactly } from "../../src/formats/shape.ts";
 import { evaluationContext, forEachSide } from "../../src/protocol/evaluation.ts";
 import type { Artifact } from "../../src/sdk/context.ts";
@@ -47,7 +49,7 @@ export async function direct(
 
   async function call(name: string, given: unknown, call: TestCallOptions): Promise<TestResult> {
     const capability = capabilityOf(manifest, name);
-    const checked = compileInputs(capability.inputSchema)(JSON.parse(toJson(given, "inputs", "INVALID_INPUT")));
+    const checked = await checkInputs(capability, JSON.parse(toJson(given, "inputs", "INVALID_INPUT")));
     const faults = [...("faults" in checked ? checked.faults : []), ...artifactFaults(capability, call)];
     if (faults.length > 0 || "faults" in checked) throw new GloveboxError("INVALID_INPUT", faults.join("\n"));
 
@@ -101,3 +103,11 @@ export async function direct(
 }
 
 const failed = (error: ErrorInfo): TestResult => ({ ...failedResult(error), artifacts: [] });
+
+async function checkInputs({ inputSchema, jsonSchema }: Capability, inputs: unknown): Promise<Checked> {
+  const checked = compileInputs(jsonSchema ? undefined : inputSchema)(inputs);
+  if (!jsonSchema || "faults" in checked) return checked;
+  const { compileJsonSchema } = await import("../../src/formats/json-schema-check.ts");
+  const { faults } = compileJsonSchema(readJsonSchema(jsonSchema).definitions)(checked.value);
+  return faults.length > 0 ? { faults } : checked;
+}

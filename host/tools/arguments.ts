@@ -1,5 +1,6 @@
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import { parseJson, refuseRounded, withoutOptionalNulls } from "../../src/formats/json.ts";
+import { childOf, keysOf } from "../../src/formats/json-schema.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
@@ -43,6 +44,26 @@ export function readArguments(capability: Capability, args: unknown, limits: Lim
   return { inputs: given, artifacts: Object.fromEntries(artifacts) };
 }
 
+/** Models send `null` for what they mean to leave out. Only checking tells which of them a `json_schema` admits. */
+export async function withoutRefusedNulls(
+  route: Route,
+  inputs: Record<string, unknown>,
+  limits: Limits,
+  fairnessKey: string,
+  signal?: AbortSignal,
+): Promise<Record<string, unknown>> {
+  const text = route.kind === "evaluation" || findJsonFault(inputs, limits.valueDepth) ? "" : JSON.stringify(inputs);
+  if (!text.includes(":null")) return inputs;
+  const { nulls = [] } = await route.checkSchema(inputs, fairnessKey, signal);
+  const copy = JSON.parse(text);
+  for (const keys of nulls.map(keysOf)) {
+    const name = keys.pop() ?? "";
+    const parent = keys.reduce(childOf, copy);
+    if (isObject(parent) && parent[name] === null) delete parent[name];
+  }
+  return copy;
+}
+
 /** An artifact argument once it has been looked up: its kind, or why it cannot be used. */
 export type Lookup = { kind: string | null } | { error: ErrorInfo };
 
@@ -50,13 +71,14 @@ export type Lookup = { kind: string | null } | { error: ErrorInfo };
  * A call stops at the first step that fails. A model should learn of all its faults at once, in inputs and artifacts
  * alike, so that one more try is enough.
  */
-export function everyFault(
+export async function everyFault(
   route: Route,
   inputs: Record<string, unknown>,
   artifacts: Map<string, Lookup>,
   limits: Limits,
-): ErrorInfo | undefined {
-  const checked = findJsonFault(inputs, limits.valueDepth) ? undefined : route.checkInputs(inputs);
+  fairnessKey: string,
+): Promise<ErrorInfo | undefined> {
+  const checked = findJsonFault(inputs, limits.valueDepth) ? undefined : await route.checkInputs(inputs, fairnessKey);
   const kinds = new Map([...artifacts].map(([name, found]) => [name, "kind" in found ? found.kind : null]));
   const faults = [
     ...(checked && "faults" in checked ? checked.faults : []),

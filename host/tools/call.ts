@@ -10,7 +10,7 @@ import { type CallOptions, readScope } from "../calls/options.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Services } from "../services/services.ts";
 import { RANDOM_ID } from "../store/part.ts";
-import { everyFault, type Lookup, readArguments } from "./arguments.ts";
+import { everyFault, type Lookup, readArguments, withoutRefusedNulls } from "./arguments.ts";
 import { openOffered } from "./files.ts";
 import { loadImages } from "./images.ts";
 import { ARTIFACT_URI } from "./names.ts";
@@ -35,6 +35,9 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
   const scope = readScope(options);
   const route = catalogue.resolve(name);
   const read = readArguments(route.capability, args, limits);
+  if (route.capability.jsonSchema) {
+    read.inputs = await withoutRefusedNulls(route, read.inputs, limits, scope.fairnessKey, options.signal);
+  }
 
   const ids = new Map<string, string>();
   const lookups = new Map<string, Lookup>();
@@ -54,7 +57,7 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
   }
   const result = await calls.call(catalogue, name, read.inputs, { ...options, artifacts: Object.fromEntries(ids) });
   if (result.error?.code === "INVALID_INPUT" || result.error?.code === "ARTIFACT_NOT_FOUND") {
-    result.error = everyFault(route, read.inputs, lookups, limits) ?? result.error;
+    result.error = (await everyFault(route, read.inputs, lookups, limits, scope.fairnessKey)) ?? result.error;
   }
   await loadImages(result.artifacts, (artifact) => store.content.read(artifact));
   if (route.kind !== "evaluation" && route.capability.outputSchema?.length) markPromised(result.observations);

@@ -35,7 +35,7 @@ export function readTask(view: View<unknown>): Task {
   const models = view.capabilities.filter((each) => !isEvaluator(each));
   const model = choose(models, named.capability, "capability");
   const stray = Object.keys({ ...fixed, ...space }).find((key) => !model.inputSchema.some(({ name }) => name === key));
-  if (stray) throw new Error(`${model.id} has no input ${stray}. Check reasoner.inputs.`);
+  if (stray && !model.jsonSchema) throw new Error(`${model.id} has no input ${stray}. Check reasoner.inputs.`);
 
   const artifacts = Object.entries(model.artifactInputs).flatMap(([name, { required }]) => {
     const found = view.artifacts.find(({ key }) => key === (keys[name] ?? name));

@@ -74,6 +74,7 @@ export async function build() {
     }),
     esbuild.build({ ...forNode, entryPoints: { preflight: "host/kernel/preflight.ts" } }),
     esbuild.build({ ...forNode, entryPoints: { parse: "host/packages/parse-thread.ts" } }),
+    esbuild.build({ ...forNode, external: [], entryPoints: { "check-inputs": "host/registry/schemas/main.ts" } }),
     // The SDK is bundled into plugins, so it is one file that imports nothing.
     esbuild.build({ ...common, entryPoints: { sdk: "src/sdk/index.ts" }, platform: "neutral", target: "es2023" }),
   ]);

@@ -1,4 +1,5 @@
 import { formatPath } from "../values/json.ts";
+import { inputNames } from "./capability.ts";
 import type { Capability, Manifest } from "./manifest.ts";
 import { canonical, type Property, type ValueSchema } from "./schema.ts";
 import { listOf, quote } from "./wording.ts";
@@ -40,7 +41,8 @@ const PROMISED = {
 };
 
 function* capabilityBreaks(old: Capability, next: Capability): Generator<string> {
-  yield* inputBreaks(objectOf(old.inputSchema), objectOf(next.inputSchema), "inputs");
+  if (old.jsonSchema || next.jsonSchema) yield* nameBreaks(old, next);
+  else yield* inputBreaks(objectOf(old.inputSchema), objectOf(next.inputSchema), "inputs");
   yield* outputBreaks(objectOf(old.outputSchema), objectOf(next.outputSchema), "observations");
   for (const key of ["metrics", "diagnostics", "artifactOutputs", "usage"] as const) {
     for (const name of without(old[key], next[key])) yield `the ${PROMISED[key]} ${quote(name)} was removed or renamed`;
@@ -56,6 +58,14 @@ function* capabilityBreaks(old: Capability, next: Capability): Generator<string>
     if (before && kind && kind !== before.kind)
       yield `the artifact input ${quote(name)} now needs the kind ${quote(kind)}`;
   }
+}
+
+/** Whether one JSON Schema accepts all that another does cannot be told in general, so only names are compared. */
+function* nameBreaks(old: Capability, next: Capability): Generator<string> {
+  const required = ({ inputSchema, jsonSchema }: Capability) =>
+    [jsonSchema?.required ?? inputSchema.filter((each) => each.required).map(({ name }) => name)].flat().map(String);
+  for (const name of without(inputNames(old), inputNames(next))) yield `${formatPath("inputs", [name])} was removed`;
+  for (const name of without(required(next), required(old))) yield `${formatPath("inputs", [name])} is now required`;
 }
 
 const fits = (narrow: ValueSchema, wide: ValueSchema): boolean =>

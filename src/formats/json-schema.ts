@@ -37,7 +37,7 @@ const VALUES = new Map<string, readonly [string, (value: Json) => boolean]>([
   ["pattern", [`a regular expression of up to ${MAX_PATTERN_LENGTH} characters`, isPattern]],
 ]);
 
-export const SUBSCHEMAS = new Map<string, "one" | "list" | "map">([
+const SUBSCHEMAS = new Map<string, "one" | "list" | "map">([
   ...each("items contains additionalProperties propertyNames not if then else", "one" as const),
   ...each("additionalItems unevaluatedItems unevaluatedProperties", "one" as const),
   ...each("allOf anyOf oneOf prefixItems", "list" as const),
@@ -85,8 +85,8 @@ export function readJsonSchema(root: JsonObject): ReadSchema {
     }
     if (Array.isArray(rules.items)) {
       rules.prefixItems = rules.items;
-      rules.items = rules.additionalItems ?? true;
-      if (rules.additionalItems === undefined) delete rules.items;
+      delete rules.items;
+      if (rules.additionalItems !== undefined) rules.items = rules.additionalItems;
     }
     delete rules.additionalItems;
     return rules;

@@ -27,8 +27,8 @@ export interface Property extends ValueSchema {
 /** Each fault is a full sentence that starts with the path to the value. */
 export type Checked<T = JsonObject> = { value: T } | { faults: string[] };
 
-const MAX_FAULTS = 20;
-const MAX_PATH_BYTES = 200;
+export const MAX_FAULTS = 20;
+export const MAX_PATH_BYTES = 200;
 /** What it costs to add one property to an object, as `countParts` would put it. */
 const FILLING_PARTS = 8;
 

@@ -9,6 +9,8 @@ export interface ViewCapability {
   id: string;
   description: string;
   inputSchema: Property[];
+  /** Where the capability has one. `inputSchema` is then empty. */
+  jsonSchema?: JsonObject;
   inputGuidance: string;
   artifactInputs: Record<string, ArtifactInput>;
   artifactOutputs: string[];

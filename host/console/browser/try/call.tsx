@@ -21,9 +21,13 @@ const EVALUATION: Property[] = [
   { name: "evaluation_id", type: "string", required: true, description: "The call spends one of its attempts." },
 ];
 
+/** A full JSON Schema gets one field for all of its inputs. */
+const WHOLE: Property[] = [{ name: "inputs", type: "object", required: false, description: "" }];
+
 export function Call({ capability, isEvaluator }: { capability: Capability; isEvaluator: boolean }) {
   const { id, description, inputGuidance, artifactInputs, example = {} } = capability;
-  const properties = isEvaluator ? EVALUATION : capability.inputSchema;
+  const jsonSchema = isEvaluator ? undefined : capability.jsonSchema;
+  const properties = isEvaluator ? EVALUATION : jsonSchema ? WHOLE : capability.inputSchema;
   const { visit, holder } = useVisit();
   const call = useAction((result: Promise<CallResult>) => result);
   useLayoutEffect(() => void (visit.call && call.run(visit.call.result)), []);
@@ -36,7 +40,8 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
   }
 
   async function send(form: FormData, signal: AbortSignal) {
-    const inputs = readInputs(form, properties);
+    const read = readInputs(form, properties);
+    const inputs = jsonSchema ? ((read.inputs ?? {}) as typeof read) : read;
     const who = { userId: typed(form, "user"), sessionId: typed(form, "session") };
     try {
       const stored = Object.keys(artifactInputs).map(async (name) => {
@@ -70,8 +75,14 @@ export function Call({ capability, isEvaluator }: { capability: Capability; isEv
         <Form look="body stack" onSubmit={start}>
           {inputGuidance && <p class="muted lines">{inputGuidance}</p>}
           {properties.map((each) => (
-            <Input key={each.name} property={each} example={example[each.name]} />
+            <Input key={each.name} property={each} example={jsonSchema ? capability.example : example[each.name]} />
           ))}
+          {jsonSchema && (
+            <details>
+              <summary>JSON Schema</summary>
+              <p class="mono lines">{JSON.stringify(jsonSchema, null, 2)}</p>
+            </details>
+          )}
           {Object.entries(artifactInputs).map(([name, { kind = "file", required, description }]) => (
             <Field key={name} label={name} note={required ? kind : `${kind}, optional`} hint={description}>
               {(control) => <input {...control} type="file" name={`artifact ${name}`} required={required} />}
