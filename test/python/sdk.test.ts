@@ -147,6 +147,25 @@ jailTest(
   },
 );
 
+jailTest("an async method is a task of its own from its first line, whether or not it ever suspends", async () => {
+  const handlers = {
+    keep: 'kept.append(asyncio.current_task()); name.set("left over")',
+    work: `
+      task, token = asyncio.current_task(), name.set(name.get() + "mine")
+      kept[0].cancel()
+      asyncio.get_running_loop().call_soon(task.cancel)
+      try: await asyncio.Event().wait()
+      except asyncio.CancelledError: await asyncio.sleep(0)
+      got = [name.get(), task is asyncio.current_task(), task in kept, await asyncio.wait_for(ctx.artifact_graph(), 600)]
+      name.reset(token)
+      return {"observations": {"got": got}}`,
+  };
+  const top = 'import contextvars\nkept, name = [], contextvars.ContextVar("name", default="")';
+  const kernel = await python(handlers, { top });
+  await kernel.call("keep");
+  expect((await kernel.call("work")).observations.got).toEqual(["mine", true, false, []]);
+});
+
 jailTest("a cancelled call is told so, whether it awaits, polls its signal or waits for the kernel", async () => {
   const noting = (code) => `\ntry:\n${indent(code, 4)}\nexcept BaseException as error:\n    print(repr(error))`;
   const handlers = {

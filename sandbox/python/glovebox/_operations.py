@@ -46,15 +46,17 @@ def _encode(value: object, call: Call) -> bytes:
 
 def _execute(plugin: ScientificPlugin, capability: str, inputs: JsonObject, context: Context[Any]) -> Steps:
     returned = yield plugin.execute(capability, inputs, context)
-    if not isinstance(returned, PluginResult | dict):
+    call = context._call
+    if isinstance(returned, PluginResult):
+        result = returned._stated()
+    elif isinstance(returned, dict):
+        result = fields_of(returned)
+    else:
         what = "None" if returned is None else type(returned).__name__
         raise Fault("INVALID_RESULT", f"execute() must return a PluginResult, not {what}.")
-    call = context._call
-    result = fields_of(returned if isinstance(returned, dict) else vars(returned))
     if isinstance(error := result.get("error"), Exception):
         result["error"] = str(error) or type(error).__name__
-    given = result.pop("artifacts", ())
-    if given == ():
+    if (given := result.get("artifacts")) is None:
         return _encode(result, call)
 
     if not isinstance(given, Iterable) or isinstance(given, str | Mapping):

@@ -7,7 +7,6 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from ._wire import Wire
@@ -82,7 +81,7 @@ class Output(logging.Handler):
         faulthandler.enable(os.dup(2))
         self._descriptors = (_Descriptor(1, INFO, self), _Descriptor(2, ERROR, self))
         self._streams = sys.stdout, sys.stderr = [
-            io.TextIOWrapper(each, "utf-8", "backslashreplace", line_buffering=True)  # type: ignore[type-var]
+            io.TextIOWrapper(each, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
             for each in self._descriptors
         ]
         logging.root.addHandler(self)
@@ -91,9 +90,6 @@ class Output(logging.Handler):
 
     def finish(self) -> None:
         """Passes on all that has been written, since its call is about to end."""
-        for stream in self._streams:
-            with suppress(ValueError):
-                stream.flush()
         for descriptor in self._descriptors:
             descriptor.finish()
 

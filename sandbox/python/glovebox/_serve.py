@@ -4,30 +4,29 @@ Plain methods run one at a time. `async` ones share an event loop, which is made
 while one is live.
 """
 
-import asyncio
 import inspect
 import json
 import os
+import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ._call import Call
 from ._load import describe_failure, load_plugin
+from ._loop import Loop
 from ._operations import OPERATIONS, Fault, Steps
 from ._output import ERROR, Output
-from ._values import JsonObject, cut, fields_of
+from ._values import JsonObject, cut, decode, fields_of
 from ._wire import (
     CALL,
     CANCEL,
     ENTER,
     FAILED,
     HELLO,
-    INPUT_FD,
     LOAD,
     LOG,
     PING,
@@ -65,8 +64,7 @@ class _Instance:
         self._calls: dict[int, Call] = {}
         # Calls whose task has ended, with its value or its exception.
         self._ready: deque[tuple[Call, Steps, Any, BaseException | None]] = deque()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._tasks = 0
+        self._loop: Loop | None = None
         self._entered = 0
         self._plugin: ScientificPlugin | None = None
         self._is_starting = False
@@ -74,15 +72,18 @@ class _Instance:
         self._wire.send(HELLO)
 
     def serve_until(self, is_done: Callable[[], object]) -> None:
+        def has_work() -> object:
+            return self._inbox or is_done()
+
         while not is_done():
             if self._ready:
                 self._advance(*self._ready.popleft())
             elif self._inbox and not self._is_starting:
                 self._take(self._inbox.popleft())
-            elif self._tasks:
-                self._turn_loop()
+            elif self._loop and self._loop.live:
+                self._loop.turn()
             else:
-                self._wire.wait(lambda: self._inbox or is_done())
+                self._wire.wait(has_work)
 
     def _serve_meanwhile(self, is_done: Callable[[], object]) -> None:
         """For a plain method that has called a plugin, which may be this one."""
@@ -107,8 +108,8 @@ class _Instance:
             self._wire.send(PONG)
         else:
             self._inbox.append(message)
-        if self._tasks and self._loop and (self._inbox or self._is_recurring):
-            self._loop.call_soon_threadsafe(self._loop.stop)
+        if self._loop and self._loop.live and (self._inbox or self._is_recurring):
+            self._loop.wake()
 
     def _take(self, message: Message) -> None:
         if message[0] == CALL:
@@ -137,17 +138,18 @@ class _Instance:
         self._output = Output(self._log, self._wire, self._limits["logBytes"], self._folder)
 
     def _perform(self, call: Call, head: str, inputs: str) -> Steps:
-        operation, capability, facts = json.loads(head)
+        operation, capability, facts = decode(head)
         plugin = self._plugin if self._plugin is not None else (yield from self._start(call))
         workspace = Workspace(call, self._workspace, operation == "job")
         try:
             context = PluginExecutionContext(call, self._config, facts, workspace.open)
-            answer = yield from OPERATIONS[operation](plugin, capability, json.loads(inputs), context)
-            workspace.copy_back()
+            answer = yield from OPERATIONS[operation](plugin, capability, decode(inputs), context)
+            if workspace.made:
+                workspace.copy_back()
             return answer
         finally:
-            if not self._wire.is_forked:
-                workspace.remove()
+            if workspace.made and not self._wire.is_forked:
+                shutil.rmtree(workspace.made, ignore_errors=True)
 
     def _start(self, call: Call) -> Generator[Any, Any, ScientificPlugin]:
         """After a failure, the next call tries again with a new instance."""
@@ -184,12 +186,23 @@ class _Instance:
             self._wire.send(ENTER, call.id)
 
     def _advance(self, call: Call, steps: Steps, value: Any, error: BaseException | None) -> None:
-        """Runs a call until it ends, or until a method gives something to await."""
+        """Runs a call until it ends, or until one of its methods suspends."""
         self._enter(call)
         try:
-            value = steps.send(value) if error is None else steps.throw(error)
-            while not hasattr(type(value), "__await__"):
-                value = steps.send(value)
+            while True:
+                value, error = steps.send(value) if error is None else steps.throw(error), None
+                if not hasattr(type(value), "__await__"):
+                    continue
+                loop = self._loop = self._loop or Loop(self._wire.poll)
+                call.loop = loop.events
+                try:
+                    call.task, value = loop.begin(value, lambda *outcome: self._ready.append((call, steps, *outcome)))
+                except BaseException as raised:
+                    call.task, error = None, raised
+                if call.task:
+                    if call.abort_code:
+                        call.task.cancel()
+                    return
         except StopIteration as done:
             self._answer(call, RETURNED, done.value)
         except BaseException as raised:
@@ -197,35 +210,6 @@ class _Instance:
                 os._exit(raised.code if isinstance(raised.code, int) else int(raised.code is not None))
             failure = fields_of(describe_failure(raised, call, self._folder))
             self._answer(call, FAILED, json.dumps(failure).encode())
-        else:
-            self._await(call, steps, value)
-
-    def _await(self, call: Call, steps: Steps, awaitable: Awaitable[Any]) -> None:
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            self._loop.add_reader(INPUT_FD, self._wire.poll)
-        loop = call.loop = self._loop
-
-        async def settle() -> None:
-            try:
-                self._ready.append((call, steps, await awaitable, None))
-            except BaseException as error:
-                self._ready.append((call, steps, None, error))
-            call.task = None
-            self._tasks -= 1
-            loop.stop()
-
-        self._tasks += 1
-        call.task = loop.create_task(settle())
-        # Just one turn, so that its code has run before another call is said to begin.
-        loop.stop()
-        self._turn_loop()
-
-    def _turn_loop(self) -> None:
-        assert self._loop
-        # asyncio lets these two out of the loop, and also gives them to whoever awaits the task that raised them.
-        with suppress(SystemExit, KeyboardInterrupt):
-            self._loop.run_forever()
 
     def _answer(self, call: Call, kind: int, text: bytes) -> None:
         if self._wire.is_forked:

@@ -19,7 +19,10 @@ Limits = Mapping[str, int]
 #: The kernel, like most readers of JSON, holds numbers as doubles.
 MAX_INTEGER = 2**53 - 1
 
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+# `json.dumps` makes one of these for each value, which takes longer than writing a small one.
+_make_writer = vars(json.encoder)["c_make_encoder"]
+_write_json = _make_writer(None, None, json.encoder.encode_basestring, None, ":", ",", False, False, True)
+_scan_json = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 _Record = TypeVar("_Record", bound="Record")
 
 
@@ -67,6 +70,11 @@ def limit_exceeded(what: str, limits: Limits, name: str) -> GloveboxError:
     return GloveboxError("LIMIT_EXCEEDED", f"{what}; the limit is {limits[name]:,}{unit} (limits.{name}).")
 
 
+def decode(text: str) -> Any:
+    """For the kernel's JSON, which is sound and has no spaces around it."""
+    return _scan_json(text, 0)[0]
+
+
 def encode(value: object, root: str, limits: Limits, code: str) -> bytes:
     """Raises `code` with the path of what JSON cannot hold, from `root` down."""
     try:
@@ -74,7 +82,7 @@ def encode(value: object, root: str, limits: Limits, code: str) -> bytes:
     except _Unfit as unfit:
         raise unfit.explain(root, limits, code) from None
     # Half of a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
-    text = _to_json(plain).encode("utf-8", "backslashreplace")
+    text = "".join(_write_json(plain, 0)).encode("utf-8", "backslashreplace")
     if len(text) > limits["valueBytes"]:
         raise limit_exceeded(f"The {root} is too large. Pass large data as an artifact or a file", limits, "valueBytes")
     return text
@@ -94,51 +102,59 @@ class _Unfit(Exception):
             if id(container) in seen:
                 return GloveboxError(code, f"{path} is a cycle, which JSON cannot hold.")
             seen.add(id(container))
-            path += f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{_to_json(key)}]"
+            path += f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{json.dumps(key)}]"
         if self.what:
             return GloveboxError(code, f"{path} {self.what}, which JSON cannot hold.{self.fix and f' {self.fix}.'}")
         return limit_exceeded(f"The {re.split(r'[.[]', path)[0]} is nested too deeply", limits, "valueDepth")
 
 
 def _plain(value: Any, depth: int) -> Any:
+    """Gives the value itself where it has only JSON's own types, and otherwise a copy that does."""
     kind = type(value)
-    if kind is dict:
-        copy, items = value.copy(), value.items()
-        for name in value:
-            if not isinstance(name, str):
-                raise _Unfit(f"has the key {cut(repr(name), 40)}", "Make each key a str")
-    elif kind is list or kind is tuple:
-        copy, items = list(value), enumerate(value)
-    elif kind is str or kind is bool or value is None:
-        return value
-    elif kind is float:
-        if isfinite(value):
-            return value
-        raise _Unfit(f"is {_to_json(value)}", "Use None")
-    elif kind is int:
-        if -MAX_INTEGER <= value <= MAX_INTEGER:
-            return value
-        raise _Unfit("is an integer beyond 2**53", "Pass it as a str or a float")
-    else:
-        try:
-            return _plain(_converted(value), depth)
-        except _Unfit as unfit:
-            if unfit.steps:
-                # A cycle shows in the plugin's own object, and not in the copies made of it.
-                unfit.steps[-1] = (value, unfit.steps[-1][1])
-            raise
+    is_dict = kind is dict
+    if not is_dict and kind is not list and kind is not tuple:
+        return _plain_other(value, depth)
     if depth == 0:
         raise _Unfit()
-    for key, item in items:
+    copy = value
+    for key, item in value.items() if is_dict else enumerate(value):
+        if is_dict and type(key) is not str and not isinstance(key, str):
+            raise _Unfit(f"has the key {cut(repr(key), 40)}", "Make each key a str")
         kind = type(item)
-        if kind is str or (kind is float and isfinite(item)) or (kind is int and abs(item) <= MAX_INTEGER):
+        if (
+            kind is str
+            or kind is bool
+            or (kind is float and isfinite(item))
+            or (kind is int and abs(item) <= MAX_INTEGER)
+        ):
             continue
         try:
-            copy[key] = _plain(item, depth - 1)
+            plain = _plain(item, depth - 1)
         except _Unfit as unfit:
             unfit.steps.append((value, key))
             raise
+        if plain is not item:
+            if copy is value:
+                copy = dict(value) if is_dict else list(value)
+            copy[key] = plain
     return copy
+
+
+def _plain_other(value: Any, depth: int) -> Any:
+    kind = type(value)
+    if kind is float and not isfinite(value):
+        raise _Unfit(f"is {json.dumps(value)}", "Use None")
+    if kind is int and abs(value) > MAX_INTEGER:
+        raise _Unfit("is an integer beyond 2**53", "Pass it as a str or a float")
+    if value is None or kind in (str, bool, int, float):
+        return value
+    try:
+        return _plain(_converted(value), depth)
+    except _Unfit as unfit:
+        if unfit.steps:
+            # A cycle shows in the plugin's own object, and not in the copies made of it.
+            unfit.steps[-1] = (value, unfit.steps[-1][1])
+        raise
 
 
 def _converted(value: Any) -> Any:

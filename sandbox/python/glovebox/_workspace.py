@@ -1,7 +1,6 @@
 """The folder behind `context.workspace`."""
 
 import os
-import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +17,7 @@ class Workspace:
     use, and those that have changed are copied back.
     """
 
-    _made: Path | None = None
+    made: Path | None = None
 
     def __init__(self, call: Call, mounted: str | None, is_job: bool) -> None:
         self._call = call
@@ -29,26 +28,22 @@ class Workspace:
     def open(self) -> Path:
         if self._mounted and not self._is_job:
             return Path(self._mounted)
-        self._made = Path(tempfile.mkdtemp(prefix="workspace-"))
+        self.made = Path(tempfile.mkdtemp(prefix="workspace-"))
         if self._is_job:
             # A property cannot be awaited, so in an async method too this blocks.
             with ThreadPoolExecutor(1) as thread:
-                thread.submit(block_on, self._copy_in(self._made, ".")).result()
+                thread.submit(block_on, self._copy_in(self.made, ".")).result()
             self._copied = self._files()
-        return self._made
+        return self.made
 
     def copy_back(self) -> None:
-        if self._made and self._is_job:
+        if self.made and self._is_job:
             for path, *_ in sorted(self._files() - self._copied):
-                block_on(write_file(self._call, path.relative_to(self._made), path, os.access(path, os.X_OK)))
-
-    def remove(self) -> None:
-        if self._made:
-            shutil.rmtree(self._made, ignore_errors=True)
+                block_on(write_file(self._call, path.relative_to(self.made), path, os.access(path, os.X_OK)))
 
     def _files(self) -> set[tuple[Path, int, int]]:
-        assert self._made
-        found = ((path, path.stat()) for path in self._made.rglob("*") if path.is_file())
+        assert self.made
+        found = ((path, path.stat()) for path in self.made.rglob("*") if path.is_file())
         return {(path, stat.st_mtime_ns, stat.st_size) for path, stat in found}
 
     async def _copy_in(self, root: Path, folder: str) -> None:

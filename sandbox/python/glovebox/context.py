@@ -53,7 +53,8 @@ class Context(StartContext[Mode]):
     """It stops working when its call ends. Most calls use none of its parts, so each is made on first use."""
 
     def __init__(self, call: Call, config: JsonObject, facts: JsonObject, workspace: Callable[[], Path]) -> None:
-        super().__init__(call, config)
+        self._call = call
+        self.config = config
         self._facts = facts
         self._workspace = workspace
         self.query: str = facts.get("query", "")

@@ -73,3 +73,18 @@ class PluginResult:
     def __post_init__(self) -> None:
         if self.success is None:
             self.success = self.error is None
+
+    def _stated(self) -> dict[str, Any]:
+        """Under the kernel's names, without what is empty."""
+        stated: dict[str, Any] = {"success": self.success} if self.success is not None else {}
+        for name, value in (
+            ("metrics", self.metrics),
+            ("observations", self.observations),
+            ("artifacts", self.artifacts),
+            ("resourceUsage", self.resource_usage),
+            ("error", self.error),
+        ):
+            # An array has no truth value.
+            if value is not None and (type(value) not in (dict, tuple) or value):
+                stated[name] = value
+        return stated
