@@ -10,6 +10,7 @@ import { addEvaluations } from "./commands/evaluations.ts";
 import { addPlugins } from "./commands/plugins.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
+import { addScore } from "./commands/score.ts";
 import { addStore } from "./commands/store.ts";
 import { addTools } from "./commands/tools.ts";
 import { addWrap } from "./commands/wrap.ts";
@@ -18,7 +19,7 @@ import type { Output } from "./output.ts";
 
 /** In the order of `--help`. Each keeps its heavy code behind `import()`, since every command loads them all. */
 const GROUPS = {
-  "Calling:": [addCall, addRuns, addEvaluations, addReceipts, addArtifacts],
+  "Calling:": [addCall, addRuns, addEvaluations, addScore, addReceipts, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
   "Managing plugins:": [addPlugins, addWrap],
   "Serving:": [addTools, addConsole],

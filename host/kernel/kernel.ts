@@ -15,6 +15,7 @@ import { Inspect } from "./inspect.ts";
 import { Plugins } from "./plugins.ts";
 import { Receipts } from "./receipts.ts";
 import { Runs } from "./runs.ts";
+import type { Scorer, ScorerOptions } from "./scorer.ts";
 import { Secrets } from "./secrets.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
 
@@ -89,6 +90,12 @@ export class Kernel {
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */
   run(contractFile: string, options: RunOptions = {}): Promise<RunReport> {
     return this.#core.runner.run(contractFile, options);
+  }
+
+  /** Reads tasks with hidden tests, and gives what scores samples of code on them. Close it when you are done. */
+  async scorer(options: ScorerOptions): Promise<Scorer> {
+    const { openScorer } = await import("./scorer.ts");
+    return openScorer(this.#core, options);
   }
 
   /** Adds a hook, and gives the function that removes it. A higher priority runs first. */
