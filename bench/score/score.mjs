@@ -45,7 +45,10 @@ const tasksFile = given ?? save("tasks.json", JSON.stringify(Array.from({ length
 const tasks = [];
 for await (const { value } of readRecords(createReadStream(tasksFile), tasksFile)) tasks.push(value);
 const all = Array.from({ length: Math.ceil(SAMPLES / tasks.length) }, () => tasks).flat();
-const samples = all.map(({ task_id, canonical_solution, code }) => ({ task_id, completion: canonical_solution ?? code }));
+const samples = all.map(({ task_id, canonical_solution, code }) => ({
+  task_id,
+  completion: canonical_solution ?? code,
+}));
 const programs = all.map((task) =>
   task.test_list
     ? [...(task.test_imports ?? []), task.code, ...task.test_list].join("\n")

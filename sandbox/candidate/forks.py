@@ -14,6 +14,7 @@ from _walls import call
 PRELOADED = "bisect cmath collections copy functools heapq itertools math operator re string typing"
 
 PR_SET_DUMPABLE = 4
+FIRST_READ = 4096
 #: How a program says that it ended on a MemoryError.
 OUT_OF_MEMORY = 251
 
@@ -27,7 +28,6 @@ def prepare() -> None:
     call("prctl", PR_SET_DUMPABLE, 0)
     for name in PRELOADED.split():
         __import__(name)
-    compile("pass", "", "exec")
     gc.collect()
     # A collection in a child would write to every object, and so copy every page.
     gc.freeze()
@@ -39,9 +39,9 @@ def inherit(fd: int) -> socket:
     return channel
 
 
-def discard_output() -> None:
+def discard(*fds: int) -> None:
     null = os.open("/dev/null", os.O_RDWR)
-    for fd in (0, 1, 2):
+    for fd in fds:
         os.dup2(null, fd)
     os.close(null)
 
@@ -62,10 +62,14 @@ def send(channel: socket, frame: bytes) -> None:
 
 
 def receive(channel: socket, most: int = 2**32) -> bytes:
-    size = int.from_bytes(read(channel, 4), "big")
+    """Each side waits for the other's frame before it sends the next, so a read never goes past one."""
+    data = channel.recv(FIRST_READ)
+    if len(data) < 4:
+        data += read(channel, 4 - len(data))
+    size = int.from_bytes(data[:4], "big")
     if size > most:
         raise OverflowError
-    return read(channel, size)
+    return data[4 : size + 4] + read(channel, size + 4 - len(data))
 
 
 def read(channel: socket, size: int) -> bytes:

@@ -8,10 +8,10 @@ from __future__ import annotations
 import atexit
 import operator
 import os
-import signal
 import sys
 from _socket import CMSG_SPACE, socket
 from collections.abc import Callable
+from signal import SIGKILL
 from types import ModuleType
 from typing import Any
 
@@ -109,12 +109,11 @@ def run_program(source: str) -> int:
 
 
 def be_candidate(fds: list[int], walls: bytes) -> int:
-    forks.discard_output()
+    forks.discard(0, 1, 2)
     for target, fd in enumerate(fds[1:]):
         os.dup2(fd, target)
         os.close(fd)
     add_filter(walls)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     channel = socket(fileno=fds[0])
     # Whatever goes wrong after this byte is the candidate's doing.
     channel.send(b"+")
@@ -125,14 +124,21 @@ def be_candidate(fds: list[int], walls: bytes) -> int:
         forks.send(channel, solution.answer(forks.receive(channel)))
 
 
+def warm_up() -> None:
+    """Python fills caches and rewrites code as it runs. Each child would do that again, and copy the pages for it."""
+    source = "from typing import List\ndef f(items: List[int]) -> bool:\n    return [a for a in enumerate(items)]"
+    for _ in range(16):
+        solution = Solution("solution")
+        solution.answer(dumps(["load", source, [], {}]))
+        solution.answer(dumps(["lazy", "f", [["list", 1, 1.5, ""]], {}]))
+
+
 def main() -> None:
     link = forks.inherit(3)
     with open(sys.argv[1], "rb") as file:
         walls = file.read()
     sys.argv[:] = ["solution.py"]
-    # Python makes a function quick only once it has run a few times, and that writes to its code.
-    for _ in range(16):
-        Solution("solution").answer(dumps(["call", "max", [["list", ["tuple", 1.5, ""]]], {}]))
+    warm_up()
     forks.prepare()
     link.send(b"+")
     while True:
@@ -152,7 +158,7 @@ def main() -> None:
             os.close(fd)
         # A program is waited for, and any other candidate is killed.
         if link.recv(1) != b"w":
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, SIGKILL)
         _, status, usage = os.wait4(pid, 0)
         link.sendall(b"%8d%16d" % (os.waitstatus_to_exitcode(status), usage.ru_maxrss))
 

@@ -1,102 +1,25 @@
 """The tests' jail, on the evaluator's side. It takes the kernel's orders, and has a new socket to each candidate.
 
-Tests run in a child, so that nothing which one candidate makes them do is left for the next.
+Nothing that one candidate makes tests do may be left for the next. So they get new variables each time, and those
+that could change anything else run in a child.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import random  # noqa: F401 (many tests import it, which is slow)
 import select
 import sys
 from _socket import SCM_RIGHTS, SOL_SOCKET, socket, socketpair
-from collections.abc import Callable, Iterator
-from types import CodeType, ModuleType
-from typing import Any, NoReturn
+from collections.abc import Callable
 
 import forks
-from _plain import BadReply, Caller, NotPlainData, dumps, loads
+from _plain import dumps, loads
+from suite import DETAIL_BYTES, ERROR, FAULT, MEMORY, OK, Suite, compiled, describe
 
-#: An answer to the kernel is one of these, and then a text.
-OK, WRONG, ERROR, MEMORY, FAULT = b"o", b"w", b"e", b"m", b"f"
 ENDED = ERROR + b"The candidate's process ended."
 TOO_MUCH = ERROR + b"The candidate's output is too large."
-DETAIL_BYTES = 2000
-LOADED = dumps([None, None, []])
-
-
-def describe(error: BaseException) -> bytes:
-    return f"{type(error).__name__}: {error}".encode(errors="replace")[:DETAIL_BYTES]
-
-
-@functools.lru_cache(maxsize=1024)
-def compiled(source: str) -> CodeType:
-    return compile(source, "tests.py", "exec", dont_inherit=True)
-
-
-class Tests:
-    """One run of tests, in a process of its own. `finish` ends that process, so no test can catch a verdict."""
-
-    def __init__(self, ask: Callable[[bytes], bytes], verdicts: int) -> None:
-        module = sys.modules["tests"] = ModuleType("tests")
-        self._names = vars(module)
-        self._ask = ask
-        self._verdicts = verdicts
-        self._caller = Caller(self._items, self._names)
-        self._raised: BaseException | None = None
-
-    def run(self, setup: CodeType, names: list[str], tests: CodeType) -> NoReturn:
-        try:
-            exec(setup, self._names)
-        except BaseException as error:
-            self.finish(FAULT + b"The tests' setup failed. " + describe(error))
-        self._names.update({name: self._function(name) for name in names})
-        try:
-            exec(tests, self._names)
-        except MemoryError:
-            self.finish(MEMORY)
-        except BaseException as error:
-            is_own = error is not self._raised
-            if is_own and isinstance(error, ImportError):
-                self.finish(FAULT + b"The tests cannot run with this Python. " + describe(error))
-            self.finish((WRONG if is_own and isinstance(error, AssertionError) else ERROR) + describe(error))
-        self.finish(OK)
-
-    def finish(self, answer: bytes) -> NoReturn:
-        os.write(self._verdicts, answer)
-        os._exit(0)
-
-    def _function(self, name: str) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            return self._request("lazy", name, args, kwargs)
-
-        call.__name__ = name
-        return call
-
-    def _items(self, handle: int) -> Iterator[Any]:
-        while item := self._request("next", handle, (), {}):
-            yield item[0]
-
-    def _request(self, verb: str, subject: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        try:
-            request = self._caller.request(verb, subject, args, kwargs)
-            answer = self._ask(request.text)
-            if answer[:1] != OK:
-                self.finish(answer)
-            value, error = request.settle(answer[1:])
-        except NotPlainData as fault:
-            self.finish(FAULT + describe(fault))
-        except BadReply as fault:
-            self.finish(ERROR + describe(fault))
-        if error is None:
-            return value
-        # Inside `map()`, it would pass for the end of the cases.
-        self._raised = (
-            RuntimeError("The candidate raised StopIteration.") if isinstance(error, StopIteration) else error
-        )
-        raise self._raised
 
 
 class Server:
@@ -120,27 +43,16 @@ class Server:
 
     def test(self, source: str, setup: str, names: list[str], tests: str) -> bytes:
         try:
-            code = compiled(setup), names, compiled(tests)
+            (first, is_first_contained), (second, is_second_contained) = compiled(setup), compiled(tests)
         except (SyntaxError, ValueError) as error:
             return FAULT + b"The tests are not valid Python. " + describe(error)
-        loaded = self.open(source)
-        verdicts, written = os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            try:
-                self.kernel.close()
-                self.link.close()
-                forks.discard_output()
-                run = Tests(self.ask, written)
-                if loaded != OK + LOADED:
-                    run.finish(self._why_not_loaded(loaded))
-                run.run(*code)
-            finally:
-                os._exit(1)
-        os.close(written)
-        answer = os.read(verdicts, 2 * DETAIL_BYTES) or ERROR + b"The tests' process ended."
-        os.close(verdicts)
-        return max(self._end(b"k"), MEMORY if forks.reap() > self._most_kib else b"") or answer
+
+        def run() -> bytes:
+            return Suite(self.ask).run(source, first, names, second)
+
+        self._start()
+        answer = run() if is_first_contained and is_second_contained else self._in_child(run)
+        return self._end(b"k") or answer
 
     def run(self, source: str, stdin: str) -> bytes:
         (their_input, to_input), (from_output, their_output) = os.pipe(), os.pipe()
@@ -160,11 +72,20 @@ class Server:
         except OSError:
             return ENDED
 
-    def _why_not_loaded(self, answer: bytes) -> bytes:
-        if answer[:1] != OK:
-            return answer
-        _, error = Caller(lambda _: None, {}).request("load", "", (), {}).settle(answer[1:])
-        return MEMORY if isinstance(error, MemoryError) else ERROR + describe(error or BadReply())
+    def _in_child(self, run: Callable[[], bytes]) -> bytes:
+        verdicts, written = os.pipe()
+        if os.fork() == 0:
+            try:
+                self.kernel.close()
+                self.link.close()
+                forks.discard(0, 1, 2)
+                os.write(written, run())
+            finally:
+                os._exit(0)
+        os.close(written)
+        answer = os.read(verdicts, 2 * DETAIL_BYTES) or ERROR + b"The tests' process ended."
+        os.close(verdicts)
+        return MEMORY if forks.reap() > self._most_kib else answer
 
     def _start(self, *stdio: int) -> None:
         self._candidate, theirs = socketpair()
@@ -212,9 +133,7 @@ class Server:
 
 def main() -> None:
     server = Server(int(sys.argv[1]), int(sys.argv[2]))
-    # Python makes a function quick only once it has run a few times, and that writes to its code.
-    for _ in range(16):
-        Tests(lambda _: OK + dumps([None, ["list", 1], []]), -1)._function("")([("", 1.5)])
+    forks.discard(0, 1)
     forks.prepare()
     forks.read(server.link, 1)
     answer = OK

@@ -2,7 +2,7 @@
 // kernel, is neither. So a loaded machine makes a candidate slower, and never makes it late.
 import { readdirSync, readFileSync } from "node:fs";
 
-const LOOK_MS = 25;
+const LOOK_MS = 50;
 const TICK_MS = 10;
 
 /** The fields of a `stat` file from the third on. None if the process has ended. */

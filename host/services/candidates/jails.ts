@@ -39,7 +39,7 @@ export async function pythonJails(jail: Jail, python: PythonEnvironment, store: 
   const spec = (program: string, ...args: (string | number)[]): JailSpec => ({
     command: [python.executable, "-B", `${FOLDER.to}/${program}`, ...args.map(String)],
     cwd: "/",
-    variables: { ...variables, ...fixed, PYTHONPATH },
+    variables: { ...variables, ...fixed, PYTHONPATH, LD_BIND_NOW: "1" },
     mounts: [...mounts, FOLDER, walls, { to: FILTER, content: candidateFilter() }],
     network: { unixSockets: false },
     filter: "candidates",

@@ -1,5 +1,6 @@
 // The runners of one evaluator's process. They have seen its private data, so they serve no other, and end with it.
 import { GloveboxError } from "../../../src/errors.ts";
+import { MiB } from "../../../src/limits.ts";
 import type { CandidateLanguage } from "../../../src/sdk/candidate.ts";
 import { findPython, type PythonEnvironment } from "../../jail/index.ts";
 import type { Pool } from "../../supervisor/index.ts";
@@ -10,6 +11,7 @@ import { Runner } from "./runner.ts";
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 
+const MOST_KEPT_BYTES = 64 * MiB;
 const BY_POOL = new WeakMap<Pool, Runners>();
 const SHUT_DOWN = new GloveboxError("CANCELLED", "The candidate's process was shut down.");
 
@@ -37,7 +39,9 @@ export class Runners {
 
   /** Its candidate is gone, or goes with it. */
   giveBack(runner: Runner): void {
-    if (runner.isCandidate || runner.isEnding) {
+    // What a huge answer has left in the tests' process would count against the next candidate.
+    const isBloated = (runner.children[0].growthBytes() ?? 0) > MOST_KEPT_BYTES;
+    if (runner.isCandidate || runner.isEnding || isBloated) {
       runner.end(SHUT_DOWN);
       return;
     }
