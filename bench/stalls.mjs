@@ -18,6 +18,7 @@ if (!Number.isSafeInteger(artifacts) || artifacts < 1000 || positionals.some((na
   process.exit(2);
 }
 const { Kernel } = await import("../dist/index.js");
+const { API } = await import("./stalls/values.mjs");
 const { fill } = await import("./stalls/fill.mjs");
 const scratch = mkdtempSync(join(tmpdir(), "glovebox-stalls-"));
 process.once("exit", () => rmSync(scratch, { recursive: true, force: true }));
@@ -27,7 +28,7 @@ const filling = performance.now();
 await (await Kernel.open({ dataDir, engine: false })).close();
 const filled = await fill(dataDir, artifacts);
 console.log(`${artifacts.toLocaleString("en-US")} artifacts, stored in ${seconds(performance.now() - filling)}\n`);
-const kernel = await Kernel.open({ dataDir });
+const kernel = await Kernel.open({ dataDir, api: API });
 const plugin = await kernel.plugins.load(PLUGIN);
 await plugin.call("store", {}, { userId: "bystander" });
 

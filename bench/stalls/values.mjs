@@ -12,7 +12,8 @@ author: Glovebox
 description: Sends large values.
 entrypoint: index.ts
 limits: { memory_mb: 1024, timeout_ms: 600000 }
-permissions: [database_access, vector_store]
+permissions: [database_access, vector_store, user_data_access, file_read]
+api: [rows]
 capabilities:
   - { id: go, description: Does it. }
 ${more}`;
@@ -29,7 +30,9 @@ const calling =
   (body, code, calls = 1) =>
   async ({ kernel }) => {
     const source = { files: files(body) };
-    const plugin = await kernel.plugins.load(source, { grants: ["database_access", "vector_store"] });
+    const plugin = await kernel.plugins.load(source, {
+      grants: ["database_access", "vector_store", "user_data_access"],
+    });
     return async () => {
       for (let left = calls; left > 0; left--) {
         const { error } = await plugin.call("go", {}, { userId: "sender" });
@@ -53,17 +56,27 @@ const loading =
   };
 
 const running =
-  (capability, check) =>
+  (steps, body, check) =>
   ({ kernel, scratch }) => {
     const folder = mkdtempSync(join(scratch, "run-"));
-    const steps = times(10_000, (n) => `  - { id: s${n}, capability: ${capability} }`);
-    const contract = `name: long\nplugins: [plugin]\nsteps:\n${steps.join("\n")}`;
     mkdirSync(join(folder, "plugin"));
-    for (const [name, text] of Object.entries(files("throw new Error()")))
-      writeFileSync(join(folder, "plugin", name), text);
-    writeFileSync(join(folder, "run.yaml"), contract);
+    for (const [name, text] of Object.entries(files(body))) writeFileSync(join(folder, "plugin", name), text);
+    writeFileSync(join(folder, "run.yaml"), `name: long\nplugins: [plugin]\nsteps:\n${steps.join("\n")}`);
     return () => check(kernel.run(join(folder, "run.yaml")));
   };
+
+const stepsOf = (count, capability = "go") => times(count, (n) => `  - { id: s${n}, capability: ${capability} }`);
+const fails = (run) => run.then(({ error }) => assert.equal(error.code, "PLUGIN_THREW"));
+const succeeds = (run) => run.then(({ status, error }) => assert.equal(status, "succeeded", error?.message));
+const rowsOf = (count) => times(count, (id) => ({ id, name: `row ${id}`, x: id / 7, ok: true }));
+
+let answer;
+export const API = { rows: () => answer };
+
+const answering = (count, code) => (given) => {
+  answer = rowsOf(count);
+  return calling('await ctx.api("rows");', code)(given);
+};
 
 export const VALUE_CASES = {
   "empties-15mb": returning("new Array(5_000_000).fill({})", REFUSED),
@@ -105,7 +118,31 @@ export const VALUE_CASES = {
   "manifest-1mib": loading(`tags: [${"a,".repeat(500_000)}]`, true),
   manifest: loading(times(4_000, (n) => `  - { id: c${n}, description: ${"word ".repeat(44)}}`).join("\n")),
 
-  // Its first step fails, which ends the run.
-  contract: running("go", (run) => run.then(({ error }) => assert.equal(error.code, "PLUGIN_THREW"))),
-  "contract-faults": running("absent", (run) => assert.rejects(run, { code: "INVALID_CONTRACT" })),
+  // Their first step fails, which ends the run.
+  contract: running(stepsOf(10_000), "throw new Error()", fails),
+  sweep: running([`  - { id: s, capability: go, for_each: [${"{},".repeat(99_000)}] }`], "throw new Error()", fails),
+  "contract-faults": running(stepsOf(10_000, "absent"), "", (run) => assert.rejects(run, { code: "INVALID_CONTRACT" })),
+  "large-step": running(stepsOf(1), 'return { observations: { value: "x".repeat(15_000_000) } };', succeeds),
+  report: running(stepsOf(500), "return { observations: { value: times(5000, Math.random) } };", succeeds),
+
+  api: answering(95_000),
+  "api-refused": answering(250_000, REFUSED),
+  async "tool-text"({ kernel }) {
+    const plugin = await kernel.plugins.load({ files: files("") });
+    const text = JSON.stringify({ value: new Array(5_000_000).fill({}) });
+    return async () => {
+      await assert.rejects(kernel.callTool("go", text), { code: REFUSED });
+      await plugin.unload();
+    };
+  },
+  async "file-list"({ kernel, scratch }) {
+    const folder = mkdtempSync(join(scratch, "files-"));
+    for (let n = 0; n < 200_000; n++) writeFileSync(join(folder, `${n}`), "");
+    const grants = [{ permission: "file_read", targets: [folder] }];
+    const plugin = await kernel.plugins.load({ files: files(`await ctx.files.list("${folder}");`) }, { grants });
+    return async () => {
+      assert.equal((await plugin.call("go", {}, { userId: "sender" })).error, undefined);
+      await plugin.unload();
+    };
+  },
 };

@@ -1,4 +1,5 @@
 // A call that has passed the pipeline's checks, as each of its kinds gets it.
+
 import type { CallFacts } from "../../src/protocol/payloads.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
@@ -11,6 +12,7 @@ import type { Invoker } from "../invoke/invoke.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { CallContext, CallSetup } from "../services/context.ts";
+import type { Steps } from "../store/turns.ts";
 import type { CallOptions } from "./options.ts";
 
 /** What only a run may add to a call. */
@@ -25,6 +27,8 @@ export interface Step extends SealedStep {
   privateNames: string[];
   /** Where the contract has placed an ordinary plugin's step. */
   placement: Placement | undefined;
+  /** As `keep`, for `store.writeInSteps`. */
+  keepInSteps(...kept: Parameters<SealedStep["keep"]>): Steps;
   /** Lets a job outlast the process. */
   durability: Durability;
 }

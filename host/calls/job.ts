@@ -32,7 +32,7 @@ export async function runJob(call: Call): Promise<CallResult> {
     ? placedWork(environment, { ...placement, route, plugin, scope, inputs, artifacts })
     : programWork(environment, plugin, scope, JSON.parse(inputs).job_spec, artifacts);
   const key = nameOf(durability?.key ?? randomUUID());
-  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, key), !!durability?.saved, store, limits);
+  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, key), !!durability?.saved, scope, store, limits);
 
   const logs: CallResult["logs"] = [];
   const counted: CallResult["resourceUsage"] = {};
@@ -59,7 +59,7 @@ export async function runJob(call: Call): Promise<CallResult> {
       ask: asker(invoker, loaded, folder, question),
       parents: [...Object.values(artifacts).map(({ id }) => id), ...(step?.parents ?? [])],
       privateNames: step?.privateNames,
-      keep: (result, hidden) => step?.keep(complete(result), hidden),
+      keep: (result, hidden) => step?.keepInSteps(complete(result), hidden),
       warn: (message) => logs.push({ plugin: executor.manifest.id, call: null, level: "warn", message }),
     });
     return complete(await job.run());
@@ -76,7 +76,7 @@ export async function abandonJob(
   saved: Saved,
 ): Promise<string | undefined> {
   const { store, limits } = invoker.environment;
-  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, store, limits);
+  const folder = await JobFolder.open(jobFolder(store.dataDir, scope, saved.key), true, scope, store, limits);
   const submission = new Submission(asker(invoker, executor, folder, { scope }), folder, saved);
   const problem = await submission.cancel();
   await submission.cleanup();

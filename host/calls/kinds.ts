@@ -126,7 +126,7 @@ async function storeArtifacts(
   function* keep() {
     const { shown, hidden } = yield* store.artifacts.addOutputsInSteps(drafts, scope, step?.privateNames);
     const stored = { ...result, artifacts: shown };
-    step?.keep(withCounted(stored, context), hidden);
+    if (step) yield* step.keepInSteps(withCounted(stored, context), hidden);
     return stored;
   }
   // A held store is no verdict on a run, so a step waits as long as any other write, and then its run pauses.

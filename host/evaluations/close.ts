@@ -30,7 +30,7 @@ export async function closeEvaluation(
   const evaluation = open.closedAt === undefined ? await store.write(() => store.evaluations.close(key)) : open;
 
   // An attempt that began in time counts, in whichever process it runs.
-  const unfinished = () => store.attempts.list(key).filter(({ status }) => status === "unfinished");
+  const unfinished = () => store.attempts.unfinished(key);
   while (unfinished().some((each) => store.attempts.isUnderWay(each))) await sleep(POLL_MS);
   if (unfinished().length > 0) {
     await store.write(() => {
@@ -39,7 +39,7 @@ export async function closeEvaluation(
     });
   }
 
-  const left = store.attempts.counted(evaluation).flatMap(({ attempt }) => (attempt.final ? [] : [attempt]));
+  const left = (await store.attempts.counted(evaluation)).flatMap(({ attempt }) => (attempt.final ? [] : [attempt]));
   if (evaluation.holdout === 0 || left.length === 0) return;
   const scorer = await findScorer(evaluation);
   const thrown: unknown[] = [];

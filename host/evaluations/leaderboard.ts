@@ -30,13 +30,13 @@ export function rankingsOf({ best, lowerIsBetter }: Evaluation, { metrics }: Cap
 }
 
 /** `isFinal`: the close has scored every attempt that counts. */
-export function leaderboard(
+export async function leaderboard(
   store: Store,
   evaluation: Evaluation,
   rankings: Best[],
   isFinal: boolean,
-): LeaderboardEntry[] {
-  const counted = store.attempts.counted(evaluation);
+): Promise<LeaderboardEntry[]> {
+  const counted = await store.attempts.counted(evaluation);
   // roc_auc, for one, is undefined where the scored rows are all of one class.
   const scores = counted.map(({ attempt }) => ((isFinal && attempt.final) || attempt).metrics);
   const ranking = rankings.find(({ metric }) => scores.some((metrics) => Object.hasOwn(metrics, metric)));

@@ -1,12 +1,14 @@
 import { mkdir, open, realpath, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import { Place } from "../services/files/place.ts";
 import { readFile } from "../services/files/read.ts";
-import { erase } from "../services/stores/places.ts";
+import { erase, jobKey } from "../services/stores/places.ts";
 import { Quota } from "../services/stores/quota.ts";
 import type { Readable } from "../store/artifacts.ts";
 import type { Store } from "../store/index.ts";
+import type { FilesAccount } from "../store/usage.ts";
 
 /** One job's files. The job sees `files`, and its executor too. `control` is the kernel's and the launcher's. */
 export class JobFolder {
@@ -18,22 +20,24 @@ export class JobFolder {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #quota: Quota;
+  readonly #account: FilesAccount | undefined;
 
   /** Makes the folder if it is not there. Only a resumed job `keeps` its contents. */
-  static async open(home: string, keeps: boolean, store: Store, limits: Limits): Promise<JobFolder> {
+  static async open(home: string, keeps: boolean, scope: Scope, store: Store, limits: Limits): Promise<JobFolder> {
     if (!keeps) await erase(home);
     for (const part of ["files", "control"]) await mkdir(join(home, part), { recursive: true, mode: 0o700 });
-    return new JobFolder(await realpath(home), store, limits);
+    return new JobFolder(await realpath(home), store.usage.files(scope, jobKey(home)), store, limits);
   }
 
-  private constructor(home: string, store: Store, limits: Limits) {
+  private constructor(home: string, account: FilesAccount | undefined, store: Store, limits: Limits) {
     this.home = home;
     this.files = join(home, "files");
     this.control = join(home, "control");
     this.temporary = join(home, "scratch", "job");
     this.#store = store;
     this.#limits = limits;
-    this.#quota = new Quota("The job's workspace would hold", limits);
+    this.#account = account;
+    this.#quota = new Quota("The job's workspace would hold", limits, [], account);
   }
 
   /** Puts a copy in the workspace. It is executable, since an artifact may be the program. */
@@ -79,6 +83,8 @@ export class JobFolder {
 
   async erase(): Promise<void> {
     await erase(this.home);
+    this.#account?.note(0);
+    this.#store.usage.write();
   }
 
   #place(root: string, path: string): Place {

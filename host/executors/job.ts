@@ -9,6 +9,7 @@ import type { PreparedPlugin } from "../registry/plugin.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { Shares } from "../services/stores/shares.ts";
 import type { StagedContent } from "../store/index.ts";
+import type { Steps } from "../store/turns.ts";
 import type { JobFolder } from "./folder.ts";
 import { readOutcome, writeLauncher } from "./launcher.ts";
 import { type Ask, type Saved, Submission } from "./lifecycle.ts";
@@ -43,7 +44,7 @@ export interface Order {
   /** The outputs to store as private artifacts. */
   privateNames: string[] | undefined;
   /** Called last in the transaction that stores the artifacts. */
-  keep(result: CallResult, hidden: ArtifactRecord[]): void;
+  keep(result: CallResult, hidden: ArtifactRecord[]): Steps | undefined;
   warn(message: string): void;
 }
 
@@ -163,7 +164,7 @@ export class JobRun {
         const linked = drafts.map((draft) => ({ ...draft, parents }));
         const { shown: artifacts, hidden } = yield* store.artifacts.addOutputsInSteps(linked, scope, privateNames);
         const result = { success: !error, metrics, observations, artifacts, resourceUsage, logs, durationMs: 0 };
-        keep(Object.assign(result, error && { error }), hidden);
+        yield* keep(Object.assign(result, error && { error }), hidden) ?? [];
         return result;
       });
     } finally {

@@ -5,7 +5,14 @@ import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import { BEST, HOLDOUT, SIGNIFICANT_DIGITS } from "../../src/formats/contract-shape.ts";
-import { NO_OPTIONS, type NoOptions, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
+import {
+  NO_OPTIONS,
+  type NoOptions,
+  optionalText,
+  optionsOf,
+  readOptions,
+  wholeNumber,
+} from "../../src/formats/options.ts";
 import { anything, matching, positiveInteger, table, text } from "../../src/formats/shape.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { requireJson } from "../calls/options.ts";
@@ -16,6 +23,7 @@ import { type LeaderboardEntry, leaderboard, rankingsOf } from "../evaluations/l
 import { keptCode } from "../evaluations/score.ts";
 import { readUserFile } from "../store/documents.ts";
 import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import { type Content, stage } from "./artifacts.ts";
 import type { Core } from "./core.ts";
 
@@ -125,7 +133,7 @@ const OPTIONS = optionsOf({
   closesAt: TIME.optional(),
 });
 
-const IN_RUN = optionsOf({ runId: optionalText });
+const RESULTS = optionsOf({ runId: optionalText, after: optionalText, limit: wholeNumber(1) });
 
 export class Evaluations {
   readonly #core: Core;
@@ -177,15 +185,15 @@ export class Evaluations {
       ranking: rankingsOf(evaluation, capability)[0],
       ...evaluation.split,
       artifactInputs: Object.keys(capability.artifactInputs),
-      attempts: store.attempts.list(evaluation).length,
+      attempts: store.attempts.count(evaluation),
       maxBits: mostBits(capability, evaluation),
     };
   }
 
-  /** Every attempt, oldest first. Give `runId` for an evaluation of a contract. */
-  async results(id: string, options: { runId?: string } = {}): Promise<AttemptInfo[]> {
-    const { runId } = readOptions(IN_RUN, options, "evaluations.results()");
-    return this.#core.store.attempts.list({ id, runId }).map(attemptInfo);
+  /** Every attempt, oldest first, or `limit` of them `after` one. Give `runId` for an evaluation of a contract. */
+  async results(id: string, options: { runId?: string; after?: string; limit?: number } = {}): Promise<AttemptInfo[]> {
+    const { runId, ...range } = readOptions(RESULTS, options, "evaluations.results()");
+    return inTurns(collect(this.#core.store.attempts.each({ id, runId }, range), attemptInfo));
   }
 
   /** Each user's counted attempt, best first. Past `closesAt`, it closes the evaluation first. */

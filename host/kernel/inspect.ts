@@ -7,6 +7,7 @@ import {
   optionalText,
   optionsOf,
   readOptions,
+  wholeNumber,
 } from "../../src/formats/options.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
@@ -15,12 +16,14 @@ import type { PackageSource } from "../packages/index.ts";
 import type { StepReport } from "../runs/report.ts";
 import type {
   ArtifactQuery,
+  Attempt,
   EventQuery,
   InspectedArtifact,
   InspectOptions,
   Page,
   StoredEvent,
 } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import { describeStep, type PluginChange, type PluginCommand, plan } from "./changing.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
@@ -57,7 +60,25 @@ const PLAN = optionsOf({
   ({ command, version, keepAuthority }) => command === "enable" || (version ?? keepAuthority) === undefined,
   "may have version and keepAuthority only with the command enable.",
 );
-const ATTEMPTS = optionsOf({ runId: optionalText, evaluationId: optionalText });
+const ATTEMPTS = optionsOf({
+  runId: optionalText,
+  evaluationId: optionalText,
+  after: optionalText,
+  limit: wholeNumber(1),
+}).refine(
+  ({ evaluationId, after, limit }) => evaluationId !== undefined || (after ?? limit) === undefined,
+  "may have after and limit only with evaluationId.",
+);
+
+/** A failed login must not be shown everyone's. */
+function readQuery<Query>(shape: z.ZodType<Query>, query: { userId?: string }, method: string): Query {
+  const read = readOptions(shape, query, method);
+  if (!("userId" in query) || query.userId !== undefined) return read;
+  throw new GloveboxError(
+    "INVALID_INPUT",
+    `In ${method}, userId is undefined. Give the user's id, or leave the key out.`,
+  );
+}
 
 /** The operator's view of everything. Never pass what it gives on to a plugin, a model or a scored user. */
 export class Inspect {
@@ -70,7 +91,7 @@ export class Inspect {
 
   /** Of every scope. Private ones only with `includePrivate`. */
   async artifacts(query: ArtifactQuery = {}): Promise<Page<InspectedArtifact>> {
-    return this.#core.store.inspect.search(readOptions(ARTIFACTS, query, "inspect.artifacts()"));
+    return this.#core.store.inspect.search(readQuery(ARTIFACTS, query, "inspect.artifacts()"));
   }
 
   async artifact(id: string, options: InspectOptions = {}): Promise<InspectedArtifact> {
@@ -128,7 +149,7 @@ export class Inspect {
 
   async events(query: EventQuery = {}): Promise<Page<StoredEvent>> {
     const { events, lateEvents } = this.#core.store;
-    const read = readOptions(EVENTS, query, "inspect.events()");
+    const read = readQuery(EVENTS, query, "inspect.events()");
     await lateEvents.drain();
     return events.search(read);
   }
@@ -140,12 +161,15 @@ export class Inspect {
   }
 
   /** The attempts at a run's evaluations, or with no `runId` at the application's, with what was kept from callers. */
-  async attempts(query: { runId?: string; evaluationId?: string } = {}): Promise<InspectedAttempt[]> {
-    const { runId, evaluationId } = readOptions(ATTEMPTS, query, "inspect.attempts()");
+  async attempts(
+    query: { runId?: string; evaluationId?: string; after?: string; limit?: number } = {},
+  ): Promise<InspectedAttempt[]> {
+    const { runId, evaluationId, ...range } = readOptions(ATTEMPTS, query, "inspect.attempts()");
     const { evaluations, attempts, inspect } = this.#core.store;
     const ids = evaluationId === undefined ? evaluations.list(runId).map(({ id }) => id) : [evaluationId];
-    return ids
-      .flatMap((id) => attempts.list({ id, runId }))
-      .map((attempt) => ({ ...attemptInfo(attempt), detail: inspect.attemptDetail(attempt.id) }));
+    const inspected = (attempt: Attempt) => ({ ...attemptInfo(attempt), detail: inspect.attemptDetail(attempt.id) });
+    const lists: InspectedAttempt[][] = [];
+    for (const id of ids) lists.push(await inTurns(collect(attempts.each({ id, runId }, range), inspected)));
+    return lists.flat();
   }
 }

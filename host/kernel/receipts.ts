@@ -37,7 +37,9 @@ export class Receipts {
     }
     const entries = await this.#evaluations.leaderboard(id);
     const evaluation = store.evaluations.get({ id });
-    const counted = new Map(store.attempts.counted(evaluation).map((each) => [each.attempt.userId ?? "", each]));
+    const counted = new Map(
+      (await store.attempts.counted(evaluation)).map((each) => [each.attempt.userId ?? "", each]),
+    );
     const results = entries.flatMap(({ userId, rank, attempts, metrics, final, finalRows = null, error }) => {
       const found = counted.get(userId);
       const ending: JsonObject = final ? { final, final_rows: finalRows } : { error: error?.code ?? null };
@@ -52,7 +54,7 @@ export class Receipts {
   async run(id: string, options: NoOptions = {}): Promise<Receipt> {
     readOptions(NO_OPTIONS, options, "receipts.run()");
     const { store } = this.#core;
-    const { name, status, endedAt, evaluations, acceptance } = readOverview(store, id);
+    const { name, status, endedAt, evaluations, acceptance } = await readOverview(store, id);
     if (endedAt === undefined) {
       throw new GloveboxError("CONFLICT", `The run ${id} is ${status}, so its scores are not final. Let it end first.`);
     }

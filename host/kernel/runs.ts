@@ -7,6 +7,7 @@ import {
   wholeNumber,
 } from "../../src/formats/options.ts";
 import {
+  forEachStep,
   type RunOverview,
   type RunReport,
   type RunSummary,
@@ -16,7 +17,8 @@ import {
   summaryOf,
 } from "../runs/report.ts";
 import type { ResumeOptions } from "../runs/runner.ts";
-import { everyItem, type Page, type PageQuery } from "../store/index.ts";
+import { everyItem, type Page, type PageQuery, type StoredStep } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 
 export type { EvaluationReport, RunOverview, StepProgress } from "../runs/report.ts";
@@ -40,10 +42,8 @@ export class Runs {
   /** Reports without their steps, newest first. */
   async list(options: NoOptions = {}): Promise<RunSummary[]> {
     readOptions(NO_OPTIONS, options, "runs.list()");
-    return Array.from(
-      everyItem((page) => this.#core.store.runs.list(page)),
-      summaryOf,
-    );
+    const all = everyItem(({ cursor }) => this.#core.store.runs.list({ cursor }));
+    return inTurns(collect(all, summaryOf));
   }
 
   /** One page of `list()`. */
@@ -65,12 +65,17 @@ export class Runs {
 
   /** One page of a run's finished steps, in the contract's order. */
   async steps(id: string, query: Omit<PageQuery, "newestFirst"> = {}): Promise<Page<StepReport>> {
-    const { runs } = this.#core.store;
+    const { store } = this.#core;
     const { cursor = 0, limit = 100 } = readOptions(STEPS, query, "runs.steps()");
-    runs.get(id);
-    const steps = runs.steps<StepReport>(id, { from: cursor, limit: limit + 1 });
-    const next = steps[limit]?.position;
-    return { items: steps.slice(0, limit).map(({ result }) => result), ...(next !== undefined && { next }) };
+    store.runs.get(id);
+    const page: Page<StepReport> = { items: [] };
+    const add = ({ position, result }: StoredStep<StepReport>) => {
+      if (page.items.length < limit) page.items.push(result);
+      else page.next = position;
+      return page.next === undefined;
+    };
+    await forEachStep(store, id, add, cursor);
+    return page;
   }
 
   /** Settles once the run has stopped. Steps that have spent budget or change the world finish first. */

@@ -8,7 +8,9 @@ import { manifestOf } from "../registry/entries.ts";
 import { currentVersion, nextVersion } from "../registry/lifecycle.ts";
 import { readSetup } from "../runs/setup.ts";
 import { givenTo, type StoredPlugin } from "../runs/stored-plugins.ts";
+import type { StoredRun } from "../store/index.ts";
 import { everyItem, type Pin } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 
 export interface VersionOption {
@@ -80,8 +82,11 @@ export async function holderOf(core: Core, id: string, version?: string): Promis
   const { store, registry } = core;
   if (typeof id !== "string" || registry.names.plugin(id) || store.installs.find(id))
     return subjectOf(core, id, version);
-  for (const run of everyItem((page) => store.runs.list(page))) {
-    if (run.endedAt !== undefined || !run.plugins.some(({ plugin }) => plugin === id)) continue;
+  const runs = everyItem((page) => store.runs.list(page));
+  const ifHolding = (run: StoredRun) =>
+    run.endedAt === undefined && run.plugins.some(({ plugin }) => plugin === id) && run;
+  for (const run of await inTurns(collect(runs, ifHolding))) {
+    if (!run) continue;
     const stored = readSetup(store, run.id).plugins.find((each) => each.id === id) as StoredPlugin;
     const { manifest, digest } = deserializeBundle(await store.content.read(stored.bundle));
     const authority = new Authority(manifest, digest, givenTo(stored, run.startedAt, store), store);

@@ -7,6 +7,7 @@ import { contractFrom } from "../packages/parse.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
 import { readDocument } from "../store/documents.ts";
+import { inTurns } from "../store/turns.ts";
 import { checkExposure, checkSeeds } from "./exposure.ts";
 import type { RunInputs } from "./inputs.ts";
 import { ContractPaths } from "./paths.ts";
@@ -28,7 +29,7 @@ export async function checkRun(
   const paths = new ContractPaths(source, folder, allowPaths.map(allowed), realpathSync(store.dataDir));
   await runPlugins.load(contract, paths, plugins);
   const plan = await planRun(contract, runPlugins, limits);
-  const privacy = planPrivacy(contract, plan);
+  const privacy = await inTurns(planPrivacy(contract, plan));
   runPlugins.use([...plan.routes].map(({ plugin }) => plugin).concat(plan.reasoner ?? []));
   await inputs.read(contract, privacy.privateFiles, paths, store.content, limits);
   await checkExposure(source, inputs.hidden, runPlugins.used);

@@ -16,6 +16,7 @@ import { readJob } from "../executors/spec.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
+import { pacer } from "../store/turns.ts";
 
 export interface Plan {
   /** By step id. */
@@ -29,9 +30,11 @@ export interface Plan {
 
 /** Problems are reported to the contract's source. */
 export async function planRun(contract: Contract, catalogue: Catalogue, limits: Limits): Promise<Plan> {
+  const pause = pacer();
   const { source } = contract;
   const plan: Plan = { steps: new Map(), evaluators: new Map(), routes: new Set() };
   const resolve = (name: string, at: Path): Route | undefined => {
+    if (source.isFull) return undefined;
     try {
       const route = catalogue.resolve(name);
       plan.routes.add(route);
@@ -59,6 +62,7 @@ export async function planRun(contract: Contract, catalogue: Catalogue, limits: 
     if (route) plan.steps.set(step.id, route);
     const executor = step.executor && resolve(step.executor, ["steps", index, "executor"]);
     if (route && executor) checkPlacement(contract, index, route, executor);
+    await pause();
   }
   const faulty = new Set<number>();
   for (const task of tasksOf(contract)) {
@@ -66,6 +70,7 @@ export async function planRun(contract: Contract, catalogue: Catalogue, limits: 
     // One member of a sweep is enough to show a fault.
     if (route && !faulty.has(task.index) && !(await checkTask(contract, plan, task, route, limits)))
       faulty.add(task.index);
+    await pause();
   }
   for (const [id, evaluation] of Object.entries(contract.evaluations)) checkEvaluation(contract, plan, id, evaluation);
   if (contract.reasoner) {

@@ -2,6 +2,7 @@
 import { type ArtifactReference, type Contract, stepsIn, tasksOf } from "../../src/formats/contract.ts";
 import { DEFAULT_HOLDOUT } from "../../src/values/holdout.ts";
 import { holdoutFault } from "../evaluations/define.ts";
+import { collect, type Steps } from "../store/turns.ts";
 import type { Plan } from "./plan.ts";
 
 export interface Privacy {
@@ -16,7 +17,7 @@ export function nameOfFile(reference: ArtifactReference): string {
 }
 
 /** Also fills in each evaluation's default `holdout`. Problems are reported to the contract's source. */
-export function planPrivacy(contract: Contract, plan: Plan): Privacy {
+export function* planPrivacy(contract: Contract, plan: Plan): Steps<Privacy> {
   const { steps, evaluations, reasoner, source } = contract;
   const taken = [...steps, ...Object.values(evaluations)].flatMap(({ artifacts }) => stepsIn(artifacts));
   const hidesScores = !reasoner && !taken.some((id) => plan.steps.get(id)?.kind === "evaluation");
@@ -27,10 +28,10 @@ export function planPrivacy(contract: Contract, plan: Plan): Privacy {
     evaluation.holdout ??= capability?.holdout && !hidesScores ? DEFAULT_HOLDOUT : 0;
   }
 
-  const tasks = tasksOf(contract);
-  const generators = new Set(
-    tasks.filter(({ index }) => plan.steps.get(steps[index]?.id ?? "")?.kind === "generation"),
-  );
+  const generates = (id = "") => plan.steps.get(id)?.kind === "generation";
+  if (!steps.some(({ id }) => generates(id))) return { hidesScores, privateFiles: [] };
+  const tasks = yield* collect(tasksOf(contract), (task) => task);
+  const generators = new Set(tasks.filter(({ index }) => generates(steps[index]?.id)));
   const generatorIds = new Set([...generators].map(({ id }) => id));
   // What another generator made has the visibility that it chose.
   const inputs = [...generators].flatMap(({ artifacts }) => Object.values(artifacts));
@@ -42,6 +43,7 @@ export function planPrivacy(contract: Contract, plan: Plan): Privacy {
       const fix = "Have that step return what this one needs as a research artifact.";
       source.report(["steps", task.index, "artifacts", name], `${problem}. ${fix}`);
     }
+    yield;
   }
   return { hidesScores, privateFiles: [...privateFiles] };
 }

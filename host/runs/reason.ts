@@ -8,6 +8,7 @@ import type { Json } from "../../src/values/json.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { catalogueOf, confine, loadCandidate, storeCandidate } from "./candidate.ts";
 import type { RunContext } from "./context.ts";
+import { forEachStep } from "./report.ts";
 import { type Prepared, takeStep } from "./step.ts";
 import { Viewer } from "./view.ts";
 
@@ -53,7 +54,8 @@ export class Reasoning {
 
   /** Says whether the reasoner came to its end: done, out of steps, or out of budget to think with. */
   async drive(): Promise<boolean> {
-    const { record, control } = this.#run;
+    const { record, control, store, scope } = this.#run;
+    await forEachStep(store, scope.runId, ({ result }) => this.#viewer.add(result));
     while (!control.stop && !record.failure) {
       const { taken, action } = this.#thought;
       if (action && !record.finished.has(memberId(REASONER_ID, taken - 1))) await this.#act(action);

@@ -2,9 +2,10 @@ import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { basisOf } from "../../src/values/holdout.ts";
-import { countParts } from "../../src/values/parts.ts";
+import { PartCounter } from "../../src/values/parts.ts";
 import { type Amounts, type Budget, RunBudget } from "../budget/run-budget.ts";
 import type { Saved } from "../executors/lifecycle.ts";
+import { countInSteps } from "../services/json.ts";
 import {
   type Counted,
   countedAttempt,
@@ -13,7 +14,9 @@ import {
   type StoredRun,
   type StoredStep,
 } from "../store/index.ts";
-import { everyStep, type StepReport } from "./report.ts";
+import { parseInSteps, stringifyInSteps } from "../store/json-pieces.ts";
+import type { Steps } from "../store/turns.ts";
+import type { StepReport } from "./report.ts";
 import type { StoredContract } from "./setup.ts";
 
 const BYTES_A_PART = 8;
@@ -59,9 +62,8 @@ export function standingOf(
 }
 
 /** Many small values take more room than their text. */
-function memoryFor(report: StepReport): number {
-  const text = JSON.stringify(report);
-  return Math.max(text.length, countParts(text) * BYTES_A_PART);
+function* memoryFor(text: string): Steps<number> {
+  return Math.max(text.length, (yield* countInSteps(new PartCounter(text))) * BYTES_A_PART);
 }
 
 function withoutData(report: StepReport, limits: Limits): StepReport {
@@ -89,7 +91,7 @@ export class RunRecord {
   readonly #counted: Map<string, Counted>;
   #saving: Promise<void> | undefined;
 
-  /** Only for the run's driver, inside a write. */
+  /** Only for the run's driver, which must then call `read` and `takeOver`. */
   constructor(store: Store, run: StoredRun, { evaluations }: StoredContract, limits: Limits) {
     this.#limits = limits;
     this.#store = store;
@@ -97,17 +99,25 @@ export class RunRecord {
     this.#evaluations = evaluations;
     this.#counted = new Map(run.counted.map((counted) => [counted.evaluationId, counted]));
     this.budget = new RunBudget(run.budget, run.usage);
-    for (const step of everyStep(store, run.id)) this.#note(step, memoryFor(step.result));
-    store.transaction(() => {
-      for (const [id, state] of store.runs.state.steps<object>(run.id)) {
-        if (!isBegun(state)) continue;
-        // Nobody knows what a lost step used, so all that it reserved stays spent.
-        const isLost = state.saved === undefined;
-        if (isLost) for (const [name, amount] of Object.entries(state.reserved)) this.budget.charge(name, amount);
-        this.begin(id, isLost ? { ...state, reserved: {} } : state);
-      }
-      this.save();
-    });
+  }
+
+  *read(): Steps {
+    for (const text of this.#store.runs.stepTexts(this.#runId)) {
+      this.#note((yield* parseInSteps(text)) as StoredStep<StepReport>, yield* memoryFor(text));
+      yield;
+    }
+  }
+
+  /** Call it inside a write. */
+  takeOver(): void {
+    for (const [id, state] of this.#store.runs.state.steps<object>(this.#runId)) {
+      if (!isBegun(state)) continue;
+      // Nobody knows what a lost step used, so all that it reserved stays spent.
+      const isLost = state.saved === undefined;
+      if (isLost) for (const [name, amount] of Object.entries(state.reserved)) this.budget.charge(name, amount);
+      this.begin(id, isLost ? { ...state, reserved: {} } : state);
+    }
+    this.save();
   }
 
   get standing(): Standing {
@@ -152,17 +162,16 @@ export class RunRecord {
   }
 
   /** Gives the report as it was stored. One that the run has no room for loses its data, and ends the run. */
-  finish(given: StoredStep<StepReport>): StepReport {
+  *finish(given: StoredStep<StepReport>): Steps<StepReport> {
     const limits = this.#limits;
-    const bytes = memoryFor(given.result);
+    const text = yield* stringifyInSteps(given);
+    const bytes = yield* memoryFor(text);
     const fits = this.#resultBytes + bytes <= limits.runResultBytes;
     const step = fits ? given : { ...given, result: withoutData(given.result, limits) };
-    this.#store.transaction(() => {
-      this.#store.runs.putStep(this.#runId, step);
-      this.#store.runs.state.setStep(this.#runId, step.id, undefined);
-      this.#count(step.result);
-      this.save();
-    });
+    yield* this.#store.runs.putStepInSteps(this.#runId, step, fits ? text : JSON.stringify(step));
+    this.#store.runs.state.setStep(this.#runId, step.id, undefined);
+    this.#count(step.result);
+    this.save();
     this.begun.delete(step.id);
     this.#note(step, fits ? bytes : 0);
     return step.result;

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
 import type { RunRequest, Store, StoredRun } from "../store/index.ts";
+import { atOnce } from "../store/turns.ts";
 import { isBegun, type RunRecord } from "./record.ts";
 
 const POLL_MS = 25;
@@ -42,11 +43,12 @@ export function skipSteps(record: RunRecord, ids: string[]): void {
   for (const [id, { capability, position }] of [...record.begun].filter(([id]) => ids.includes(id))) {
     const empty = { inputs: {}, metrics: {}, artifacts: [], resourceUsage: {}, logs: [], durationMs: 0 };
     const outcome = { success: true, trusted: false, observations: { skipped: true } };
-    record.finish({
+    const finishing = record.finish({
       id,
       position,
       result: { id, capability, ...empty, ...outcome, endedAt: new Date().toISOString() },
     });
+    atOnce(finishing);
   }
 }
 

@@ -5,9 +5,9 @@ import { basisOf, type ScoreBasis } from "../../src/values/holdout.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Attempt, Counted, RunStatus, Store, StoredRun, StoredStep } from "../store/index.ts";
+import { parseInSteps } from "../store/json-pieces.ts";
+import { collect, inTurns, type Steps } from "../store/turns.ts";
 import { readSetup } from "./setup.ts";
-
-const STEPS_A_PAGE = 500;
 
 export interface StepReport extends CallResult {
   id: string;
@@ -113,17 +113,22 @@ export function summaryOf({ id, startedAt, endedAt, budget, counted, hidesScores
   };
 }
 
-export function readOverview(store: Store, runId: string): RunOverview {
+function attemptReport({ time, status, metrics, diagnostics, scored, artifactId }: Attempt) {
+  return { time: iso(time), status, metrics, basis: basisOf(diagnostics), scored, ...(artifactId && { artifactId }) };
+}
+
+export async function readOverview(store: Store, runId: string): Promise<RunOverview> {
   const run = store.runs.get(runId);
   const { contract } = readSetup(store, runId);
+  const made = new Map<string, EvaluationReport["attempts"]>();
+  for (const id of Object.keys(contract.evaluations)) {
+    const each = store.evaluations.find({ id, runId }) ? store.attempts.each({ id, runId }) : [];
+    made.set(id, await inTurns(collect(each, attemptReport)));
+  }
   const evaluations = Object.entries(contract.evaluations).map(([id, { evaluator, maxCalls, best, holdout = 0 }]) => {
     const counted = run.counted.find(({ evaluationId }) => evaluationId === id);
     const { step = null, metrics = {} } = counted ?? {};
-    const made = store.evaluations.find({ id, runId }) ? store.attempts.list({ id, runId }) : [];
-    const attempts = made.map(({ time, status, metrics, diagnostics, scored, artifactId }) => ({
-      ...{ time: iso(time), status, metrics, basis: basisOf(diagnostics), scored },
-      ...(artifactId && { artifactId }),
-    }));
+    const attempts = made.get(id) ?? [];
     return {
       id,
       evaluator,
@@ -143,19 +148,27 @@ export function readOverview(store: Store, runId: string): RunOverview {
   return { ...summaryOf(run), evaluations, acceptance, stepCount: store.runs.countSteps(runId), unfinished };
 }
 
-export function readReport(store: Store, runId: string): RunReport {
-  return { ...readOverview(store, runId), steps: Array.from(everyStep(store, runId), ({ result }) => result) };
+export async function readReport(store: Store, runId: string): Promise<RunReport> {
+  const overview = await readOverview(store, runId);
+  const steps: StepReport[] = [];
+  await forEachStep(store, runId, ({ result }) => void steps.push(result));
+  return { ...overview, steps };
 }
 
-/** In the contract's order, a page at a time. */
-export function* everyStep(store: Store, runId: string): Generator<StoredStep<StepReport>> {
-  for (let from = 0; ; ) {
-    const page = store.runs.steps<StepReport>(runId, { from, limit: STEPS_A_PAGE });
-    const last = page.at(-1);
-    if (!last) return;
-    yield* page;
-    from = last.position + 1;
+/** In the contract's order, taking turns with the event loop. It stops when `visit` gives `false`. */
+export function forEachStep(
+  store: Store,
+  runId: string,
+  visit: (step: StoredStep<StepReport>) => unknown,
+  from = 0,
+): Promise<void> {
+  function* read(): Steps {
+    for (const text of store.runs.stepTexts(runId, from)) {
+      if (visit((yield* parseInSteps(text)) as StoredStep<StepReport>) === false) return;
+      yield;
+    }
   }
+  return inTurns(read());
 }
 
 export function judge(store: Store, runId: string, criteria: Criterion[], counted: Counted[]): Verdict[] {

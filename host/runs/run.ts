@@ -2,6 +2,7 @@ import { type ErrorInfo, errorInfo } from "../../src/errors.ts";
 import { sourcesOf, type Task, tasksOf } from "../../src/formats/contract.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { RunStatus } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import { abandonJobs } from "./abandon.ts";
 import { type RunContext, resolveReferences } from "./context.ts";
 import { type Close, closeEvaluations, ensureEvaluation, scoreFinals } from "./evaluations.ts";
@@ -81,8 +82,12 @@ export async function drive(run: RunContext): Promise<RunStatus> {
 async function work(run: RunContext): Promise<boolean> {
   const { setup, record, control, limits } = run;
   const { evaluations, reasoner } = setup.contract;
-  const tasks = tasksOf(setup.contract);
-  const positions = new Map(tasks.map(({ id }, position) => [id, position]));
+  const positions = new Map<string, number>();
+  const place = (task: Task) => {
+    positions.set(task.id, positions.size);
+    return task;
+  };
+  const tasks = await inTurns(collect(tasksOf(setup.contract), place));
   const defineReady = async () => {
     for (const [id, evaluation] of Object.entries(evaluations)) {
       if (sourcesOf(evaluation).every((step) => record.finished.has(step))) await ensureEvaluation(run, id);

@@ -13,6 +13,7 @@ import type { Services } from "../services/services.ts";
 import type { RunRequest } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
 import type { Presence } from "../store/presence.ts";
+import { inTurns } from "../store/turns.ts";
 import { abandonJobs, isFailedCancel } from "./abandon.ts";
 import { checkRun } from "./check.ts";
 import type { RunContext } from "./context.ts";
@@ -22,7 +23,7 @@ import { RunInputs } from "./inputs.ts";
 import { RunPlugins } from "./plugins.ts";
 import { openJobs, RunRecord } from "./record.ts";
 import { type Rulings, requireResumable, skipSteps, stopRun } from "./recovery.ts";
-import { everyStep, type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
+import { forEachStep, type RunReport, readReport, type StepProgress, type StepReport } from "./report.ts";
 import { drive } from "./run.ts";
 import { createRun, readSetup, type Setup, type StoredContract } from "./setup.ts";
 
@@ -121,8 +122,8 @@ export class Runner {
     const { endedAt, startedAt } = await stopRun(store, runId, request);
     if (endedAt === undefined) return;
     const failures: LogLine[] = [];
-    for (const { result } of hasDriver ? everyStep(store, runId) : [])
-      failures.push(...result.logs.filter(isFailedCancel));
+    if (hasDriver)
+      await forEachStep(store, runId, ({ result }) => failures.push(...result.logs.filter(isFailedCancel)));
     if (jobs.length > 0) {
       const plugins = new RunPlugins(this.#registry);
       const executors = readSetup(store, runId).plugins.filter(({ id }) =>
@@ -173,14 +174,15 @@ export class Runner {
       let hasEnded = false;
       try {
         const setup = await claim(plugins, control, driver);
-        const run = await store.write(() => {
-          const run = this.#context(scope, setup, plugins, control, options);
+        const run = this.#context(scope, setup, plugins, control, options);
+        await inTurns(run.record.read());
+        await store.write(() => {
+          run.record.takeOver();
           skipSteps(run.record, options.skip ?? []);
-          return run;
         });
         void observe("runs", () => options.onStart?.(scope.runId));
         hasEnded = (await drive(run)) !== "paused";
-        return readReport(store, scope.runId);
+        return await readReport(store, scope.runId);
       } finally {
         await plugins.close();
         if (hasEnded) await this.#services.eraseStores({ runId: scope.runId });

@@ -1,4 +1,5 @@
 import type { Task } from "../../src/formats/contract.ts";
+import { collect, inTurns } from "../store/turns.ts";
 
 /**
  * Runs each task once all that it needs have succeeded, `width` at a time. `perform` says whether the run goes on:
@@ -6,10 +7,11 @@ import type { Task } from "../../src/formats/contract.ts";
  * their number.
  */
 export async function schedule(tasks: Task[], width: number, perform: (task: Task) => Promise<boolean>): Promise<void> {
-  const open = new Set(tasks.map(({ id }) => id));
+  const open = new Set<string>();
+  await inTurns(collect(tasks, ({ id }) => open.add(id)));
   const dependants = new Map<string, { task: Task; waits: number }[]>();
   const ready: Task[] = [];
-  for (const task of tasks) {
+  const link = (task: Task) => {
     const needs = task.needs.filter((id) => open.has(id));
     const entry = { task, waits: needs.length };
     if (needs.length === 0) ready.push(task);
@@ -18,7 +20,8 @@ export async function schedule(tasks: Task[], width: number, perform: (task: Tas
       if (entries) entries.push(entry);
       else dependants.set(id, [entry]);
     }
-  }
+  };
+  await inTurns(collect(tasks, link));
 
   const thrown: unknown[] = [];
   let next = 0;

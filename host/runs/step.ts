@@ -8,6 +8,7 @@ import type { Step } from "../calls/call.ts";
 import type { Placement } from "../executors/placed.ts";
 import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
+import { atOnce, type Steps } from "../store/turns.ts";
 import { abandonJobs } from "./abandon.ts";
 import type { RunContext } from "./context.ts";
 import type { Flight } from "./control.ts";
@@ -110,7 +111,7 @@ class RunStep implements Step {
         if (saved && !this.#isPickedUp && !this.#staysOpen(result)) {
           result.logs = [...result.logs, ...(await abandonJobs(calls.invoker, this.#run.plugins, scope, [saved]))];
         }
-        await store.write(() => this.keep(result));
+        await store.writeInSteps(() => this.keepInSteps(result));
       }
     } finally {
       if (this.#claim) record.budget.release(this.#claim);
@@ -153,7 +154,11 @@ class RunStep implements Step {
     this.#attemptId = id;
   }
 
-  keep(result: CallResult, hidden: ArtifactRecord[] = []): void {
+  keep(result: CallResult, hidden?: ArtifactRecord[]): void {
+    atOnce(this.keepInSteps(result, hidden));
+  }
+
+  *keepInSteps(result: CallResult, hidden: ArtifactRecord[] = []): Steps {
     const { record, control, store } = this.#run;
     const { id, position, capability, inputs } = this.#plan;
     const route = this.#route;
@@ -187,7 +192,7 @@ class RunStep implements Step {
     };
     const kept = hidden.map(({ id, name, sha256, size }) => ({ id, name, sha256, size }));
     const step = { id, position, result: report, ...(kept.length > 0 && { hidden: kept }) };
-    this.#outcome = { report: record.finish(step) };
+    this.#outcome = { report: yield* record.finish(step) };
   }
 
   #isCutShort({ error }: CallResult): boolean {

@@ -6,7 +6,7 @@ import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { Json } from "../../src/values/json.ts";
 import type { Route } from "../registry/plugin.ts";
 import type { RunContext } from "./context.ts";
-import { everyStep, type StepReport } from "./report.ts";
+import type { StepReport } from "./report.ts";
 
 const LOG_CHARACTERS = 4 * KiB;
 /** Of one step. Past it, its inputs, observations and own metrics are left out, so that no step can crowd out the others. */
@@ -32,7 +32,6 @@ export class Viewer {
     this.#inputs = Object.entries(setup.artifacts)
       .filter(([key]) => !setup.privateFiles?.includes(key))
       .map(([key, id]) => ({ ...store.artifacts.get(id, scope), key }));
-    for (const { result } of everyStep(store, scope.runId)) this.add(result);
   }
 
   add({ id, capability, inputs, success, metrics, trusted, observations, artifacts, logs, error }: StepReport): void {

@@ -3,8 +3,11 @@ import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import { describeFault, findJsonFault, type Json } from "../../src/values/json.ts";
+import { PartCounter } from "../../src/values/parts.ts";
+import { stringifyInSteps } from "../store/json-pieces.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { CallContext, ServiceEnvironment } from "./context.ts";
+import { countInSteps, sharingTurns } from "./json.ts";
 import { type ServiceGroup, service } from "./service.ts";
 
 const API_CALL = z.object({ name: z.string(), args: z.custom<Json>().optional() });
@@ -38,17 +41,22 @@ export function create({ api }: ServiceEnvironment): ServiceGroup {
 /** Runs one of the application's own functions for a plugin. Only data goes back, and nothing of what it throws. */
 async function runForPlugin(call: CallContext, label: string, run: () => unknown): Promise<Served> {
   const { limits } = call.environment;
-  let text: string | undefined;
+  let json: string;
   try {
     const value = await run();
-    const fault = value === undefined ? undefined : findJsonFault(value, limits.valueDepth);
+    if (value === undefined) return {};
+    const fault = findJsonFault(value, limits.valueDepth);
     if (fault) throw new TypeError(describeFault("its result", fault));
-    text = JSON.stringify(value);
+    json = await sharingTurns(stringifyInSteps(value, limits.valueBytes), true);
   } catch (cause) {
     if (!call.signal.aborted) call.warn(`${label} failed`, cause);
     throw new GloveboxError("UNAVAILABLE", `${label} failed. Only the application can see why.`);
   }
-  if (text === undefined) return {};
-  if (Buffer.byteLength(text) <= limits.valueBytes) return { value: JSON.parse(text) as Json };
-  throw limitExceeded(`The result of ${label} is too large`, limits, "valueBytes");
+  if (Buffer.byteLength(json) > limits.valueBytes) {
+    throw limitExceeded(`The result of ${label} is too large`, limits, "valueBytes");
+  }
+  if ((await sharingTurns(countInSteps(new PartCounter(json), limits.valueParts), true)) > limits.valueParts) {
+    throw limitExceeded(`The result of ${label} is made of too many parts`, limits, "valueParts");
+  }
+  return { json };
 }

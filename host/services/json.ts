@@ -1,16 +1,17 @@
 // Parses the JSON that a plugin sends. A large text is measured first, and is read in turns with the application.
 import { setImmediate } from "node:timers/promises";
-import { checkSent, parseSent, requireBytes, requireParts, type Sent } from "../../src/formats/sent-json.ts";
+import { checkSent, notJson, requireBytes, requireParts, type Sent } from "../../src/formats/sent-json.ts";
 import { KiB } from "../../src/limits.ts";
 import { PartCounter } from "../../src/values/parts.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { parseInSteps } from "../store/json-pieces.ts";
+import { type Steps, takeTurn } from "../store/turns.ts";
 
 /** No character makes more parts than this, so a short text needs no count. */
 const MOST_PARTS_A_CHARACTER = 7;
 const SHORT_CHARACTERS = 8 * KiB;
 /** Fewer parts than this take a millisecond or two, which is not worth a wait. */
 const QUICK_PARTS = 30_000;
-const COUNTING_MS = 5;
 const HEAP_BYTES_A_PART = 16;
 
 export interface Reading extends Sent {
@@ -30,24 +31,39 @@ export function readJson(text: string, reading: Reading): unknown {
     if (hasMore || counter.parts > QUICK_PARTS) return inLine(scope, () => readInTurns(text, counter, reading));
     admit(counter, reading);
   }
-  return checkSent(parseSent(text, reading), reading);
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw notJson(reading);
+  }
+  return checkSent(value, reading);
 }
 
 async function readInTurns(text: string, counter: PartCounter, reading: Reading): Promise<unknown> {
-  for (let hasMore = true; hasMore; ) {
-    await nextTurn();
-    const until = performance.now() + COUNTING_MS;
-    do hasMore = counter.advance() && counter.parts <= reading.limits.valueParts;
-    while (hasMore && performance.now() < until);
-  }
+  await sharingTurns(countInSteps(counter, reading.limits.valueParts));
   admit(counter, reading);
-  await nextTurn();
-  const value = parseSent(text, reading);
+  const value = await sharingTurns(parseInSteps(text)).catch(() => Promise.reject(notJson(reading)));
   await nextTurn();
   checkSent(value, reading);
   // The caller has checks of its own to make.
   await nextTurn();
   return value;
+}
+
+/** Stops soon after `most`. */
+export function* countInSteps(counter: PartCounter, most = Number.POSITIVE_INFINITY): Steps<number> {
+  while (counter.advance() && counter.parts <= most) yield;
+  return counter.parts;
+}
+
+/** Many large texts at once would otherwise each take their share of one turn. */
+export async function sharingTurns<T>(steps: Steps<T>, beginsNow = false): Promise<T> {
+  if (!beginsNow) await nextTurn();
+  for (; ; await nextTurn()) {
+    const step = takeTurn(steps);
+    if (step.done) return step.value;
+  }
 }
 
 function admit({ parts }: PartCounter, reading: Reading): void {

@@ -3,11 +3,15 @@ import type { Best } from "../../src/formats/contract.ts";
 import type { ArtifactRecord, Producer } from "../../src/values/artifact.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Artifacts } from "./artifacts.ts";
-import type { Database, Value } from "./database.ts";
+import type { Database } from "./database.ts";
 import { type Evaluation, type EvaluationKey, type Evaluations, isClosed, rowId } from "./evaluations.ts";
 import type { Events, SealedTable } from "./events.ts";
+import { everyItem, type PageQuery, readPage } from "./paging.ts";
 import { type Part, randomId } from "./part.ts";
 import type { Presence } from "./presence.ts";
+import { atOnce, inTurns, type Steps } from "./turns.ts";
+
+const UNFINISHED = "record ->> 'status' = 'unfinished'";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS attempts (
@@ -15,6 +19,8 @@ const SCHEMA = `
     user_id TEXT NOT NULL, run_id TEXT NOT NULL, time INTEGER NOT NULL, record TEXT NOT NULL, detail TEXT
   ) STRICT;
   CREATE INDEX IF NOT EXISTS attempts_by_budget ON attempts (evaluation, user_id, run_id, time);
+  CREATE INDEX IF NOT EXISTS attempts_in_order ON attempts (evaluation);
+  CREATE INDEX IF NOT EXISTS attempts_unfinished ON attempts (evaluation) WHERE ${UNFINISHED};
   CREATE INDEX IF NOT EXISTS attempts_by_user ON attempts (user_id);
   CREATE INDEX IF NOT EXISTS attempts_by_run ON attempts (run_id);`;
 
@@ -65,6 +71,27 @@ export interface Attempt extends AttemptOutcome {
   /** While it is unfinished: the process that makes it, and by when it must end. */
   running?: { process: string; deadline: number } | undefined;
 }
+
+export interface AttemptRange {
+  /** The id of an attempt. Only later ones are given. */
+  after?: string;
+  /** Default: all. */
+  limit?: number;
+}
+
+/** Whoever has a budget of attempts: a user, or a run. */
+interface Entrant {
+  attempt: Attempt;
+  number: number;
+  made: number;
+}
+
+interface Row {
+  seq: number;
+  record: string;
+}
+
+const WITHOUT_DETAILS = "(SELECT seq, evaluation, record FROM attempts)";
 
 /** Of attempts in order: the best, and the earlier of two equals. With no `best`, or none that has its metric, the last. */
 export function countedAttempt<Each extends { metrics: Metrics }>(attempts: Each[], best?: Best): Each | undefined {
@@ -173,21 +200,57 @@ export class Attempts implements Part {
   }
 
   find(id: string): Attempt | undefined {
-    return this.#records("id = ?", id)[0];
+    const row = this.#db.get<Row>("SELECT record FROM attempts WHERE id = ?", id);
+    return row && JSON.parse(row.record);
   }
 
   /** Oldest first. */
   list(key: EvaluationKey): Attempt[] {
-    return this.#records("evaluation = ?", rowId(this.#evaluations.get(key)));
+    return [...this.each(key)];
+  }
+
+  /** As `list`, read a page at a time. `after` is the id of an attempt. */
+  *each(key: EvaluationKey, { after, limit = Number.POSITIVE_INFINITY }: AttemptRange = {}): Generator<Attempt> {
+    const start = after === undefined ? { seq: 0 } : this.#db.get<Row>("SELECT seq FROM attempts WHERE id = ?", after);
+    if (!start) throw new GloveboxError("NOT_FOUND", "after names no attempt. Give the id of the last that you have.");
+    const filters = { "evaluation = ?": rowId(this.#evaluations.get(key)) };
+    const read = ({ cursor = start.seq }: PageQuery) =>
+      readPage(this.#db, WITHOUT_DETAILS, filters, { cursor }, (row: Row) => row.record);
+    let left = limit;
+    for (const record of everyItem(read)) {
+      yield JSON.parse(record);
+      if (--left === 0) return;
+    }
+  }
+
+  count(key: EvaluationKey): number {
+    return this.#db.get<{ n: number }>("SELECT count(*) AS n FROM attempts WHERE evaluation = ?", rowId(key))?.n ?? 0;
+  }
+
+  unfinished(key: EvaluationKey): Attempt[] {
+    const sql = `SELECT record FROM attempts INDEXED BY attempts_unfinished WHERE evaluation = ? AND ${UNFINISHED}`;
+    return this.#db.all<Row>(sql, rowId(key)).map(({ record }) => JSON.parse(record));
   }
 
   /** For each user who has a score: the attempt that counts, its number among theirs, and how many they made. */
-  counted(evaluation: Evaluation): { attempt: Attempt; number: number; made: number }[] {
-    return byEntrant(this.list(evaluation)).flatMap((made) => {
-      const scored = made.filter(({ status }) => status === "succeeded");
-      const attempt = countedAttempt(scored, evaluation.best);
-      return attempt ? [{ attempt, number: made.indexOf(attempt) + 1, made: made.length }] : [];
-    });
+  counted(evaluation: Evaluation): Promise<Entrant[]> {
+    return inTurns(this.#counted(evaluation));
+  }
+
+  *#counted(evaluation: Evaluation): Steps<Entrant[]> {
+    const entrants = new Map<string, Partial<Entrant> & { made: number }>();
+    for (const attempt of this.each(evaluation)) {
+      const key = JSON.stringify([attempt.userId, attempt.runId]);
+      const entrant = entrants.get(key) ?? { made: 0 };
+      entrants.set(key, entrant);
+      entrant.made++;
+      const rivals = entrant.attempt ? [entrant.attempt, attempt] : [attempt];
+      if (attempt.status === "succeeded" && countedAttempt(rivals, evaluation.best) === attempt) {
+        Object.assign(entrant, { attempt, number: entrant.made });
+      }
+      yield;
+    }
+    return [...entrants.values()].filter((entrant): entrant is Entrant => entrant.attempt !== undefined);
   }
 
   forget(userId: string): void {
@@ -201,7 +264,9 @@ export class Attempts implements Part {
   /** Lets go of the submissions that no close will score. It must come before the artifacts' own pruning. */
   prune(): void {
     for (const evaluation of this.#evaluations.list().filter(({ holdout }) => holdout > 0)) {
-      const needed = new Set(this.counted(evaluation).flatMap(({ attempt }) => (attempt.final ? [] : [attempt.id])));
+      const needed = new Set(
+        atOnce(this.#counted(evaluation)).flatMap(({ attempt }) => (attempt.final ? [] : [attempt.id])),
+      );
       for (const attempt of this.list(evaluation)) {
         if (!needed.has(attempt.id) && !this.isUnderWay(attempt)) this.#artifacts.unpin(`attempts/${attempt.id}`);
       }
@@ -215,26 +280,9 @@ export class Attempts implements Part {
     return attempt;
   }
 
-  #records(condition: string, value: Value): Attempt[] {
-    const sql = `SELECT record FROM attempts WHERE ${condition} ORDER BY seq`;
-    return this.#db.all<{ record: string }>(sql, value).map((row) => JSON.parse(row.record));
-  }
-
   #seal(type: string, { id, evaluationId, userId, runId, scored, status, metrics, final }: Attempt): void {
     const digest = scored?.job ?? scored?.digest ?? null;
     const data = { id, evaluationId, digest, status, metrics, ...(final && { final: final.metrics }) };
     this.#sealed.seal(id, { type, userId, runId, pluginId: scored?.plugin, data });
   }
-}
-
-/** Attempts that share a budget: a user's, or a run's. */
-function byEntrant(attempts: Attempt[]): Attempt[][] {
-  const groups = new Map<string, Attempt[]>();
-  for (const attempt of attempts) {
-    const key = JSON.stringify([attempt.userId, attempt.runId]);
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(attempt);
-  }
-  return [...groups.values()];
 }

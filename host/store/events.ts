@@ -12,7 +12,8 @@ import {
 } from "./chain.ts";
 import type { Database, Value } from "./database.ts";
 import { type Filters, type Page, type PageQuery, readPage, searchPage } from "./paging.ts";
-import { hashOf, type Part, randomId } from "./part.ts";
+import { hashInSteps, hashOf, type Part, randomId } from "./part.ts";
+import type { Steps } from "./turns.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS events (
@@ -56,6 +57,8 @@ export interface EventQuery extends PageQuery, Partial<Omit<NewEvent, "data">> {
 export interface SealedTable {
   /** Appends the event that tells of the row as it now stands. Call it in the transaction that wrote the row. */
   seal(id: string, event: NewEvent): void;
+  /** As `seal`, for a row that may be large. */
+  sealInSteps(id: string, event: NewEvent): Steps;
   /** Whether the row is as its last event left it. */
   isIntact(id: string): boolean;
   /** Erases the events of rows that have been deleted. */
@@ -95,10 +98,15 @@ export class Events implements Part {
 
   sealedTable(table: string): SealedTable {
     this.#sealedTables.push(table);
-    const sealOf = (id: string) => hashOf(this.#db.get(`SELECT * FROM ${table} WHERE id = ?`, id));
+    const rowOf = (id: string) => this.#db.get(`SELECT * FROM ${table} WHERE id = ?`, id);
+    const sealOf = (id: string) => hashOf(rowOf(id));
+    const append = (id: string, event: NewEvent, seal: string) => void this.#append(event, `${table}/${id}`, seal);
     const lastSeal = "SELECT seal FROM events WHERE subject = ? ORDER BY seq DESC LIMIT 1";
     return {
-      seal: (id, event) => void this.#append(event, `${table}/${id}`, sealOf(id)),
+      seal: (id, event) => append(id, event, sealOf(id)),
+      *sealInSteps(id, event) {
+        append(id, event, yield* hashInSteps(rowOf(id)));
+      },
       isIntact: (id) => this.#db.get<{ seal: string }>(lastSeal, `${table}/${id}`)?.seal === sealOf(id),
       erase: (ids) =>
         this.#erase(

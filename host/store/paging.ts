@@ -1,9 +1,10 @@
-import { setImmediate } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Database, Value } from "./database.ts";
+import { inTurns, type Steps } from "./turns.ts";
 
-/** The most rows that `searchPage` looks at in one turn of the event loop. */
+/** The most rows that `searchPage` looks at in one step, and the most that it reads. */
 export const SEARCHED_AT_ONCE = 5000;
+const READ_AT_ONCE = 100;
 
 export interface PageQuery {
   /** The `next` of the page before. */
@@ -55,15 +56,25 @@ export async function searchPage<Row extends { seq: number }, Item>(
 ): Promise<Page<Item>> {
   const { limit = 100, newestFirst = false } = query;
   const end = (db.get<{ seq: number | null }>(`SELECT max(seq) AS seq FROM ${table}`)?.seq ?? 0) + 1;
-  const rows: Row[] = [];
-  for (let cursor = Math.min(query.cursor ?? (newestFirst ? end : 0), end); ; await setImmediate()) {
-    const bound = cursor + (newestFirst ? -SEARCHED_AT_ONCE : SEARCHED_AT_ONCE);
-    const within = { ...filters, [newestFirst ? "seq >= ?" : "seq <= ?"]: bound };
-    const range = { cursor, newestFirst, limit: limit + 1 - rows.length };
-    for (const row of readPage(db, table, within, range, (row: Row) => row).items) rows.push(row);
-    if (rows.length > limit || bound <= 0 || bound >= end) return pageOf(rows, limit, toItem);
-    cursor = bound;
+  function* search(): Steps<Page<Item>> {
+    const items: Item[] = [];
+    let last: number | undefined;
+    for (let cursor = Math.min(query.cursor ?? (newestFirst ? end : 0), end); ; yield) {
+      const bound = cursor + (newestFirst ? -SEARCHED_AT_ONCE : SEARCHED_AT_ONCE);
+      const within = { ...filters, [newestFirst ? "seq >= ?" : "seq <= ?"]: bound };
+      const range = { cursor, newestFirst, limit: Math.min(READ_AT_ONCE, limit + 1 - items.length) };
+      const page = readPage(db, table, within, range, (row: Row) => row);
+      for (const row of page.items) {
+        if (items.length === limit) return { items, next: last };
+        items.push(toItem(row));
+        last = row.seq;
+        yield;
+      }
+      if (page.next === undefined && (bound <= 0 || bound >= end)) return { items };
+      cursor = page.next ?? bound;
+    }
   }
+  return inTurns(search());
 }
 
 function pageOf<Row extends { seq: number }, Item>(rows: Row[], limit: number, toItem: (row: Row) => Item): Page<Item> {

@@ -1,4 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
+import { piecesOf } from "./json-pieces.ts";
+import type { Steps } from "./turns.ts";
 
 /** What a part of the store adds to `verify`, and does when data is erased, inside the eraser's transaction. */
 export interface Part {
@@ -17,4 +19,15 @@ export function randomId(): string {
 
 export function hashOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex");
+}
+
+/** As `hashOf`. A small value takes one step. */
+export function* hashInSteps(value: unknown): Steps<string> {
+  const hash = createHash("sha256");
+  let pieces = 0;
+  for (const piece of piecesOf(value)) {
+    if (pieces++ > 0) yield;
+    hash.update(piece);
+  }
+  return hash.digest("hex");
 }

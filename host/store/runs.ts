@@ -1,4 +1,5 @@
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
+import { MiB } from "../../src/limits.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Content } from "./content.ts";
@@ -9,6 +10,7 @@ import { type Part, randomId } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import { RunState, type Standing } from "./run-state.ts";
 import type { ContentRef } from "./staging.ts";
+import { atOnce, type Steps } from "./turns.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS runs (
@@ -144,12 +146,18 @@ export class Runs implements Part {
 
   /** Stores a step, in place of an earlier one with its id. */
   putStep(runId: string, step: StoredStep<object>): void {
-    const id = JSON.stringify([runId, step.id]);
-    this.#db.transaction(() => {
-      if (!this.#db.get("SELECT 1 FROM runs WHERE id = ?", runId)) throw noSuchRun(runId);
-      this.#db.run("REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", id, runId, step.position, JSON.stringify(step));
-      this.#steps.seal(id, { type: "run.step", runId, data: { id: step.id, position: step.position } });
-    });
+    this.#db.transaction(() => atOnce(this.putStepInSteps(runId, step, JSON.stringify(step))));
+  }
+
+  /** `text` is the step's JSON. */
+  *putStepInSteps(runId: string, { id: name, position }: StoredStep<object>, text: string): Steps {
+    const id = JSON.stringify([runId, name]);
+    const isLarge = text.length > MiB;
+    if (!this.#db.get("SELECT 1 FROM runs WHERE id = ?", runId)) throw noSuchRun(runId);
+    if (isLarge) yield;
+    this.#db.run("REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", id, runId, position, text);
+    if (isLarge) yield;
+    yield* this.#steps.sealInSteps(id, { type: "run.step", runId, data: { id: name, position } });
   }
 
   get(id: string): StoredRun {
@@ -179,10 +187,11 @@ export class Runs implements Part {
     return this.#db.get<{ steps: number }>("SELECT count(*) AS steps FROM steps WHERE run_id = ?", runId)?.steps ?? 0;
   }
 
-  /** In order of position. `Result` is the type that was given to `putStep`. */
-  steps<Result = JsonObject>(runId: string, { from = 0, limit = -1 } = {}): StoredStep<Result>[] {
-    const sql = "SELECT record FROM steps WHERE run_id = ? AND position >= ? ORDER BY position LIMIT ?";
-    return this.#db.all<{ record: string }>(sql, runId, from, limit).map((row) => JSON.parse(row.record));
+  /** Each step's JSON, in order of position. Any may be large, so each is read only when it is asked for. */
+  *stepTexts(runId: string, from = 0): Generator<string> {
+    const sql = "SELECT position, record FROM steps WHERE run_id = ? AND position >= ? ORDER BY position LIMIT 1";
+    const at = (position: number) => this.#db.get<{ position: number; record: string }>(sql, runId, position);
+    for (let row = at(from); row; row = at(row.position + 1)) yield row.record;
   }
 
   /** Newest first, unless the query says otherwise. */

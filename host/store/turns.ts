@@ -22,6 +22,16 @@ export async function inTurns<T>(steps: Steps<T>): Promise<T> {
   }
 }
 
+/** For a loop that is async anyway. Await what it gives at each step. */
+export function pacer(): () => Promise<void> | undefined {
+  let until = performance.now() + TURN_MS;
+  const pause = async () => {
+    await setImmediate();
+    until = performance.now() + TURN_MS;
+  };
+  return () => (performance.now() < until ? undefined : pause());
+}
+
 export function atOnce<T>(steps: Steps<T>): T {
   for (;;) {
     const step = steps.next();
@@ -37,4 +47,21 @@ export function* collect<Item, Made>(items: Iterable<Item>, make: (item: Item) =
     yield;
   }
   return all;
+}
+
+const SORTED_AT_ONCE = 4096;
+
+/** As `items.sort(compare)`. */
+export function* sortInSteps<Item>(items: Item[], compare: (one: Item, other: Item) => number): Steps<Item[]> {
+  if (items.length <= SORTED_AT_ONCE) return items.sort(compare);
+  const left = yield* sortInSteps(items.slice(0, items.length >> 1), compare);
+  const right = yield* sortInSteps(items.slice(left.length), compare);
+  for (let at = 0, taken = 0; at < items.length; at++) {
+    if (at % SORTED_AT_ONCE === 0) yield;
+    const [one, other] = [left[taken] as Item, right[at - taken] as Item];
+    const isLeft = at - taken === right.length || (taken < left.length && compare(one, other) <= 0);
+    items[at] = isLeft ? one : other;
+    if (isLeft) taken++;
+  }
+  return items;
 }

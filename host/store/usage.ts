@@ -126,8 +126,12 @@ export class Usage implements Part {
 
   /** The bytes of one kind of item, for the scope's user or run. */
   ofItem(scope: Scope, kind: string, key = ""): number {
+    return this.#stored(ownerOf(scope), kind, key);
+  }
+
+  #stored(who: string, kind: string, key: string): number {
     const sql = "SELECT bytes FROM usage_items WHERE owner = ? AND kind = ? AND key = ?";
-    return this.#db.get<{ bytes: number }>(sql, ownerOf(scope), kind, key)?.bytes ?? 0;
+    return this.#db.get<{ bytes: number }>(sql, who, kind, key)?.bytes ?? 0;
   }
 
   /** What is left of `userBytes`, which may be less than nothing. A run and the operator have no such limit. */
@@ -225,7 +229,9 @@ export class Usage implements Part {
     const sql = "INSERT INTO usage_items VALUES (?, 'files', ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes";
     for (const [who, sizes] of this.#unwritten) {
       if (this.isForgotten(who.slice("user:".length))) continue;
-      for (const [key, bytes] of sizes) this.#db.run(sql, who, key, bytes);
+      for (const [key, bytes] of sizes) {
+        if (bytes > 0 || this.#stored(who, "files", key) > 0) this.#db.run(sql, who, key, bytes);
+      }
     }
   };
 }

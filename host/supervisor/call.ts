@@ -30,6 +30,8 @@ export interface Program {
 /** A service's answer to a request. */
 export interface Served {
   value?: unknown;
+  /** In place of `value`: its JSON text. */
+  json?: string;
   bytes?: Uint8Array;
 }
 

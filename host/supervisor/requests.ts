@@ -89,7 +89,7 @@ export class Requests {
         throw new GloveboxError("LIMIT_EXCEEDED", `${problem}. Wait for some before making more.`);
       }
       served = await sent.call.handler.request(name, args, bytes);
-      reply = JSON.stringify({ value: served.value });
+      reply = served.json ? `{"value":${served.json}}` : JSON.stringify({ value: served.value });
     } catch (thrown) {
       reply = JSON.stringify({ error: this.#refuse(sent, id, thrown) });
     }

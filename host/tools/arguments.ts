@@ -3,11 +3,15 @@ import { parseJson, refuseRounded, withoutOptionalNulls } from "../../src/format
 import { childOf, keysOf } from "../../src/formats/json-schema.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { describeValue } from "../../src/formats/wording.ts";
-import type { Limits } from "../../src/limits.ts";
+import { type Limits, limitExceeded } from "../../src/limits.ts";
 import { findJsonFault, isObject } from "../../src/values/json.ts";
+import { countParts } from "../../src/values/parts.ts";
 import type { Route } from "../registry/plugin.ts";
 import { artifactInputFaults } from "../services/artifact-inputs.ts";
 import { argumentName } from "./names.ts";
+
+/** The text is parsed and checked in one piece. This share of the limits is still more than a model can write. */
+const TEXT_SHARE = 8;
 
 export interface ToolArguments {
   /** Not yet checked against the schema: the call does that. */
@@ -19,7 +23,7 @@ export interface ToolArguments {
 /** Turns a model's arguments into a call's inputs and artifacts. OpenAI sends them as JSON text. */
 export function readArguments(capability: Capability, args: unknown, limits: Limits): ToolArguments {
   let value: unknown = args ?? {};
-  if (typeof value === "string") value = value.trim() === "" ? {} : parseJson(value, "The text of the arguments");
+  if (typeof value === "string") value = readText(value, limits);
   if (!isObject(value)) {
     throw new GloveboxError("INVALID_INPUT", `The arguments must be an object, not ${describeValue(value)}.`);
   }
@@ -62,6 +66,14 @@ export async function withoutRefusedNulls(
     if (isObject(parent) && parent[name] === null) delete parent[name];
   }
   return copy;
+}
+
+function readText(text: string, limits: Limits): unknown {
+  const [bytes, parts] = [limits.valueBytes / TEXT_SHARE, limits.valueParts / TEXT_SHARE];
+  const passed = Buffer.byteLength(text) > bytes ? "valueBytes" : countParts(text, parts) > parts && "valueParts";
+  const problem = "Pass large data as an artifact: the text of the arguments is over an eighth of the limit";
+  if (passed) throw limitExceeded(problem, limits, passed);
+  return text.trim() === "" ? {} : parseJson(text, "The text of the arguments");
 }
 
 /** An artifact argument once it has been looked up: its kind, or why it cannot be used. */

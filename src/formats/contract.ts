@@ -125,19 +125,20 @@ export function widthsOf(steps: Step[]): Map<string, number> {
   return widths;
 }
 
-export function tasksOf({ steps, evaluations }: Pick<Contract, "steps" | "evaluations">): Task[] {
+export function* tasksOf({ steps, evaluations }: Pick<Contract, "steps" | "evaluations">): Generator<Task> {
   const widths = widthsOf(steps);
   const membersOf = (id: string): string[] =>
     widths.has(id) ? Array.from({ length: widths.get(id) ?? 0 }, (_, member) => memberId(id, member)) : [id];
   const lastAttempt = new Map<string, string>();
 
-  return steps.flatMap((step, index) => {
+  for (const [index, step] of steps.entries()) {
     const named = step.inputs.evaluation_id;
     const evaluationId = typeof named === "string" && Object.hasOwn(evaluations, named) ? named : undefined;
     const evaluation = evaluationId === undefined ? undefined : evaluations[evaluationId];
     const shared = [...step.after.flatMap(membersOf), ...(evaluation ? sourcesOf(evaluation) : [])];
 
-    return membersOf(step.id).map((id, member): Task => {
+    for (let member = 0; member < (widths.get(step.id) ?? 1); member++) {
+      const id = widths.has(step.id) ? memberId(step.id, member) : step.id;
       const artifacts = Object.fromEntries(
         Object.entries(step.artifacts).map(([name, reference]) => [
           name,
@@ -149,12 +150,15 @@ export function tasksOf({ steps, evaluations }: Pick<Contract, "steps" | "evalua
       // Attempts at one evaluation keep their order, so that "the last" and `max_calls` do not depend on timing.
       const earlier = evaluationId && lastAttempt.get(evaluationId);
       if (evaluationId) lastAttempt.set(evaluationId, id);
-      return {
-        ...{ id, index, artifacts, capability: step.capability },
+      yield {
+        id,
+        index,
+        artifacts,
+        capability: step.capability,
         ...(widths.has(step.id) && { member }),
         inputs: { ...step.inputs, ...step.forEach?.[member] },
         needs: [...new Set([...shared, ...stepsIn(artifacts), ...(earlier ? [earlier] : [])])],
       };
-    });
-  });
+    }
+  }
 }

@@ -50,7 +50,7 @@ export class Source {
 
   /** Notes a problem whose sentence stands alone. */
   reportAt(path: Path, sentence: string): void {
-    this.add(this.#find(path).line, sentence);
+    if (!this.isFull) this.add(this.#find(path).line, sentence);
   }
 
   /** True once no more problems are kept, so that a check can spare the work of wording them. */

@@ -22,12 +22,8 @@ export function requireParts(parts: number, { subject, limits }: Sent): void {
   if (parts > limits.valueParts) throw limitExceeded(`${is} made of too many parts, so ${fix}`, limits, "valueParts");
 }
 
-export function parseSent(text: string, { subject }: Sent): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new GloveboxError(SUBJECTS[subject].code, `${SUBJECTS[subject].is} not JSON.`);
-  }
+export function notJson({ subject }: Sent): GloveboxError {
+  return new GloveboxError(SUBJECTS[subject].code, `${SUBJECTS[subject].is} not JSON.`);
 }
 
 export function checkSent(value: unknown, { subject, limits }: Sent): unknown {

@@ -14,7 +14,7 @@ test("a run keeps its contract and its steps in order, and cannot change once it
   const { runs } = again;
   expect(runs.get(id)).toEqual(ended);
   expect(runs.contract(id)).toEqual({ steps: 2 });
-  expect(runs.steps(id).map(({ result }) => result)).toEqual([{}, { success: true }]);
+  expect(Array.from(runs.stepTexts(id), (text) => JSON.parse(text).result)).toEqual([{}, { success: true }]);
   expect(thrown(() => write(again, () => runs.update(id, { metrics: { accuracy: 1 } })))).toMatchObject(
     code("CONFLICT"),
   );

@@ -25,7 +25,7 @@ export class Connection {
   #inTransaction = false;
   /** An error undid the transaction. The statements that were meant to be part of it must not run without it. */
   #isUndone = false;
-  /** Files that may have grown unreported: a script can commit and then fail, and a process can be killed. */
+  /** Files whose size is in doubt: a script can commit and then fail, a transaction be undone, or a process killed. */
   readonly #unmeasured = new Map<string, FilesAccount>();
 
   constructor(call: CallContext) {
@@ -74,18 +74,28 @@ export class Connection {
     const name = `${tenant}.${"sql" in work ? "sql" : "vectors"}`;
     const file = join(folder, name);
     const account = store.usage.files(scope, `${basename(folder)}/${name}`);
-    const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
+    const counted = account && (await pool.growth.admit(this.#call));
+    const wasInTransaction = this.#inTransaction;
     let outcome: Outcome | undefined;
     try {
+      const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
       outcome = await this.#loan.process.perform({ work, tenant, limits, maxBytes }, blobs, signal);
     } finally {
-      this.#isUndone ||= this.#inTransaction && !outcome?.packed && !outcome?.inTransaction;
+      this.#isUndone ||= wasInTransaction && !outcome?.packed && !outcome?.inTransaction;
       this.#inTransaction = outcome?.inTransaction ?? false;
       if (!outcome?.hasState) this.#giveBack();
-      if (outcome?.fileBytes !== undefined) {
-        account?.note(outcome.fileBytes);
-        this.#unmeasured.delete(file);
-      } else if (account && (work.kind === "exec" || !outcome)) this.#unmeasured.set(file, account);
+      try {
+        if (outcome?.fileBytes !== undefined) {
+          account?.note(outcome.fileBytes);
+          if (account && this.#inTransaction) this.#unmeasured.set(file, account);
+          else this.#unmeasured.delete(file);
+        } else if (account && (work.kind === "exec" || !outcome)) {
+          this.#unmeasured.set(file, account);
+          if (!this.#inTransaction) account.note(await sizeOnDisk(file));
+        }
+      } finally {
+        counted?.();
+      }
     }
     if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
     return outcome.packed ?? NO_ROWS;

@@ -51,8 +51,8 @@ const QUERY = z.strictObject({
 });
 
 /** `ctx.db` and `ctx.vectors`, which share their processes. */
-export function create({ limits, memory }: ServiceEnvironment): ServiceGroup {
-  const pool = new Pool(limits, memory);
+export function create(environment: ServiceEnvironment): ServiceGroup {
+  const pool = new Pool(environment);
   const perform = ({ call, permit, bytes }: Request<unknown, DatabasePermit>, work: Work) =>
     call.state(Connection).serve(pool, permit, work, bytes);
   return {

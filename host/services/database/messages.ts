@@ -30,6 +30,6 @@ export interface Outcome {
   /** The connection knows something that a new one would not, so the call keeps the process. */
   hasState: boolean;
   inTransaction: boolean;
-  /** The database's size. It is not told during a transaction, which may yet be undone. */
+  /** The database's size, with what an open transaction has added. */
   fileBytes?: number;
 }

@@ -1,9 +1,10 @@
 import { mkdirSync } from "node:fs";
 import type { Limits } from "../../../src/limits.ts";
 import type { Lease, MemoryBudget } from "../../budget/memory.ts";
-import type { CallContext } from "../context.ts";
+import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { databaseFolder } from "../stores/places.ts";
 import { helperClaim, Shares } from "../stores/shares.ts";
+import { Growth } from "./growth.ts";
 import { launchDatabase } from "./jail.ts";
 import { DatabaseProcess, LEAST_MEMORY_MB } from "./process.ts";
 
@@ -14,6 +15,7 @@ export interface Loan {
 
 /** A kernel's database processes, for SQL and vectors alike. Each serves one plugin, and one call at a time. */
 export class Pool {
+  readonly growth: Growth;
   readonly #limits: Limits;
   readonly #memory: MemoryBudget;
   readonly #shares: Shares;
@@ -21,7 +23,8 @@ export class Pool {
   /** Oldest first. */
   readonly #idle = new Map<Lease, { owner: string; since: number; timer: NodeJS.Timeout }>();
 
-  constructor(limits: Limits, memory: MemoryBudget) {
+  constructor({ limits, memory, store }: ServiceEnvironment) {
+    this.growth = new Growth(store.usage, limits);
     this.#limits = limits;
     this.#memory = memory;
     this.#shares = new Shares(limits);

@@ -3,6 +3,8 @@ import { ERROR_CODES, GloveboxError } from "../../../src/errors.ts";
 import { type Limits, MiB, OVERLOADED } from "../../../src/limits.ts";
 import { encodeFrame, FrameReader } from "../../../src/protocol/frames.ts";
 import type { Child } from "../../jail/index.ts";
+import { stringifyInSteps } from "../../store/json-pieces.ts";
+import { sharingTurns } from "../json.ts";
 import { MESSAGE, type Message, type Outcome, type Task } from "./messages.ts";
 
 /** Room for a result of the largest size, whatever the plugin's own limit. */
@@ -60,6 +62,7 @@ export class DatabaseProcess {
     let timer: NodeJS.Timeout | undefined;
     this.#setBusy(true);
     try {
+      const text = await sharingTurns(stringifyInSteps(task), true);
       await this.#ready;
       if (this.#death) throw await this.exited.then(() => this.#death);
       const { queryTimeoutMs } = this.#limits;
@@ -68,7 +71,7 @@ export class DatabaseProcess {
         this.kill(new GloveboxError("TIMEOUT", message));
       }, queryTimeoutMs);
       // If it cannot be sent, the process has died, and that is what is reported.
-      this.#child.socket(0).write(encodeFrame([0, JSON.stringify(task), blobs]));
+      this.#child.socket(0).write(encodeFrame([0, text, blobs]));
       return await this.#next();
     } finally {
       clearTimeout(timer);

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
 import type { Permit } from "../../authority/permissions.ts";
-import type { ServiceEnvironment } from "../context.ts";
 import { type Request, type ServiceGroup, service } from "../service.ts";
 import { requireRoomInMemory, Streams } from "../streams.ts";
 import { locate, PATH, withPath } from "./locate.ts";
@@ -16,7 +15,7 @@ const REMOVE = withPath("file_write", z.strictObject({ path: PATH, recursive: fl
 const DRAFT = z.object({ draft: z.int(), last: flag });
 
 /** `ctx.files`. A relative path is in the workspace, and an absolute one in a granted folder. */
-export function create({ limits }: ServiceEnvironment): ServiceGroup {
+export function create(): ServiceGroup {
   return {
     services: [
       service("files.open", OPEN, async (request) => {
@@ -28,7 +27,7 @@ export function create({ limits }: ServiceEnvironment): ServiceGroup {
         return { value: call.state(Streams).offer(readFile(place, admit, () => permit.use())) };
       }),
       service("files.list", LIST, async (request) => ({
-        value: await listFolder(await locate(request), limits, request.call.signal),
+        json: await listFolder(await locate(request), request.call),
       })),
       service("files.write", WRITE, async (request) => ({ value: await request.call.state(Drafts).begin(request) })),
       service("files.append", DRAFT, async ({ call, args, bytes }) => ({

@@ -53,6 +53,11 @@ export function workspaceKey(folder: string): string {
   return `${basename(dirname(dirname(folder)))}/${basename(folder)}`;
 }
 
+/** As `workspaceKey`, for a job's folder. */
+export function jobKey(folder: string): string {
+  return `jobs/${basename(folder)}`;
+}
+
 /** The groups under which `store.usage` knows a plugin's workspaces and databases. */
 export function usageGroups(storeKey: string): string[] {
   return [nameOf(storeKey), basename(databaseFolder("", storeKey))];
@@ -103,22 +108,21 @@ export async function eraseStores(dataDir: string, whose: Whose): Promise<number
 
 /** Erases the workspaces that were last used before that time. A run's own end with the run. */
 export async function pruneWorkspaces(dataDir: string, before: number): Promise<{ bytes: number; keys: string[] }> {
-  const erased: string[] = [];
+  const keys: string[] = [];
   const usersIn = async (folder: string) => (await inside(folder)).filter((each) => !basename(each).startsWith(RUN));
   let bytes = 0;
-  const pruneInside = async (parent: string) => {
+  const pruneInside = async (parent: string, keyOf: (folder: string) => string) => {
     for (const folder of await inside(parent)) {
       const stats = await ifThere(stat(folder));
       if (!stats || stats.mtimeMs >= before) continue;
       bytes += await erase(folder);
-      erased.push(folder);
+      keys.push(keyOf(folder));
     }
   };
   for (const user of await usersIn(workspacesFolder(dataDir))) {
-    for (const plugin of await inside(user)) await pruneInside(join(plugin, "workspaces"));
+    for (const plugin of await inside(user)) await pruneInside(join(plugin, "workspaces"), workspaceKey);
   }
-  const keys = erased.map(workspaceKey);
   // What a plain call's job leaves when its kernel is killed.
-  for (const user of await usersIn(jobsFolder(dataDir))) await pruneInside(user);
+  for (const user of await usersIn(jobsFolder(dataDir))) await pruneInside(user, jobKey);
   return { bytes, keys };
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Usage } from "../../store/usage.ts";
 import type { CallContext } from "../context.ts";
-import { workspaceFolder, workspaceKey } from "./places.ts";
+import { jobKey, workspaceFolder, workspaceKey } from "./places.ts";
 import { Quota } from "./quota.ts";
 
 /** The least pause between two measures of the disk. A measure that takes long is followed by a longer one. */
@@ -27,8 +27,7 @@ export class Workspace {
     this.#home = job?.home ?? workspaceFolder(store.dataDir, plugin.storeKey, scope);
     this.scratch = join(this.#home, "scratch");
     this.#usage = store.usage;
-    // A job's folder goes with the job.
-    const account = job ? undefined : store.usage.files(scope, workspaceKey(this.#home));
+    const account = store.usage.files(scope, (job ? jobKey : workspaceKey)(this.#home));
     const shared = IN_USE.get(this.#home) ?? {
       quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch], account),
       calls: 0,

@@ -42,8 +42,8 @@ export class Sql {
   }
 
   // Inside a transaction, neither this nor the limit is touched: that would begin its snapshot early.
-  get fileBytes(): number | undefined {
-    return this.inTransaction ? undefined : sizeOf(this.#db);
+  get fileBytes(): number {
+    return sizeOf(this.#db);
   }
 
   perform(statement: Statement, blobs: Uint8Array | null, maxBytes: number): Packed {
