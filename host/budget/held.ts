@@ -6,6 +6,9 @@ import type { Unprivileged } from "../authority/guard.ts";
 /** Each call may hold this much whatever others do, so that ordinary calls never meet the limit. */
 const OWN_BYTES = 4 * MiB;
 
+/** An evaluator's call has an eighth of `heldBytes`, which by default holds the largest result. */
+const EVALUATION_SHARE = 8;
+
 interface Totals {
   all: number;
   byUser: Map<string, number>;
@@ -25,11 +28,13 @@ export class HeldMemory {
   readonly #limits: Limits;
   readonly #user: string;
   readonly #totals: Totals;
+  readonly #userBytes: number;
   #bytes = 0;
 
   constructor({ environment: { limits }, scope, unprivileged }: Holder) {
     this.#limits = limits;
     this.#user = scope.fairnessKey;
+    this.#userBytes = limits.heldBytes / (unprivileged === "evaluation" ? EVALUATION_SHARE : 1);
     if (!TOTALS.has(limits)) TOTALS.set(limits, noTotals());
     // Shared totals would tell others the sizes of an evaluation's private data, and let them make it fail.
     this.#totals = (unprivileged !== "evaluation" && TOTALS.get(limits)) || noTotals();
@@ -40,7 +45,7 @@ export class HeldMemory {
     const { all, byUser } = this.#totals;
     const { heldBytes } = this.#limits;
     const more = shared(this.#bytes + bytes) - shared(this.#bytes);
-    const isUserFull = (byUser.get(this.#user) ?? 0) + more > heldBytes;
+    const isUserFull = (byUser.get(this.#user) ?? 0) + more > this.#userBytes;
     if (more > 0 && (isUserFull || all + more > 2 * heldBytes)) {
       const whose = isUserFull ? "this user's calls" : "the calls of several users";
       const problem = `The kernel holds too much for ${whose}, so finish some streams or requests first`;

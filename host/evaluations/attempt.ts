@@ -75,14 +75,14 @@ export async function attempt(sealed: SealedCalls, request: AttemptRequest): Pro
       const body = { evaluation_id: id, evaluator: evaluation.evaluator, metrics, diagnostics };
       const content = error ? undefined : await store.content.stage(`${JSON.stringify(body, null, 2)}\n`);
       try {
-        return await store.write(() => {
+        return await store.writeInSteps(function* () {
           const hidden = outputs.map(
             (draft) => ({ ...draft, visibility: "evaluator_private", unscopedParents }) as const,
           );
           // A failure would show the caller how much the evaluator wrote, so only the operator is told.
           const fits = fitsPrivately(sealed.environment, hidden, scope);
           const noted = fits ? detail : `${OUTPUTS_DROPPED}\n${detail ?? ""}`;
-          if (fits) store.artifacts.add(hidden, scope);
+          if (fits) yield* store.artifacts.addInSteps(hidden, scope);
           const results = content ? [{ ...RESULT, content, producer: evaluation.plugin, unscopedParents }] : [];
           const records = store.artifacts.add(results, scope);
           const failure = error && { code: error.pluginCode ?? null };

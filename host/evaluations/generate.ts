@@ -53,10 +53,10 @@ async function keepOutcome(
   const { store } = sealed.environment;
   const log = said.detail === undefined ? undefined : await store.content.stage(`${said.detail}\n`);
   try {
-    return await store.write(() => {
+    return await store.writeInSteps(function* () {
       const unscopedParents = Object.values(facts.artifacts ?? {}).map(({ id }) => id);
       const drafts = said.error ? [] : said.outputs.map((draft) => ({ ...draft, unscopedParents }));
-      const { shown, hidden } = store.artifacts.addOutputs(drafts, scope);
+      const { shown, hidden } = yield* store.artifacts.addOutputsInSteps(drafts, scope);
       const fields = { name: "generator.log", type: "log", visibility: "evaluator_private" } as const;
       if (log) store.artifacts.add([{ ...fields, content: log, producer: plugin.producer }], scope);
       const why = `The operator can read why in generator.log: glovebox artifacts list --run ${scope.runId} --private`;

@@ -19,6 +19,7 @@ import { Uploads } from "../services/uploads.ts";
 import type { NewArtifact } from "../store/index.ts";
 import { PrivateAccess } from "../store/private.ts";
 import type { Supervisor } from "../supervisor/index.ts";
+import { Places } from "./places.ts";
 
 const ACCESS = PrivateAccess.claim();
 const MAX_DETAIL_BYTES = 64 * 1024;
@@ -74,6 +75,7 @@ export function requireTrustFor({ generatesTargets }: Capability, authority: Pre
 
 export class SealedCalls {
   readonly environment: ServiceEnvironment;
+  readonly #places = new Places();
   readonly #invoker: Invoker;
   readonly #supervisor: Supervisor;
 
@@ -135,12 +137,14 @@ export class SealedCalls {
       const said = { ...NOTHING, ...(await read(answer, call.operation, capability)), hasStarted };
       return use({ ...said, detail: describe(said, answer) });
     };
-    return this.#invoker.invoke(invocation, async (answer) => {
-      if (!starting) return conclude(answer);
-      await starting;
-      hasStarted = true;
-      return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
-    });
+    const invoke = () =>
+      this.#invoker.invoke(invocation, async (answer) => {
+        if (!starting) return conclude(answer);
+        await starting;
+        hasStarted = true;
+        return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
+      });
+    return this.#places.hold(call.scope, call.timeoutMs ?? plugin.settings.timeoutMs, call.signal, invoke);
   }
 }
 

@@ -40,10 +40,10 @@ const TURNED_AWAY = [
 ];
 
 /** @internal */
-export function list(core: Core, { tag, type }: PluginFilter): PluginSummary[] {
+export async function list(core: Core, { tag, type }: PluginFilter): Promise<PluginSummary[]> {
   const { store, registry } = core;
   const stats = new Map(
-    store.callLog.stats(undefined, store.installs.installedAt()).map((each) => [each.pluginId, each]),
+    (await store.callLog.stats(undefined, store.installs.installedAt())).map((each) => [each.pluginId, each]),
   );
   const installs = new Map(store.installs.list().map((each) => [each.id, each]));
   const ids = new Set([...registry.names.plugins.map(({ manifest }) => manifest.id), ...installs.keys()]);

@@ -54,7 +54,7 @@ export async function show(core: Core, id: string): Promise<PluginDetails> {
   const state = stateOf(store, id);
   // What an earlier plugin of this id did, before it was removed, is no part of this one's record.
   const since = store.installs.installedAt(id);
-  const summary = summarise(core, id, install, store.callLog.stats(id, since)[0]);
+  const summary = summarise(core, id, install, (await store.callLog.stats(id, since))[0]);
   const { pendingVersion } = summary;
   const refusals = await tally(store, subject, "permission.refused", since.get(id));
   return {

@@ -172,10 +172,6 @@ export class Artifacts implements Part {
   }
 
   /** Stores what a call made. Gives the records that its caller may see, and apart from them the private ones. */
-  addOutputs(drafts: readonly NewArtifact[], scope: Scope, privateNames?: readonly string[]): Outputs {
-    return this.#db.transaction(() => atOnce(this.addOutputsInSteps(drafts, scope, privateNames)));
-  }
-
   *addOutputsInSteps(
     drafts: readonly NewArtifact[],
     scope: Scope,

@@ -4,6 +4,7 @@ import { BATCH_CALLS, CallBatch, type LoggedCall, NEWEST_ENTRIES, type PackedCal
 import type { Database } from "./database.ts";
 import { everyItem, readPage } from "./paging.ts";
 import type { Part } from "./part.ts";
+import { inTurns, type Steps, sortInSteps } from "./turns.ts";
 
 // A batch's `seq` is the running number of its last call, which makes the bound one range of keys.
 const SCHEMA = `
@@ -89,9 +90,15 @@ export class CallLog implements Part {
   }
 
   /** For each plugin, or for one, over the calls that the log still holds. `since` leaves out a plugin's older calls. */
-  stats(pluginId?: string, since?: Map<string, number>): CallStats[] {
+  stats(pluginId?: string, since?: Map<string, number>): Promise<CallStats[]> {
+    return inTurns(this.#stats(pluginId, since));
+  }
+
+  *#stats(pluginId: string | undefined, since: Map<string, number> | undefined): Steps<CallStats[]> {
+    let read = 0;
     const plugins = new Map<string, { durations: number[] } & Pick<CallStats, "failures" | "errors" | "lastCallAt">>();
     for (const call of this.#calls(pluginId)) {
+      if (++read % BATCH_CALLS === 0) yield;
       if (call.time - call.durationMs < (since?.get(call.pluginId) ?? 0)) continue;
       const seen = plugins.get(call.pluginId) ?? { durations: [], failures: 0, errors: {}, lastCallAt: call.time };
       if (seen.durations.push(call.durationMs) === 1) plugins.set(call.pluginId, seen);
@@ -99,11 +106,14 @@ export class CallLog implements Part {
       seen.failures++;
       seen.errors[call.errorCode] = (seen.errors[call.errorCode] ?? 0) + 1;
     }
-    return [...plugins].map(([id, { durations, ...rest }]) => {
-      const sorted = Float32Array.from(durations).sort();
+    const stats: CallStats[] = [];
+    for (const [id, { durations, ...rest }] of plugins) {
+      const sorted = yield* sortInSteps(durations, (one, other) => one - other);
       const at = (fraction: number) => sorted[Math.ceil(fraction * sorted.length) - 1] ?? 0;
-      return { pluginId: id, calls: sorted.length, medianMs: at(0.5), p99Ms: at(0.99), maxMs: at(1), ...rest };
-    });
+      stats.push({ pluginId: id, calls: sorted.length, medianMs: at(0.5), p99Ms: at(0.99), maxMs: at(1), ...rest });
+      yield;
+    }
+    return stats;
   }
 
   /** The user's calls still count for their plugins, but under no name. */
@@ -123,7 +133,9 @@ export class CallLog implements Part {
   *#calls(pluginId: string | undefined): Generator<LoggedCall> {
     this.flush();
     const filters = { "instr(names, ?)": pluginId && JSON.stringify(pluginId) };
-    const batches = everyItem(({ cursor }) =>
+    // What waits now may be written while this is read.
+    const end = (this.#db.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM call_log")?.seq ?? 0) + 1;
+    const batches = everyItem(({ cursor = end }) =>
       readPage(
         this.#db,
         "call_log",

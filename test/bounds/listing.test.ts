@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { Store } from "../../host/store/index.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { ADA, BO, granted } from "../permissions/storage-support.ts";
+import { ann, evaluation, open as openStore } from "../store/support.ts";
+import { open } from "../support/kernel.ts";
 import { exceeds } from "./support.ts";
 
 const GRAPH = {
@@ -45,4 +47,28 @@ test("a list of many pages comes whole and in order, also with a record that is 
 
   await stock(kernel, BO, new Array(20).fill({ dense: new Array(20_000).fill({}) }));
   await expect(kernel.artifacts.list(BO)).rejects.toMatchObject(exceeds("listBytes"));
+});
+
+test("inspect refuses an undefined user, and lists everyone's only when the key is left out", async () => {
+  const kernel = await open({ engine: false });
+  await kernel.artifacts.put({ name: "a", content: "a" }, { userId: "ann" });
+  for (const list of ["artifacts", "events"]) {
+    await expect(kernel.inspect[list]({ userId: undefined })).rejects.toThrow("userId is undefined");
+    expect((await kernel.inspect[list]({})).items).toMatchObject([{ userId: "ann" }]);
+  }
+});
+
+test("attempts can be read a page at a time", async () => {
+  const kernel = await open({ engine: false });
+  const store = await openStore(kernel.dataDir);
+  const holdout = await evaluation(store, { maxCalls: 250 });
+  const made = await store.write(() =>
+    Array.from({ length: 250 }, () => store.attempts.reserve(holdout, ann, { scored: null }).id),
+  );
+  const idsOf = async (attempts) => (await attempts).map(({ id }) => id);
+  expect(await idsOf(kernel.evaluations.results("holdout"))).toEqual(made);
+  const range = { after: made[9], limit: 150 };
+  expect(await idsOf(kernel.evaluations.results("holdout", range))).toEqual(made.slice(10, 160));
+  expect(await idsOf(kernel.inspect.attempts({ evaluationId: "holdout", ...range }))).toEqual(made.slice(10, 160));
+  await expect(kernel.evaluations.results("holdout", { after: "nobody" })).rejects.toMatchObject({ code: "NOT_FOUND" });
 });

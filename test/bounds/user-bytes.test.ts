@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
+import { LOCAL, sh } from "../executors/support.ts";
 import { ADA, BO, filesHolding, granted } from "../permissions/storage-support.ts";
 import { unpack } from "../store/format-1/support.ts";
 import { jailTest } from "../support/jail.ts";
@@ -204,4 +205,35 @@ test("a folder of 0.1.0 has its usage counted, under the keys that erasing uses"
       "SELECT * FROM usage_items WHERE bytes <= 0 OR kind GLOB 'permission.*' AND owner NOT GLOB 'run:*'",
     ),
   ).toEqual([]);
+});
+
+test("databases that are written side by side cannot each take the same room", async () => {
+  const body = `await ctx.db.query("SELECT 1"); await ctx.api("meet"); ${STORES.database_access};`;
+  const grants = ["database_access", "user_data_access"];
+  const names = ["a", "b", "c"];
+  const waiting = [];
+  const meet = () => new Promise((resolve) => waiting.push(resolve) === 3 && waiting.map((each) => each(null)));
+  const pathOf = (name) => plugin(`acme.${name}`, { [name]: body }, { permissions: grants, api: ["meet"] });
+  const kernel = await open({ limits, api: { meet }, plugins: names.map((name) => ({ path: pathOf(name), grants })) });
+  const results = await Promise.all(names.map((name) => kernel.call(name, {}, ADA)));
+  const refusal = expect.stringContaining("limits.userBytes");
+  expect(results.flatMap(({ error }) => error?.message ?? [])).toEqual([refusal, refusal]);
+});
+
+test("what a transaction wrote stops counting once it is rolled back", async () => {
+  const body = `await ctx.db.exec("BEGIN"); ${STORES.database_access}; await ctx.db.exec("ROLLBACK");`;
+  const { kernel, run } = await granted(["database_access"], { undo: body }, { kernel: { limits } });
+  await run("undo");
+  expect(await put(kernel, ADA, 900_000)).toMatchObject({ size: 900_000 });
+});
+
+jailTest("a job's folder counts for the user while it lasts", async () => {
+  const kernel = await open({ limits, plugins: [LOCAL] });
+  const { id } = await put(kernel, ADA, 600_000);
+  const staged = await kernel.call("executor.local", sh("true"), { ...ADA, artifacts: { data: id } });
+  expect(staged.error).toMatchObject(FULL);
+  const write = (bytes) => kernel.call("executor.local", sh(`head -c ${bytes} /dev/zero > f`), ADA);
+  expect((await write(600_000)).error).toMatchObject(FULL);
+  expect((await write(300_000)).error).toBeUndefined();
+  expect(query(kernel.dataDir, "SELECT * FROM usage_items WHERE kind = 'files'")).toEqual([]);
 });

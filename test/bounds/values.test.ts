@@ -3,8 +3,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { HeldMemory } from "../../host/budget/held.ts";
+import { EVALUATIONS_AT_ONCE, Places } from "../../host/evaluations/places.ts";
 import { contractFrom, manifestFrom } from "../../host/packages/parse.ts";
 import { readJson } from "../../host/services/json.ts";
+import { atOnce, sortInSteps } from "../../host/store/turns.ts";
 import { parseManifest } from "../../src/formats/manifest.ts";
 import { parseContract } from "../../src/formats/parse-contract.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
@@ -133,8 +135,60 @@ test("a package's own JSON is refused before it is parsed, if it has too many pa
 test("an evaluator's memory is bounded, and neither takes from its entrant's nor depends on it", () => {
   const call = { environment: { limits: { ...DEFAULT_LIMITS, heldBytes: 8 << 20 } }, scope: scopeOf(ADA) };
   const sealed = () => new HeldMemory({ ...call, unprivileged: "evaluation" });
-  for (const held of [sealed(), new HeldMemory(call), sealed()]) {
-    held.take(12 << 20);
+  for (const [held, mebibytes] of [
+    [sealed(), 5],
+    [new HeldMemory(call), 12],
+    [sealed(), 5],
+  ]) {
+    held.take(mebibytes << 20);
     expect(() => held.take(1)).toThrow("limits.heldBytes");
   }
+});
+
+test("only so many evaluations are under way at once, and half as many for one entrant", async () => {
+  const places = new Places();
+  const ends = [];
+  const enter = (userId, timeoutMs = 600_000, signal = undefined) =>
+    places.hold(scopeOf({ userId }), timeoutMs, signal, () => new Promise((end) => ends.push(end)));
+  const all = ["a", "b"].flatMap((userId) => times(EVALUATIONS_AT_ONCE / 2, () => enter(userId)));
+  await expect(enter("c", 1)).rejects.toMatchObject({ code: "TIMEOUT" });
+  expect(ends).toHaveLength(EVALUATIONS_AT_ONCE);
+  ends.pop()();
+  await all.pop();
+  await expect(enter("a", 600_000, AbortSignal.abort())).rejects.toMatchObject({ code: "CANCELLED" });
+  all.push(enter("c"));
+  await expect.poll(() => ends).toHaveLength(EVALUATIONS_AT_ONCE);
+  for (const end of ends) end();
+  await Promise.all(all);
+});
+
+test("the application's answer and the text of a tool's arguments are refused if they have too many parts", async () => {
+  const api = { empties: (count) => new Array(count).fill({}) };
+  const body = 'return [(await ctx.api("empties", 19_000)).length, await failure(ctx.api("empties", 21_000))];';
+  const options = { api: ["empties"], kernel: { api, limits: { valueParts: 80_000 } } };
+  const { kernel, run } = await granted(["user_data_access"], { ask: body }, options);
+  expect(await run("ask")).toMatchObject([19_000, exceeds("valueParts")]);
+  const errorFor = async (rows) => (await kernel.callTool("ask", JSON.stringify({ rows }))).error;
+  expect(await errorFor(api.empties(2_000))).toMatchObject({ code: "INVALID_INPUT" });
+  expect(await errorFor(api.empties(3_000))).toMatchObject(exceeds("valueParts"));
+  expect(await errorFor("x".repeat(3_000_000))).toMatchObject(exceeds("valueBytes"));
+});
+
+test("a step with a large result is stored whole, sealed and read back", async () => {
+  const body = "return { observations: { rows: times(40_000, (id) => ({ id, name: `😀 ${id}` })) } };";
+  const kernel = await open({ plugins: [plugin("acme.a", { big: body }, { top: TIMES })] });
+  const { steps } = await kernel.run(
+    join(folder({ "c.yaml": "name: c\nsteps: [{ id: a, capability: big }]" }), "c.yaml"),
+  );
+  expect(
+    JSON.stringify(steps[0].observations.rows) === JSON.stringify(times(40_000, (id) => ({ id, name: `😀 ${id}` }))),
+  ).toBe(true);
+  expect(await kernel.verify()).toEqual({ ok: true, problems: [] });
+});
+
+test("a long list that is sorted in steps keeps the order of equals", () => {
+  const items = times(20_001, (at) => ({ at, key: (at * 7919) % 100 }));
+  const byKey = (one, other) => one.key - other.key;
+  const order = (list) => list.map(({ at }) => at).join();
+  expect(order(atOnce(sortInSteps([...items], byKey)))).toBe(order(items.sort(byKey)));
 });

@@ -9,8 +9,8 @@ test("counts, latency and recent calls come back for each plugin", async () => {
   const { callLog } = store;
   for (let ms = 1; ms <= 100; ms++) callLog.record("a", "a.run", "ann", ms, ms % 10 ? undefined : "TIMEOUT");
   callLog.record("b", "b.run", "", 0.5);
-  expect(callLog.stats("a")).toMatchObject([{ calls: 100, failures: 10, medianMs: 50, p99Ms: 99, maxMs: 100 }]);
-  expect(callLog.stats().map(({ pluginId }) => pluginId)).toEqual(["b", "a"]);
+  expect(await callLog.stats("a")).toMatchObject([{ calls: 100, failures: 10, medianMs: 50, p99Ms: 99, maxMs: 100 }]);
+  expect((await callLog.stats()).map(({ pluginId }) => pluginId)).toEqual(["b", "a"]);
   expect(callLog.recent({ failed: true, limit: 1 })).toEqual([
     {
       time: expect.any(Number),

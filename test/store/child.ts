@@ -151,7 +151,7 @@ const jobs = {
         flushed,
         text,
         kept,
-        calls: store.callLog.stats()[0].calls,
+        calls: (await store.callLog.stats())[0].calls,
         ...(await store.verify()),
       }),
     );

@@ -1,11 +1,12 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { DatabaseSync } from "@photostructure/sqlite";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { WrittenPages } from "../../host/store/written-pages.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { childCommand, filesHolding, open, put, start, tamper, thrown, write } from "./support.ts";
+import { childCommand, code, filesHolding, open, put, start, tamper, thrown, write } from "./support.ts";
 
 const SOUND = { ok: true, problems: [] };
 const nameOf = (user) => `CANARY${String(user).padStart(3, "0")}x`;
@@ -121,4 +122,42 @@ test("other writes go on between the steps of a prune, which then gives the file
   expect(pruned).toEqual({ runs: 0, artifacts: had, bytes: "shared".length });
   expect(sizeOf()).toBeLessThan(size / 4);
   expect(await store.verify()).toEqual(SOUND);
+});
+
+test("a row that was rolled back leaves nothing behind the end of another row's last page", async () => {
+  const first = await open();
+  await first.close();
+  const add = (text, bytes) =>
+    `INSERT INTO spare VALUES (replace(hex(zeroblob(${bytes / 2 / text.length})), '0', '${text}'))`;
+  // SQLite neither journals a free page that it takes, nor clears one that the same transaction has freed.
+  tamper(
+    first,
+    `PRAGMA secure_delete = ON; CREATE TABLE spare (text); ${add("x", 60_000)}; DELETE FROM spare;
+    BEGIN; SAVEPOINT a; ${add("x", 60_000)}; DELETE FROM spare; ${add("CANARY", 60_000)}; ROLLBACK TO a;
+    ${add("y", 8200)}; ${add("y", 8200)}; ${add("y", 8200)}; COMMIT`,
+  );
+  expect(filesHolding(first, "CANARY")).not.toEqual([]);
+  const store = await open(first.dataDir);
+  await store.forget("nobody");
+  expect(filesHolding(store, "CANARY")).toEqual([]);
+  expect(await store.verify()).toEqual(SOUND);
+  const db = new DatabaseSync(join(store.dataDir, "store.db"));
+  expect(db.prepare("SELECT text FROM spare").all()).toEqual(Array(3).fill({ text: "y".repeat(8200) }));
+  db.close();
+});
+
+test("an erasure zeroes nothing by a damaged list of free pages", async () => {
+  const first = await open();
+  await first.write(() => first.closedFiles.add(["/KEPT"]));
+  await first.close();
+  tamper(first, "CREATE TABLE spare AS SELECT zeroblob(400000); DROP TABLE spare");
+  const file = join(first.dataDir, "store.db");
+  const bytes = readFileSync(file);
+  const trunk = (bytes.readUInt32BE(32) - 1) * 4096;
+  const leaves = bytes.readUInt32BE(trunk + 4);
+  bytes.writeUInt32BE(leaves + 1, trunk + 4);
+  bytes.writeUInt32BE(Math.floor(bytes.indexOf("/KEPT") / 4096) + 1, trunk + 8 + 4 * leaves);
+  writeFileSync(file, bytes);
+  await expect((await open(first.dataDir)).forget("nobody")).rejects.toMatchObject(code("STORE_FAILED", /damaged/));
+  expect(filesHolding(first, "/KEPT")).toEqual([file]);
 });
