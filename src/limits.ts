@@ -66,6 +66,8 @@ export const DEFAULT_LIMITS = {
   /** `ctx.call` and scripts: how deep calls may nest, and how many one outermost call may lead to. */
   callDepth: 8,
   nestedCalls: 1_000,
+  /** A script's text. */
+  scriptBytes: 256 * KiB,
 
   /** Files in one workspace: their size in all, and their number. */
   workspaceBytes: GiB,

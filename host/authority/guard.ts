@@ -6,7 +6,7 @@ import { runtimeOf } from "../runtimes/index.ts";
 import type { Authority } from "./authority.ts";
 
 /** The kinds of call that have no permissions. An `evaluation` is any call that holds private bytes. */
-export type Unprivileged = "evaluation" | "candidate";
+export type Unprivileged = "evaluation" | "candidate" | "script";
 
 export function requireTrust(authority: Authority, purpose: string): void {
   if (authority.trusted) return;

@@ -124,13 +124,13 @@ function applicationFunction({ name }: { name: string }, { plugin }: Asker): Tar
   };
 }
 
-/** No written manifest can list "*". Code mode's does, and its catalogue holds just the tools that were offered. */
-function callee({ capability: name }: { capability: string }, { plugin }: Asker): Target {
-  const { calls = [] } = plugin.authority.manifest;
+function callee({ capability: name }: { capability: string }, { plugin, unprivileged }: Asker): Target {
   return {
     action: `call ${quote(name)}`,
     name,
-    isDeclared: calls.includes(name) || calls.includes("*"),
+    isDeclared: plugin.authority.manifest.calls?.includes(name) ?? false,
+    // A script's calls can find only the tools that its model was offered, and so could call directly.
+    isExempt: unprivileged === "script",
     covers: (targets) => targets?.includes(name) ?? true,
   };
 }
@@ -246,12 +246,15 @@ class Permit<Permission extends PermissionType = PermissionType> {
 
 export type { Permit };
 
+const NO_PERMISSIONS: Record<Unprivileged, string> = {
+  evaluation: "An evaluation has no permissions.",
+  candidate: "A candidate has no permissions.",
+  script: "A script has no permissions. It can only call its tools.",
+};
+
 /** Each grant is judged whole, so no two add up to more than either. */
 function requireGrants(asker: Asker, permission: PermissionType, target: Target, obstacle?: string): Grant[] {
-  if (asker.unprivileged) {
-    const subject = asker.unprivileged === "evaluation" ? "An evaluation" : "A candidate";
-    throw new GloveboxError("PERMISSION_DENIED", `${subject} has no permissions.`);
-  }
+  if (asker.unprivileged) throw new GloveboxError("PERMISSION_DENIED", NO_PERMISSIONS[asker.unprivileged]);
   const { authority } = asker.plugin;
   const { id, permissions } = authority.manifest;
   const { action, name, isDeclared = true, covers } = target;

@@ -68,7 +68,7 @@ async function execute(call: Call): Promise<CallResult> {
   const { step, parent, script } = origin;
   const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
   const caller = callerOf(options, invoker.log);
-  if (plugin.manifest.calls) caller.callNested = nestedCalls(call);
+  if (plugin.manifest.calls || script) caller.callNested = nestedCalls(call);
   const { signal } = options;
   const setup = parent ? { budget: parent.budget, callers: parent.callers } : (step ?? script)?.setup;
   const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...setup };

@@ -72,6 +72,19 @@ export class Kernel {
     return this.#tools.call(name, args, options);
   }
 
+  /** The tools as TypeScript declarations, for a model that writes a script. */
+  declarations(options: ToolOptions = {}): string {
+    return this.#tools.declare(options);
+  }
+
+  /**
+   * Runs the body of an async TypeScript function in a new isolate, which can only call those tools. What it returns is
+   * `observations.value`. It resolves as `call` does.
+   */
+  runCode(source: string, options: CallToolOptions = {}): Promise<CallResult> {
+    return this.#tools.runCode(source, options);
+  }
+
   /** The tools that best match a query, best first. */
   select(query: string, options: SelectOptions = {}): Promise<Selection[]> {
     return this.#tools.select(query, options);

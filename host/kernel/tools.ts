@@ -8,10 +8,12 @@ import type { CallOptions } from "../calls/options.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { callTool } from "../tools/call.ts";
+import { declarationsOf } from "../tools/declarations.ts";
 import { checkToolFormat, describeTool, type ToolDescriptors, type ToolFormat } from "../tools/describe.ts";
 import { realFolder } from "../tools/files.ts";
 import { toolName } from "../tools/names.ts";
 import { type OfferOptions, readOffer, ToolTable } from "../tools/offer.ts";
+import { runScript } from "../tools/script.ts";
 import type { ToolSearch } from "../tools/search.ts";
 import type { Core } from "./core.ts";
 
@@ -50,10 +52,17 @@ const SELECT = optionsOf({
   sessionId: optionalText,
 });
 
+/** No nested call reaches the types that `include` adds, so a script is not offered them. */
+function forScripts<Options extends OfferOptions>(options: Options): Options {
+  readOffer(options);
+  return { ...options, include: undefined };
+}
+
 /** @internal */
 export class Tools {
   readonly #core: Core;
   #table: ToolTable | undefined;
+  #runner: Promise<LoadedPlugin> | undefined;
   #search: Promise<ToolSearch> | undefined;
 
   constructor(core: Core) {
@@ -75,18 +84,28 @@ export class Tools {
       .map(({ plugin, capability }) => describeTool(plugin.manifest, capability, format, folder));
   }
 
+  declare(options: ToolOptions): string {
+    return declarationsOf(this.describe("mcp", forScripts(options)));
+  }
+
   async call(name: string, args: unknown, given: CallToolOptions): Promise<CallResult> {
-    const { calls, registry, services } = this.#core;
+    const { calls, services } = this.#core;
     try {
-      const { include, capabilities, files, ...options } = given;
-      const offer = readOffer({ include, capabilities });
-      const catalogue: Catalogue = {
-        resolve: (tool) => this.#current().find(tool, offer),
-        plugin: (id) => registry.plugin(id),
-        callees: registry,
-      };
-      const folder = files === undefined ? undefined : realFolder(files);
-      return await callTool(calls, services.environment, { catalogue, name, args, options, folder });
+      const { offer: _, ...call } = this.#read(given);
+      return await callTool(calls, services.environment, { ...call, name, args });
+    } catch (error) {
+      return failedResult(errorInfo(error));
+    }
+  }
+
+  async runCode(source: string, given: CallToolOptions): Promise<CallResult> {
+    const { calls, registry } = this.#core;
+    try {
+      const { offer, ...script } = this.#read(forScripts(given));
+      this.#runner ??= registry.opener.scriptRunner();
+      const runner = await this.#runner;
+      const offered = [...this.#current().routes].filter(([, route]) => offer(route));
+      return await runScript(calls, { ...script, source, runner, offered });
     } catch (error) {
       return failedResult(errorInfo(error));
     }
@@ -114,6 +133,17 @@ export class Tools {
       .filter(({ route }) => offer(route) && tiers.includes(route.plugin.manifest.costTier) && works(route.plugin))
       .slice(0, topK)
       .map(({ route, score }) => ({ capability: route.capability.id, score }));
+  }
+
+  #read({ include, capabilities, files, ...options }: CallToolOptions) {
+    const { registry } = this.#core;
+    const offer = readOffer({ include, capabilities });
+    const catalogue: Catalogue = {
+      resolve: (tool) => this.#current().find(tool, offer),
+      plugin: (id) => registry.plugin(id),
+      callees: registry,
+    };
+    return { offer, catalogue, options, folder: files === undefined ? undefined : realFolder(files) };
   }
 
   #current(): ToolTable {

@@ -1,8 +1,8 @@
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
 import type { ErrorInfo } from "../../src/errors.ts";
 import { formatBytes } from "../../src/limits.ts";
-import { failedResult } from "../../src/values/result.ts";
-import { toolResult } from "../kernel/index.ts";
+import { type CallResult, failedResult } from "../../src/values/result.ts";
+import { type CallToolOptions, toolResult } from "../kernel/index.ts";
 import { MAX_MESSAGE_BYTES, sizeOf } from "./messages.ts";
 import type { Session } from "./session.ts";
 
@@ -10,16 +10,28 @@ export function toolError(error: ErrorInfo): CallToolResult {
   return toolResult(failedResult(error), "mcp");
 }
 
-export async function callTool(
+export function callTool(
   session: Session,
   name: string,
   args: unknown,
   context: ServerContext,
 ): Promise<CallToolResult> {
-  const { kernel, who, options, changes } = session;
+  return answer(session, context, (options) => session.kernel.callTool(name, args, options));
+}
+
+export function runCode(session: Session, source: string, context: ServerContext): Promise<CallToolResult> {
+  return answer(session, context, (options) => session.kernel.runCode(source, options));
+}
+
+async function answer(
+  session: Session,
+  context: ServerContext,
+  call: (options: CallToolOptions) => Promise<CallResult>,
+): Promise<CallToolResult> {
+  const { who, options, changes } = session;
   const { signal } = context.mcpReq;
   const onProgress = progressSender(context);
-  const result = await kernel.callTool(name, args, {
+  const result = await call({
     ...options.tools,
     ...who,
     signal,

@@ -21,13 +21,13 @@ export function createServer(session: Session): Server {
 
   server.setRequestHandler("tools/list", ({ params }) => {
     const { page, ...next } = pageOf<Tool>(
-      options.search ? SEARCH_TOOLS : kernel.tools("mcp", options.tools),
+      options.through ? SEARCH_TOOLS[options.through] : kernel.tools("mcp", options.tools),
       params?.cursor,
     );
     return { tools: page, ...next };
   });
   server.setRequestHandler("tools/call", async ({ params }, context) => {
-    const reply = await (options.search ? callSearchTool : callTool)(session, params.name, params.arguments, context);
+    const reply = await (options.through ? callSearchTool : callTool)(session, params.name, params.arguments, context);
     if ((server.getNegotiatedProtocolVersion() ?? LINKS_SINCE) < LINKS_SINCE) {
       reply.content = reply.content.filter(({ type }) => type !== "resource_link");
     }

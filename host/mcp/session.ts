@@ -6,8 +6,8 @@ export interface McpOptions {
   /** Every call is this user's. */
   userId: string;
   tools: ToolOptions;
-  /** Offers just a search tool and a call tool. */
-  search: boolean;
+  /** Offers just a search tool and this one, in place of the tools themselves. */
+  through: "call_tool" | "run_code" | undefined;
   /** What the server tells clients that it is. */
   version: string;
   onLog(line: LogLine): void;

@@ -111,6 +111,14 @@ export class Opener {
     );
   }
 
+  /** The plugin of code mode. It has no names, so only `runCode` reaches it, and each script names its deadline. */
+  async scriptRunner(): Promise<LoadedPlugin> {
+    const found = await this.#open(join(PACKAGE_ROOT, "plugins", "code"));
+    const config = { timeoutMs: this.#around.limits.maxTimeoutMs };
+    const spec = this.#spec(found.manifest, () => found.build(), "builtin", "builtin-code", { config }, found.folder);
+    return this.exactly({ ...spec, runsScripts: true });
+  }
+
   /** Every plugin at a path. Its stores go with the place that the operator named, and not with the id it claims. */
   async atPath(path: string, options: PluginOptions): Promise<LoadedPlugin[]> {
     const plugins: LoadedPlugin[] = [];

@@ -31,6 +31,8 @@ export interface PluginSpec {
   settings: Settings;
   /** Names its lasting stores. Only the operator's own acts choose it, never the package. */
   storeKey: string;
+  /** Only for the built-in plugin of code mode. */
+  runsScripts?: boolean;
 }
 
 /** What all plugins of a kernel share. */
@@ -120,7 +122,7 @@ export class LoadedPlugin {
   }
 
   async #prepare(): Promise<PreparedPlugin> {
-    const { manifest, origin, decisions, settings, storeKey } = this.spec;
+    const { manifest, origin, decisions, settings, storeKey, runsScripts } = this.spec;
     const { store, supervisor, log } = this.#around;
     this.phase = "loading";
     let bundle: Bundle;
@@ -144,7 +146,7 @@ export class LoadedPlugin {
       producer: { plugin: id, version, digest },
       authority: new Authority(manifest, digest, decisions, origin === "loaded" ? undefined : store),
       pool: supervisor.open({
-        ...{ id, runtime, code, config, memoryMb, priority, timeZone: timeZoneOf(manifest, settings) },
+        ...{ id, runtime, code, config, memoryMb, priority, runsScripts, timeZone: timeZoneOf(manifest, settings) },
         log: (level, message) => log({ plugin: id, call: null, level, message }),
       }),
     };

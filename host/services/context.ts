@@ -125,8 +125,8 @@ export interface CallSetup {
   artifacts?: ArtifactView;
   /** Lets it read the private ones among its `artifacts`, and takes away every permission. */
   privateAccess?: PrivateAccess;
-  /** Code that a reasoner wrote has no permissions either. */
-  unprivileged?: "candidate";
+  /** Code that a reasoner or a model wrote has no permissions either. */
+  unprivileged?: "candidate" | "script";
   budget?: Budget;
   /** A candidate's share of its run's artifact quota. */
   outputShare?: Room;

@@ -21,6 +21,7 @@ export interface Program {
   config: JsonObject;
   memoryMb: number;
   timeZone: string;
+  runsScripts?: boolean;
   /** When processes are scarce, a higher one is served first. */
   priority: number;
   /** Lines that belong to no call, and the last words of a process that died. */

@@ -258,9 +258,9 @@ export class PluginProcess implements Holder, Listener {
     this.kill(`it broke the protocol with ${error.message}`);
   }
 
-  #load({ config, memoryMb, timeZone, code }: Program): void {
+  #load({ config, memoryMb, timeZone, runsScripts, code }: Program): void {
     this.confined.startWatch(killCeiling(memoryMb, 0, this.#limits));
-    const setup: Setup = { config, memoryMb, timeZone, limits: this.#limits };
+    const setup: Setup = { config, memoryMb, timeZone, runsScripts, limits: this.#limits };
     this.#channel.send([Message.LOAD, JSON.stringify(setup), code]);
   }
 

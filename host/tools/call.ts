@@ -5,6 +5,7 @@ import { describeValue } from "../../src/formats/wording.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Parent } from "../calls/call.ts";
 import type { Calls } from "../calls/calls.ts";
 import { type CallOptions, readScope } from "../calls/options.ts";
 import type { Catalogue } from "../registry/registry.ts";
@@ -26,11 +27,13 @@ export interface ToolCall {
   options: CallOptions;
   /** The real path of the folder whose files may stand for artifacts. */
   folder: string | undefined;
+  /** Set if a script makes the call. */
+  parent?: Parent;
 }
 
 /** A model's call. It goes the way of any other call, once its arguments are inputs and artifact ids. */
 export async function callTool(calls: Calls, environment: Environment, call: ToolCall): Promise<CallResult> {
-  const { catalogue, name, args, options, folder } = call;
+  const { catalogue, name, args, options, folder, parent } = call;
   const { store, limits } = environment;
   const scope = readScope(options);
   const route = catalogue.resolve(name);
@@ -55,10 +58,17 @@ export async function callTool(calls: Calls, environment: Environment, call: Too
       ids.set(input, "");
     }
   }
-  const result = await calls.call(catalogue, name, read.inputs, { ...options, artifacts: Object.fromEntries(ids) });
+  const result = await calls.call(
+    catalogue,
+    name,
+    read.inputs,
+    { ...options, artifacts: Object.fromEntries(ids) },
+    { parent },
+  );
   if (result.error?.code === "INVALID_INPUT" || result.error?.code === "ARTIFACT_NOT_FOUND") {
     result.error = (await everyFault(route, read.inputs, lookups, limits, scope.fairnessKey)) ?? result.error;
   }
+  if (parent) return result;
   await loadImages(result.artifacts, (artifact) => store.content.read(artifact));
   if (route.kind !== "evaluation" && route.capability.outputSchema?.length) markPromised(result.observations);
   return result;

@@ -45,6 +45,9 @@ export interface ToolReplies {
   mcp: McpReply;
 }
 
+/** No other plugin can have this id. What a script logs is for its model. */
+const SCRIPT_RUNNER = "glovebox.code";
+
 const promised = new WeakSet<JsonObject>();
 
 /** Notes that the tool has an output schema, so that an MCP client expects these even if they are empty. */
@@ -107,14 +110,19 @@ function passedThrough({ observations }: CallResult): McpReply | undefined {
 function structured(result: CallResult): Pick<McpReply, "structuredContent"> {
   const { success, observations } = result;
   if (!success || (isEmpty(observations) && !promised.has(observations))) return {};
-  const rest = metricsAndArtifacts(result);
-  const { [RESERVED_KEY]: _plugins, ...own } = observations;
-  return { structuredContent: isEmpty(rest) ? own : { ...own, [RESERVED_KEY]: rest } };
+  return { structuredContent: withReserved(result) };
+}
+
+/** The observations, with the rest of the reply under the key that only the kernel writes. */
+export function withReserved(result: CallResult): JsonObject {
+  const rest = besideObservations(result);
+  const { [RESERVED_KEY]: _plugins, ...own } = result.observations;
+  return isEmpty(rest) ? own : { ...own, [RESERVED_KEY]: rest };
 }
 
 /**
  * The reply for the model, in a provider's format. `callId` is the provider's id for the tool call. Images come with
- * the artifact records that `callTool` gave. Logs and stacks are for the operator, and are left out.
+ * the artifact records that `callTool` gave. Stacks and plugins' logs are for the operator, and are left out.
  */
 export function toolResult<Format extends ToolFormat>(
   result: CallResult,
@@ -125,15 +133,20 @@ export function toolResult<Format extends ToolFormat>(
   return WRITERS[format](textsOf(result), result, imagesOf(result.artifacts), callId);
 }
 
-function metricsAndArtifacts({ metrics, artifacts }: CallResult): JsonObject {
+function besideObservations({ metrics, artifacts, logs }: CallResult): JsonObject {
   const listed = artifacts.map(({ id, name, kind, mediaType, size }) => ({ id, name, kind, mediaType, size }));
-  return { ...(!isEmpty(metrics) && { metrics }), ...(listed.length > 0 && { artifacts: listed }) };
+  const printed = logs.filter(({ plugin }) => plugin === SCRIPT_RUNNER).map(({ message }) => message);
+  return {
+    ...(!isEmpty(metrics) && { metrics }),
+    ...(listed.length > 0 && { artifacts: listed }),
+    ...(printed.length > 0 && { logs: printed }),
+  };
 }
 
 /** The error, the observations, then the metrics and artifacts: those that there are. */
 function textsOf(result: CallResult): string[] {
   const { error, observations } = result;
-  const parts = [observations, metricsAndArtifacts(result)];
+  const parts = [observations, besideObservations(result)];
   const texts = parts.filter((part) => !isEmpty(part)).map((part) => JSON.stringify(part));
   if (error) return [errorText(error), ...texts];
   return texts.length > 0 ? texts : ["{}"];

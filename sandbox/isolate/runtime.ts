@@ -9,6 +9,7 @@ import type { Reporter } from "../process/reporter.ts";
 import type { LoadPlugin, Runtime } from "../process/runtime.ts";
 import { bootSource, type Engine, loadEngine, Source } from "./engine.ts";
 import { Instance, type Shared } from "./instance.ts";
+import { compileScript } from "./script.ts";
 import { Turns } from "./turns.ts";
 
 const SPARE_AFTER_MS = 1;
@@ -71,7 +72,7 @@ class Isolates implements Runtime {
     this.#byScope.set(scope, instance);
     this.#byCall.set(call, instance);
     this.#lastCall = call;
-    instance.begin(call, head, inputs);
+    instance.begin(call, head, this.#shared.setup.runsScripts ? this.#script(instance, call, inputs) : inputs);
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
@@ -90,6 +91,14 @@ class Isolates implements Runtime {
   async stop(): Promise<void> {
     for (const instance of this.#byScope.values()) this.#drop(instance, true);
     await Promise.all(this.#stopping);
+  }
+
+  /** A script may change anything in its isolate, so that serves no other. */
+  #script(instance: Instance, call: number, inputs: string): string {
+    const { reporter } = this.#shared;
+    instance.retiring = true;
+    reporter.enter(call);
+    return compileScript(inputs, () => reporter.blame(instance.scope));
   }
 
   #endangersOthers({ scope, calls }: Instance): boolean {
@@ -121,6 +130,7 @@ class Isolates implements Runtime {
   #ended(call: number, instance: Instance): void {
     this.#byCall.delete(call);
     if (instance.retiring && instance.calls.size === 0) this.#drop(instance);
+    if (this.#shared.setup.runsScripts) setTimeout(() => this.#prepareSpare(), SPARE_AFTER_MS);
   }
 
   #drop(instance: Instance, isExiting = false): void {

@@ -11,6 +11,8 @@ export interface Setup {
   memoryMb: number;
   timeZone: string;
   limits: Limits;
+  /** Code mode: each call's inputs hold a script, which gets an isolate of its own. */
+  runsScripts?: boolean;
 }
 
 /** `start` only makes sure that the instance has loaded and started. */

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createRequire } from "node:module";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { scopeOf } from "../../../src/values/scope.ts";
 import type { McpOptions } from "../../mcp/session.ts";
@@ -15,6 +15,7 @@ interface Flags extends ToolFlags {
   http?: number;
   user: string;
   search?: boolean;
+  code?: boolean;
 }
 
 const TOKEN_VARIABLE = "GLOVEBOX_MCP_TOKEN";
@@ -26,15 +27,18 @@ export function addMcp(program: Command, output: Output): void {
     .option("--files <dir>", "let an artifact argument be the path of a file in this folder")
     .option("--http <port>", `serve on loopback, with the token in ${TOKEN_VARIABLE} or a new one`, wholeNumber(65535))
     .option("--user <id>", "make every call as this user", "mcp")
-    .option("--search", "offer just a search tool and a call tool, for a large catalogue");
+    .option("--search", "offer just a search tool and a call tool, for a large catalogue")
+    .addOption(
+      new Option("--code", "offer just a search tool and a tool that runs scripts").conflicts(["search", "include"]),
+    );
   withExamples(withToolFlags(command), "mcp --plugin ./tools --files ~/Documents", "mcp --http 8808 --search");
 
   command.action(async (flags: Flags) => {
-    const { include, files, http: port, search = false } = flags;
+    const { include, files, http: port, search, code } = flags;
     const options: McpOptions = {
       userId: scopeOf({ userId: flags.user }).userId,
       tools: { include, files },
-      search,
+      through: code ? "run_code" : search ? "call_tool" : undefined,
       version: createRequire(import.meta.url)("glovebox/package.json").version,
       onLog: (line) => describeLog(output, line),
       onError: (error) => output.note(`MCP: ${error.message}`),

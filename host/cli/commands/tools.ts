@@ -16,12 +16,19 @@ function addList(program: Command, output: Output): void {
     .command("tools")
     .description("list the tools that a model is offered")
     .addOption(
-      new Option("--format <format>", "print descriptors (default with --json: openai)").choices(TOOL_FORMATS),
+      new Option("--format <format>", "print descriptors (default with --json: openai)").choices([
+        ...TOOL_FORMATS,
+        "typescript",
+      ]),
     );
   withExamples(withToolFlags(command), "tools --plugin ./stats", "tools --format anthropic > tools.json");
 
-  command.action(({ format, include, ...flags }: ToolFlags & { format?: ToolFormat }) =>
+  command.action(({ format, include, ...flags }: ToolFlags & { format?: ToolFormat | "typescript" }) =>
     withKernel(command, output, { plugins: pluginEntries(flags), engine: false }, async (kernel) => {
+      if (format === "typescript") {
+        const declarations = kernel.declarations({ include });
+        return output.result({ declarations }, () => process.stdout.write(declarations));
+      }
       // Descriptors are in the provider's spelling, so no key is renamed.
       if (format || output.isJson) return output.json(kernel.tools(format ?? "openai", { include }));
       const rows = kernel.tools("mcp", { include }).map(({ name, description }) => [name, description]);
