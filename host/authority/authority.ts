@@ -5,7 +5,10 @@ import type { Manifest } from "../../src/formats/manifest.ts";
 import { optionalFlag } from "../../src/formats/options.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { isObject } from "../../src/values/json.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import type { ContentRef, Decided, Store } from "../store/index.ts";
+import type { Mark, Marks } from "../store/marks.ts";
+import { CONFIDENTIAL, type ConfidentialOption, readConfidential, stricter } from "./confidential.ts";
 import { type Grant, type GrantOption, readGrant } from "./grants.ts";
 import { type Decisions, type Given, unrevoked } from "./revocation.ts";
 
@@ -18,6 +21,8 @@ export interface AuthorityOptions {
   unjailed?: boolean;
   /** Name → value. The plugin never sees a value. */
   secrets?: Record<string, string>;
+  /** Once a scope has had anything from it, no other plugin can carry data out of that scope. */
+  confidential?: ConfidentialOption;
 }
 
 /** What depends on the manifest is checked by `readDecisions`. */
@@ -25,6 +30,7 @@ export const AUTHORITY_FIELDS = {
   grants: z.array(z.unknown()).optional(),
   trust: optionalFlag,
   unjailed: optionalFlag,
+  confidential: CONFIDENTIAL.optional(),
   secrets: z.custom(isObject, "must be an object of names and values.").optional(),
 };
 
@@ -42,6 +48,7 @@ export function mergeDecisions(first: Decisions, second: Decisions): Decisions {
     trusted: first.trusted || second.trusted,
     unjailed: first.unjailed || second.unjailed,
     secrets: new Map([...first.secrets, ...second.secrets]),
+    confidential: stricter(first.confidential, second.confidential),
   };
 }
 
@@ -53,6 +60,7 @@ export function readDecisions(options: AuthorityOptions, manifest: Manifest): De
     trusted: trust,
     unjailed,
     secrets: new Map(Object.entries(secrets)),
+    confidential: readConfidential(options.confidential, manifest),
   };
 }
 
@@ -74,14 +82,29 @@ export function checkSecret({ id, secrets }: Manifest, name: string, value: unkn
 export class Authority {
   readonly manifest: Manifest;
   readonly digest: string;
+  /** Its name in marks. */
+  readonly source: string;
   readonly #store: Store | undefined;
+  readonly #marks: Marks | undefined;
   #given: Given;
   #stored: Decided | undefined;
   #python: string | undefined;
+  #storedConfidential: string[] | undefined;
   #revision = -1;
 
-  /** With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. */
-  constructor(manifest: Manifest, digest: string, given: Given, store: Store | undefined) {
+  /**
+   * With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. Marks
+   * bind it all the same, and know it by the key of its stores.
+   */
+  constructor(
+    manifest: Manifest,
+    digest: string,
+    given: Given,
+    store: Store | undefined,
+    loaded?: { marks: Marks; storeKey: string },
+  ) {
+    this.source = loaded ? `loaded:${loaded.storeKey}` : manifest.id;
+    this.#marks = loaded?.marks ?? store?.marks;
     this.manifest = manifest;
     this.digest = digest;
     this.#given = given;
@@ -117,6 +140,19 @@ export class Authority {
     return this.#python;
   }
 
+  /** Whom it shares with, if it is confidential. Every call asks, so this too shares the registry's poll. */
+  get confidential(): string[] | undefined {
+    this.#refresh("recent");
+    return stricter(this.#given.confidential, this.#storedConfidential);
+  }
+
+  /** The first mark that keeps this plugin from carrying data out of the scope. */
+  markOn(scope: Scope): Mark | undefined {
+    return this.#marks
+      ?.on(scope)
+      .find(({ source, shareWith }) => source !== this.source && !shareWith.includes(this.source));
+  }
+
   secret(name: string): string | undefined {
     const given = this.given.secrets.get(name);
     const stored = this.#stored?.secrets.get(name);
@@ -138,6 +174,7 @@ export class Authority {
     if (revision === this.#revision) return;
     const { manifest, digest } = this;
     this.#stored = this.#store.decisions.get({ id: manifest.id, digest }, this.#given.isOnTrial ? "own" : undefined);
+    this.#storedConfidential = this.#store.marks.confidential(manifest.id);
     this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
     this.#python = this.#store.decisions.python(manifest.id);
     this.#revision = revision;

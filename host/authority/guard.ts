@@ -1,9 +1,11 @@
-// The operator's two decisions that are not permissions: trust, and running with no jail.
+// The operator's decisions that are not permissions: trust, running with no jail, and keeping data confidential.
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import type { Scope } from "../../src/values/scope.ts";
 import type { Jail, Walls } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import type { Authority } from "./authority.ts";
+import { refusedByMark } from "./confidential.ts";
 
 /** The kinds of call that have no permissions. An `evaluation` is any call that holds private bytes. */
 export type Unprivileged = "evaluation" | "candidate" | "script";
@@ -26,6 +28,12 @@ export function requireWalls({ id, runtime }: Manifest, authority: Authority, wa
     `${id} is a ${runtime} plugin, and this machine has no jail for it. ${walls.jailProblem ?? ""}\n` +
       `To give it your whole account instead: ${unjailCommand(id)}`,
   );
+}
+
+/** For whatever could carry data out of the scope. `action` completes "acme.weather may not …". */
+export function requireUnmarked(authority: Authority, scope: Scope, action: string): void {
+  const mark = authority.markOn(scope);
+  if (mark) throw refusedByMark(authority.manifest.id, action, mark);
 }
 
 export function requireUnjailed({ unjailed, manifest: { id } }: Authority, action: string): void {

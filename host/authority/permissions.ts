@@ -1,4 +1,5 @@
-// Which permission each of a plugin's requests needs, and the one check that holds a request against the grants.
+// Which permission each of a plugin's requests needs, and the one check that holds a request against the grants
+// and against the marks that confidential plugins have left on its scope.
 import { dirname, isAbsolute } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote, shellWord } from "../../src/formats/wording.ts";
@@ -8,7 +9,7 @@ import { fixedAddresses, mayReach } from "./addresses.ts";
 import type { Audit } from "./audit.ts";
 import type { Authority } from "./authority.ts";
 import { type Grant, grantsIn, holds } from "./grants.ts";
-import type { Unprivileged } from "./guard.ts";
+import { requireUnmarked, type Unprivileged } from "./guard.ts";
 import { hostOf, listsHost } from "./hosts.ts";
 
 /** The call that makes a request. */
@@ -33,6 +34,8 @@ interface Target {
   covers?(targets: string[] | undefined): boolean;
   /** It needs no grant, and its use is not logged. */
   isExempt?: boolean;
+  /** Nothing that it is given can be read outside the scope. Only such a request is allowed in a marked one. */
+  staysInScope?: boolean;
 }
 
 interface Row {
@@ -42,10 +45,12 @@ interface Row {
   waits?: boolean;
 }
 
-/** It reaches only what belongs to the call, or what its caller passed. */
+/** It reaches only what belongs to the call or its scope. */
 const OWN = null;
 /** It continues an earlier request. A step that does more of that work asks that request's permit again. */
 const LATER_STEP = null;
+/** Its caller passed it, so it needs no grant. But it leads out of the scope. */
+const HANDLE = "handle";
 
 const SQL = { permission: "database_access", target: () => ({ action: "use its database" }), waits: true } as const;
 const VECTORS = { permission: "vector_store", target: () => ({ action: "use its vectors" }), waits: true } as const;
@@ -65,9 +70,11 @@ const REQUESTS = {
   "llm.complete": { permission: "llm_call", target: () => ({ action: "ask the model" }), waits: true },
   "network.open": { permission: "network_access", target: host, waits: true },
   "plugin.call": { permission: "plugin_call", target: callee },
-  "vectors.query": VECTORS,
+  "vectors.query": { ...VECTORS, target: () => ({ action: "use its vectors", staysInScope: true }) },
   "vectors.remove": VECTORS,
   "vectors.upsert": VECTORS,
+
+  "handle.call": HANDLE,
 
   "exec.cancel": LATER_STEP,
   "exec.output": LATER_STEP,
@@ -91,9 +98,8 @@ const REQUESTS = {
   "candidate.open": OWN,
   "candidate.run": OWN,
   "candidate.test": OWN,
-  "handle.call": OWN,
   "network.join": OWN,
-} as const satisfies Record<string, Row | null>;
+} as const satisfies Record<string, Row | typeof HANDLE | null>;
 
 /**
  * The requests that change nothing outside their call. An output artifact is only staged until the call has its
@@ -131,6 +137,7 @@ function callee({ capability: name }: { capability: string }, { plugin, unprivil
     isDeclared: plugin.authority.manifest.calls?.includes(name) ?? false,
     // A script's calls can find only the tools that its model was offered, and so could call directly.
     isExempt: unprivileged === "script",
+    staysInScope: true,
     covers: (targets) => targets?.includes(name) ?? true,
   };
 }
@@ -142,17 +149,22 @@ function program({ program: name }: { program: string }, { plugin }: Asker): Tar
     name,
     isDeclared: lists(plugin.authority.manifest.programs),
     covers: (targets) => !targets || lists(targets),
+    // In the jail it can write only to the workspace, and its network requests come to this table.
+    staysInScope: !plugin.authority.unjailed,
   };
 }
 
 /** For a normalised path. A relative one is in the workspace, which is all that a grant with no targets opens. */
 function path(verb: string) {
-  return ({ path }: { path: string }, { job }: Asker): Target => {
+  return ({ path }: { path: string }, { job, plugin }: Asker): Target => {
     const action = `${verb} ${quote(path)}`;
+    const isRead = verb === "read" || verb === "list";
+    // The workspace is the scope's own, but a program outside the jail may be watching it.
+    const staysInScope = isRead || !(isAbsolute(path) || plugin.authority.unjailed);
     // A job's workspace holds nothing but what its executor was given, and ends with the job.
-    if (!isAbsolute(path)) return { action, isExempt: job !== undefined };
+    if (!isAbsolute(path)) return { action, staysInScope, isExempt: job !== undefined };
     const name = verb === "list" ? path : dirname(path);
-    return { action, name, covers: (folders = []) => folders.some((folder) => holds(folder, path)) };
+    return { action, name, staysInScope, covers: (folders = []) => folders.some((folder) => holds(folder, path)) };
   };
 }
 
@@ -183,8 +195,9 @@ export type PermitFor<Name extends RequestName> = Requests[Name] extends Row
 
 /** Holds a request against its row and the grants. Throws if it is refused. */
 export function authorise<Name extends RequestName>(asker: Asker, name: Name, args: TargetArgs<Name>): PermitFor<Name> {
-  const row: Row | null = REQUESTS[name];
-  if (row === null) return undefined as PermitFor<Name>;
+  const row: Row | typeof HANDLE | null = REQUESTS[name];
+  if (row === HANDLE) requireUnmarked(asker.plugin.authority, asker.scope, "call its caller's functions");
+  if (row === null || row === HANDLE) return undefined as PermitFor<Name>;
   const target = row.target(args as never, asker);
   const permit = new Permit(asker, row.permission, target);
   if (!row.waits && !target.isExempt) asker.audit.record("used", row.permission, target.name);
@@ -263,6 +276,7 @@ function requireGrants(asker: Asker, permission: PermissionType, target: Target,
     throw denied(`its manifest does not declare ${permission}. Its author must add it under permissions.`);
   }
   if (!isDeclared) throw denied(`its manifest does not list that for ${permission}. Its author must add it.`);
+  if (!target.staysInScope) requireUnmarked(authority, asker.scope, action);
 
   const held = grantsIn(authority.grants, asker.scope, permission);
   const allowing = covers ? held.filter((grant) => covers(grant.targets)) : held;

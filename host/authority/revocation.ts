@@ -12,6 +12,8 @@ export interface Decisions {
   unjailed: boolean;
   secrets: Map<string, string>;
   resources?: Map<string, ContentRef>;
+  /** Set if it is confidential: whom it shares with. It restricts, so no revocation ends it. */
+  confidential?: string[] | undefined;
 }
 
 /** Decisions that were made by flag or in code. */

@@ -26,6 +26,8 @@ export async function runJob(call: Call): Promise<CallResult> {
   const { store, limits } = environment;
   const { durability, placement } = step ?? {};
   const artifacts = facts.artifacts ?? {};
+  // A placed step's code runs in the job, and so never comes to `invoke`.
+  if (placement) await invoker.marker.mark({ plugin, scope, capability: route.capability.id, signal: options.signal });
   const loaded = placement?.executor ?? route.plugin;
   const executor = await loaded.prepare();
   const work = placement

@@ -4,7 +4,7 @@ import { performance } from "node:perf_hooks";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { type CheckedResult, readUsage } from "../../src/formats/result.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
-import { requireTrust } from "../authority/guard.ts";
+import { requireTrust, requireUnmarked } from "../authority/guard.ts";
 import { overruled, sumOf } from "../budget/costs.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
@@ -35,7 +35,9 @@ export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
     return (await import("./job.ts")).runJob(call);
   },
 
-  evaluation({ sealed, route, inputs, scope, options: { artifacts, timeoutMs, signal }, step }) {
+  evaluation({ sealed, route, plugin, inputs, scope, options: { artifacts, timeoutMs, signal }, step }) {
+    // Only a run's evaluations are its own. Another's scores are seen in other scopes.
+    if (!step) requireUnmarked(plugin.authority, scope, "record an attempt");
     const evaluationId = inputs.evaluation_id as string;
     return attempt(sealed, { route, evaluationId, artifactIds: artifacts, scope, timeoutMs, signal, step });
   },

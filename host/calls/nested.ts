@@ -15,8 +15,8 @@ import type { CallOptions } from "./options.ts";
 export function nestedCalls(call: Call): NonNullable<Caller["callNested"]> {
   const { calls, scope, options, origin } = call;
   const { limits } = call.invoker.environment;
-  const { traceId, maxTokens, onLog } = options;
-  const shared = { ...namesOf(scope), traceId, maxTokens, onLog };
+  const { traceId, maxTokens, marksUser, onLog } = options;
+  const shared = { ...namesOf(scope), traceId, maxTokens, marksUser, onLog };
   const { callers: above = [], tree = { calls: 0 } } = origin.parent ?? {};
   const forward: Forward =
     origin.script?.forward ??

@@ -25,6 +25,8 @@ export interface CallOptions extends Who {
   signal?: AbortSignal;
   /** It can only lower the plugin's deadline. */
   timeoutMs?: number;
+  /** For a model that remembers across sessions: a confidential plugin then marks the user, until `declassify`. */
+  marksUser?: boolean;
   onLog?(line: LogLine): void;
   onProgress?(fraction: number, message: string): void;
 }
@@ -44,6 +46,7 @@ const OPTIONS = optionsOf({
   metadata: z.custom(isObject, "must be an object.").optional(),
   artifacts: z.custom(isObject, "must be an object of artifact ids.").optional(),
   signal: abortSignal,
+  marksUser: z.boolean().optional(),
   timeoutMs: z.custom((value) => typeof value === "number" && value > 0, "must be a number above 0.").optional(),
 });
 
@@ -72,9 +75,10 @@ export function handlesOf(options: CallOptions): Caller["handles"] {
 
 /** What the caller adds to a call. `log` is the kernel's own listener. */
 export function callerOf(options: CallOptions, log: (line: LogLine) => void): Caller {
-  const { maxTokens, onLog, onProgress } = options;
+  const { maxTokens, marksUser, onLog, onProgress } = options;
   return {
     maxTokens,
+    marksUser,
     handles: handlesOf(options),
     onProgress: onProgress && ((fraction, message) => void observe("progress", () => onProgress(fraction, message))),
     onLog(line) {

@@ -159,7 +159,7 @@ export function describeEnabled(output: Output, enabled: EnabledPlugin, details:
 }
 
 export function describeAuthority(output: Output, authority: PluginAuthority): void {
-  const { id, version, grants, secrets, resources, trusted, unjailed } = authority;
+  const { id, version, grants, secrets, resources, trusted, unjailed, confidential } = authority;
   const rows = [
     ...grants.map((grant) => [grant.permission, describeReach(grant)]),
     ...secrets.filter(({ isSet }) => isSet).map(({ name, hosts }) => ["secret", `${name}, for ${hosts.join(", ")}`]),
@@ -168,6 +168,9 @@ export function describeAuthority(output: Output, authority: PluginAuthority): v
     ...(unjailed ? [[styled("red", "unjailed"), "it may run with no jail, as your account"]] : []),
   ];
   section(output, `Granted to ${id} ${version}`, rows.length > 0 ? rows : [["nothing"]]);
+  if (!confidential) return;
+  const others = confidential.shareWith.join(", ");
+  output.line(`It is confidential: no other plugin${others && ` but ${others}`} can carry its data out of a session.`);
 }
 
 function tallyRow({ permission, target, count, lastAt }: PermissionTally): Text[] {

@@ -5,7 +5,7 @@ import { type CallFacts, headOf, type Operation } from "../../src/protocol/paylo
 import { isObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
-import { requireWalls } from "../authority/guard.ts";
+import { requireUnmarked, requireWalls } from "../authority/guard.ts";
 import { HeldMemory } from "../budget/held.ts";
 import { NO_SPENDING } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
@@ -14,8 +14,9 @@ import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
 import type { Services } from "../services/services.ts";
-import type { Outcome } from "../supervisor/index.ts";
+import type { Outcome, Supervisor } from "../supervisor/index.ts";
 import type { Driver } from "./driver.ts";
+import { Marker } from "./marker.ts";
 
 export interface Invocation extends CallSetup {
   operation: Operation;
@@ -58,10 +59,12 @@ export class Invoker {
   readonly environment: ServiceEnvironment;
   /** Tells the application's hooks of a line. */
   readonly log: (line: LogLine) => void;
+  readonly marker: Marker;
   readonly #services: Services;
   readonly #drivers = new Map<string, Driver | undefined>();
 
-  constructor(services: Services, log: (line: LogLine) => void) {
+  constructor(services: Services, supervisor: Supervisor, log: (line: LogLine) => void) {
+    this.marker = new Marker(services.environment.store, supervisor);
     this.environment = services.environment;
     this.log = log;
     this.#services = services;
@@ -76,12 +79,18 @@ export class Invoker {
     const { runtime } = plugin.manifest;
     if (DRIVERS[runtime] && !this.#drivers.has(runtime)) this.#drivers.set(runtime, await DRIVERS[runtime]());
     const driver = this.#drivers.get(runtime);
+    const { needsJail, placement } = runtimeOf(plugin.manifest);
+    const isUnwalled = needsJail && !this.environment.walls().jail;
+    // `start` is given nothing and gives nothing. What leaves a sealed call is for its evaluation to decide.
+    const carriesData = operation !== "start" && !invocation.privateAccess;
+    if (isUnwalled && carriesData) requireUnmarked(plugin.authority, scope, "be called with no jail");
+    const marking = carriesData && this.marker.mark(invocation);
+    if (marking) await marking;
     let call = new CallContext(this.#services, invocation);
     const restart = () => {
       const earlier = call;
       // Private bytes enter one process only. The kernel does not see what a server or unwalled code has done.
-      const { needsJail, placement } = runtimeOf(plugin.manifest);
-      const isUnseen = placement === "lasting" || (needsJail && !this.environment.walls().jail);
+      const isUnseen = placement === "lasting" || isUnwalled;
       if (earlier.hasHadEffect || earlier.privateAccess || isUnseen || driver?.writesUnseen?.(earlier))
         return undefined;
       void earlier.end();
@@ -109,6 +118,8 @@ export class Invoker {
     try {
       const after = driver?.afterCall?.(call);
       if (after) outcome = await after.then(() => outcome, errorInfo);
+      // The operator may have lifted the mark while the call ran.
+      if (marking) await this.marker.mark(invocation);
       let answer = typeof outcome === "string" ? readReturned(outcome, call) : readFailure(outcome, call);
       if (driver?.adapt && operation === "execute") answer = adapted(await answer, driver);
       const used = use(answer instanceof Promise ? await answer : answer);

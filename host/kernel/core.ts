@@ -127,7 +127,7 @@ export class Core {
       llm,
       api,
     });
-    const invoker = new Invoker(this.services, log);
+    const invoker = new Invoker(this.services, supervisor, log);
     this.sealed = new SealedCalls(invoker, supervisor);
     this.calls = new Calls(invoker, this.sealed, hooks);
     this.runner = new Runner(this.services, this.registry, this.calls);

@@ -8,6 +8,7 @@ import type { RunReport } from "../runs/report.ts";
 import type { RunOptions } from "../runs/runner.ts";
 import type { ToolDescriptors, ToolFormat } from "../tools/describe.ts";
 import { Artifacts } from "./artifacts.ts";
+import { declassify, type LiftedMark } from "./confidential.ts";
 import { Core, type KernelOptions } from "./core.ts";
 import { forget, type Pruned, prune } from "./erase.ts";
 import { Evaluations } from "./evaluations.ts";
@@ -125,6 +126,11 @@ export class Kernel {
   /** Erases a user: their artifacts, files, rows, vectors, attempts, grants and events. */
   forget(who: { userId: string }): Promise<void> {
     return forget(this.#core, who);
+  }
+
+  /** Lifts the marks that confidential plugins have left on a user and on their sessions. Gives those. */
+  declassify(who: { userId: string }): Promise<LiftedMark[]> {
+    return declassify(this.#core, who);
   }
 
   /** Frees the space of runs, artifacts and logs older than an age: milliseconds, or text such as `"30d"`. */

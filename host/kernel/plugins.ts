@@ -14,6 +14,7 @@ import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import { packageOptions } from "../runtimes/index.ts";
 import { change, describeStep, type EffectsOption, type PluginChange } from "./changing.ts";
+import { type ConfidentialOptions, setConfidential } from "./confidential.ts";
 import type { Core } from "./core.ts";
 import {
   decide,
@@ -36,6 +37,7 @@ export type { ToolChange } from "../../src/formats/server.ts";
 export type { Grantee } from "../authority/revocation.ts";
 export type { PluginRequest } from "../registry/requests.ts";
 export type { EffectsOption, PluginChange, PluginCommand } from "./changing.ts";
+export type { ConfidentialOptions, LiftedMark } from "./confidential.ts";
 export type { ResourceSource, RevokeOptions, SwitchOptions } from "./deciding.ts";
 export type { EnabledPlugin, EnableOptions } from "./enabling.ts";
 export type { InstalledPlugin } from "./installing.ts";
@@ -151,6 +153,11 @@ export class Plugins {
   /** Lets it run with no jail. */
   async unjail(id: string, options: SwitchOptions = {}): Promise<PluginAuthority> {
     return decide(this.#core, id, "unjailed", readOptions(SWITCH, options, "plugins.unjail()"));
+  }
+
+  /** Once a scope has had anything from it, no other plugin can carry data out of that scope. It holds for every version. */
+  confidential(id: string, options: ConfidentialOptions = {}): Promise<PluginAuthority> {
+    return setConfidential(this.#core, id, options);
   }
 
   /** Stores one of the manifest's `resources`, if it has the hash that the manifest gives. */

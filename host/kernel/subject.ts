@@ -33,6 +33,8 @@ export interface PluginAuthority {
   unjailed: boolean;
   /** Set by `plugins.python()`. */
   python?: string;
+  /** Only if it is. */
+  confidential?: { shareWith: string[] };
   secrets: { name: string; hosts: string[]; isSet: boolean }[];
   resources: { name: string; sha256: string; isSupplied: boolean }[];
 }
@@ -105,6 +107,7 @@ export function describeAuthority({ id, digest, manifest, authority }: Subject):
     trusted: authority.trusted,
     unjailed: authority.unjailed,
     ...(authority.python && { python: authority.python }),
+    ...(authority.confidential && { confidential: { shareWith: authority.confidential } }),
     secrets: Object.entries(manifest.secrets).map(([name, { hosts }]) => ({
       name,
       hosts,

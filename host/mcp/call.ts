@@ -34,6 +34,8 @@ async function answer(
   const result = await call({
     ...options.tools,
     ...who,
+    // The model still knows what it has read after its client has connected again, as a new session.
+    marksUser: true,
     signal,
     onProgress,
     onLog: options.onLog,

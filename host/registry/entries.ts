@@ -83,6 +83,8 @@ export class Opener {
   readonly #safeMode: boolean;
   /** Settings given by id. Unlike authority they outlast an update, which would else shed the operator's limits. */
   readonly #configs = new Map<string, PluginConfig>();
+  /** So does being confidential. */
+  readonly #confidential = new Map<string, string[] | undefined>();
 
   constructor(around: Surroundings, safeMode: boolean) {
     this.#around = around;
@@ -146,6 +148,7 @@ export class Opener {
         ? emptyBundle(manifestOf(version), version.digest)
         : (await this.#open(await this.#around.store.content.read(version.package))).build();
     const spec = this.#spec(manifestOf(version), build, "installed", version.storeKey, { config }, undefined);
+    spec.decisions.confidential = this.#confidential.get(version.id);
     if (lent) {
       const merged = mergeDecisions(spec.decisions, lent as Decisions);
       spec.decisions = { ...spec.decisions, ...merged, resources: lent.resources, isOnTrial: true };
@@ -174,9 +177,10 @@ export class Opener {
     );
   }
 
-  /** Gives these settings to every later installed version of the plugin. */
-  keepConfig({ manifest, spec }: LoadedPlugin, config: PluginConfig): void {
-    this.#configs.set(manifest.id, { ...config, custom: spec.settings.custom });
+  /** Gives what restricts the plugin to each of its later installed versions. */
+  keepRestrictions({ manifest, spec }: LoadedPlugin, config: PluginConfig | undefined): void {
+    this.#confidential.set(manifest.id, spec.decisions.confidential);
+    if (config) this.#configs.set(manifest.id, { ...config, custom: spec.settings.custom });
   }
 
   #decisions(options: PluginOptions, manifest: Manifest): Decisions {

@@ -144,7 +144,10 @@ export class LoadedPlugin {
       settings,
       storeKey,
       producer: { plugin: id, version, digest },
-      authority: new Authority(manifest, digest, decisions, origin === "loaded" ? undefined : store),
+      authority:
+        origin === "loaded"
+          ? new Authority(manifest, digest, decisions, undefined, { marks: store.marks, storeKey })
+          : new Authority(manifest, digest, decisions, store),
       pool: supervisor.open({
         ...{ id, runtime, code, config, memoryMb, priority, runsScripts, timeZone: timeZoneOf(manifest, settings) },
         log: (level, message) => log({ plugin: id, call: null, level, message }),

@@ -52,7 +52,7 @@ export class Registry implements Catalogue {
     for (const [id, options] of byId) {
       const plugin = this.#names.plugin(id) ?? noSuchPlugin(id);
       const amended = this.opener.amended(plugin, options);
-      if (options.config) this.opener.keepConfig(amended, options.config);
+      this.opener.keepRestrictions(amended, options.config);
       this.#names.add(amended, plugin);
     }
     await pinAuthority(this.#names.plugins);

@@ -1,5 +1,6 @@
 // A run's plugins, as they are stored and brought back. Authority comes back less what was revoked since.
 import { GloveboxError } from "../../src/errors.ts";
+import { stricter } from "../authority/confidential.ts";
 import type { Decisions, Given } from "../authority/revocation.ts";
 import { deserializeBundle } from "../packages/index.ts";
 import type { LoadedPlugin, PluginSpec, PreparedPlugin } from "../registry/plugin.ts";
@@ -60,7 +61,7 @@ export async function restorePlugin(
     path,
     settings,
     storeKey,
-    decisions,
+    decisions: { ...decisions, confidential: stricter(stored.given.confidential, twin?.spec.decisions.confidential) },
     digest: stored.digest,
     build: async () => bundle,
   });

@@ -63,6 +63,7 @@ export function pythonOf(
 /** What the caller adds to a call. An evaluation gets none of it. */
 export interface Caller {
   maxTokens?: number;
+  marksUser?: boolean;
   /** The functions behind `ctx.memory`, `ctx.cache` and `ctx.router`. */
   handles?: Record<string, ReadonlyMap<string, (...args: unknown[]) => unknown>>;
   onLog?(line: LogLine): void;

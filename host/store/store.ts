@@ -19,6 +19,7 @@ import { Inspect } from "./inspect.ts";
 import { Installs } from "./installs.ts";
 import { LateEvents } from "./late-events.ts";
 import { type Job, Maintenance, type Order } from "./maintenance.ts";
+import { Marks } from "./marks.ts";
 import { FORMAT, formatOf, migrate } from "./migrations.ts";
 import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
@@ -51,6 +52,7 @@ export class Store {
   readonly revision: Revision;
   readonly revocations: Revocations;
   readonly decisions: Decisions;
+  readonly marks: Marks;
   readonly installs: Installs;
   readonly callLog: CallLog;
   readonly closedFiles: ClosedFiles;
@@ -130,6 +132,7 @@ export class Store {
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations, this.#secretKey);
+    this.marks = new Marks(db, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
@@ -155,6 +158,7 @@ export class Store {
       this.scores,
       this.decisions,
       this.revocations,
+      this.marks,
       this.callLog,
       this.events,
       this.usage,

@@ -1,8 +1,14 @@
 import type { Command } from "commander";
 import { whoOf } from "../../../src/values/scope.ts";
-import type { Kernel, PermissionType, PluginAuthority, SwitchOptions } from "../../kernel/index.ts";
+import type {
+  ConfidentialOptions,
+  Kernel,
+  PermissionType,
+  PluginAuthority,
+  SwitchOptions,
+} from "../../kernel/index.ts";
 import { describeAuthority } from "../describe-plugins.ts";
-import { withExamples } from "../flags.ts";
+import { repeatable, withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 
@@ -68,6 +74,17 @@ export function addDecisions(group: Command, output: Output): void {
         deciding(command, output, ({ plugins }) => plugins[name](id, { off, version: forVersion })),
       );
   }
+
+  const confidential = add(
+    "confidential <id>",
+    "keep other plugins from carrying its data out of a session",
+    "confidential acme.files --share-with acme.backup",
+  )
+    .option("--share-with <id>", "except this plugin", repeatable)
+    .option("--off", "take it back");
+  confidential.action((id: string, options: ConfidentialOptions) =>
+    deciding(confidential, output, ({ plugins }) => plugins.confidential(id, options)),
+  );
 
   const supply = add(
     "supply <id> <name> <file>",

@@ -18,6 +18,7 @@ interface Flags extends ToolFlags {
   code?: boolean;
 }
 
+const USER = "mcp";
 const TOKEN_VARIABLE = "GLOVEBOX_MCP_TOKEN";
 
 export function addMcp(program: Command, output: Output): void {
@@ -26,7 +27,7 @@ export function addMcp(program: Command, output: Output): void {
     .description("serve the tools to an MCP client, over stdio or HTTP")
     .option("--files <dir>", "let an artifact argument be the path of a file in this folder")
     .option("--http <port>", `serve on loopback, with the token in ${TOKEN_VARIABLE} or a new one`, wholeNumber(65535))
-    .option("--user <id>", "make every call as this user", "mcp")
+    .option("--user <id>", "make every call as this user", USER)
     .option("--search", "offer just a search tool and a call tool, for a large catalogue")
     .addOption(
       new Option("--code", "offer just a search tool and a tool that runs scripts").conflicts(["search", "include"]),
@@ -61,6 +62,28 @@ export function addMcp(program: Command, output: Output): void {
       await close();
     });
   });
+}
+
+export function addDeclassify(program: Command, output: Output): void {
+  const command = program
+    .command("declassify")
+    .description("lift the marks that confidential plugins have left on a user")
+    .option("--user <id>", "whose marks", USER);
+  withExamples(command, "declassify").action(({ user }: { user: string }) =>
+    withKernel(command, output, { engine: false }, async (kernel) => {
+      const lifted = await kernel.declassify({ userId: user });
+      output.result({ userId: user, lifted }, () => {
+        const rows = lifted.map(({ pluginId, capability, time }) => [
+          pluginId,
+          capability,
+          new Date(time).toISOString(),
+        ]);
+        output.table(["PLUGIN", "FIRST READ", "AT"], rows);
+        const risk = "A model that still remembers those reads can now pass them on.";
+        output.line(lifted.length > 0 ? `The marks on ${user} are lifted. ${risk}` : `${user} has no marks.`);
+      });
+    }),
+  );
 }
 
 function chosenToken(): string | undefined {

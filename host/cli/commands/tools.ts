@@ -3,12 +3,13 @@ import { type CostTier, TOOL_FORMATS, type ToolFormat } from "../../kernel/index
 import { pluginEntries, type ToolFlags, wholeNumber, withExamples, withToolFlags } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import { type Output, styled } from "../output.ts";
-import { addMcp } from "./mcp.ts";
+import { addDeclassify, addMcp } from "./mcp.ts";
 
 export function addTools(program: Command, output: Output): void {
   addList(program, output);
   addSelect(program, output);
   addMcp(program, output);
+  addDeclassify(program, output);
 }
 
 function addList(program: Command, output: Output): void {

@@ -26,6 +26,8 @@ export function grantedFolders(
   { plugin, scope }: Pick<CallContext, "plugin" | "scope">,
   permission: FilePermission,
 ): string[] {
+  // What is written through a mount never comes to the permission table.
+  if (permission === "file_write" && plugin.authority.markOn(scope)) return [];
   return [...new Set(grantsIn(plugin.authority.grants, scope, permission).flatMap(({ targets = [] }) => targets))];
 }
 
