@@ -52,12 +52,13 @@ function summarise({ name, rounds, error, setting, isRestless }) {
 
 /** A goal whose entrant failed or did not run has no value, and does not hold. */
 export function judge(goal, results) {
-  const { of = "glovebox", against, field = "median", isSpeed, isFloor, must, aim } = goal;
+  const { of = "glovebox", against, field = "median", isSpeed, isFloor, isDifference, must, aim } = goal;
   const [own, other] = [of, against].map((name) => results.find((result) => result.name === name)?.[field]);
-  const value = against === undefined ? own : isSpeed ? other / own : own / other;
+  const value = against === undefined ? own : isDifference ? own - other : isSpeed ? other / own : own / other;
   const meets = (bound) => Number.isFinite(value) && (isFloor ? value >= bound : value <= bound);
   return {
     ...{ title: goal.title, of, against, bound: isFloor ? "at least" : "at most", must, aim },
+    ...(isDifference && { is_difference: true }),
     value: Number.isFinite(value) ? value : null,
     holds: meets(must),
     aim_holds: aim === undefined ? undefined : meets(aim),

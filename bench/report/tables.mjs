@@ -31,8 +31,8 @@ export function rowTable({ name, title, unit, results }) {
 
 export function goalTable({ rows, quick }) {
   const cells = rows.flatMap((row) =>
-    row.goals.map(({ title, of, against, bound, value, must, aim, holds, aim_holds }) => {
-      const show = (number) => amount(number, against ? "×" : row.unit);
+    row.goals.map(({ title, of, against, bound, value, must, aim, holds, aim_holds, is_difference }) => {
+      const show = (number) => amount(number, against && !is_difference ? "×" : row.unit);
       const verdict = aim_holds ? "yes, and the aim" : holds ? "yes" : "NO";
       return [
         `\`${row.name}\``,

@@ -33,6 +33,23 @@ export const COSTS = [
     goals: [{ title: "time", against: "node -e 0", must: 0.25, aim: 0.05 }],
   },
   {
+    name: "nested-call",
+    title: "A call with 1 KiB, made by a plugin",
+    unit: "ms",
+    task: { trial: "composing.calls", count: 100, each: true, warmUps: 200 },
+    entrants: { nested: { way: "nested" }, direct: { way: "direct" } },
+    goals: [{ title: "time", of: "nested", against: "direct", must: 1.5 }],
+  },
+  {
+    name: "script",
+    title: "A warm script that makes two calls",
+    unit: "ms",
+    length: 2,
+    task: { trial: "composing.calls", count: 2, warmUps: 200 },
+    entrants: { script: { way: "script" }, "the calls": { way: "direct" } },
+    goals: [{ title: "time added", of: "script", against: "the calls", isDifference: true, must: 10 }],
+  },
+  {
     name: "read-artifact",
     title: "A plugin reads a 64 MiB artifact",
     unit: "ms",
