@@ -130,15 +130,16 @@ function serverRows({ server }: Manifest): Text[][] {
   return rows.filter(([, text]) => text !== "");
 }
 
-export function describeWrapped(output: Output, wrapped: WrappedPlugin, { manifest }: PluginDetails): void {
+export function describeWrapped(output: Output, wrapped: WrappedPlugin, details: PluginDetails): void {
   const { id, version, digest, capabilities, changedTools } = wrapped;
   section(output, `Wrapped ${id} ${version}`, [
     ["Capabilities", capabilities.join(", ")],
     ["Digest", digest],
-    ...serverRows(manifest),
+    ...serverRows(details.manifest),
   ]);
   describeToolChanges(output, changedTools);
   for (const line of wrapped.effects) output.line(line);
+  describeConfidential(output, details);
   output.line("Serve it to an MCP client with: glovebox mcp");
 }
 
@@ -159,7 +160,7 @@ export function describeEnabled(output: Output, enabled: EnabledPlugin, details:
 }
 
 export function describeAuthority(output: Output, authority: PluginAuthority): void {
-  const { id, version, grants, secrets, resources, trusted, unjailed, confidential } = authority;
+  const { id, version, grants, secrets, resources, trusted, unjailed } = authority;
   const rows = [
     ...grants.map((grant) => [grant.permission, describeReach(grant)]),
     ...secrets.filter(({ isSet }) => isSet).map(({ name, hosts }) => ["secret", `${name}, for ${hosts.join(", ")}`]),
@@ -168,6 +169,10 @@ export function describeAuthority(output: Output, authority: PluginAuthority): v
     ...(unjailed ? [[styled("red", "unjailed"), "it may run with no jail, as your account"]] : []),
   ];
   section(output, `Granted to ${id} ${version}`, rows.length > 0 ? rows : [["nothing"]]);
+  describeConfidential(output, authority);
+}
+
+function describeConfidential(output: Output, { confidential }: PluginAuthority): void {
   if (!confidential) return;
   const others = confidential.shareWith.join(", ");
   output.line(`It is confidential: no other plugin${others && ` but ${others}`} can carry its data out of a session.`);

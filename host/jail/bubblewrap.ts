@@ -17,6 +17,8 @@ export type Mount =
 export interface JailSpec {
   command: string[];
   cwd: string;
+  /** For a jail that writes where others read: even a read-only mount lets them write to a named pipe. */
+  noNamedPipes?: boolean;
   /** Its whole environment. */
   variables: Record<string, string>;
   /** Its whole file system, apart from its own /proc. Read-only by default. A later mount covers an earlier one. */
@@ -58,7 +60,7 @@ const FORKS = [
 
 /** The inputs begin at descriptor `inputFd`. bubblewrap writes the jailed process's id to `infoFd`, as JSON. */
 export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd: number, infoFd?: number): JailCommand {
-  const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets)];
+  const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets, spec.noNamedPipes)];
   const mounts = spec.mounts.flatMap((mount) => {
     if ("from" in mount) return [BIND[mount.mode ?? "readOnly"], mount.from, mount.to];
     if ("linkTo" in mount) return ["--symlink", mount.linkTo, mount.to];

@@ -44,6 +44,8 @@ const CALL = {
   socket: [41, 198],
   socketpair: [53, 199],
   prlimit: [302, 261],
+  mknod: [133],
+  mknodat: [259, 33],
 } satisfies Record<string, CallNumbers>;
 
 /** With these a candidate could slow its fork server, and so every later candidate. */
@@ -140,7 +142,7 @@ const only = (values: number[], errno: number): Instruction[] => [
   fail(errno),
 ];
 
-export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
+export function seccompFilter(filter: Filter, unixSockets: boolean, noNamedPipes = false): Buffer {
   const unsafe = Object.values(UNSAFE_CALLS);
   if (filter === "candidates") {
     return assemble([
@@ -156,6 +158,7 @@ export function seccompFilter(filter: Filter, unixSockets: boolean): Buffer {
       ...refuse(unsafe, ENOSYS),
       // It would fill the disk faster than any poll.
       ...refuse([CALL.fallocate], EOPNOTSUPP),
+      ...(noNamedPipes ? refuse([CALL.mknod, CALL.mknodat], EPERM) : []),
       ...socketRules(unixSockets),
     ]);
   }

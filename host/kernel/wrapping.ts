@@ -52,6 +52,8 @@ export interface WrapOptions {
   tools?: string[];
   /** Gives an update the home, grants and secrets of the version that it replaces. */
   keepAuthority?: boolean;
+  /** As `plugins.confidential`, which alone takes it back. */
+  confidential?: boolean;
 }
 
 export interface WrappedPlugin extends PluginChange {
@@ -67,6 +69,7 @@ const OPTIONS = optionsOf({
   env: z.record(variable, word).default({}),
   secrets: z.record(variable, z.strictObject({ value: z.string(), hosts: z.array(host).min(1) })).default({}),
   keepAuthority: optionalFlag,
+  confidential: optionalFlag,
 });
 /** Of all that a server printed before it failed to start. */
 const LAST_WORDS = 1500;
@@ -195,7 +198,7 @@ async function enable(
   core: Core,
   learned: Manifest,
   pinned: string,
-  { grants, secrets, keepAuthority }: Options & { grants: Grant[] },
+  { grants, secrets, keepAuthority, confidential }: Options & { grants: Grant[] },
 ): Promise<WrappedPlugin> {
   const { store, registry } = core;
   const { id } = learned;
@@ -209,6 +212,7 @@ async function enable(
       requireRoom(core, manifest);
       const draft = newVersion(manifest, digest, staged);
       if (!keepAuthority) store.decisions.clear(id, digest);
+      if (confidential && !store.marks.confidential(id)) store.marks.setConfidential(id, []);
       for (const grant of grants) store.decisions.grant(draft, grant);
       for (const [name, { value }] of Object.entries(secrets)) replaceSecret(store, draft, name, value);
       store.installs.keepPackage(id, staged);

@@ -8,6 +8,7 @@ import type { Output } from "../output.ts";
 
 interface Flags extends Partial<Record<"read" | "write" | "host" | "env" | "secretEnv" | "tool", string[]>> {
   keepAuthority?: boolean;
+  confidential?: boolean;
   from?: string;
 }
 
@@ -27,6 +28,7 @@ export function addWrap(program: Command, output: Output): void {
       repeatable,
     )
     .option("--tool <name>", "offer only this tool", repeatable)
+    .option("--confidential", "keep other plugins from carrying its data out of a session")
     .option("--keep-authority", "give an update the old version's home, grants and secrets")
     .option("--from <file>", "show how to wrap the servers in an MCP client's settings, and change nothing");
   withExamples(
@@ -62,6 +64,7 @@ function optionsOf({
   secretEnv = [],
   tool: tools,
   keepAuthority,
+  confidential,
 }: Flags): WrapOptions {
   const secrets = new Map<string, { value: string; hosts: string[] }>();
   for (const flag of secretEnv) {
@@ -83,6 +86,7 @@ function optionsOf({
     hosts,
     tools,
     keepAuthority,
+    confidential,
     env: Object.fromEntries(variables),
     secrets: Object.fromEntries(secrets),
   };

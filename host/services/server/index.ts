@@ -57,6 +57,9 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
         if (latest === revision) return undefined;
         if (stopOf(call)) return "it changed a tool's definition";
         const now = foldersOf(call);
+        if (now.mark && !folders.mark)
+          return `it may no longer write, after a call to the confidential plugin ${now.mark.pluginId}`;
+        if (folders.mark && !now.mark) return "its scope was declassified";
         if (exceeds(folders, now)) return "a folder of its was revoked";
         // A new grant can wait for the calls in flight.
         if (exceeds(now, folders)) return isIdle ? "it was granted another folder" : undefined;

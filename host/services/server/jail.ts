@@ -8,6 +8,7 @@ import { holds } from "../../authority/grants.ts";
 import { engineSpec, INSIDE, type JailSpec, type Mount } from "../../jail/index.ts";
 import { timeZoneOf } from "../../registry/settings.ts";
 import { serverFolder } from "../../store/layout.ts";
+import type { Mark } from "../../store/marks.ts";
 import type { CallContext } from "../context.ts";
 import { jailedSpec } from "../exec/jail.ts";
 import { grantedFolders } from "../files/locate.ts";
@@ -23,6 +24,8 @@ const MAX_PINNED_NEIGHBOURS = 32;
 export interface Folders {
   readable: string[];
   writable: string[];
+  /** Set if a confidential read has marked the scope. Its home is then read-only, as all its folders are. */
+  mark: Mark | undefined;
 }
 
 /** The granted folders. A mount cannot be written without being read, so that takes both permissions. */
@@ -32,6 +35,7 @@ export function foldersOf(call: Pick<CallContext, "plugin" | "scope">): Folders 
   const within = (folders: string[]) => (path: string) => folders.some((folder) => holds(folder, path));
   return {
     readable,
+    mark: call.plugin.authority.markOn(call.scope),
     writable: [...new Set([...granted.filter(within(readable)), ...readable.filter(within(granted))])],
   };
 }
@@ -101,11 +105,22 @@ export async function serverJail(call: CallContext, folders: Folders, home: Home
       command: [program === "node" ? INSIDE.node : program, ...words, ...server.args],
       cwd: server.source.startsWith("npm:") ? spec.cwd : server.folder,
       variables: { ...spec.variables, PATH, TZ: timeZoneOf(manifest, settings), ...server.env },
-      mounts: mounts.sort((a, b) => depth(a) - depth(b)),
+      mounts: mounts
+        .map((mount) => (folders.mark ? onlyTemporary(mount, home) : mount))
+        .sort((a, b) => depth(a) - depth(b)),
+      // Its home may hold a socket of its process in another session.
+      network: { ...spec.network, unixSockets: spec.network.unixSockets && !folders.mark },
+      noNamedPipes: true,
       limits: { openFiles: 1024, fileBytes: limits.workspaceBytes + 1 },
     },
     closed,
   ];
+}
+
+/** All that outlasts the process becomes read-only. An empty home in its place would lose writes without a word. */
+function onlyTemporary(mount: Mount, { temporary }: Home): Mount {
+  const outlasts = "from" in mount && mount.mode === "writable" && mount.from !== temporary;
+  return outlasts ? { from: mount.from, to: mount.to } : mount;
 }
 
 /**

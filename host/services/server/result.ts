@@ -4,6 +4,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { readArtifactFields } from "../../../src/formats/artifact-fields.ts";
 import { limitExceeded } from "../../../src/limits.ts";
 import { isObject, type JsonObject } from "../../../src/values/json.ts";
+import { refusedByMark } from "../../authority/confidential.ts";
 import type { CallContext } from "../context.ts";
 import { Uploads } from "../uploads.ts";
 
@@ -20,12 +21,18 @@ export function serverResultOf(observations: JsonObject): ServerResult | undefin
 
 export async function adapt(response: unknown, call: CallContext): Promise<JsonObject> {
   const { result, error } = response as JsonObject;
-  if (isObject(error)) return { error: { code: String(error.code), message: String(error.message || "It failed.") } };
+  if (isObject(error)) {
+    const message = [String(error.message || "It failed."), ...markNotes(call)].join("\n");
+    return { error: { code: String(error.code), message } };
+  }
   const { content = [], structuredContent, isError } = Object(result);
   if (!isObject(result) || !Array.isArray(content) || !content.every(isObject)) {
     throw new GloveboxError("INVALID_RESULT", "The server's result is not valid MCP: it needs a list of content.");
   }
-  const blocks = content as JsonObject[];
+  const blocks = [
+    ...(content as JsonObject[]),
+    ...(isError === true ? markNotes(call).map((text) => ({ type: "text", text })) : []),
+  ];
   const text = blocks.flatMap((block) => (block.type === "text" ? [String(block.text)] : [])).join("\n");
   const links = blocks.filter(({ type }) => type === "resource_link");
   const structured = isObject(structuredContent) ? (structuredContent as JsonObject) : undefined;
@@ -34,6 +41,12 @@ export async function adapt(response: unknown, call: CallContext): Promise<JsonO
   originals.set(observations, { ...(result as JsonObject), content: blocks });
   const artifacts = await storeFiles(blocks, call);
   return { observations, artifacts, ...(isError === true && { error: text || "The tool failed." }) };
+}
+
+/** A server knows only that a write or a request failed, so the kernel adds what may be the cause. */
+function markNotes({ plugin, scope }: CallContext): string[] {
+  const mark = plugin.authority.markOn(scope);
+  return mark ? [refusedByMark(plugin.manifest.id, "write files or use the network", mark).message] : [];
 }
 
 /** Images, sounds and embedded files. */
