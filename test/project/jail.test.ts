@@ -13,7 +13,14 @@ const filesWith = (pattern: RegExp) => sources.filter(({ text }) => pattern.test
 
 test("exactly one file writes bubblewrap's arguments", () => {
   const options = [
-    ...["(un)?share-[a-z-]+", "(ro-|dev-)?bind(-try|-data|-fd)?", "[a-z-]*overlay[a-z-]*", "tmpfs", "symlink"],
+    ...[
+      "unshare-[a-z-]+",
+      "share-net",
+      "(ro-|dev-)?bind(-try|-data|-fd)?",
+      "[a-z-]*overlay[a-z-]*",
+      "tmpfs",
+      "symlink",
+    ],
     ...["remount-ro", "(add-)?seccomp(-fd)?", "cap-(add|drop)", "(set|unset|clear)env", "info-fd", "proc", "dev"],
     ...["[a-z-]*userns[a-z0-9-]*", "as-pid-1", "die-with-parent", "new-session", "uid", "gid"],
   ];

@@ -18,7 +18,12 @@ test("a bare kernel offers nothing, and evaluators only when the operator asks",
     message: 'There is no tool "eval__classification". Use one of the tools that are offered.',
   });
   const include = ["evaluator"];
-  expect(namesOf(kernel, { include })).toEqual(["eval__classification", "eval__probability", "eval__regression"]);
+  expect(namesOf(kernel, { include })).toEqual([
+    "eval__classification",
+    "eval__code",
+    "eval__probability",
+    "eval__regression",
+  ]);
   expect((await kernel.select("classification", { include }))[0].capability).toBe("eval.classification");
   expect((await kernel.callTool("eval__classification", {}, { include })).error.code).toBe("INVALID_INPUT");
 });

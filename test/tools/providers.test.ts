@@ -69,7 +69,7 @@ test.each([
     ...kernel.tools("openai", options).map((tool) => tool.function.parameters),
     ...kernel.tools("openai-responses", options).map((tool) => tool.parameters),
     ...kernel.tools("anthropic", options).map((tool) => tool.input_schema),
-    ...[...kernel.tools("mcp", options), ...SEARCH_TOOLS].flatMap((tool) => [
+    ...[...kernel.tools("mcp", options), ...Object.values(SEARCH_TOOLS).flat()].flatMap((tool) => [
       tool.inputSchema,
       tool.outputSchema ?? [],
     ]),
