@@ -11,6 +11,7 @@ import type { Mark, Marks } from "../store/marks.ts";
 import { CONFIDENTIAL, type ConfidentialOption, readConfidential, stricter } from "./confidential.ts";
 import { type Grant, type GrantOption, readGrant } from "./grants.ts";
 import { type Decisions, type Given, unrevoked } from "./revocation.ts";
+import { tenantObstacle } from "./tenancy.ts";
 
 /** What the operator can decide about a plugin in code. It lasts until the plugin is unloaded. */
 export interface AuthorityOptions {
@@ -84,7 +85,8 @@ export class Authority {
   readonly digest: string;
   /** Its name in marks. */
   readonly source: string;
-  readonly #store: Store | undefined;
+  /** Holds its decisions. */
+  readonly store: Store | undefined;
   readonly #marks: Marks | undefined;
   #given: Given;
   #stored: Decided | undefined;
@@ -94,21 +96,21 @@ export class Authority {
 
   /**
    * With no `store`, only what is given counts: a plugin from `plugins.load()` can claim any id. Marks
-   * bind it all the same, and know it by the key of its stores.
+   * bind it all the same, and know it by the key of its stores. A lent plugin is bound by the tenant's marks.
    */
   constructor(
     manifest: Manifest,
     digest: string,
     given: Given,
     store: Store | undefined,
-    loaded?: { marks: Marks; storeKey: string },
+    bound?: { marks: Marks; storeKey?: string },
   ) {
-    this.source = loaded ? `loaded:${loaded.storeKey}` : manifest.id;
-    this.#marks = loaded?.marks ?? store?.marks;
+    this.source = bound?.storeKey ? `loaded:${bound.storeKey}` : manifest.id;
+    this.#marks = bound?.marks ?? store?.marks;
     this.manifest = manifest;
     this.digest = digest;
     this.#given = given;
-    this.#store = store;
+    this.store = store;
   }
 
   /** What was given by flag or in code, less what has been revoked since. */
@@ -119,7 +121,9 @@ export class Authority {
 
   /** The manifest must ask, and the operator must agree. */
   get trusted(): boolean {
-    return asksForTrust(this.manifest) && (this.given.trusted || this.#stored?.trusted === true);
+    return (
+      asksForTrust(this.manifest) && (this.given.trusted || (!this.given.isLent && this.#stored?.trusted === true))
+    );
   }
 
   get unjailed(): boolean {
@@ -129,8 +133,13 @@ export class Authority {
   }
 
   get grants(): Grant[] {
-    return [...this.given.grants, ...((this.#stored?.grants ?? []) as Grant[])].filter(({ permission }) =>
-      this.manifest.permissions.includes(permission),
+    const { store, given } = this;
+    return [...given.grants, ...((this.#stored?.grants ?? []) as Grant[])].filter(
+      (grant) =>
+        this.manifest.permissions.includes(grant.permission) &&
+        // The operator's users are not the tenant's, whatever their ids.
+        !(given.isLent && (grant.userId || grant.sessionId)) &&
+        !(store && tenantObstacle(store, grant)),
     );
   }
 
@@ -156,7 +165,7 @@ export class Authority {
   secret(name: string): string | undefined {
     const given = this.given.secrets.get(name);
     const stored = this.#stored?.secrets.get(name);
-    return given ?? (stored === undefined ? undefined : this.#store?.decisions.reveal(this.manifest.id, name, stored));
+    return given ?? (stored === undefined ? undefined : this.store?.decisions.reveal(this.manifest.id, name, stored));
   }
 
   /** It needs no key. */
@@ -169,14 +178,14 @@ export class Authority {
   }
 
   #refresh(read: "current" | "recent" = "current"): void {
-    if (!this.#store) return;
-    const revision = this.#store.revision[read]();
+    if (!this.store) return;
+    const revision = this.store.revision[read]();
     if (revision === this.#revision) return;
     const { manifest, digest } = this;
-    this.#stored = this.#store.decisions.get({ id: manifest.id, digest }, this.#given.isOnTrial ? "own" : undefined);
-    this.#storedConfidential = this.#store.marks.confidential(manifest.id);
-    this.#given = unrevoked(this.#store, manifest.id, digest, this.#given);
-    this.#python = this.#store.decisions.python(manifest.id);
+    this.#stored = this.store.decisions.get({ id: manifest.id, digest }, this.#given.isOnTrial ? "own" : undefined);
+    this.#storedConfidential = this.store.marks.confidential(manifest.id);
+    this.#given = unrevoked(this.store, manifest.id, digest, this.#given);
+    this.#python = this.store.decisions.python(manifest.id);
     this.#revision = revision;
   }
 }

@@ -58,13 +58,15 @@ const GRANT = exactly({
 });
 
 /** Reads a grant as the operator wrote it. It can never exceed what the manifest declares. */
-export function readGrant(given: GrantOption, manifest: Manifest): Grant {
+export function readGrant(given: GrantOption, manifest: Manifest, allow?: (grant: Grant) => void): Grant {
   const grant = readOptions(GRANT, isObject(given) ? given : { permission: given }, "a grant");
   const { permission, targets, userId, sessionId } = grant as Grant;
   if (!manifest.permissions.includes(permission)) {
     refuse(`${manifest.id} does not declare ${permission}, so it cannot be granted. Its author must add it first.`);
   }
   namedScope(grant as Grant);
+  // Before any folder is looked at, so that a refusal tells nothing of the machine.
+  allow?.(grant as Grant);
   const read: Grant = { permission, ...(userId && { userId }), ...(sessionId && { sessionId }) };
   if (targets === undefined && manifest.server)
     refuse(`${manifest.id} is a wrapped server. Name the hosts or folders to grant.`);

@@ -22,6 +22,8 @@ export interface Given extends Decisions {
   asOf: number;
   /** Set for a version on trial. What it is about to inherit is given here, in place of what it inherited before. */
   isOnTrial?: boolean;
+  /** Set for one of the operator's plugins as it runs for a tenant. */
+  isLent?: boolean;
 }
 
 export type Grantee = Pick<Grant, "userId" | "sessionId">;

@@ -2,6 +2,8 @@
 import { type Limits, limitExceeded, MiB } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Unprivileged } from "../authority/guard.ts";
+import type { Store } from "../store/index.ts";
+import { claimant } from "./memory.ts";
 
 /** Each call may hold this much whatever others do, so that ordinary calls never meet the limit. */
 const OWN_BYTES = 4 * MiB;
@@ -18,7 +20,7 @@ interface Totals {
 const TOTALS = new WeakMap<Limits, Totals>();
 
 interface Holder {
-  environment: { limits: Limits };
+  environment: { limits: Limits; store?: Pick<Store, "tenant"> };
   scope: Scope;
   unprivileged?: Unprivileged | undefined;
 }
@@ -31,9 +33,9 @@ export class HeldMemory {
   readonly #userBytes: number;
   #bytes = 0;
 
-  constructor({ environment: { limits }, scope, unprivileged }: Holder) {
+  constructor({ environment: { limits, store }, scope, unprivileged }: Holder) {
     this.#limits = limits;
-    this.#user = scope.fairnessKey;
+    this.#user = claimant(store?.tenant, "", scope.fairnessKey).user as string;
     this.#userBytes = limits.heldBytes / (unprivileged === "evaluation" ? EVALUATION_SHARE : 1);
     if (!TOTALS.has(limits)) TOTALS.set(limits, noTotals());
     // Shared totals would tell others the sizes of an evaluation's private data, and let them make it fail.

@@ -40,6 +40,15 @@ export interface Claim {
   since: number;
 }
 
+/** Who a claim is counted to. A whole tenant counts as one user, and its plugins' ids are its own. */
+export function claimant(
+  tenant: { id: string } | undefined,
+  plugin: string,
+  user: string | undefined,
+): Pick<Claim, "plugin" | "user"> {
+  return tenant ? { plugin: `${plugin} ${tenant.id}`, user: `tenant:${tenant.id}` } : { plugin, user };
+}
+
 /** A process, as the budget sees it. */
 export interface Occupant {
   watch: Watch;

@@ -14,7 +14,7 @@ import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Activity } from "../store/active-users.ts";
 import type { Origin, Step } from "./call.ts";
-import type { CallEvent, Hooks } from "./hooks.ts";
+import { type CallEvent, type Hooks, pluginEvent } from "./hooks.ts";
 import { KINDS } from "./kinds.ts";
 import { requireCallable } from "./nested.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
@@ -76,7 +76,7 @@ export class Calls {
       this.requireAvailable(plugin, catalogue);
       requireAllowed(route, scope, step, startedAt);
       if (this.#hooks.has("call.before")) {
-        await this.#hooks.approve(eventOf(route, scope, JSON.parse(text)), [options.signal, closing]);
+        await this.#hooks.approve(this.#eventOf(route, scope, JSON.parse(text), options), [options.signal, closing]);
       }
 
       const call = {
@@ -108,7 +108,7 @@ export class Calls {
       const userId = activity ? scope.userId : "";
       const { callLog } = invoker.environment.store;
       callLog.record(route.plugin.manifest.id, route.capability.id, userId, result.durationMs, result.error?.code, now);
-      this.#report(route, scope, inputs, result);
+      this.#report(route, scope, inputs, options, result);
     }
     activity?.end();
     route?.plugin.release();
@@ -145,13 +145,25 @@ export class Calls {
     throw inputsTooLarge(limits);
   }
 
-  #report(route: Route, scope: Scope, inputs: JsonObject, result: CallResult): void {
+  #report(route: Route, scope: Scope, inputs: JsonObject, options: CallOptions, result: CallResult): void {
     const { error } = result;
     if (!this.#hooks.has(error ? "plugin.failed" : "plugin.executed")) return;
     // A copy, so that no observer can change what the caller gets.
-    const event = { ...eventOf(route, scope, inputs), result: structuredClone(result) };
+    const event = { ...this.#eventOf(route, scope, inputs, options), result: structuredClone(result) };
     if (error) void this.#hooks.emit("plugin.failed", { ...event, error: event.result.error as ErrorInfo });
     else void this.#hooks.emit("plugin.executed", event);
+  }
+
+  #eventOf(
+    route: Route,
+    { userId, sessionId, runId }: Scope,
+    given: JsonObject,
+    { traceId = "" }: CallOptions,
+  ): CallEvent {
+    const { plugin, capability } = route;
+    const about = pluginEvent(plugin, this.invoker.environment.store.tenant?.id);
+    const call = { capability: capability.id, inputs: route.shownInputs(given), userId, sessionId, runId, traceId };
+    return { ...about, pluginType: plugin.manifest.type, ...call };
   }
 }
 
@@ -165,10 +177,4 @@ function requireAllowed({ kind, capability, plugin }: Route, scope: Scope, step:
   if (waitMs === 0) return;
   const rest = `It gets a trial call in ${Math.ceil(waitMs / 1000)} s.`;
   throw new GloveboxError("UNAVAILABLE", `${plugin.manifest.id} has failed most of this user's calls. ${rest}`);
-}
-
-function eventOf(route: Route, { userId, sessionId, runId }: Scope, given: JsonObject): CallEvent {
-  const { id: pluginId, version, type: pluginType } = route.plugin.manifest;
-  const inputs = route.shownInputs(given);
-  return { pluginId, version, pluginType, capability: route.capability.id, inputs, userId, sessionId, runId };
 }

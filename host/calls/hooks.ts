@@ -3,10 +3,20 @@ import { GloveboxError, messageOf } from "../../src/errors.ts";
 import type { PluginType } from "../../src/formats/manifest.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { CallResult, LogLine } from "../../src/values/result.ts";
+import type { LoadedPlugin } from "../registry/plugin.ts";
 
 export interface PluginEvent {
   pluginId: string;
   version: string;
+  /** Empty if its code has not been bundled. */
+  digest: string;
+  /** Empty for the operator. */
+  tenantId: string;
+}
+
+export function pluginEvent({ manifest, ready, spec }: LoadedPlugin, tenantId = ""): PluginEvent {
+  const digest = ready?.producer.digest ?? spec.digest ?? "";
+  return { pluginId: manifest.id, version: manifest.version, digest, tenantId };
 }
 
 export interface CallEvent extends PluginEvent {
@@ -16,6 +26,7 @@ export interface CallEvent extends PluginEvent {
   userId: string;
   sessionId: string;
   runId: string;
+  traceId: string;
 }
 
 /** What each event's handlers are given. */
@@ -26,7 +37,7 @@ export interface HookEvents {
   "plugin.unregistered": PluginEvent;
   "plugin.executed": CallEvent & { result: CallResult };
   "plugin.failed": CallEvent & { result: CallResult; error: NonNullable<CallResult["error"]> };
-  "plugin.log": LogLine;
+  "plugin.log": LogLine & Pick<CallEvent, "digest" | "tenantId" | "traceId">;
   /** Refuses the call by throwing, or by returning `false`. */
   "call.before": CallEvent;
 }
@@ -55,7 +66,6 @@ export class Hooks {
     "call.before": [],
   };
 
-  readonly #watchers = new Set<() => void>();
   #startingUp: Promise<void> = Promise.resolve();
 
   /** Gives the function that removes it again. */
@@ -76,21 +86,12 @@ export class Hooks {
     };
   }
 
-  /** Follows the coming and going of plugins. A watcher is not the application's, so it meets no `required_hooks`. */
-  watch(watcher: () => void): () => void {
-    this.#watchers.add(watcher);
-    return () => void this.#watchers.delete(watcher);
-  }
-
   has(name: HookName): boolean {
     return this.#entries[name].length > 0;
   }
 
   /** Starts every observer, in order. Nothing that one throws or waits for reaches a call, or the next observer. */
   emit<Name extends Exclude<HookName, "call.before" | Phase>>(name: Name, event: HookEvents[Name]): Promise<unknown> {
-    if (name === "plugin.registered" || name === "plugin.unregistered") {
-      for (const watcher of this.#watchers) void observe(name, watcher);
-    }
     return Promise.all(this.#entries[name].map(({ handler }) => observe(name, () => handler(event as never))));
   }
 

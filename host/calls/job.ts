@@ -52,7 +52,7 @@ export async function runJob(call: Call): Promise<CallResult> {
     logs: [...logs, ...result.logs],
     resourceUsage: overruled(result.resourceUsage, counted),
   });
-  const caller = callerOf(options, invoker.log);
+  const caller = callerOf(options, invoker.log, plugin);
   const question = { ...step?.setup, scope, caller, facts: placement ? undefined : facts, onEnd };
   const { signal, release } = stopSignal(options, durability ? undefined : closing);
   try {

@@ -69,7 +69,7 @@ async function execute(call: Call): Promise<CallResult> {
   const { invoker, route, plugin, scope, text: inputs, facts, options, origin } = call;
   const { step, parent, script } = origin;
   const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
-  const caller = callerOf(options, invoker.log);
+  const caller = callerOf(options, invoker.log, plugin);
   if (plugin.manifest.calls || script) caller.callNested = nestedCalls(call);
   const { signal } = options;
   const setup = parent ? { budget: parent.budget, callers: parent.callers } : (step ?? script)?.setup;

@@ -7,6 +7,7 @@ import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { namedScope, type Scope, type Who } from "../../src/values/scope.ts";
+import type { Log, PreparedPlugin } from "../registry/plugin.ts";
 import type { Caller } from "../services/context.ts";
 import { observe } from "./hooks.ts";
 
@@ -74,16 +75,17 @@ export function handlesOf(options: CallOptions): Caller["handles"] {
 }
 
 /** What the caller adds to a call. `log` is the kernel's own listener. */
-export function callerOf(options: CallOptions, log: (line: LogLine) => void): Caller {
-  const { maxTokens, marksUser, onLog, onProgress } = options;
+export function callerOf(options: CallOptions, log: Log, { producer }: PreparedPlugin): Caller {
+  const { maxTokens, marksUser, onLog, onProgress, traceId } = options;
   return {
     maxTokens,
     marksUser,
+    traceId,
     handles: handlesOf(options),
     onProgress: onProgress && ((fraction, message) => void observe("progress", () => onProgress(fraction, message))),
     onLog(line) {
       if (onLog) void observe("logs", () => onLog(line));
-      log(line);
+      log(line, { digest: producer.digest, traceId });
     },
   };
 }

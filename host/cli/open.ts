@@ -29,10 +29,10 @@ export async function withKernel(
   work: (kernel: Kernel) => Promise<void>,
 ): Promise<void> {
   if (options.engine !== false) await ensureEngine(output);
-  const { dataDir, python } = command.optsWithGlobals();
+  const { dataDir, python, tenant } = command.optsWithGlobals();
   const kernel = await Kernel.open({ python, ...options, dataDir });
   try {
-    await work(kernel);
+    await (tenant === undefined ? work(kernel) : kernel.openTenants.using(kernel.tenant(tenant).id, work));
   } finally {
     await kernel.close();
   }

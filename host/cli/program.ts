@@ -12,6 +12,7 @@ import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addScore } from "./commands/score.ts";
 import { addStore } from "./commands/store.ts";
+import { addTenants } from "./commands/tenants.ts";
 import { addTools } from "./commands/tools.ts";
 import { addWrap } from "./commands/wrap.ts";
 import { withExamples } from "./flags.ts";
@@ -21,7 +22,7 @@ import type { Output } from "./output.ts";
 const GROUPS = {
   "Calling:": [addCall, addRuns, addEvaluations, addScore, addReceipts, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
-  "Managing plugins:": [addPlugins, addWrap],
+  "Managing plugins:": [addPlugins, addWrap, addTenants],
   "Serving:": [addTools, addConsole],
   "Upkeep:": [addStore, addEngine],
 };
@@ -32,6 +33,7 @@ export function createProgram(output: Output): Command {
     .description("Run plugins you don't trust on data you can't leak.")
     .option("--json", "print one JSON value on standard output, with every number exact")
     .option("--data-dir <dir>", "the data folder (default: GLOVEBOX_DATA_DIR, or else the user's)")
+    .option("--tenant <id>", "act as this tenant")
     .version(version, "-v, --version", "print Glovebox's version")
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError() {} })

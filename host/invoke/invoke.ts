@@ -9,7 +9,7 @@ import { requireUnmarked, requireWalls } from "../authority/guard.ts";
 import { HeldMemory } from "../budget/held.ts";
 import { NO_SPENDING } from "../budget/run-budget.ts";
 import { mapStack } from "../packages/index.ts";
-import type { LoadedPlugin } from "../registry/plugin.ts";
+import type { LoadedPlugin, Log } from "../registry/plugin.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import { CallContext, type CallSetup, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
@@ -58,12 +58,12 @@ const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {
 export class Invoker {
   readonly environment: ServiceEnvironment;
   /** Tells the application's hooks of a line. */
-  readonly log: (line: LogLine) => void;
+  readonly log: Log;
   readonly marker: Marker;
   readonly #services: Services;
   readonly #drivers = new Map<string, Driver | undefined>();
 
-  constructor(services: Services, supervisor: Supervisor, log: (line: LogLine) => void) {
+  constructor(services: Services, supervisor: Supervisor, log: Log) {
     this.marker = new Marker(services.environment.store, supervisor);
     this.environment = services.environment;
     this.log = log;
@@ -132,8 +132,9 @@ export class Invoker {
 
   /** Gives the value that the method returned, or throws. */
   async ask(loaded: LoadedPlugin, { inputs = {}, onEnd, ...question }: Question): Promise<unknown> {
-    const caller = { onLog: this.log, ...question.caller };
-    const invocation = { ...question, loaded, caller, plugin: await loaded.prepare(), inputs: JSON.stringify(inputs) };
+    const plugin = await loaded.prepare();
+    const caller = { onLog: (line: LogLine) => this.log(line, plugin.producer), ...question.caller };
+    const invocation = { ...question, loaded, caller, plugin, inputs: JSON.stringify(inputs) };
     const { call, value, error } = await this.invoke(invocation, (answer) => answer);
     onEnd?.(call);
     if (error) throw new GloveboxError(error.code, error.stack ? `${error.message}\n${error.stack}` : error.message);

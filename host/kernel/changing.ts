@@ -110,6 +110,7 @@ export async function change(
 ): Promise<Step> {
   const { store, registry, services } = core;
   const plugin = registry.names.plugin(id);
+  registry.requireOwn(id);
   const [taken, keys] = await store.write(() => {
     const taken = plan(core, id, { command });
     requireAgreed(taken, shown);

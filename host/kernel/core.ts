@@ -8,18 +8,18 @@ import { LLM_OPTIONS, type LlmOptions } from "../../src/formats/llm.ts";
 import { optionalFlag, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
-import type { LogLine } from "../../src/values/result.ts";
 import { withTotalMemory } from "../budget/memory.ts";
 import { Calls } from "../calls/calls.ts";
-import { Hooks } from "../calls/hooks.ts";
+import { Hooks, pluginEvent } from "../calls/hooks.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
 import { Invoker } from "../invoke/invoke.ts";
 import { findWalls, launch, pythonChoice, type Walls } from "../jail/index.ts";
 import { Opener, type PluginEntry } from "../registry/entries.ts";
+import type { Log } from "../registry/plugin.ts";
 import { Registry } from "../registry/registry.ts";
 import { SchemaChecks } from "../registry/schemas/index.ts";
 import { Runner } from "../runs/runner.ts";
-import type { ApiFunction } from "../services/context.ts";
+import type { ApiFunction, ServiceEnvironment } from "../services/context.ts";
 import { Services } from "../services/services.ts";
 import { readDocument } from "../store/documents.ts";
 import { Store } from "../store/index.ts";
@@ -59,18 +59,45 @@ const OPTIONS = optionsOf({
   engine: optionalFlag,
 });
 
-/** The kernel's parts, wired together. */
+/** What the operator and every tenant have one of together. */
+interface Shared extends Pick<ServiceEnvironment, "limits" | "walls" | "python" | "llm" | "api"> {
+  hooks: Hooks;
+  supervisor: Supervisor;
+  schemas: SchemaChecks;
+}
+
+function share(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined): Shared {
+  const limits = withTotalMemory(resolveLimits(config.limits, options.limits));
+  const api = new Map(Object.entries(options.api ?? {}).map(([name, run]) => [name, run.bind(options.api)]));
+  const walls = (): Walls => {
+    if (found) return found;
+    throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
+  };
+  const python = {
+    chosen: options.python ? pythonChoice(options.python) : undefined,
+    configured: configuredPython(config, dataDir),
+  };
+  const supervisor = new Supervisor(({ start }) => {
+    if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
+    return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
+  }, limits);
+  const schemas = new SchemaChecks(walls, limits);
+  return { limits, hooks: new Hooks(), supervisor, schemas, walls, python, llm: options.llm ?? config.llm, api };
+}
+
+/** The kernel's parts, wired together on one store: the operator's, or a tenant's. */
 export class Core {
   readonly limits: Limits;
   readonly store: Store;
-  readonly hooks = new Hooks();
+  readonly hooks: Hooks;
   readonly supervisor: Supervisor;
   readonly registry: Registry;
   readonly services: Services;
   readonly sealed: SealedCalls;
   readonly calls: Calls;
   readonly runner: Runner;
-  readonly #schemas: SchemaChecks;
+  readonly #shared: Shared;
+  #isOpen = false;
   #closing: Promise<void> | undefined;
 
   static async open(options: KernelOptions): Promise<Core> {
@@ -78,12 +105,13 @@ export class Core {
     const dataDir = resolve(options.dataDir ?? defaultDataDir());
     const config = await readConfig(dataDir);
     const walls = options.engine === false ? undefined : await findWalls();
-    const limits = withTotalMemory(resolveLimits(config.limits, options.limits));
-    const core = new Core(await Store.open(dataDir, limits), limits, { ...options, llm }, config, walls);
+    const shared = share(dataDir, { ...options, llm }, config, walls);
+    const core = new Core(await Store.open(dataDir, shared.limits), shared, options.safeMode !== false);
     try {
       if (walls) core.supervisor.prepareSpare();
       await core.#erasePassing("stranded");
       await core.registry.open(options.plugins ?? []);
+      core.#isOpen = true;
     } catch (error) {
       await core.close();
       throw error;
@@ -91,46 +119,41 @@ export class Core {
     return core;
   }
 
-  private constructor(store: Store, limits: Limits, options: KernelOptions, config: Config, found: Walls | undefined) {
-    const { hooks } = this;
-    const llm = options.llm ?? config.llm;
-    const api = new Map(Object.entries(options.api ?? {}).map(([name, run]) => [name, run.bind(options.api)]));
-    const walls = (): Walls => {
-      if (found) return found;
-      throw new GloveboxError("ENGINE_MISSING", "This kernel was opened with engine: false, so it runs no plugin.");
-    };
-    const python = {
-      chosen: options.python ? pythonChoice(options.python) : undefined,
-      configured: configuredPython(config, store.dataDir),
-    };
-    const supervisor = new Supervisor(({ start }) => {
-      if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
-      return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
-    }, limits);
-    const log = (line: LogLine) => void hooks.emit("plugin.log", line);
-    const schemas = new SchemaChecks(walls, limits);
-    this.#schemas = schemas;
-    const opener = new Opener({ store, limits, supervisor, schemas, log }, options.safeMode !== false);
+  private constructor(store: Store, shared: Shared, safeMode: boolean) {
+    const { limits, hooks, supervisor, schemas, walls, python, llm, api } = shared;
+    const tenantId = store.tenant?.id ?? "";
+    const log: Log = (line, { digest, traceId = "" }) =>
+      void hooks.emit("plugin.log", { ...line, tenantId, digest, traceId });
+    const opener = new Opener({ store, limits, supervisor, schemas, log }, safeMode);
+    this.#shared = shared;
     this.limits = limits;
+    this.hooks = hooks;
     this.store = store;
     this.supervisor = supervisor;
-    this.registry = new Registry(store, opener, (change, { manifest }) => {
-      void hooks.emit(`plugin.${change}`, { pluginId: manifest.id, version: manifest.version });
+    this.registry = new Registry(store, opener, (change, plugin) => {
+      if (this.#isOpen) void hooks.emit(`plugin.${change}`, pluginEvent(plugin, tenantId));
     });
-    this.services = new Services({
-      store,
-      limits,
-      memory: supervisor.memory,
-      parents: supervisor.parents,
-      walls,
-      python,
-      llm,
-      api,
-    });
+    const { memory, parents } = supervisor;
+    this.services = new Services({ store, limits, memory, parents, walls, python, llm, api });
     const invoker = new Invoker(this.services, supervisor, log);
     this.sealed = new SealedCalls(invoker, supervisor);
     this.calls = new Calls(invoker, this.sealed, hooks);
     this.runner = new Runner(this.services, this.registry, this.calls);
+  }
+
+  /** Gives `undefined` if its store cannot be opened without waiting. */
+  tryOpenTenant(id: string): Core | undefined {
+    const store = this.store.tryOpenTenant(id);
+    // `safeMode: false` is about the operator's own plugins.
+    const core = store && new Core(store, this.#shared, true);
+    try {
+      core?.registry.openUnder(this.registry);
+    } catch (error) {
+      void store?.close();
+      throw error;
+    }
+    if (core) core.#isOpen = true;
+    return core;
   }
 
   get isClosing(): boolean {
@@ -140,7 +163,13 @@ export class Core {
   /** Cancels what is in flight, runs every `stop()`, and only then closes the store. */
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      await Promise.all([this.runner.close(), this.calls.close(), this.#schemas.close(), this.supervisor.close()]);
+      const { supervisor, schemas } = this.#shared;
+      const { tenant } = this.store;
+      await Promise.all([
+        this.runner.close(),
+        this.calls.close(),
+        ...(tenant ? [supervisor.closeTenant(tenant)] : [schemas.close(), supervisor.close()]),
+      ]);
       await this.services.close();
       await this.#erasePassing("own");
       await this.store.close();

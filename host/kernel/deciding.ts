@@ -11,6 +11,7 @@ import { refuseClosedTargets } from "../authority/closed.ts";
 import { appliesTo, type Grant, readGrant } from "../authority/grants.ts";
 import { isResource } from "../authority/inherit.ts";
 import { type Grantee, revokeGrant, revokeGrants, revokeSwitch } from "../authority/revocation.ts";
+import { requireGrantable, requireOperator } from "../authority/tenancy.ts";
 import { findPython, pythonChoice } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import type { Core } from "./core.ts";
@@ -47,7 +48,7 @@ export async function grant(
   code: VersionOption & DigestOption,
 ): Promise<PluginAuthority> {
   const subject = requireShown(await subjectOf(core, id, code.version), code);
-  const read = readGrant(given, subject.manifest);
+  const read = readGrant(given, subject.manifest, (grant) => requireGrantable(core.store, grant));
   refuseClosedTargets([read], core.store.dataDir);
   await core.store.write(() => core.store.decisions.grant(subject, read));
   return describeAuthority(subject);
@@ -61,6 +62,7 @@ export async function revoke(
   { exactly, targets, ...only }: RevokeOptions,
 ): Promise<PluginAuthority> {
   const scope = namedScope(only);
+  core.registry.requireOwn(id);
   if (!PERMISSIONS.includes(permission)) {
     const fix = suggest(permission, PERMISSIONS);
     throw new GloveboxError("INVALID_INPUT", `There is no permission ${quote(permission)}. ${fix}`);
@@ -116,6 +118,7 @@ export async function decide(
 ): Promise<PluginAuthority> {
   const { decisions } = core.store;
   const { off = false, version } = options;
+  requireOperator(core.store, decision === "trusted" ? "trust a plugin" : "unjail a plugin");
   const find = off ? holderOf : subjectOf;
   const subject = requireShown(await find(core, id, version), options);
   if (decision === "trusted" && !off && !asksForTrust(subject.manifest)) {
@@ -137,6 +140,7 @@ export async function decide(
 
 /** @internal */
 export async function choosePython(core: Core, id: string, path: string | null): Promise<PluginAuthority> {
+  requireOperator(core.store, "choose a Python");
   if (path !== null && (typeof path !== "string" || path === "")) {
     throw new GloveboxError("INVALID_INPUT", "A Python is the path of an interpreter or an environment, or null.");
   }

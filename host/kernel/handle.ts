@@ -2,6 +2,8 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { CallResult } from "../../src/values/result.ts";
+import { requireOperator } from "../authority/tenancy.ts";
+import { pluginEvent } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { PackageSource } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
@@ -23,6 +25,7 @@ const STORELESS: PermissionType[] = ["network_access", "user_data_access", "llm_
 /** @internal */
 export async function loadHandle(core: Core, source: PackageSource, options: LoadOptions): Promise<PluginHandle> {
   const { registry, calls, hooks, services, store } = core;
+  requireOperator(store, "load code without installing it");
   const plugin = await registry.opener.loaded(source, options);
   const { producer } = await plugin.prepare();
   const { storeKey, manifest } = plugin.spec;
@@ -42,7 +45,7 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
   const unlessClosing = (error: unknown) => {
     if (!core.isClosing) throw error;
   };
-  const event = { pluginId: producer.plugin, version: producer.version };
+  const event = pluginEvent(plugin);
   void hooks.emit("plugin.registered", event);
   return {
     // A copy, since the kernel's own is what every check reads.

@@ -48,4 +48,6 @@ export type * from "./receipts.ts";
 export type * from "./runs.ts";
 export type * from "./scorer.ts";
 export type * from "./secrets.ts";
+export type * from "./tenant.ts";
+export type * from "./tenants.ts";
 export type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";

@@ -41,7 +41,7 @@ export interface PackageReview extends Omit<InstalledPlugin, "needsEnable" | "fa
 
 async function admit({ store, limits }: Core, source: PackageSource): ReturnType<typeof installable> {
   refuseSnapshot(source);
-  const found = await installable(source, packageOptions(store.dataDir, limits));
+  const found = await installable(source, packageOptions(store, limits));
   refuseReservedId(found.manifest);
   return found;
 }
@@ -49,7 +49,9 @@ async function admit({ store, limits }: Core, source: PackageSource): ReturnType
 /** Every check of `install`, so that a review finds what it would. */
 function planInstall({ store, registry }: Core, draft: InstalledVersion): Step {
   // Any other owner of a name can be disabled first, so that clash is for `enable` to judge.
-  new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin")).checkFree(manifestOf(draft));
+  new Names(registry.names.plugins.filter(({ spec }) => spec.origin === "builtin" || spec.decisions.isLent)).checkFree(
+    manifestOf(draft),
+  );
   const planned = step(stateOf(store, draft.id), { command: "install", version: withDecisions(store, draft) });
   requireCompatible(planned.before, planned.subject);
   return planned;

@@ -1,8 +1,10 @@
 import * as z from "zod";
 import { NO_OPTIONS, type NoOptions, optionsOf, readOptions } from "../../src/formats/options.ts";
+import { quote } from "../../src/formats/wording.ts";
 import type { CallResult } from "../../src/values/result.ts";
-import { namedScope, type Who } from "../../src/values/scope.ts";
-import type { Hook, HookName } from "../calls/hooks.ts";
+import { namedScope, readTenantId, type Who } from "../../src/values/scope.ts";
+import { requireOperator } from "../authority/tenancy.ts";
+import { type Hook, type HookName, observe } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { RunReport } from "../runs/report.ts";
 import type { RunOptions } from "../runs/runner.ts";
@@ -13,11 +15,14 @@ import { Core, type KernelOptions } from "./core.ts";
 import { forget, type Pruned, prune } from "./erase.ts";
 import { Evaluations } from "./evaluations.ts";
 import { Inspect } from "./inspect.ts";
+import { OpenTenants } from "./open-tenants.ts";
 import { Plugins } from "./plugins.ts";
 import { Receipts } from "./receipts.ts";
 import { Runs } from "./runs.ts";
 import type { Scorer, ScorerOptions } from "./scorer.ts";
 import { Secrets } from "./secrets.ts";
+import { Tenant } from "./tenant.ts";
+import { Tenants } from "./tenants.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
 
 const NO_CALL_OPTIONS: CallOptions = {};
@@ -34,6 +39,9 @@ export class Kernel {
   readonly receipts: Receipts;
   readonly runs: Runs;
   readonly secrets: Secrets;
+  readonly tenants: Tenants;
+  /** @internal */
+  readonly openTenants: OpenTenants<Kernel>;
   readonly #core: Core;
   readonly #tools: Tools;
   #closing: Promise<void> | undefined;
@@ -52,6 +60,14 @@ export class Kernel {
     this.runs = new Runs(core);
     this.secrets = new Secrets(core);
     this.#tools = new Tools(core);
+    this.openTenants = new OpenTenants(core, (own) => new Kernel(own));
+    this.tenants = new Tenants(core, this.openTenants);
+  }
+
+  /** The kernel as one customer sees it. The tenant exists from its first use. */
+  tenant(id: string): Tenant {
+    requireOperator(this.#core.store, "have tenants");
+    return new Tenant(readTenantId(id), this.openTenants);
   }
 
   /** Takes an id or an alias. It does not reject for anything that a plugin or an input does. */
@@ -93,7 +109,8 @@ export class Kernel {
 
   /** Tells when `tools()` may have changed, and gives the function that stops it. It meets no `required_hooks`. */
   watchTools(watcher: () => void): () => void {
-    return this.#core.hooks.watch(watcher);
+    this.#core.registry.followWhileIdle();
+    return this.#core.registry.watch(() => void observe("watchTools", watcher));
   }
 
   /** Until the function that it gives is called, this scope's wrapped servers are not ended for being idle. */
@@ -120,7 +137,11 @@ export class Kernel {
   /** Checks every hash and the event chain. */
   async verify(options: NoOptions = {}): Promise<{ ok: boolean; problems: string[] }> {
     readOptions(NO_OPTIONS, options, "verify()");
-    return this.#core.store.verify();
+    const { problems } = await this.#core.store.verify();
+    await this.openTenants.each(async (id, { store }) => {
+      problems.push(...(await store.verify()).problems.map((problem) => `Tenant ${quote(id)}: ${problem}`));
+    });
+    return { ok: problems.length === 0, problems };
   }
 
   /** Erases a user: their artifacts, files, rows, vectors, attempts, grants and events. */
@@ -134,13 +155,21 @@ export class Kernel {
   }
 
   /** Frees the space of runs, artifacts and logs older than an age: milliseconds, or text such as `"30d"`. */
-  prune(options: { olderThan: number | string }): Promise<Pruned> {
-    return prune(this.#core, options);
+  async prune(options: { olderThan: number | string }): Promise<Pruned> {
+    const all = await prune(this.#core, options);
+    await this.openTenants.each(async (_, core) => {
+      const own = await prune(core, options);
+      for (const what of ["runs", "artifacts", "bytes"] as const) all[what] += own[what];
+    });
+    return all;
   }
 
   /** Cancels calls in flight, runs each `stop()`, and ends every process. */
   close(): Promise<void> {
-    this.#closing ??= this.#core.hooks.shutDown().then(() => this.#core.close());
+    this.#closing ??= this.#core.hooks
+      .shutDown()
+      .then(() => this.openTenants.close())
+      .finally(() => this.#core.close());
     return this.#closing;
   }
 }

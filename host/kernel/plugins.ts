@@ -10,6 +10,7 @@ import {
 } from "../../src/formats/options.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Grantee } from "../authority/revocation.ts";
+import { requireOperator } from "../authority/tenancy.ts";
 import { type PackageSource, pack } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
 import { packageOptions } from "../runtimes/index.ts";
@@ -83,6 +84,7 @@ export class Plugins {
 
   /** Installs and enables an MCP server, from `npm:NAME@VERSION` or a folder. It runs once, in the jail, to list its tools. */
   async wrap(id: string, source: string, options: WrapOptions = {}): Promise<WrappedPlugin> {
+    requireOperator(this.#core.store, "wrap a server");
     return (await import("./wrapping.ts")).wrap(this.#core, id, source, options);
   }
 
@@ -169,6 +171,6 @@ export class Plugins {
   /** The bytes of a ZIP that needs nothing installed. */
   async pack(dir: string, options: NoOptions = {}): Promise<Uint8Array> {
     readOptions(NO_OPTIONS, options, "plugins.pack()");
-    return pack(dir, packageOptions(this.#core.store.dataDir, this.#core.limits));
+    return pack(dir, packageOptions(this.#core.store, this.#core.limits));
   }
 }

@@ -23,7 +23,7 @@ export class Receipts {
   /** What checks this data folder's receipts, as PEM. */
   async key(options: NoOptions = {}): Promise<{ publicKey: string }> {
     readOptions(NO_OPTIONS, options, "receipts.key()");
-    const key = createPublicKey(await this.#core.store.receiptKey.get());
+    const key = createPublicKey(await this.#core.store.ownKeys.forReceipts());
     return { publicKey: key.export({ type: "spki", format: "pem" }) as string };
   }
 
@@ -80,7 +80,7 @@ export class Receipts {
   async salts(receipt: Receipt, options: NoOptions = {}): Promise<Record<string, string>> {
     readOptions(NO_OPTIONS, options, "receipts.salts()");
     const { evaluations } = verifyReceipt(receipt, (await this.key()).publicKey).predicate;
-    const key = await this.#core.store.receiptKey.get();
+    const key = await this.#core.store.ownKeys.forReceipts();
     return Object.fromEntries(evaluations.map(({ id, salt_id }) => [id, saltOf(key, salt_id)]));
   }
 

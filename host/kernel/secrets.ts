@@ -10,6 +10,7 @@ import {
 import { quote, suggest } from "../../src/formats/wording.ts";
 import { checkSecret } from "../authority/authority.ts";
 import { replaceSecret, revokeSecret } from "../authority/revocation.ts";
+import { requireOperator } from "../authority/tenancy.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -43,6 +44,7 @@ export class Secrets {
     readOptions(SET, options, "secrets.set()");
     const subject = requireShown(await subjectOf(this.#core, id, options.version), options);
     checkSecret(subject.manifest, name, value);
+    await this.#core.store.cipher.prepare?.();
     await this.#core.store.write(() => replaceSecret(this.#core.store, subject, name, value));
     return describeAuthority(subject);
   }
@@ -68,6 +70,7 @@ export class Secrets {
   /** Moves every secret from `oldKey` to `GLOVEBOX_SECRET_KEY`. With `lost`, it erases them, and the receipts' key. */
   async rotateKey(options: { oldKey?: string; lost?: boolean }): Promise<void> {
     const { oldKey, lost = false } = readOptions(ROTATE, options, "secrets.rotateKey()");
+    requireOperator(this.#core.store, "rotate the key");
     if (oldKey && lost) throw new GloveboxError("INVALID_INPUT", "Give the old key, or say that it is lost. Not both.");
     await this.#core.store.rotateKey(oldKey, lost);
   }

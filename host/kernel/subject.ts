@@ -48,6 +48,7 @@ export interface Subject extends Pin {
 /** @internal */
 export async function subjectOf({ store, registry }: Core, id: string, version?: string): Promise<Subject> {
   if (typeof id !== "string") throw new GloveboxError("INVALID_INPUT", "A plugin's id must be text.");
+  registry.requireOwn(id);
   const plugin = registry.names.plugin(id);
   const live = version === undefined || version === plugin?.manifest.version ? plugin : undefined;
   if (live && (live.ready || live.spec.origin !== "installed")) {

@@ -67,7 +67,7 @@ export class Tools {
 
   constructor(core: Core) {
     this.#core = core;
-    core.hooks.watch(() => {
+    core.registry.watch(() => {
       this.#table = undefined;
     });
   }

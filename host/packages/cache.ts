@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -37,13 +38,19 @@ export async function cached(
   tree: Tree,
   identity: string[],
   room: number,
-  { dataDir }: PackageOptions,
+  { dataDir, tenantDir }: PackageOptions,
   bundle: (tree: Tree) => Promise<BundledCode>,
 ): Promise<BundledCode> {
   const require = createRequire(import.meta.url);
   const tools = ["glovebox", "esbuild"].map((name) => require(`${name}/package.json`).version);
   const folder = join(dataDir, "bundles");
-  const file = join(folder, sha256(JSON.stringify([identity, tools, sha256(readSdk()), BANNER])));
+  const name = sha256(JSON.stringify([identity, tools, sha256(readSdk()), BANNER]));
+  const file = join(folder, name);
+  // Tenants share the cache, so each keeps a note of what its removal must take out.
+  if (tenantDir) {
+    await fs.mkdir(join(tenantDir, "bundles"), { recursive: true });
+    await fs.writeFile(join(tenantDir, "bundles", name), "");
+  }
   // The cache only saves time, so a missing, damaged or unwritable one is no failure.
   const stored = await load(file, tree, room).catch(() => undefined);
   if (stored) return stored;
@@ -67,6 +74,14 @@ export async function cached(
   const header: Header = { observations: [...observations.values()], bytes, ...digests };
   await store(folder, file, writeContainer("cache", header, [Buffer.from(code), sourceMap])).catch(() => {});
   return bundled;
+}
+
+/** Takes a tenant's code out of the cache. Another tenant that has the same code bundles it again. */
+export async function forgetBundles(dataDir: string, tenantDir: string): Promise<void> {
+  const notes = join(tenantDir, "bundles");
+  for (const name of existsSync(notes) ? await fs.readdir(notes) : []) {
+    await fs.rm(join(dataDir, "bundles", name), { force: true });
+  }
 }
 
 async function load(file: string, tree: Tree, room: number): Promise<BundledCode | undefined> {

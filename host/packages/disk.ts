@@ -16,6 +16,8 @@ export interface Packaging {
 
 export interface PackageOptions {
   dataDir: string;
+  /** The store of the tenant whose package it is. */
+  tenantDir?: string | undefined;
   limits: Limits;
   runtimes: Record<Runtime, { packaging?: Packaging }>;
 }

@@ -100,7 +100,7 @@ export class Opener {
   }
 
   #open(source: PackageSource): Promise<PluginPackage> {
-    return openPackage(source, packageOptions(this.#around.store.dataDir, this.#around.limits));
+    return openPackage(source, packageOptions(this.#around.store, this.#around.limits));
   }
 
   builtIns(): Promise<LoadedPlugin[]> {
@@ -154,6 +154,14 @@ export class Opener {
       spec.decisions = { ...spec.decisions, ...merged, resources: lent.resources, isOnTrial: true };
     }
     return new LoadedPlugin({ ...spec, digest: version.digest }, this.#around);
+  }
+
+  /** One of the operator's plugins, for a tenant: the same code, in processes and on stores of the tenant's own. */
+  lent(original: LoadedPlugin): LoadedPlugin {
+    const { spec } = original;
+    const decisions = { ...spec.decisions, trusted: spec.origin === "builtin" && spec.decisions.trusted, isLent: true };
+    const build = async () => (await original.prepare()).bundle;
+    return new LoadedPlugin({ ...spec, path: undefined, build, decisions }, this.#around);
   }
 
   /** A plugin with just this spec, whatever the kernel's `safeMode`. */

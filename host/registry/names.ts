@@ -68,5 +68,8 @@ function taken(what: string, { manifest, spec }: LoadedPlugin): GloveboxError {
     path: `${manifest.id} (${spec.path}). Choose another name, or load only one of them`,
     loaded: `${manifest.id}. Choose another name`,
   };
-  return new GloveboxError("CONFLICT", `${what} is taken by ${owner[spec.origin]}.`);
+  const whose = spec.decisions.isLent
+    ? `the operator's plugin ${manifest.id}. Choose another name`
+    : owner[spec.origin];
+  return new GloveboxError("CONFLICT", `${what} is taken by ${whose}.`);
 }

@@ -35,6 +35,9 @@ export interface PluginSpec {
   runsScripts?: boolean;
 }
 
+/** The kernel's own listener for logs. */
+export type Log = (line: LogLine, about: { digest: string; traceId?: string | undefined }) => void;
+
 /** What all plugins of a kernel share. */
 export interface Surroundings {
   store: Store;
@@ -42,7 +45,7 @@ export interface Surroundings {
   supervisor: Supervisor;
   schemas: SchemaChecks;
   /** Takes the lines that `stop()` logs. */
-  log(line: LogLine): void;
+  log: Log;
 }
 
 /** A plugin whose code is fixed, and so has a digest and an authority. */
@@ -147,10 +150,11 @@ export class LoadedPlugin {
       authority:
         origin === "loaded"
           ? new Authority(manifest, digest, decisions, undefined, { marks: store.marks, storeKey })
-          : new Authority(manifest, digest, decisions, store),
+          : new Authority(manifest, digest, decisions, decisions.isLent ? store.root : store, { marks: store.marks }),
       pool: supervisor.open({
         ...{ id, runtime, code, config, memoryMb, priority, runsScripts, timeZone: timeZoneOf(manifest, settings) },
-        log: (level, message) => log({ plugin: id, call: null, level, message }),
+        tenant: store.tenant,
+        log: (level, message) => log({ plugin: id, call: null, level, message }, { digest }),
       }),
     };
     return this.ready;
@@ -170,17 +174,19 @@ export class Route {
   readonly takesArtifacts: boolean;
   readonly #limits: Limits;
   readonly #schemas: SchemaChecks;
+  readonly #tenantId: string | undefined;
   #checkSchema: SchemaCheck | undefined;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
   #checkResult: ((result: unknown) => CheckedResult) | undefined;
 
-  constructor(plugin: LoadedPlugin, capability: Capability, { limits, schemas }: Surroundings) {
+  constructor(plugin: LoadedPlugin, capability: Capability, { limits, schemas, store }: Surroundings) {
     this.plugin = plugin;
     this.capability = capability;
     this.kind = capability.generatesTargets ? "generation" : (KIND_OF_TYPE[plugin.manifest.type] ?? "plain");
     this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
     this.#limits = limits;
     this.#schemas = schemas;
+    this.#tenantId = store.tenant?.id;
   }
 
   /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
@@ -206,7 +212,7 @@ export class Route {
     const inputs = JSON.stringify(given);
     if (inputs.length > this.#limits.valueBytes) throw inputsTooLarge(this.#limits);
     this.#checkSchema ??= jsonSchema && this.#schemas.checkOf(jsonSchema);
-    const verdict = await this.#checkSchema?.({ inputs, owner: fairnessKey, signal });
+    const verdict = await this.#checkSchema?.({ inputs, owner: this.#tenantId ?? fairnessKey, signal });
     return verdict?.faults.length ? verdict : { value: JSON.parse(inputs) };
   }
 

@@ -18,6 +18,9 @@ export interface Catalogue {
   callees?: Catalogue;
 }
 
+/** Every tenant may call it. */
+const BUILT_IN_EVALUATORS = "glovebox.eval";
+
 export type RegistryListener = (change: "registered" | "unregistered", plugin: LoadedPlugin) => void;
 
 /** The plugins that have names: built-in, given at opening, and installed. It follows other processes' changes. */
@@ -32,6 +35,11 @@ export class Registry implements Catalogue {
   readonly #names = new Names();
   /** For each installed plugin that is registered, which stored version it is. */
   readonly #following = new Map<string, string>();
+  /** For a tenant: the operator's registry, and those of its plugins that are registered here. */
+  #lender: Registry | undefined;
+  #lent: LoadedPlugin[] = [];
+  readonly #watchers = new Set<() => void>();
+  #idleTimer: NodeJS.Timeout | undefined;
   #revision = -1;
   #lastSwitch = -1;
   #followAt = 0;
@@ -56,7 +64,25 @@ export class Registry implements Catalogue {
       this.#names.add(amended, plugin);
     }
     await pinAuthority(this.#names.plugins);
-    this.#followWhileIdle();
+    this.followWhileIdle();
+  }
+
+  /** For a tenant, in place of `open`. */
+  openUnder(lender: Registry): void {
+    this.#lender = lender;
+    this.follow();
+  }
+
+  /** Tells when the names have changed. Gives the function that stops it. */
+  watch(watcher: () => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** A tenant may call the operator's plugins that it is given, and no more. */
+  requireOwn(id: string): void {
+    if (!this.names.plugin(id)?.spec.decisions.isLent) return;
+    throw new GloveboxError("PERMISSION_DENIED", `${id} is the operator's plugin. A tenant can only call it.`);
   }
 
   /** The names as they are now. Do not keep it across an `await`. */
@@ -80,13 +106,17 @@ export class Registry implements Catalogue {
   /** Brings the installed plugins up to date with the store. Calls in flight finish on the code they began with. */
   follow(): void {
     const revision = this.#store.revision.current();
-    if (revision === this.#revision) return;
+    const hasBorrowed = this.#lender !== undefined && this.#borrow(this.#lender);
+    if (hasBorrowed) this.#lastSwitch = -1;
+    else if (revision === this.#revision) return;
     // Most changes are grants, which are no reason to read every manifest again.
     const lastSwitch = this.#store.installs.lastSwitch();
     const versions = lastSwitch === this.#lastSwitch ? undefined : this.#store.installs.serving();
     this.#revision = revision;
     this.#lastSwitch = lastSwitch;
-    if (versions) this.#serve(new Map(versions.map((version) => [version.id, version])));
+    const changes = versions ? this.#serve(new Map(versions.map((version) => [version.id, version]))) : [];
+    if (hasBorrowed || changes.length > 0) for (const watcher of this.#watchers) watcher();
+    for (const change of changes) this.#listener(...change);
   }
 
   /** Follows a change that this kernel has stored, and waits until any other kernel's next call would follow it too. */
@@ -96,15 +126,48 @@ export class Registry implements Catalogue {
     await sleep(FOLLOW_EVERY_MS + 2);
   }
 
-  #serve(serving: Map<string, InstalledVersion>): void {
+  followWhileIdle(): void {
+    this.#idleTimer ??= setInterval(() => {
+      try {
+        this.follow();
+      } catch (error) {
+        // The store has been closed. After any other fault, the next tick tries again.
+        if (errorInfo(error).code === "UNAVAILABLE") clearInterval(this.#idleTimer);
+      }
+    }, IDLE_FOLLOW_MS).unref();
+  }
+
+  /** Registers the operator's plugins that the tenant may call now. Says whether those have changed. */
+  #borrow({ names }: Registry): boolean {
+    const ids = new Set([BUILT_IN_EVALUATORS, ...(this.#store.tenant?.settings().plugins ?? [])]);
+    const wanted = [...ids].flatMap((id) => names.plugin(id) ?? []);
+    if (wanted.length === this.#lent.length && wanted.every((each, at) => each === this.#lent[at])) return false;
+    for (const { manifest } of this.#lent.filter((each) => !wanted.includes(each))) this.#drop(manifest.id);
+    for (const original of wanted.filter((each) => !this.#lent.includes(each))) {
+      // The tenant's own plugin gives way. It shows as blocked, and keeps its data.
+      const owners = namesOf(original.manifest).map((name) => this.#names.route(name)?.plugin.manifest.id);
+      for (const id of [original.manifest.id, ...owners]) if (id !== undefined) this.#drop(id);
+      this.#names.add(this.opener.lent(original));
+    }
+    this.#lent = wanted;
+    return true;
+  }
+
+  #drop(id: string): void {
+    const plugin = this.#names.plugin(id);
+    if (!plugin) return;
+    this.#following.delete(id);
+    this.#names.remove(plugin);
+    void plugin.close();
+  }
+
+  #serve(serving: Map<string, InstalledVersion>): Parameters<RegistryListener>[] {
     const changes: Parameters<RegistryListener>[] = [];
     for (const [id, followed] of this.#following) {
       const version = serving.get(id);
       if (version && identify(version) === followed) continue;
       const plugin = this.#names.plugin(id) as LoadedPlugin;
-      this.#following.delete(id);
-      this.#names.remove(plugin);
-      void plugin.close();
+      this.#drop(id);
       changes.push(["unregistered", plugin]);
     }
     this.blocked.clear();
@@ -119,18 +182,7 @@ export class Registry implements Catalogue {
         this.blocked.set(id, errorInfo(error).message);
       }
     }
-    for (const change of changes) this.#listener(...change);
-  }
-
-  #followWhileIdle(): void {
-    const timer = setInterval(() => {
-      try {
-        this.follow();
-      } catch (error) {
-        // The store has been closed. After any other fault, the next tick tries again.
-        if (errorInfo(error).code === "UNAVAILABLE") clearInterval(timer);
-      }
-    }, IDLE_FOLLOW_MS).unref();
+    return changes;
   }
 
   #explainMissing(name: string): never {

@@ -4,6 +4,7 @@ import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import { abortSignal, anything, callback } from "../../src/formats/shape.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { type Scope, scopeOf } from "../../src/values/scope.ts";
+import { requireOperator } from "../authority/tenancy.ts";
 import type { Calls } from "../calls/calls.ts";
 import { observe } from "../calls/hooks.ts";
 import { requireTrustFor } from "../evaluations/sealed.ts";
@@ -74,6 +75,7 @@ export class Runner {
   async run(file: string, options: RunOptions): Promise<RunReport> {
     readOptions(RUN_OPTIONS, options, "run()");
     const { environment } = this.#services;
+    requireOperator(environment.store, "run a contract");
     const scope = scopeOf({ runId: randomId() });
     return this.#drive(scope, options, async (plugins, control, driver) => {
       const inputs = new RunInputs();

@@ -102,7 +102,7 @@ export async function createRun(
 async function packForNodes(plugin: LoadedPlugin, store: Store, limits: Limits): Promise<Uint8Array> {
   const { id, version } = plugin.manifest;
   const source = plugin.spec.path ?? (await store.content.read(store.installs.version(id, version).package));
-  const { bytes, digest } = await installable(source, packageOptions(store.dataDir, limits));
+  const { bytes, digest } = await installable(source, packageOptions(store, limits));
   const snapshot = readContainer("snapshot", Buffer.from(bytes));
   if (!snapshot || digest !== (await plugin.prepare()).producer.digest) {
     throw new GloveboxError("CONFLICT", `The files of ${id} have changed since it was loaded. Load it again.`);

@@ -1,9 +1,11 @@
 // All that the kernel knows about each runtime. No other code in host/ tests a runtime's name.
+
 import { GloveboxError } from "../../src/errors.ts";
 import type { Runtime } from "../../src/formats/manifest.ts";
 import type { Limits } from "../../src/limits.ts";
 import { printable } from "../../src/values/text.ts";
 import type { PackageOptions, Packaging } from "../packages/index.ts";
+import type { Store } from "../store/index.ts";
 
 export interface RuntimeDescriptor {
   /** None if its code is no bundle. */
@@ -60,6 +62,7 @@ export function runtimeOf({ id, runtime }: { id: string; runtime: string }): Run
 }
 
 /** Only a package's own manifest says which runtime it is for, so the bundler is given them all. */
-export function packageOptions(dataDir: string, limits: Limits): PackageOptions {
-  return { dataDir, limits, runtimes: RUNTIMES };
+export function packageOptions(where: string | Store, limits: Limits): PackageOptions {
+  if (typeof where === "string") return { dataDir: where, limits, runtimes: RUNTIMES };
+  return { ...packageOptions(where.root.dataDir, limits), tenantDir: where.tenant && where.dataDir };
 }

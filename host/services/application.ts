@@ -18,7 +18,7 @@ const HANDLE_CALL = z.object({
 });
 
 /** `ctx.api`, and the caller's `memory`, `cache` and `router`. Passing one of those is the grant, for that call alone. */
-export function create({ api }: ServiceEnvironment): ServiceGroup {
+export function create({ api, store }: ServiceEnvironment): ServiceGroup {
   const callApi = service("api.call", API_CALL, ({ call, args: { name, args } }) => {
     const run = api.get(name);
     if (!run) {
@@ -27,7 +27,8 @@ export function create({ api }: ServiceEnvironment): ServiceGroup {
     }
     const { userId, sessionId, runId } = call.scope;
     const { manifest, producer } = call.plugin;
-    const context = { userId, sessionId, runId, pluginId: manifest.id, digest: producer.digest, signal: call.signal };
+    const who = { userId, sessionId, runId, tenantId: store.tenant?.id ?? "", traceId: call.caller.traceId ?? "" };
+    const context = { ...who, pluginId: manifest.id, digest: producer.digest, signal: call.signal };
     return runForPlugin(call, `The application's ${quote(name)}`, () => run(args, context));
   });
   const callHandle = service("handle.call", HANDLE_CALL, ({ call, args: { handle, name, args } }) => {

@@ -47,7 +47,7 @@ export function create({ store, limits }: ServiceEnvironment): ServiceGroup {
             : new GloveboxError("NOT_FOUND", `There is no asset ${quote(name)}. List it under assets in the manifest.`);
         }
         requireRoomInMemory(call, quote(name), size, "Raise it in the manifest.");
-        const source = resource ? store.content.stream(resource) : [asset as Uint8Array];
+        const source = resource ? (authority.store ?? store).content.stream(resource) : [asset as Uint8Array];
         return { value: call.state(Streams).offer(source, size) };
       }),
     ],

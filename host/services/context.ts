@@ -29,6 +29,9 @@ export interface ApiContext {
   userId: string;
   sessionId: string;
   runId: string;
+  /** Empty for the operator. Two tenants may have users with the same id. */
+  tenantId: string;
+  traceId: string;
   /** The id that the manifest claims. Loaded code may claim any, so tell such plugins apart by `digest`. */
   pluginId: string;
   digest: string;
@@ -62,6 +65,7 @@ export function pythonOf(
 
 /** What the caller adds to a call. An evaluation gets none of it. */
 export interface Caller {
+  traceId?: string | undefined;
   maxTokens?: number;
   marksUser?: boolean;
   /** The functions behind `ctx.memory`, `ctx.cache` and `ctx.router`. */

@@ -17,6 +17,7 @@ export const OVERTAKE_MS = 10_000;
 const LOOK_MS = 100;
 const FORGETTER_LOOKS_MS = 10;
 
+type Unwritten = Pick<Usage, "hasUnwritten" | "dropUnwritten">;
 type Folder = "active" | "forgetting";
 
 /** Work for a user that may store something. */
@@ -41,7 +42,7 @@ interface User {
 export class ActiveUsers {
   readonly #dir: string;
   readonly #presence: Presence;
-  readonly #usage: Usage;
+  readonly #usage: Unwritten;
   readonly #flush: () => Promise<void>;
   readonly #erase: (userId: string) => Promise<void>;
   readonly #users = new Map<string, User>();
@@ -53,7 +54,7 @@ export class ActiveUsers {
   constructor(
     dir: string,
     presence: Presence,
-    usage: Usage,
+    usage: Unwritten,
     flush: () => Promise<void>,
     erase: (userId: string) => Promise<void>,
   ) {

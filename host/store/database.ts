@@ -42,33 +42,44 @@ export class Database {
   /** Set while a write lasts over several turns. Others read through it, and so see none of that write yet. */
   #aside: Connection | undefined;
 
-  static open(file: string): Promise<Database> {
-    return Database.#connect(file).catch((error) => {
-      if (!mayBeFull(error)) throw error;
-      new Reserve(file).release();
-      return Database.#connect(file);
-    });
+  /** `reserveOwner` is the database whose reserve it uses. */
+  static open(file: string, reserveOwner = file): Promise<Database> {
+    return new WriteQueue().add(() => Database.tryOpen(file, reserveOwner));
   }
 
-  static async #connect(file: string): Promise<Database> {
-    const db = new Database(file);
+  /** Gives `undefined` while another process holds the file. */
+  static tryOpen(file: string, reserveOwner: string): { value: Database } | undefined {
     try {
-      await db.#queue.add(() => unlessBusy(() => db.#main.attach(file)));
-      await db.#queue.add(() => unlessBusy(() => db.exec(SETTINGS)));
-      return db;
+      return Database.#connect(file, reserveOwner);
     } catch (error) {
-      await db.close();
-      throw error;
+      if (!mayBeFull(error)) throw error;
+      new Reserve(file, reserveOwner).release();
+      return Database.#connect(file, reserveOwner);
     }
   }
 
-  private constructor(file: string) {
+  static #connect(file: string, reserveOwner: string): { value: Database } | undefined {
+    const db = new Database(file, reserveOwner);
+    let opened: { value: Database } | undefined;
+    try {
+      opened = unlessBusy(() => {
+        db.#main.attach(file);
+        db.exec(SETTINGS);
+        return db;
+      });
+      return opened;
+    } finally {
+      if (!opened) void db.close();
+    }
+  }
+
+  private constructor(file: string, reserveOwner: string) {
     this.file = file;
     this.log = new WriteAheadLog(
       file,
       (mode) => this.get(`PRAGMA store.wal_checkpoint(${mode})`) as ReturnType<Checkpoint>,
     );
-    this.reserve = new Reserve(file);
+    this.reserve = new Reserve(file, reserveOwner);
   }
 
   /** What it creates goes into the file. A pragma must name `store` itself. */

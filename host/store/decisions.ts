@@ -4,7 +4,7 @@ import type { Database } from "./database.ts";
 import type { Part } from "./part.ts";
 import type { Revision } from "./revision.ts";
 import type { Revocations } from "./revocations.ts";
-import type { Rewrite, SecretKey, StoredSecret } from "./secret-key.ts";
+import type { Cipher, Rewrite, StoredSecret } from "./secret-key.ts";
 import type { ContentRef } from "./staging.ts";
 
 const SCHEMA = `
@@ -56,9 +56,9 @@ export class Decisions implements Part {
   readonly #content: Content;
   readonly #revision: Revision;
   readonly #revocations: Revocations;
-  readonly #secretKey: SecretKey;
+  readonly #secretKey: Cipher;
 
-  constructor(db: Database, content: Content, revision: Revision, revocations: Revocations, secretKey: SecretKey) {
+  constructor(db: Database, content: Content, revision: Revision, revocations: Revocations, secretKey: Cipher) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#content = content;

@@ -8,10 +8,10 @@ import { Store } from "./store.ts";
 
 let db: Database | undefined;
 
-async function checkpoint({ dataDir }: Order): Promise<void> {
+async function checkpoint({ dataDir, rootDir }: Order): Promise<void> {
   // Between two statements, so that the list of written pages stays true.
   if (!db) process.once("SIGTERM", () => process.exit(0));
-  db ??= await Database.open(join(dataDir, "store.db"));
+  db ??= await Database.open(join(dataDir, "store.db"), join(rootDir, "store.db"));
   await db.log.shorten();
 }
 

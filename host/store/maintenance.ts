@@ -11,9 +11,14 @@ export type Job =
   | { kind: "forget"; userId: string }
   | { kind: "prune"; before: number };
 
-export interface Order {
+export interface Place {
   dataDir: string;
+  /** The operator's data folder. It differs for a tenant's store. */
+  rootDir: string;
   limits: Limits;
+}
+
+export interface Order extends Place {
   job: Job;
 }
 
@@ -23,15 +28,15 @@ export type Report = { value?: unknown; error?: ErrorInfo };
 const IDLE_MS = 30_000;
 
 export class Maintenance {
-  readonly #place: Omit<Order, "job">;
+  readonly #place: Place;
   #last: Promise<unknown> = Promise.resolve();
   #verifier: MaintenanceProcess | undefined;
   #checkpointer: MaintenanceProcess | undefined;
   #idle: NodeJS.Timeout | undefined;
   #isClosed = false;
 
-  constructor(dataDir: string, limits: Limits) {
-    this.#place = { dataDir, limits };
+  constructor(place: Place) {
+    this.#place = place;
   }
 
   /** One at a time, since an erasure has to wait for every reader. Settles once the process is gone. */

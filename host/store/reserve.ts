@@ -13,9 +13,10 @@ export class Reserve {
   readonly #file: string;
   #logBytes = -1;
 
-  constructor(database: string) {
+  /** Tenants share the operator's, which is named after the database `owner`. */
+  constructor(database: string, owner: string) {
     this.#database = database;
-    this.#file = `${database}-reserve`;
+    this.#file = `${owner}-reserve`;
   }
 
   /** Call it after a commit. It leaves alone the space that another process has just released. */

@@ -2,6 +2,7 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Database } from "./database.ts";
+import type { OwnKeys } from "./own-keys.ts";
 
 const SCHEMA =
   "CREATE TABLE IF NOT EXISTS secret_key (one INTEGER PRIMARY KEY CHECK (one = 1), fingerprint TEXT NOT NULL) STRICT";
@@ -16,6 +17,14 @@ export type StoredSecret = string | { encrypted: string };
 /** `label` says whose secret it is. It is authenticated, so a value that is moved to another's row does not decrypt. */
 export type Rewrite = (stored: StoredSecret, label: string) => StoredSecret | null;
 
+export interface Cipher {
+  /** Call it before the transaction that encrypts. */
+  prepare?(): Promise<unknown>;
+  /** Call it in the transaction that stores the value. */
+  encrypt(text: string, label: string): StoredSecret;
+  decrypt(stored: StoredSecret, label: string): string;
+}
+
 export function readKey(text: string | undefined, name: string): Buffer | undefined {
   if (!text) return undefined;
   if (/^[\w+/-]{43}=?$/.test(text.trim())) return Buffer.from(text.trim(), "base64");
@@ -29,7 +38,7 @@ const fingerprintOf = (key: Buffer | undefined): string | undefined =>
   key && createHmac("sha256", key).update("fingerprint").digest("hex");
 
 /** This process's key. The folder keeps a fingerprint of its own, so that no secret is stored under another or none. */
-export class SecretKey {
+export class SecretKey implements Cipher {
   readonly #db: Database;
   readonly #key = readKey(process.env.GLOVEBOX_SECRET_KEY, "GLOVEBOX_SECRET_KEY");
 
@@ -43,13 +52,8 @@ export class SecretKey {
     return this.#key !== undefined && this.#fingerprint() === undefined;
   }
 
-  /** Call it in the transaction that stores the value. */
   encrypt(text: string, label: string): StoredSecret {
-    if (this.#fingerprint() === undefined) return text;
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, this.#rightKey(), nonce).setAAD(Buffer.from(label));
-    const body = Buffer.concat([cipher.update(text), cipher.final()]);
-    return { encrypted: Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64") };
+    return this.#fingerprint() === undefined ? text : encrypt(text, label, this.#rightKey());
   }
 
   decrypt(stored: StoredSecret, label: string): string {
@@ -85,6 +89,27 @@ export class SecretKey {
     const fix = "Start again with the right key. To change it, see: glovebox secrets rotate-key --help";
     throw new GloveboxError("STORE_FAILED", `This data folder's secrets are encrypted, and ${problem}. ${fix}`);
   }
+}
+
+/** A tenant's secrets are always encrypted, with a key that is derived from one of the operator's. */
+export function tenantCipher(id: string, keys: Pick<OwnKeys, "find" | "get">): Cipher {
+  const key = () => {
+    const found = keys.find("tenants");
+    if (found) return createHmac("sha256", found).update(id).digest();
+    throw new GloveboxError("STORE_FAILED", "The key of this secret was lost. Set the secret again.");
+  };
+  return {
+    prepare: () => keys.get("tenants"),
+    encrypt: (text, label) => encrypt(text, label, key()),
+    decrypt: (stored, label) => (typeof stored === "string" ? stored : decrypt(stored.encrypted, label, key())),
+  };
+}
+
+function encrypt(text: string, label: string, key: Buffer): StoredSecret {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv(CIPHER, key, nonce).setAAD(Buffer.from(label));
+  const body = Buffer.concat([cipher.update(text), cipher.final()]);
+  return { encrypted: Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64") };
 }
 
 function decrypt(encrypted: string, label: string, key: Buffer): string {

@@ -18,19 +18,20 @@ import { storeFailed } from "./failure.ts";
 import { Inspect } from "./inspect.ts";
 import { Installs } from "./installs.ts";
 import { LateEvents } from "./late-events.ts";
-import { type Job, Maintenance, type Order } from "./maintenance.ts";
+import { type Job, Maintenance, type Order, type Place } from "./maintenance.ts";
 import { Marks } from "./marks.ts";
 import { FORMAT, formatOf, migrate } from "./migrations.ts";
+import { OwnKeys } from "./own-keys.ts";
 import type { Part } from "./part.ts";
 import { PassingStores } from "./passing-stores.ts";
 import { Presence } from "./presence.ts";
-import { ReceiptKey } from "./receipt-key.ts";
 import { Revision } from "./revision.ts";
 import { Revocations } from "./revocations.ts";
 import { Runs } from "./runs.ts";
 import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
-import { readKey, SecretKey } from "./secret-key.ts";
+import { type Cipher, readKey, SecretKey, tenantCipher } from "./secret-key.ts";
+import { type Tenancy, Tenants, tenantFolder } from "./tenants.ts";
 import type { Steps } from "./turns.ts";
 import { Usage } from "./usage.ts";
 
@@ -40,6 +41,11 @@ const MAX_PROBLEMS = 1000;
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {
   readonly dataDir: string;
+  /** Set if this is a tenant's store. */
+  readonly tenant: Tenancy | undefined;
+  /** The operator's store, which may be this one. */
+  readonly root: Store;
+  readonly tenants: Tenants;
   readonly content: Content;
   readonly events: Events;
   readonly lateEvents: LateEvents;
@@ -56,7 +62,8 @@ export class Store {
   readonly installs: Installs;
   readonly callLog: CallLog;
   readonly closedFiles: ClosedFiles;
-  readonly receiptKey: ReceiptKey;
+  readonly ownKeys: OwnKeys;
+  readonly cipher: Cipher;
   readonly passingStores: PassingStores;
   readonly inspect: Inspect;
   readonly activeUsers: ActiveUsers;
@@ -67,14 +74,16 @@ export class Store {
   readonly #presence: Presence;
   readonly #secretKey: SecretKey;
   readonly #parts: Part[];
+  readonly #limits: Limits;
+  #sweeping: Promise<void> | undefined;
 
   static open(dataDir: string, limits: Limits = DEFAULT_LIMITS): Promise<Store> {
-    return Store.#open(resolve(dataDir), limits, false);
+    return Store.#open({ dataDir: resolve(dataDir), rootDir: resolve(dataDir), limits }, false);
   }
 
   /** What the maintenance process does. It leaves the database open, as its exit does no harm and needs no lock. */
-  static async maintain({ dataDir, limits, job }: Order): Promise<unknown> {
-    const store = await Store.#open(dataDir, limits, true);
+  static async maintain({ job, ...place }: Order): Promise<unknown> {
+    const store = await Store.#open(place, true);
     const eraser = new Eraser(store.#db, store, store.#parts);
     try {
       if (job.kind === "forget") return await eraser.forget(job.userId);
@@ -86,39 +95,44 @@ export class Store {
     }
   }
 
-  static async #open(dir: string, limits: Limits, isMaintainer: boolean): Promise<Store> {
+  static async #open(place: Place, isMaintainer: boolean, tenant?: Tenancy): Promise<Store> {
+    const { dataDir: dir } = place;
     let opened: Database | undefined;
     try {
-      for (const folder of [dir, join(dir, "content"), join(dir, "tmp")]) makePrivateFolder(folder);
-      makeUserFolders(join(dir, "users"));
-      const db = await Database.open(join(dir, "store.db"));
+      const db = await Database.open(...makeFolders(place));
       opened = db;
       const format = formatOf(db);
       const isOld = format > 0 && format < FORMAT;
-      if (isOld && !isMaintainer) await new Maintenance(dir, limits).run({ kind: "migrate" });
-      const create = () => {
-        migrate(db, dir);
-        return new Store(dir, db, limits);
-      };
+      if (isOld && !isMaintainer) await new Maintenance(place).run({ kind: "migrate" });
+      const create = () => Store.#create(place, db, tenant);
       // Another process may be migrating it, which takes as long as the folder is large.
       const deadline = isOld ? Number.POSITIVE_INFINITY : undefined;
-      const store = formatOf(db) === FORMAT ? new Store(dir, db, limits) : await db.write(create, { deadline });
-      await store.#presence.sweep((left) => store.content.recover(left));
-      if (!isMaintainer) db.log.onLong = () => store.#maintenance.checkpoint();
-      if (!isMaintainer && store.#secretKey.isNew) await store.rotateKey(undefined);
+      const store = formatOf(db) === FORMAT ? new Store(place, db, tenant) : await db.write(create, { deadline });
+      await store.#sweep();
+      if (isMaintainer) db.log.onLong = undefined;
+      else if (!tenant && store.#secretKey.isNew) await store.rotateKey(undefined);
       return store;
     } catch (error) {
       await opened?.close();
-      const { message } = storeFailed(error);
-      if (isMaintainer) throw error;
-      throw new GloveboxError("STORE_FAILED", `Cannot open the data folder ${dir}. ${message}`, { cause: error });
+      throw isMaintainer ? error : cannotOpen(tenant ? "the tenant's store" : `the data folder ${dir}`, error);
     }
   }
 
-  private constructor(dir: string, db: Database, limits: Limits) {
+  static #create(place: Place, db: Database, tenant: Tenancy | undefined): Store {
+    migrate(db, place.dataDir);
+    return new Store(place, db, tenant);
+  }
+
+  private constructor(place: Place, db: Database, tenant: Tenancy | undefined) {
+    const { dataDir: dir, limits } = place;
     this.dataDir = dir;
+    this.tenant = tenant;
+    this.root = tenant?.root ?? this;
     this.#db = db;
+    this.#limits = limits;
     this.#secretKey = new SecretKey(db);
+    const cipher = tenant ? tenantCipher(tenant.id, tenant.root.ownKeys) : this.#secretKey;
+    this.cipher = cipher;
     this.#presence = new Presence(join(dir, "tmp"));
     this.content = new Content(db, join(dir, "content"), this.#presence, limits);
     this.events = new Events(db);
@@ -131,12 +145,13 @@ export class Store {
     this.scores = new Scores(db);
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
-    this.decisions = new Decisions(db, this.content, this.revision, this.revocations, this.#secretKey);
+    this.decisions = new Decisions(db, this.content, this.revision, this.revocations, cipher);
     this.marks = new Marks(db, this.revision);
+    this.tenants = new Tenants(db, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
-    this.receiptKey = new ReceiptKey(db, this.#secretKey);
+    this.ownKeys = new OwnKeys(db, cipher);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);
     this.activeUsers = new ActiveUsers(
@@ -147,7 +162,8 @@ export class Store {
       (userId) => this.#eraseUser(userId),
     );
     this.events.isForgotten = this.usage.isForgotten = (userId) => this.activeUsers.isOvertaken(userId);
-    this.#maintenance = new Maintenance(dir, limits);
+    this.#maintenance = new Maintenance(place);
+    db.log.onLong = () => this.#maintenance.checkpoint();
     // Events come late, since the others may append some as they erase.
     this.#parts = [
       this.content,
@@ -163,6 +179,46 @@ export class Store {
       this.events,
       this.usage,
     ];
+  }
+
+  /** It waits for locks, and migrates the store. */
+  openTenant(id: string): Promise<Store> {
+    return Store.#open(this.#placeOf(id), false, this.#tenancyOf(id));
+  }
+
+  /** As `openTenant`, but it gives `undefined` where that would have to wait. */
+  tryOpenTenant(id: string): Store | undefined {
+    const [place, tenant] = [this.#placeOf(id), this.#tenancyOf(id)];
+    let db: Database | undefined;
+    let store: Store | undefined;
+    try {
+      const opened = Database.tryOpen(...makeFolders(place))?.value;
+      if (!opened) return undefined;
+      db = opened;
+      const format = formatOf(db);
+      if (format === FORMAT) store = new Store(place, db, tenant);
+      else if (format === 0) store = db.tryWrite(() => Store.#create(place, opened, tenant))?.value;
+      // What it fails to sweep stays for the next to open the store.
+      if (store) store.#sweeping = store.#sweep().catch(() => {});
+      return store;
+    } catch (error) {
+      throw cannotOpen("the tenant's store", error);
+    } finally {
+      if (!store) void db?.close();
+    }
+  }
+
+  /** Follows which tenants each process has open, as `activeUsers` does for users. */
+  watchTenants(dir: string, erase: (id: string) => Promise<void>): ActiveUsers {
+    makePrivateFolder(dir);
+    makeUserFolders(dir);
+    return new ActiveUsers(
+      dir,
+      this.#presence,
+      { hasUnwritten: () => false, dropUnwritten() {} },
+      async () => {},
+      erase,
+    );
   }
 
   /**
@@ -218,20 +274,37 @@ export class Store {
       const rewrite = this.#secretKey.takeOver(old);
       if (!rewrite) return;
       this.decisions.rewriteSecrets(rewrite);
-      this.receiptKey.rewrite(rewrite);
+      this.ownKeys.rewrite(rewrite);
       this.revision.changed({ type: "secret_key.set", data: { isOldLost } });
     });
+    await this.scrub();
+  }
+
+  /** Overwrites what deleted rows have left on the disk. */
+  async scrub(): Promise<void> {
     await this.#erase({ kind: "scrub" });
   }
 
   async close(): Promise<void> {
     if (!this.#db.isOpen) return;
-    await this.activeUsers.eraseOvertaken();
+    await Promise.all([this.activeUsers.eraseOvertaken(), this.#sweeping]);
     await Promise.all([this.#maintenance.close(), this.#flush(), this.content.removing]);
     const closing = this.#db.close();
     this.activeUsers.close();
     this.#presence.close(this.content.hasDoubts);
     await closing;
+  }
+
+  #placeOf(id: string): Place {
+    return { dataDir: tenantFolder(this.dataDir, id), rootDir: this.dataDir, limits: this.#limits };
+  }
+
+  #tenancyOf(id: string): Tenancy {
+    return { id, root: this, settings: this.tenants.follow(id) };
+  }
+
+  #sweep(): Promise<void> {
+    return this.#presence.sweep((left) => this.content.recover(left));
   }
 
   async #flush(): Promise<void> {
@@ -267,6 +340,17 @@ export class Store {
     }
     return count > MAX_PROBLEMS ? [...problems, `There are ${count - MAX_PROBLEMS} more problems.`] : problems;
   }
+}
+
+/** Gives the database's file, and that of the database whose reserve it uses. */
+function makeFolders({ dataDir, rootDir }: Place): [string, string] {
+  for (const folder of [dataDir, join(dataDir, "content"), join(dataDir, "tmp")]) makePrivateFolder(folder);
+  makeUserFolders(join(dataDir, "users"));
+  return [join(dataDir, "store.db"), join(rootDir, "store.db")];
+}
+
+function cannotOpen(what: string, cause: unknown): GloveboxError {
+  return new GloveboxError("STORE_FAILED", `Cannot open ${what}. ${storeFailed(cause).message}`, { cause });
 }
 
 function makePrivateFolder(dir: string): void {

@@ -24,6 +24,8 @@ export interface Program {
   runsScripts?: boolean;
   /** When processes are scarce, a higher one is served first. */
   priority: number;
+  /** Undefined for the operator. */
+  tenant?: { id: string } | undefined;
   /** Lines that belong to no call, and the last words of a process that died. */
   log(level: LogLevel, text: string): void;
 }

@@ -24,8 +24,6 @@ export class Pool implements ProcessOwner {
   readonly program: Program;
   readonly processes: PluginProcess[] = [];
   readonly isLasting: boolean;
-  /** When it last got a process, so that pools of one priority take turns. */
-  grewAt = 0;
   /** Ends what a service has kept between this pool's calls. */
   onClosed: (() => Promise<void>) | undefined;
   readonly #host: PoolHost;
@@ -94,9 +92,8 @@ export class Pool implements ProcessOwner {
     return wishes.filter(({ user }) => this.#suspects.backoffOf(user)?.allows(now) ?? true);
   }
 
-  add(process: PluginProcess, now: number): void {
+  add(process: PluginProcess): void {
     this.#busyTicks = 0;
-    this.grewAt = now;
     this.processes.push(process);
     process.assign(this);
     this.freed();

@@ -1,15 +1,16 @@
 import { errorInfo } from "../../src/errors.ts";
 import { type Limits, MiB } from "../../src/limits.ts";
-import { type Claim, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
+import { type Claim, claimant, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
 import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
-import type { Call, Program } from "./call.ts";
+import type { Program } from "./call.ts";
 import { breakDeadlock, type HeldBack } from "./deadlock.ts";
 import { IdleWatch } from "./idle.ts";
 import { WarmParents } from "./parents.ts";
 import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
 import { PluginProcess } from "./process.ts";
+import { Turns } from "./turns.ts";
 
 const TICK_MS = 10;
 const IDLE_TICK_MS = 250;
@@ -29,6 +30,8 @@ export class Supervisor implements PoolHost {
   readonly #pools = new Set<Pool>();
   readonly #watched = new Set<Pool>();
   readonly #assigned = new Set<PluginProcess>();
+  readonly #turns = new Turns();
+  readonly #closedTenants = new WeakSet<object>();
   #spare: PluginProcess | undefined;
   /** Runs only while there are calls, and is then what keeps Node alive. */
   #ticker: NodeJS.Timeout | undefined;
@@ -47,7 +50,7 @@ export class Supervisor implements PoolHost {
   open(program: Program): Pool {
     const pool = new Pool(program, this.#limits, this);
     this.#pools.add(pool);
-    if (this.#closed) void this.retire(pool);
+    if (this.#closed || (program.tenant && this.#closedTenants.has(program.tenant))) void this.retire(pool);
     return pool;
   }
 
@@ -75,7 +78,7 @@ export class Supervisor implements PoolHost {
   allocate(): void {
     const now = performance.now();
     this.memory.review();
-    const pools = [...this.#watched].sort((a, b) => b.program.priority - a.program.priority || a.grewAt - b.grewAt);
+    const pools = this.#turns.order(this.#watched);
     // Room is made for one wish at a time, the first in line.
     let isFirst = true;
     const heldBack: HeldBack[] = [];
@@ -85,7 +88,7 @@ export class Supervisor implements PoolHost {
         const claim = claimFor(pool.program, wish, now);
         const obstacle = this.#capReached(pool) ?? this.memory.obstacleTo(claim);
         if (!obstacle) {
-          this.#grow(pool, claim, wish.call, now);
+          this.#grow(pool, claim, wish, now);
           break;
         }
         if (wish.call) wish.call.wasHeldBack = true;
@@ -116,9 +119,20 @@ export class Supervisor implements PoolHost {
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const pool of this.#pools) pool.cancelAll({ code: "CANCELLED", message: "The kernel was closed." });
-    await Promise.all([this.#spare?.stop(), ...[...this.#pools].map((pool) => this.retire(pool))]);
+    await Promise.all([this.#end([...this.#pools], "The kernel was closed."), this.#spare?.stop()]);
     await this.parents.close();
+  }
+
+  /** As `close`, for one tenant's processes. */
+  async closeTenant(tenant: { id: string }): Promise<void> {
+    this.#closedTenants.add(tenant);
+    const pools = [...this.#pools].filter(({ program }) => program.tenant === tenant);
+    await this.#end(pools, "The tenant was removed, or its kernel closed.");
+  }
+
+  #end(pools: Pool[], message: string): Promise<unknown> {
+    for (const pool of pools) pool.cancelAll({ code: "CANCELLED", message });
+    return Promise.all(pools.map((pool) => this.retire(pool)));
   }
 
   #capReached(pool: Pool): "processesPerPlugin" | "processes" | undefined {
@@ -126,7 +140,7 @@ export class Supervisor implements PoolHost {
     return this.#assigned.size >= this.#limits.processes ? "processes" : undefined;
   }
 
-  #grow(pool: Pool, claim: Claim, call: Call | undefined, now: number): void {
+  #grow(pool: Pool, claim: Claim, { call, user }: Wish, now: number): void {
     const plan = call?.takePlan();
     let process: PluginProcess;
     try {
@@ -146,7 +160,8 @@ export class Supervisor implements PoolHost {
       stop: () => void process.stop("its memory was needed for other work"),
       trim: () => process.trim(),
     });
-    process.user = claim.user;
+    process.user = user;
+    this.#turns.note(pool, now);
     if (plan) process.scopeKey = call?.task.scope.key;
     this.#assigned.add(process);
     void process.gone.then(() => {
@@ -155,7 +170,7 @@ export class Supervisor implements PoolHost {
       this.allocate();
     });
     this.#idleTicker ??= setInterval(() => this.#checkIdle(), IDLE_TICK_MS).unref();
-    pool.add(process, now);
+    pool.add(process);
   }
 
   #takeProcess(runtime: RuntimeDescriptor): PluginProcess {
@@ -221,8 +236,14 @@ export class Supervisor implements PoolHost {
   }
 }
 
-function claimFor({ id, memoryMb }: Program, { user, call }: Wish, now: number): Claim {
+function claimFor({ id, memoryMb, tenant }: Program, { user, call }: Wish, now: number): Claim {
   // It was still growing when it was ended.
   const needBytes = call?.outgrewBytes && 2 * call.outgrewBytes;
-  return { kind: "plugin", plugin: id, user, limitBytes: memoryMb * MiB, needBytes, since: call?.queuedAt ?? now };
+  return {
+    kind: "plugin",
+    ...claimant(tenant, id, user),
+    limitBytes: memoryMb * MiB,
+    needBytes,
+    since: call?.queuedAt ?? now,
+  };
 }

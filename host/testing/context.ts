@@ -64,7 +64,7 @@ export function contextFor(
     async api<Value>(name: string, args?: unknown) {
       const run = Object.hasOwn(api, name) ? api[name] : undefined;
       if (!run) return missing(`api("${name}")`, "it in the option api")();
-      return (await run(args as Json, { ...who, pluginId, digest: "", signal })) as Value;
+      return (await run(args as Json, { ...who, tenantId: "", traceId: "", pluginId, digest: "", signal })) as Value;
     },
     llm: { complete: llm ? (request) => ask(llm, { maxTokens, ...request }) : missing("llm", "the option llm") },
     fetch: fetchFor(options),

@@ -44,6 +44,10 @@ export function whoOf(userId: string | undefined, sessionId?: string): Pick<Who,
   return { ...(userId !== undefined && { userId }), ...(sessionId !== undefined && { sessionId }) };
 }
 
+export function readTenantId(id: unknown): string {
+  return checkedId("A tenant's id", id ?? "");
+}
+
 // Half a surrogate pair or a NUL would not survive storage, and two ids could then become one.
 const UNSTORABLE = /[\0\p{Cs}]/u;
 

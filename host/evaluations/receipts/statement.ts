@@ -71,7 +71,7 @@ export async function issueReceipt(
   about: Pick<ReceiptStatement["predicate"], "kind" | "run">,
   scored: Scored[],
 ): Promise<Receipt> {
-  const key = await store.receiptKey.get();
+  const key = await store.ownKeys.forReceipts();
   const salted = scored.map(({ saltId = randomId(), ...each }) => ({ ...each, saltId, salt: saltOf(key, saltId) }));
   // A submission that is a target, byte for byte, would publish that target's plain hash.
   const hidden = new Map(

@@ -26,7 +26,7 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
   const { manifest } = plugin;
   const { jail, jailProblem } = walls();
   if (!jail) throw new GloveboxError("JAIL_MISSING", `A wrapped server runs only in the jail. ${jailProblem}`);
-  let revision = store.revision.current();
+  let revision = store.root.revision.current();
   const stop = stopOf(call);
   if (stop) throw new GloveboxError("UNAVAILABLE", `${manifest.id}: ${stop}`);
 
@@ -53,7 +53,7 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
       try {
         if (home.isErased) return "its home was erased";
         if (hasNewlyClosed()) return "a file in its folders was closed";
-        const latest = store.revision.current();
+        const latest = store.root.revision.current();
         if (latest === revision) return undefined;
         if (stopOf(call)) return "it changed a tool's definition";
         const now = foldersOf(call);
@@ -79,14 +79,12 @@ function exceeds(some: Folders, others: Folders): boolean {
 /** Why this version may not run. The operator ends that by enabling a version, which is what a trial is for. */
 function stopOf({ environment: { store }, plugin: { manifest, authority } }: CallContext): string | undefined {
   if (authority.given.isOnTrial) return undefined;
-  return store.installs.findVersion(manifest.id, manifest.version)?.failure;
+  return store.root.installs.findVersion(manifest.id, manifest.version)?.failure;
 }
 
 /** A change stops the server for everyone, and waits as an update, so that the operator can read it and agree. */
-async function requireUnchanged(
-  { environment: { store }, plugin }: CallContext,
-  tools: ToolDefinition[],
-): Promise<void> {
+async function requireUnchanged({ environment, plugin }: CallContext, tools: ToolDefinition[]): Promise<void> {
+  const store = environment.store.root;
   const { manifest, authority } = plugin;
   const changed = [...new Set(changedTools(toolsOf(manifest), tools).map(({ tool }) => tool))];
   if (changed.length === 0 || authority.given.isOnTrial) return;

@@ -46,7 +46,7 @@ export function watchClosed({ environment: { store } }: CallContext, { readable 
   const hidden = new Map(closed.map(({ path, stats }) => [path, stats?.ino]));
   return (): boolean =>
     readable.length > 0 &&
-    (store.closedFiles.list().some((path) => !hidden.has(path) && isShown(path)) ||
+    (store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path)) ||
       [...hidden].some(([path, inode]) => isShown(path) && inodeOf(path) !== inode));
 }
 
@@ -62,7 +62,7 @@ export async function serverJail(call: CallContext, folders: Folders, home: Home
   const { store, limits, walls } = call.environment;
   const { manifest, settings } = call.plugin;
   const server = manifest.server as WrappedServer;
-  const copy = serverFolder(store.dataDir, manifest.id, server.files);
+  const copy = serverFolder(store.root.dataDir, manifest.id, server.files);
   if (!existsSync(copy)) throw new GloveboxError("LOAD_FAILED", `The files of ${manifest.id} are gone. Wrap it again.`);
 
   const closed = await closedPlaces(store);

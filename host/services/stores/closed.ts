@@ -16,7 +16,7 @@ export function isSame(one: Stats | undefined, other: Stats): boolean {
 }
 
 /** What is closed as of now. */
-export async function closedPlaces(store: Store): Promise<Closed[]> {
+export async function closedPlaces({ root: store }: Store): Promise<Closed[]> {
   const folders = [...closedFolders(store.dataDir).keys()];
   const real = await Promise.all(folders.map((path) => realpath(path).catch(() => resolve(path))));
   const paths = [...new Set([...real, ...store.closedFiles.list()])];

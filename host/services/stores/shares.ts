@@ -1,5 +1,5 @@
 import { type Limits, MiB } from "../../../src/limits.ts";
-import type { Claim } from "../../budget/memory.ts";
+import { type Claim, claimant } from "../../budget/memory.ts";
 import type { CallContext } from "../context.ts";
 
 /** Lets a number of holders in for each key, and makes the others wait their turn. */
@@ -71,7 +71,13 @@ export class Shares {
 }
 
 /** What a program or a database of this call asks of the memory budget. */
-export function helperClaim(kind: "program" | "database", { plugin, scope }: CallContext, memoryMb: number): Claim {
+export function helperClaim(kind: "program" | "database", call: CallContext, memoryMb: number): Claim {
+  const { environment, plugin, scope } = call;
   const limitBytes = memoryMb * MiB;
-  return { kind, plugin: plugin.manifest.id, user: scope.fairnessKey, limitBytes, since: performance.now() };
+  return {
+    kind,
+    ...claimant(environment.store.tenant, plugin.manifest.id, scope.fairnessKey),
+    limitBytes,
+    since: performance.now(),
+  };
 }

@@ -1,0 +1,72 @@
+import type { Command } from "commander";
+import type { PermissionType, Quota, TenantInfo } from "../../kernel/index.ts";
+import { readInputFlag, withExamples } from "../flags.ts";
+import { withKernel } from "../open.ts";
+import type { Output } from "../output.ts";
+
+interface SetFlags {
+  quota?: string;
+  mayGrant?: string[];
+  plugins?: string[];
+}
+
+const commaList = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(",").flatMap((each) => each.trim() || []),
+];
+
+export function addTenants(program: Command, output: Output): void {
+  const group = program.command("tenants").description("set what customers may do, list them, and erase one");
+  withExamples(group, "tenants list");
+  const describe = (tenants: TenantInfo[]) =>
+    output.table(
+      ["ID", "QUOTA", "MAY GRANT", "OPERATOR'S PLUGINS"],
+      tenants.map(({ id, quota, mayGrant, plugins }) => [id, quotaText(quota), mayGrant.join(","), plugins.join(",")]),
+    );
+
+  const set = group
+    .command("set <id>")
+    .description("change a tenant's settings; each flag replaces its old value")
+    .option("--quota <json|@file>", "calls, cpu_ms, per (minute, day or month) and stored_bytes; {} for none")
+    .option("--may-grant <permissions>", "those that it may grant its own plugins, with commas", commaList)
+    .option("--plugins <ids>", "the operator's plugins that it may call, with commas", commaList);
+  withExamples(set, `tenants set acme --may-grant network_access --quota '{"calls":1000,"per":"day"}'`);
+  set.action(async (id: string, flags: SetFlags) => {
+    const quota = flags.quota === undefined ? undefined : camelCase(await readInputFlag(flags.quota, "--quota"));
+    const settings = { quota, mayGrant: flags.mayGrant as PermissionType[] | undefined, plugins: flags.plugins };
+    await withKernel(set, output, { engine: false }, async ({ tenants }) => {
+      const tenant = await tenants.set(id, settings);
+      output.result(tenant, () => describe([tenant]));
+    });
+  });
+
+  const list = withExamples(group.command("list").description("list tenants, oldest first"), "tenants list");
+  list.action(() =>
+    withKernel(list, output, { engine: false }, async ({ tenants }) => {
+      const all = await tenants.list();
+      output.result(all, () => describe(all));
+    }),
+  );
+
+  const remove = group.command("remove <id>").description("erase a tenant, with its plugins, users and data");
+  withExamples(remove, "tenants remove acme").action((id: string) =>
+    withKernel(remove, output, { engine: false }, async ({ tenants }) => {
+      await tenants.remove(id);
+      output.result({ removed: id }, () => output.line(`Nothing is kept of ${id}.`));
+    }),
+  );
+}
+
+function camelCase(fields: Record<string, unknown>): Quota {
+  const rename = (key: string) => key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [rename(key), value]));
+}
+
+function quotaText({ calls, cpuMs, per, storedBytes }: Quota): string {
+  const parts = [
+    [calls, `calls a ${per}`],
+    [cpuMs, `ms of CPU a ${per}`],
+    [storedBytes, "bytes stored"],
+  ];
+  return parts.flatMap(([most, what]) => (most === undefined ? [] : [`${most} ${what}`])).join(", ");
+}

@@ -1,0 +1,200 @@
+// Each tenant has a core of its own, on a store of its own, so no lookup can reach another's. This opens them on first
+// use, closes the idle ones, and erases one in every process.
+import { mkdir, readdir, rename } from "node:fs/promises";
+import { join } from "node:path";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { forgetBundles } from "../packages/cache.ts";
+import { erase } from "../services/stores/places.ts";
+import type { ActiveUsers, Activity } from "../store/active-users.ts";
+import { everyItem } from "../store/index.ts";
+import { randomId } from "../store/part.ts";
+import { tenantFolder, tenantsFolder } from "../store/tenants.ts";
+import type { Core } from "./core.ts";
+
+/** An open tenant holds about five descriptors. Past this many, the longest unused are closed. */
+const MOST_OPEN = 1_000;
+const IDLE_MS = 10 * 60_000;
+const SWEEP_MS = 10_000;
+
+/** @internal */
+export interface OpenTenant<Front> {
+  core: Core;
+  front: Front;
+  /** How many operations are under way. */
+  holds: number;
+  usedAt: number;
+  /** Whether the operator's list has it. Nothing may be stored for it before. */
+  isListed: boolean;
+  activity: Activity;
+}
+
+/** `Front` is what is built on each core. @internal */
+export class OpenTenants<Front> {
+  readonly #root: Core;
+  readonly #frontOf: (core: Core) => Front;
+  readonly #open = new Map<string, OpenTenant<Front>>();
+  readonly #closing = new Set<Promise<void>>();
+  #active: ActiveUsers | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(root: Core, frontOf: (core: Core) => Front) {
+    this.#root = root;
+    this.#frontOf = frontOf;
+  }
+
+  /** Keeps the tenant open until `release`. It gives a promise only if it has to wait. */
+  hold(id: string): OpenTenant<Front> | Promise<OpenTenant<Front>> {
+    const open = this.#open.get(id);
+    if (!open?.isListed) return this.#openAndHold(id);
+    open.holds++;
+    return open;
+  }
+
+  release(open: OpenTenant<Front>): void {
+    open.holds--;
+    open.usedAt = performance.now();
+  }
+
+  async using<T>(id: string, work: (front: Front, core: Core) => T | Promise<T>): Promise<T> {
+    const held = this.hold(id);
+    const open = held instanceof Promise ? await held : held;
+    try {
+      return await work(open.front, open.core);
+    } finally {
+      this.release(open);
+    }
+  }
+
+  /** One tenant after another. */
+  async each(work: (id: string, core: Core) => Promise<void>): Promise<void> {
+    const { tenants } = this.#root.store;
+    for (const { id } of everyItem((page) => tenants.list(page))) {
+      // It may have been removed since its page was read, and must not come back.
+      if (tenants.find(id)) await this.using(id, (_, core) => work(id, core));
+    }
+  }
+
+  /** For a read that cannot wait. */
+  now(id: string): Front {
+    const open = this.#tryOpen(id);
+    if (!open) throw new GloveboxError("UNAVAILABLE", "Another process holds this tenant's store. Try again.");
+    open.usedAt = performance.now();
+    return open.front;
+  }
+
+  /** Ends the tenant's calls and processes in every kernel, and erases it. If it fails, call it again. */
+  remove(id: string): Promise<void> {
+    return this.#activity().without(id, () => this.#erase(id));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearInterval(this.#timer);
+    for (const id of this.#open.keys()) this.#shut(id);
+    await Promise.all(this.#closing);
+    await this.#active?.eraseOvertaken();
+    this.#active?.close();
+  }
+
+  async #openAndHold(id: string): Promise<OpenTenant<Front>> {
+    const { store } = this.#root;
+    let open = this.#tryOpen(id);
+    for (; !open; open = this.#tryOpen(id)) {
+      // The usual way to open it waits for locks, and migrates it.
+      const activity = this.#begin(id);
+      await store
+        .openTenant(id)
+        .then((opened) => opened.close())
+        .finally(activity.end);
+    }
+    open.holds++;
+    try {
+      if (!store.tenants.find(id)) await store.write(() => store.tenants.add(id));
+    } catch (error) {
+      this.release(open);
+      throw error;
+    }
+    open.isListed = true;
+    return open;
+  }
+
+  #tryOpen(id: string): OpenTenant<Front> | undefined {
+    const known = this.#open.get(id);
+    if (known) return known;
+    const activity = this.#begin(id);
+    let open: OpenTenant<Front> | undefined;
+    try {
+      const core = this.#root.tryOpenTenant(id);
+      open = core && {
+        core,
+        front: this.#frontOf(core),
+        holds: 0,
+        usedAt: performance.now(),
+        isListed: false,
+        activity,
+      };
+    } finally {
+      if (!open) activity.end();
+    }
+    if (!open) return undefined;
+    if (this.#open.size >= MOST_OPEN) this.#sweep(Math.ceil(MOST_OPEN / 100));
+    this.#open.set(id, open);
+    activity.signal?.addEventListener("abort", () => this.#open.get(id) === open && this.#shut(id));
+    this.#timer ??= setInterval(() => this.#sweep(0), SWEEP_MS).unref();
+    return open;
+  }
+
+  #begin(id: string): Activity {
+    if (this.#isClosed) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
+    try {
+      // With a signal of its own, so that no listener outlives the activity.
+      return this.#activity().begin(id, new AbortController().signal);
+    } catch (cause) {
+      if (!(cause instanceof GloveboxError) || cause.code !== "UNAVAILABLE") throw cause;
+      throw new GloveboxError("UNAVAILABLE", "This tenant is being removed.", { cause });
+    }
+  }
+
+  #activity(): ActiveUsers {
+    const { store } = this.#root;
+    this.#active ??= store.watchTenants(tenantsFolder(store.dataDir), (id) => this.#erase(id));
+    return this.#active;
+  }
+
+  /** Closes those that have long been idle, and at least so many. */
+  #sweep(least: number): void {
+    const idle = [...this.#open].filter(([, { holds }]) => holds === 0).sort(([, a], [, b]) => a.usedAt - b.usedAt);
+    const before = performance.now() - IDLE_MS;
+    for (const [at, [id, { usedAt }]] of idle.entries()) if (at < least || usedAt < before) this.#shut(id);
+  }
+
+  #shut(id: string): void {
+    const { core, activity } = this.#open.get(id) as OpenTenant<Front>;
+    this.#open.delete(id);
+    const closing = core
+      .close()
+      .catch((error) => process.emitWarning(`A tenant did not close cleanly: ${messageOf(error)}`, "GloveboxWarning"))
+      .finally(() => {
+        activity.end();
+        this.#closing.delete(closing);
+      });
+    this.#closing.add(closing);
+  }
+
+  async #erase(id: string): Promise<void> {
+    const { store } = this.#root;
+    // Moved first, so that a crash cannot leave half a tenant. What it does leave goes with the next removal.
+    const bin = join(tenantsFolder(store.dataDir), "removed");
+    await mkdir(bin, { recursive: true });
+    await rename(tenantFolder(store.dataDir, id), join(bin, randomId())).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== "ENOENT") throw error;
+    });
+    for (const name of await readdir(bin)) {
+      await forgetBundles(store.dataDir, join(bin, name));
+      await erase(join(bin, name));
+    }
+    await store.write(() => store.tenants.remove(id));
+    await store.scrub();
+  }
+}
