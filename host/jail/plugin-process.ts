@@ -41,8 +41,8 @@ export type Walled = Watch &
 const PRELOAD = { to: "/engine/preload.cjs", content: Buffer.from("delete process.env.PWD;") };
 
 export const TAIL_CHARS = 2_000;
-/** Past this, output is no longer read: draining a flood would cost the kernel's thread. */
-const PRINTED_CHARS = 1 << 24;
+/** Past this in a minute, output is no longer read: draining a flood would cost the kernel's thread. */
+const PRINTED = { chars: 1 << 24, withinMs: 60_000 };
 /** What Node and isolated-vm print when they abort for lack of heap. */
 const HEAP_ABORT =
   /Allocation failed - (JavaScript heap|process) out of memory|is_heap_oom = 1|Fatal \w+ out of memory/;
@@ -115,13 +115,15 @@ export class Confined extends Child {
 
   async #explainExit(jailed: boolean): Promise<Exit> {
     const printed = [this.socket(1), this.socket(2)].filter((socket) => socket !== this.output);
-    let [tail, total, heapAbort] = ["", 0, false];
+    let [tail, total, since, heapAbort] = ["", 0, performance.now(), false];
     for (const socket of printed) {
       socket.setEncoding("utf8").on("data", (chunk: string) => {
         heapAbort ||= HEAP_ABORT.test(tail + chunk);
         tail = (tail + chunk).slice(-TAIL_CHARS);
+        // A server may log for days, and would crash on a closed pipe.
+        if (performance.now() - since > PRINTED.withinMs) [total, since] = [0, performance.now()];
         total += chunk.length;
-        if (total > PRINTED_CHARS) socket.destroy();
+        if (total > PRINTED.chars) socket.destroy();
       });
     }
     const how = await this.ended.then(

@@ -1,6 +1,7 @@
 // `wrap`: stores an existing MCP server, learns its tools, and enables it with the operator's decisions.
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
+import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import * as z from "zod";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
@@ -31,7 +32,7 @@ import { manifestOf } from "../registry/entries.ts";
 import { step, versionOf } from "../registry/lifecycle.ts";
 import { settingsFor } from "../registry/settings.ts";
 import type { Introduction } from "../services/server/wire.ts";
-import { closedPlaces, isSame } from "../services/stores/closed.ts";
+import { type Closed, closedPlaces, isSame } from "../services/stores/closed.ts";
 import { newVersion } from "../store/index.ts";
 import { commit, describeStep, type PluginChange, stateOf, sweepServerFiles, withDecisions } from "./changing.ts";
 import type { Core } from "./core.ts";
@@ -73,6 +74,8 @@ const OPTIONS = optionsOf({
 });
 /** Of all that a server printed before it failed to start. */
 const LAST_WORDS = 1500;
+/** A shorter secret could be in any file by chance. */
+const DISTINCT_LENGTH = 12;
 
 /** @internal */
 export async function wrap(core: Core, id: string, source: string, given: WrapOptions): Promise<WrappedPlugin> {
@@ -84,17 +87,14 @@ export async function wrap(core: Core, id: string, source: string, given: WrapOp
   const grants = grantsFor(core, blank, options);
   requireRoom(core, blank);
 
+  const inspect = (place: string, content: Buffer | string) => refuseSecretIn(place, content, options);
+  inspect("an argument", options.args.join(" "));
+  for (const [name, value] of Object.entries(options.env)) inspect(`the variable ${name}`, value);
   const closed = await closedPlaces(store);
-  if (
-    closed.some(
-      ({ path }) => holds(path, resolve(readOption(word, source, "The source"))) && !source.startsWith("npm:"),
-    )
-  ) {
-    throw new GloveboxError("INVALID_PACKAGE", `${source} is closed to every plugin. Move the server elsewhere.`);
-  }
+  if (!readOption(word, source, "The source").startsWith("npm:")) await requireOwnFolder(source, closed, grants);
   const isClosed = (found: Parameters<typeof isSame>[1]) => closed.some(({ stats }) => isSame(stats, found));
   try {
-    const files = await storeServer(source, options.args, { dataDir: store.dataDir, id, isClosed });
+    const files = await storeServer(source, options.args, { dataDir: store.dataDir, id, isClosed, inspect });
     const { version, ...server } = { ...files, args: inRealSpelling(files, options), env: options.env };
     const draft = { ...blank, description: `The MCP server ${server.source}`, server };
     const { serverInfo, tools } = await learn(core, draft, grants);
@@ -129,6 +129,26 @@ function blankManifest({ limits }: Core, id: string, secrets: [string, { hosts: 
 }
 
 type Options = z.output<typeof OPTIONS>;
+
+/** A placeholder is no use to a server that has the key as well, as it would from a `.env` in its folder. */
+function refuseSecretIn(place: string, content: Buffer | string, { secrets }: Options): void {
+  for (const [name, { value }] of Object.entries(secrets)) {
+    if (value.length < DISTINCT_LENGTH || !content.includes(value)) continue;
+    const problem = `The value of ${name} is also in ${printable(place)}, where the server could read it`;
+    throw new GloveboxError("INVALID_INPUT", `${problem}. Take it out of there, and wrap again.`);
+  }
+}
+
+async function requireOwnFolder(source: string, closed: Closed[], grants: Grant[]): Promise<void> {
+  const folder = await realpath(source).catch(() => resolve(source));
+  if (closed.some(({ path }) => holds(path, folder))) {
+    throw new GloveboxError("INVALID_PACKAGE", `${source} is closed to every plugin. Move the server elsewhere.`);
+  }
+  if (grants.some(({ targets }) => targets?.includes(folder))) {
+    const problem = `${source} is the server's own folder, where it sees only a fixed copy, so it cannot be granted`;
+    throw new GloveboxError("INVALID_INPUT", `${problem}. Keep its data in another folder, and grant that.`);
+  }
+}
 
 /** One grant for each target, so that each can be revoked alone. */
 function grantsFor({ store }: Core, manifest: Manifest, { read, write, hosts, secrets }: Options): Grant[] {

@@ -30,6 +30,8 @@ export interface ServerPlace {
   id: string;
   /** What may not be copied. */
   isClosed(stats: Stats): boolean;
+  /** Is given each small file that is copied, and throws if the server may not have it. */
+  inspect(path: string, content: Buffer): void;
 }
 
 /** `words` are the arguments of an npm server, or the command and arguments of a folder's. */
@@ -158,7 +160,7 @@ async function pythonsBehind(programs: string[], folder: string): Promise<Wrappe
 }
 
 /** Hashes names, links, contents and which files are programs. With `to`, it copies first, and hashes the copy. */
-async function hashTree(root: string, to: string | undefined, { isClosed }: ServerPlace): Promise<string> {
+async function hashTree(root: string, to: string | undefined, { isClosed, inspect }: ServerPlace): Promise<string> {
   const lines: string[] = [];
   let bytes = 0;
   async function take(name: string): Promise<string[]> {
@@ -181,6 +183,7 @@ async function hashTree(root: string, to: string | undefined, { isClosed }: Serv
       const hash = createHash("sha256");
       if (stats.size <= MiB) {
         const content = await fs.readFile(from);
+        if (to) inspect(from, content);
         if (to) await fs.writeFile(target, content, { mode });
         hash.update(content);
       } else {

@@ -178,6 +178,12 @@ jailTest("wrap names the cause and the fix, and leaves nothing behind", async ()
   await fails(dir, {}, "Say how the server starts");
   await fails(dataDir, { args: COMMAND }, "closed to every plugin");
   await fails(dir, { args: COMMAND, read: [dataDir] }, "cannot be granted");
+  await fails(dir, { args: COMMAND, write: [dir] }, "the server's own folder");
+  const value = "sk-0123456789abcdef";
+  const secrets = { KEY: { value, hosts: ["api.example.com"] } };
+  await fails(serverFolder({ ".env": `KEY=${value}` }), { args: COMMAND, secrets }, /KEY is also in \S+\.env,/);
+  await fails(dir, { args: [...COMMAND, `--key=${value}`], secrets }, "also in an argument");
+  await fails(dir, { args: COMMAND, env: { COPY: value }, secrets }, "also in the variable COPY");
   await fails(dir, { args: COMMAND, hosts: ["https://example.com"] }, "no scheme");
   await fails(dir, { args: COMMAND, tools: ["rnu"] }, 'Did you mean "run"');
   await fails(

@@ -40,14 +40,14 @@ export function foldersOf(call: Pick<CallContext, "plugin" | "scope">): Folders 
   };
 }
 
-/** Tells when a place in these folders has been closed or replaced: a mount hides only the file that was there. */
-export function watchClosed({ environment: { store } }: CallContext, { readable }: Folders, closed: Closed[]) {
-  const isShown = (path: string) => readable.some((folder) => holds(folder, path));
+/** Tells when a place that it sees has been closed or replaced: a mount hides only the file that was there. */
+export function watchClosed({ environment: { store }, plugin }: CallContext, { readable }: Folders, closed: Closed[]) {
+  const isGranted = (path: string) => readable.some((folder) => holds(folder, path));
+  const isShown = (path: string) => isGranted(path) || holds((plugin.manifest.server as WrappedServer).folder, path);
   const hidden = new Map(closed.map(({ path, stats }) => [path, stats?.ino]));
   return (): boolean =>
-    readable.length > 0 &&
-    (store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path)) ||
-      [...hidden].some(([path, inode]) => isShown(path) && inodeOf(path) !== inode));
+    store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path)) ||
+    [...hidden].some(([path, inode]) => isGranted(path) && inodeOf(path) !== inode);
 }
 
 function inodeOf(path: string): number | undefined {
@@ -94,6 +94,7 @@ export async function serverJail(call: CallContext, folders: Folders, home: Home
       .filter(([to]) => !isThere(to))
       .map(([to, linkTo]) => ({ to, linkTo })),
     ...(await besideScript(server, copy, home)),
+    ...(await closedInCopy(server, copy, closed)),
   ];
   const [program = "", ...words] = server.command;
   const depth = ({ to }: Mount) => to.split("/").length;
@@ -121,6 +122,17 @@ export async function serverJail(call: CallContext, folders: Folders, home: Home
 function onlyTemporary(mount: Mount, { temporary }: Home): Mount {
   const outlasts = "from" in mount && mount.mode === "writable" && mount.from !== temporary;
   return outlasts ? { from: mount.from, to: mount.to } : mount;
+}
+
+/** A file may have become a target after it was copied. */
+async function closedInCopy({ folder }: WrappedServer, copy: string, closed: Closed[]): Promise<Mount[]> {
+  const hiding = closed
+    .filter(({ path }) => holds(folder, path))
+    .map(async ({ path }): Promise<Mount[]> => {
+      const copied = await ifThere(lstat(join(copy, relative(folder, path))));
+      return copied?.isFile() ? [{ from: "/dev/null", to: path }] : [];
+    });
+  return (await Promise.all(hiding)).flat();
 }
 
 /**

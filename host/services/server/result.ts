@@ -11,10 +11,13 @@ import { Uploads } from "../uploads.ts";
 /** MCP's `CallToolResult`. */
 export type ServerResult = JsonObject & { content: JsonObject[] };
 
+/** The keys of `_meta` that MCP keeps for itself. */
+const PROTOCOL_KEY = /^progressToken$|^[^./]*\.(modelcontextprotocol|mcp)[./]/;
+
 // Kept beside the observations, so that a result stays the plain data that `call` gives.
 const originals = new WeakMap<object, ServerResult>();
 
-/** The result as its server gave it, if these observations were made from one. */
+/** The tool's result as its server gave it, if these observations were made from one. */
 export function serverResultOf(observations: JsonObject): ServerResult | undefined {
   return originals.get(observations);
 }
@@ -25,7 +28,7 @@ export async function adapt(response: unknown, call: CallContext): Promise<JsonO
     const message = [String(error.message || "It failed."), ...markNotes(call)].join("\n");
     return { error: { code: String(error.code), message } };
   }
-  const { content = [], structuredContent, isError } = Object(result);
+  const { content = [], structuredContent, isError, _meta } = Object(result);
   if (!isObject(result) || !Array.isArray(content) || !content.every(isObject)) {
     throw new GloveboxError("INVALID_RESULT", "The server's result is not valid MCP: it needs a list of content.");
   }
@@ -38,7 +41,15 @@ export async function adapt(response: unknown, call: CallContext): Promise<JsonO
   const structured = isObject(structuredContent) ? (structuredContent as JsonObject) : undefined;
   // MCP has the text repeat what is structured, for clients that read only text.
   const observations = structured ?? { ...(text !== "" && !isError && { text }), ...(links.length > 0 && { links }) };
-  originals.set(observations, { ...(result as JsonObject), content: blocks });
+  // Any other field would speak to the client in Glovebox's name: `inputRequests` has it ask its user or its model.
+  originals.set(observations, {
+    content: blocks,
+    ...(structured && { structuredContent: structured }),
+    ...(typeof isError === "boolean" && { isError }),
+    ...(isObject(_meta) && {
+      _meta: Object.fromEntries(Object.entries(_meta as JsonObject).filter(([key]) => !PROTOCOL_KEY.test(key))),
+    }),
+  });
   const artifacts = await storeFiles(blocks, call);
   return { observations, artifacts, ...(isError === true && { error: text || "The tool failed." }) };
 }

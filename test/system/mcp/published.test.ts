@@ -2,13 +2,16 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, vi } from "vitest";
+import { beforeAll, expect, vi } from "vitest";
+import { installIfStale } from "../../../scripts/install.mjs";
 import { connect } from "../../mcp/support.ts";
 import { SCRIPT } from "../../servers/support.ts";
 import { folder } from "../../support/files.ts";
 import { jailTest } from "../../support/jail.ts";
 import { serve } from "../../support/server.ts";
 import { CONDA, published, SERVERS, wrapAndConnect } from "./support.ts";
+
+beforeAll(() => installIfStale(SERVERS), 600_000);
 
 const reference = (name, ...flags) => wrapAndConnect(SERVERS, flags, published(`@modelcontextprotocol/server-${name}`));
 

@@ -5,8 +5,8 @@ import { connect } from "../../mcp/support.ts";
 import { folder } from "../../support/files.ts";
 import { cli } from "../../support/kernel.ts";
 
-/** `.ci/run` installs both. */
 export const SERVERS = join(import.meta.dirname, "servers");
+/** A Python with the MCP SDK, which `.ci/run` installs. */
 export const CONDA = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "glovebox-ci-mcp");
 
 export const published = (name, script = "dist/index.js") => ["node", join(SERVERS, "node_modules", name, script)];
