@@ -1,13 +1,10 @@
 // `wrap --from`: from a client's list of MCP servers to the commands that would wrap them. It only reads and prints.
 import { existsSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { GloveboxError } from "../../src/errors.ts";
-import { parseJson } from "../../src/formats/json.ts";
 import { shellWord } from "../../src/formats/wording.ts";
-import { isObject, type JsonObject } from "../../src/values/json.ts";
 import { findOnDisk } from "../packages/disk.ts";
-import { readUserFile } from "../store/documents.ts";
+import { PACKAGE_ROOT } from "../store/layout.ts";
+import { type ListedServer, readClientSettings } from "./client-settings.ts";
 import { type Output, styled } from "./output.ts";
 
 interface Proposal {
@@ -17,103 +14,138 @@ interface Proposal {
   needs: string[];
 }
 
-const SECRET_NAME = /key|token|secret|passw|credential|auth|(^|_)(pat|pwd|dsn)($|_)/i;
-/** An address with a password or a query, or a long run of letters and digits. */
-const SECRET_VALUE = /\/\/[^/]*@|:\/\/.*\?|^(Bearer|Basic) |^(?=.*\d)(?=.*[a-z])[\w.+=-]{24,}$/i;
+const CLI = join(PACKAGE_ROOT, "dist", "cli.js");
+const SECRET_NAME =
+  /key(?![a-z])|token(?!s|iz)|secret|passw|credential|auth(?!or(?!iz))|cookie|(^|[_-])(pat|pass|pwd|dsn)\b/i;
+/** An address with a password or a query, a header that logs in, or a long run of letters and digits. */
+const SECRET_VALUE = [/\/\/[^/]*@|^\w+:\/\/.*\?/, /\b(Bearer|Basic) /, /(^|[/:"= ])(?=[a-z_-]*\d)[\w-]{24,}(?![\w-])/i];
 const PROJECT_MARKS = ["package.json", "pyproject.toml", "pyvenv.cfg", "conda-meta", "requirements.txt", ".venv"];
-/** In settings files, editors allow comments and a comma before a closing bracket. */
-const STRING_OR_EXTRA = /("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[\s\S]*?\*\//g;
-const STRING_OR_COMMA = /("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])/g;
+/** The options of npx, uvx and their like that take the next word. */
+const TAKES_VALUE = /^--(registry|cache|python|with|index|index-url|directory|project|env-file|extra)$/;
 
 export async function showMigration(output: Output, file: string, dataDir: string | undefined): Promise<void> {
-  const servers = Object.entries(await serversIn(file)).map(([name, entry]) =>
-    propose(name, Object(entry), dirname(file)),
-  );
-  const args = ["mcp", ...(dataDir ? ["--data-dir", resolve(dataDir)] : [])];
-  const entry = { mcpServers: { glovebox: { command: "glovebox", args } } };
+  const { key, servers: listed } = await readClientSettings(file);
+  // A client has neither this shell's variables nor its PATH.
+  const chosen = dataDir ?? process.env.GLOVEBOX_DATA_DIR;
+  const common = chosen ? ["--data-dir", resolve(chosen)] : [];
+  const entry = { [key]: { glovebox: { command: process.execPath, args: [CLI, "mcp", ...common] } } };
+  const ids = new Set<string>();
+  const servers = listed.map((server) => propose(server, freeId(server.name, ids), common));
   if (output.isJson) return output.json({ servers, entry });
   for (const { name, command, needs } of servers) {
     output.table([], [[styled("bold", name)]]);
-    output.table([], [[command ?? "It cannot be wrapped as it is."], ...needs.map((need) => [`- ${need}`])], "  ");
+    output.table([], [...(command ? [[command]] : []), ...needs.map((need) => [`- ${need}`])], "  ");
   }
-  output.line(`Nothing was changed. Once they are wrapped, this takes their place in ${file}:`);
+  output.line(`Nothing was changed. In ${file}, this entry takes the place of those that you wrap:`);
   output.json(entry);
 }
 
-async function serversIn(file: string): Promise<JsonObject> {
-  const bytes = await buffer(readUserFile(file));
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  const text = new TextDecoder(encoding).decode(bytes).replace(STRING_OR_EXTRA, "$1").replace(STRING_OR_COMMA, "$1");
-  const settings = Object(parseJson(text, file));
-  const servers = settings.mcpServers ?? settings.servers ?? settings.mcp?.servers;
-  if (isObject(servers) && Object.keys(servers).length > 0) return servers as JsonObject;
-  throw new GloveboxError(
-    "INVALID_INPUT",
-    `${file} lists no server under mcpServers. Give your MCP client's settings.`,
-  );
+/** With one id for two servers, the second would replace the first as an update. */
+function freeId(name: string, taken: Set<string>): string {
+  const wanted = name
+    .replace(/[^\w-]+/g, "-")
+    .replace(/^(?![A-Za-z])-?/, "mcp-")
+    .slice(0, 56);
+  const id = taken.has(wanted) ? `${wanted}-${taken.size + 1}` : wanted;
+  taken.add(id);
+  return id;
 }
 
-function propose(name: string, { command, args, env, cwd, url }: JsonObject, base: string): Proposal {
-  const cannot = (why: string): Proposal => ({ name, command: null, needs: [why] });
-  if (typeof command !== "string") {
-    return cannot(
-      url ? "It runs on another machine, so there is nothing to jail. Keep its entry." : "It names no command.",
-    );
-  }
-  const words = [command, ...(Array.isArray(args) ? args.map(String) : [])];
-  const program = basename(command).replace(/\.(cmd|exe)$/i, "");
-  if (program === "glovebox" || words[words.indexOf("glovebox") + 1] === "mcp") return cannot("It is Glovebox itself.");
-  if (program === "docker" || program === "podman")
-    return cannot("It runs in a container. Wrap the package inside it.");
+function propose(server: ListedServer, id: string, common: string[]): Proposal {
+  const { name, words, env, cwd, envFile } = server;
+  const program = basename(words[0] ?? "").replace(/\.(cmd|exe)$/i, "");
+  const obstacle = obstacleTo(server, program);
+  if (obstacle) return { name, command: null, needs: [obstacle] };
 
   const needs: string[] = [];
-  const [source, rest] = sourceOf(program, words, resolve(base, typeof cwd === "string" ? cwd : "."), needs);
+  const [source, given] = sourceOf(program, words, cwd, needs);
+  // A package starts in its home, where a relative path would lead nowhere.
+  const rest = given.map((word) =>
+    source.startsWith("npm:") && /^\.\.?(\/|$)/.test(word) ? resolve(cwd, word) : word,
+  );
   const flags: string[] = [];
-  for (const folder of rest.filter((word) => isAbsolute(word) && word !== source && findOnDisk(word)?.isFolder)) {
-    flags.push("--read", folder);
-    needs.push(`If it should change files in ${folder}, use --write in place of --read.`);
+  /** Grants what an argument or a variable names. */
+  function reach(value: string): void {
+    const isPath = isAbsolute(value) && !`${value}/`.startsWith(`${source}/`);
+    if (/^https?:\/\//.test(value) && URL.canParse(value)) flags.push("--host", new URL(value).host);
+    else if (isPath && findOnDisk(value)?.isFolder) {
+      flags.push("--read", value);
+      needs.push(`If it should change files in ${value}, use --write in place of --read.`);
+    } else if (isPath && !/^\/(usr\/)?bin\/|\/bin\/(node|python[\d.]*)$/.test(value)) {
+      needs.push(`It is given ${value}. Grant that path's folder with --read or --write.`);
+    }
   }
-  for (const [variable, value] of Object.entries(isObject(env) ? env : {})) {
-    if (SECRET_NAME.test(variable) || SECRET_VALUE.test(String(value))) {
+
+  const shown = rest.map((word, at) => withoutSecret(word, rest[at - 1] ?? ""));
+  for (const word of shown) reach(word.replace(/^-[\w-]+=/, ""));
+  for (const [variable, value] of Object.entries(env)) {
+    if (isSecret(variable, value)) {
       flags.push("--secret-env", `${variable}=HOST`);
       needs.push(`Export ${variable}, and name the host that may receive it. Then delete it from the settings.`);
-      continue;
+    } else {
+      flags.push("--env", `${variable}=${value}`);
+      reach(value);
     }
-    flags.push("--env", `${variable}=${value}`);
-    if (/^https?:\/\//.test(String(value)) && URL.canParse(String(value)))
-      flags.push("--host", new URL(String(value)).host);
-    else if (isAbsolute(String(value)))
-      needs.push(`${variable} names a path. Grant its folder with --read or --write.`);
   }
-  const shown = rest.map((word, at) => withoutSecret(word, rest[at - 1] ?? ""));
   if (shown.some((word, at) => word !== rest[at])) {
     needs.push(
       "An argument looks like a secret, which the server would hold. Use --secret-env if it can take a variable.",
     );
   }
+  if (
+    [...rest, ...Object.values(env)].some((word) => /\b(postgres(ql)?|mysql|mongodb(\+srv)?|rediss?):\/\//.test(word))
+  ) {
+    needs.push("It names a database's address, which it could not reach: only HTTP and HTTPS leave the jail.");
+  }
+  if ([...shown, ...flags].some((word) => word.includes("${")))
+    needs.push("Fill in each of the client's variables, which begin with $.");
+  if (envFile) needs.push(`Give it the variables of ${envFile}, with --env or --secret-env.`);
   if (!flags.includes("--host"))
     needs.push("It gets no host that you do not name. If it calls an API, add --host HOST.");
-  const id = name
-    .replace(/[^\w-]+/g, "-")
-    .replace(/^(?![A-Za-z])/, "mcp-")
-    .slice(0, 64);
-  const line = [id, source, ...flags, ...(shown.length > 0 ? ["--", ...shown] : [])];
+  const line = [id, source, ...common, ...flags, ...(shown.length > 0 ? ["--", ...shown] : [])];
   const quoted = line.map((word) => (/^[\w./:@=-]+$/.test(word) ? word : shellWord(word)));
   return { name, command: `glovebox wrap ${quoted.join(" ")}`, needs };
 }
 
+function obstacleTo({ words, isRemote, isDisabled }: ListedServer, program: string): string | undefined {
+  if (isDisabled) return "It is switched off, so it is left out.";
+  if (isRemote || words.some((word) => /^mcp-remote(@|$)/.test(word))) {
+    return "It runs on another machine, so there is nothing to jail. Keep its entry.";
+  }
+  if (words.length === 0) return "It names no command.";
+  if (words.some((word) => basename(word) === "glovebox" || word === CLI) && words.includes("mcp"))
+    return "It is Glovebox itself.";
+  if (program === "docker" || program === "podman") return "It runs in a container. Wrap the package inside it.";
+  return undefined;
+}
+
+function isSecret(name: string, value: string): boolean {
+  if (/^(|true|false|\d{1,4})$/i.test(value) || (isAbsolute(value) && existsSync(value))) return false;
+  const isAddress = /(url|uri|endpoint)$/i.test(name) && /^https?:\/\//.test(value);
+  return (SECRET_NAME.test(name) && !isAddress) || SECRET_VALUE.some((pattern) => pattern.test(value));
+}
+
+/** A value may follow its name in one word, as in `--key=…` or `X-Key: …`, or be the word after an option. */
 function withoutSecret(word: string, previous: string): string {
-  const [, flag = "", value = word] = /^(-[\w-]+=)(.*)$/s.exec(word) ?? [];
-  const isNamed = SECRET_NAME.test(flag || (/^-[\w-]+$/.test(previous) && !word.startsWith("-") ? previous : ""));
-  return isNamed || SECRET_VALUE.test(value) ? `${flag}SECRET` : word;
+  const [, label = "", value = word] = /^([\w-]+(?:=|:(?!\/\/) ?))(.*)$/s.exec(word) ?? [];
+  const option = /^-[\w-]+$/.test(previous) && !word.startsWith("-") ? previous : "";
+  if (isSecret(option, word) && !label.startsWith("-")) return "SECRET";
+  return isSecret(label, value) || (/^[{[]/.test(value) && SECRET_NAME.test(value)) ? `${label}SECRET` : word;
 }
 
 /** What to wrap, and the words that follow `--`. */
 function sourceOf(program: string, words: string[], cwd: string, needs: string[]): [string, string[]] {
-  const at = words.findIndex((word, index) => index > 0 && !/^(-|(dlx|exec|x|run|tool)$)/.test(word));
+  const at = words.findIndex(
+    (word, index) =>
+      index > 0 && !/^(-|(dlx|exec|x|run|tool)$)/.test(word) && !TAKES_VALUE.test(words[index - 1] ?? ""),
+  );
   const [named = "NAME", ...rest] = at < 0 ? [] : words.slice(at);
-  if (["npx", "bunx", "pnpx", "pnpm", "npm", "yarn"].includes(program)) {
-    const [, name = named, version = ""] = /^(.+?)(?:@(.*))?$/s.exec(named) ?? [];
+  const isFetched =
+    /^(npx|bunx|pnpx)$/.test(program) || (/^(p?npm|yarn)$/.test(program) && /^(dlx|exec|x)$/.test(words[1] ?? ""));
+  // tsx runs a script of the user's own.
+  if (isFetched && !/^(tsx|ts-node)(@|$)/.test(named)) {
+    const option = words.slice(0, at).find((word) => word.startsWith("--package="));
+    const [, name = named, version = ""] = /^(.+?)(?:@(.*))?$/s.exec(option?.slice("--package=".length) ?? named) ?? [];
     const isExact = /^\d+\.\d+\.\d+(-[\w.-]+)?$/.test(version);
     if (!isExact) needs.push(`Give an exact version. This shows the latest: npm view ${shellWord(name)} version`);
     // After `-p PACKAGE` comes the name of its program.
@@ -131,14 +163,14 @@ function sourceOf(program: string, words: string[], cwd: string, needs: string[]
       cwd,
       words[words.findIndex((word) => /^--(directory|project)$/.test(word)) + 1 || words.length] ?? ".",
     );
-    const command = words.slice(words.indexOf("run") + 1);
+    const command = [named, ...rest];
     needs.push(`Its packages must be in its folder: run uv sync in ${folder} first.`);
     return [folder, command[0]?.endsWith(".py") ? ["python", ...command] : command];
   }
   const files = words.map((word) => findOnDisk(resolve(cwd, word))?.isFolder === false && resolve(cwd, word));
   const script = files.find((file) => file && /\.([cm]?[jt]s|py)$/.test(file)) || files[0];
   const folder = script && projectOf(dirname(script));
-  if (folder) return [folder, words.map((word, index) => files[index] || word)];
+  if (folder) return [folder, words.map((word, index) => files[index] || word).slice(isFetched ? at : 0)];
   needs.push("Put the server and all that it loads in a folder of its own, and name that as DIR.");
   return ["DIR", words];
 }

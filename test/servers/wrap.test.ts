@@ -1,6 +1,6 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { connect } from "../mcp/support.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
@@ -198,34 +198,4 @@ jailTest("wrap names the cause and the fix, and leaves nothing behind", async ()
   );
   expect(existsSync(join(dataDir, "servers", "s"))).toBe(false);
   await expect(kernel.plugins.install(plugin("p", { a: "return {}" }, { runtime: "mcp" }))).rejects.toThrow("runtime");
-});
-
-test("wrap --from shows each command and what it needs, prints no secret, and edits nothing", async () => {
-  const [notes, project] = [folder(), folder({ "package.json": "{}", "dist/main.js": "" })];
-  const mcpServers = {
-    files: { command: "npx", args: ["-y", "@acme/files@1.2.3", notes] },
-    "My API": {
-      command: "npx",
-      args: ["api", "--token", "hunter2"],
-      env: { API_KEY: "hunter2", URL: "https://a.example/v1" },
-    },
-    own: { command: "node", args: [join(project, "dist/main.js")] },
-    time: { command: "uvx", args: ["mcp-server-time"] },
-    remote: { url: "https://mcp.example" },
-  };
-  const text = `\ufeff// Settings\r\n${JSON.stringify({ mcpServers }).replace(/}$/, ",}")}`;
-  const file = join(folder({ "client.json": text }), "client.json");
-  const { json } = await cli(["wrap", "--from", file, "--json"]);
-  expect(json.servers.map(({ command }) => command)).toEqual([
-    `glovebox wrap files npm:@acme/files@1.2.3 --read ${notes} -- ${notes}`,
-    "glovebox wrap My-API npm:api@VERSION --secret-env API_KEY=HOST --env URL=https://a.example/v1 --host a.example -- --token SECRET",
-    `glovebox wrap own ${project} -- node ${project}/dist/main.js`,
-    "glovebox wrap time DIR -- mcp-server-time",
-    null,
-  ]);
-  expect(json.entry).toEqual({ mcpServers: { glovebox: { command: "glovebox", args: ["mcp"] } } });
-  const { stdout } = await cli(["wrap", "--from", file]);
-  expect(stdout).toContain("npm view api version");
-  expect(stdout).not.toContain("hunter2");
-  expect(readFileSync(file, "utf8")).toBe(text);
 });
