@@ -53,7 +53,10 @@ function freeId(name: string, taken: Set<string>): string {
 
 function propose(server: ListedServer, id: string, common: string[]): Proposal {
   const { name, words, env, cwd, envFile } = server;
-  const program = basename(words[0] ?? "").replace(/\.(cmd|exe)$/i, "");
+  const program = basename(words[0] ?? "")
+    .trim()
+    .toLowerCase()
+    .replace(/\.(cmd|exe)$/, "");
   const obstacle = obstacleTo(server, program);
   if (obstacle) return { name, command: null, needs: [obstacle] };
 
