@@ -165,6 +165,7 @@ export function describeAuthority(output: Output, authority: PluginAuthority): v
     ...grants.map((grant) => [grant.permission, describeReach(grant)]),
     ...secrets.filter(({ isSet }) => isSet).map(({ name, hosts }) => ["secret", `${name}, for ${hosts.join(", ")}`]),
     ...resources.filter(({ isSupplied }) => isSupplied).map(({ name }) => ["resource", name]),
+    ...(authority.python ? [["python", authority.python]] : []),
     ...(trusted ? [[styled("yellow", "trust"), "it sees private data"]] : []),
     ...(unjailed ? [[styled("red", "unjailed"), "it may run with no jail, as your account"]] : []),
   ];

@@ -42,8 +42,7 @@ export const driver: Driver = {
     let process: Walled | undefined;
     return {
       launch() {
-        process = launch();
-        workspace?.watch(process);
+        process = workspace ? workspace.mountIn(launch) : launch();
         return process;
       },
       staleness(isIdle) {
@@ -87,7 +86,7 @@ async function forked(
     workspace && all
       ? [{ from: join(ALL_WORKSPACES, relative(all, workspace.path)), to: WORKSPACE, isWritable: workspace.isWritable }]
       : [];
-  return () => parent.fork({ mounts, temporaryBytes: settings.memoryMb * MiB + TEMPORARY_MARGIN, hasSockets: true });
+  return () => parent.fork({ mounts, temporaryBytes: settings.memoryMb * MiB + TEMPORARY_MARGIN });
 }
 
 /** With no jail there is nothing to raise walls with, so each scope has a new interpreter. */

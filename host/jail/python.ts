@@ -99,6 +99,9 @@ function installCommand(executable: string, prefix: string): string {
     : `${shellWord(executable)} -m pip install`;
 }
 
+/** It reads as /dev/zero does, but gives no shared memory, which the watch could not count. */
+const UNMAPPABLE_ZERO: Mount = { from: "/dev/full", to: "/dev/zero", mode: "device" };
+
 interface Start extends Pick<JailSpec, "variables"> {
   /** With these it is a warm parent in a jail, which first imports `imports`. With none it serves one scope. */
   mounts?: Mount[];
@@ -132,7 +135,7 @@ export function pythonSpec(python: PythonEnvironment, limits: Limits, start: Sta
       GLOVEBOX_PYTHON: `the Python ${python.version} in ${python.prefix}`,
       GLOVEBOX_INSTALL: python.install,
     },
-    mounts: [...places, { from: PYTHON_DIR, to: folder }, ...(mounts ?? [])],
+    mounts: [...places, { from: PYTHON_DIR, to: folder }, ...(mounts ?? []), UNMAPPABLE_ZERO],
     network: { unixSockets: true },
     filter: "forks",
     limits: { openFiles: 1024, fileBytes: Math.max(limits.workspaceBytes + 1, limits.maxMemoryMb * MiB) },

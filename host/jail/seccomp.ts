@@ -38,7 +38,7 @@ const CALL = {
   vfork: [58],
   clone: [56, 220],
   clone3: [435, 435],
-  bind: [49, 200],
+  mmap: [9, 222],
   prctl: [157, 167],
   fallocate: [285, 47],
   socket: [41, 198],
@@ -74,6 +74,8 @@ const WALL_CALLS: Record<string, CallNumbers> = {
 };
 
 const PR_SET_DUMPABLE = 4;
+/** MAP_SHARED and MAP_ANONYMOUS. */
+const SHARED_ANONYMOUS = 0x21;
 const CLONE_THREAD = 0x10000;
 const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] = [1, 2, 10, 16];
 const [SOCK_STREAM, SOCK_SEQPACKET, SOCKET_TYPE_BITS] = [1, 5, 0xf];
@@ -179,13 +181,14 @@ function onlyThreads(): Instruction[] {
   ];
 }
 
-/** What a warm parent's child adds to its jail's filter. With no sockets it needs no network namespace of its own. */
-export function childFilter(hasSockets: boolean): Buffer {
+/** What a warm parent's child adds to its jail's filter. */
+export function childFilter(): Buffer {
   return assemble([
-    ...refuse([...Object.values(WALL_CALLS), ...(hasSockets ? [] : [CALL.socket, CALL.bind])], EPERM),
+    ...refuse(Object.values(WALL_CALLS), EPERM),
     // It would hide its open files from the kernel, which measures them.
     ...onCall(CALL.prctl, loadArgument(0), ...ifEqual(PR_SET_DUMPABLE, fail(EPERM)), ALLOW),
-    ...(hasSockets ? [] : socketRules(false)),
+    // Such memory stays when its pages are unmapped, and then counts for nobody. A file in /tmp serves as well.
+    ...onCall(CALL.mmap, loadArgument(3), keepBits(SHARED_ANONYMOUS), ...ifEqual(SHARED_ANONYMOUS, fail(EPERM)), ALLOW),
   ]);
 }
 

@@ -17,8 +17,6 @@ export interface ForkOrder {
   mounts: { from: string; to: string; isWritable: boolean }[];
   /** The size of its /tmp, which is in memory and counts as its memory. */
   temporaryBytes: number;
-  /** With sockets it has a loopback of its own. Without, it starts a little sooner. */
-  hasSockets: boolean;
 }
 
 /** A parent runs only the operator's code, so its reports are believed. No child keeps the descriptor for them. */
@@ -65,7 +63,7 @@ export class WarmParent {
     // Once it is gone, its pid may be another's.
     const socket = connect(this.#exit ? "/dev/null" : `/proc/${this.#pid}/root/run/door/socket`);
     const child = new Forked(socket);
-    const text = Buffer.from(JSON.stringify({ ...order, filter: childFilter(order.hasSockets).toString("hex") }));
+    const text = Buffer.from(JSON.stringify({ ...order, filter: childFilter().toString("hex") }));
     const head = Buffer.alloc(8);
     head.writeUInt32BE(number);
     head.writeUInt32BE(text.length, 4);

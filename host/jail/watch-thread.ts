@@ -79,14 +79,15 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
     return {};
   }
 
-  /** The memory that a fork's tree has to itself. A page that several of its processes share counts once. */
+  /** What a fork's tree has to itself, less its files. A page that several of its processes share counts once. */
   function ownBytes(rows: Row[]): number {
-    // Processes that share one address space would each be given the whole, so this never counts too little.
-    const lines = rows.length === 1 ? /^Private_Dirty: +(\d+)/gm : /^Pss_(?:Anon|Shmem): +(\d+)/gm;
     let bytes = 0;
     for (const { pid, thread, residentBytes } of rows) {
-      const found = [...readText(`/proc/${thread ?? pid}/smaps_rollup`).matchAll(lines)];
-      bytes += found.length === 0 ? residentBytes : found.reduce((sum, [, kib]) => sum + Number(kib) * 1024, 0);
+      const text = readText(`/proc/${thread ?? pid}/smaps_rollup`);
+      const size = (name: string) =>
+        Number(new RegExp(`^${name}: +(\\d+)`, "m").exec(text)?.[1] ?? residentBytes / 1024) * 1024;
+      // The proportional size takes in a part of the warm parent's pages, which a lone process can be spared.
+      bytes += rows.length === 1 ? Math.min(size("Pss_Anon"), size("Private_Dirty")) : size("Pss_Anon");
     }
     return bytes;
   }

@@ -51,7 +51,7 @@ async function tryChild(python: PythonEnvironment, jail: Jail): Promise<void> {
   const timer = setTimeout(() => parent.process.kill(), TRIAL_TIMEOUT_MS);
   try {
     await parent.ready;
-    const child = parent.fork({ mounts: [], temporaryBytes: MiB, hasSockets: true });
+    const child = parent.fork({ mounts: [], temporaryBytes: MiB });
     let answer = "";
     child.output.on("data", (chunk) => {
       answer += chunk;

@@ -18,6 +18,7 @@ import { change, describeStep, type EffectsOption, type PluginChange } from "./c
 import { type ConfidentialOptions, setConfidential } from "./confidential.ts";
 import type { Core } from "./core.ts";
 import {
+  choosePython,
   decide,
   grant,
   type ResourceSource,
@@ -160,6 +161,12 @@ export class Plugins {
   /** Once a scope has had anything from it, no other plugin can carry data out of that scope. It holds for every version. */
   confidential(id: string, options: ConfidentialOptions = {}): Promise<PluginAuthority> {
     return setConfidential(this.#core, id, options);
+  }
+
+  /** Stores the Python for a plugin: an interpreter, or a virtualenv's or conda environment's folder. `null` removes it. */
+  async python(id: string, path: string | null, options: NoOptions = {}): Promise<PluginAuthority> {
+    readOptions(NO_OPTIONS, options, "plugins.python()");
+    return choosePython(this.#core, id, path);
   }
 
   /** Stores one of the manifest's `resources`, if it has the hash that the manifest gives. */

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
-import { type Limits, limitExceeded } from "../../src/limits.ts";
+import { type Limits, limitExceeded, MiB } from "../../src/limits.ts";
 import type { BundledCode } from "./bundle.ts";
 import { sha256 } from "./hash.ts";
 import { type Files, nameProblem } from "./names.ts";
@@ -75,7 +75,7 @@ const MAX_IMPORTS = 200;
 export function importsOf(code: string): string[] {
   const names = new Set<string>();
   for (const [path, content] of Object.entries((JSON.parse(code) as PythonCode).files)) {
-    if (!path.endsWith(".py") || /(^|\/)(tests?\/|test_|conftest)/.test(path)) continue;
+    if (!path.endsWith(".py") || content.length > MiB || /(^|\/)(tests?\/|test_|conftest)/.test(path)) continue;
     for (const [, from, members = "", whole] of Buffer.from(content, "base64").toString().matchAll(IMPORT)) {
       const modules = members.split(",").flatMap((member) => /^[a-z]\w*/.exec(member.trim()) ?? []);
       for (const name of from ? [from, ...modules.map((module) => `${from}.${module}`)] : [whole]) {

@@ -6,16 +6,28 @@ It reports to the kernel in lines of words, which docs/protocol.md lists.
 
 import gc
 import json
+import mmap
 import os
 import select
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
 from _boot import INPUT_FD, JOURNAL_BYTES, JOURNAL_FD, OUTPUT_FD
-from _walls import CLONE_NEWNS, CLONE_NEWPID, PARENT_ONLY, WORKSPACE, call, mount_memory, raise_walls, replace_tmp
+from _walls import (
+    CLONE_NEWNS,
+    CLONE_NEWPID,
+    PARENT_ONLY,
+    WORKSPACE,
+    FileBackedMap,
+    call,
+    mount_memory,
+    raise_walls,
+    replace_tmp,
+)
 
 HOST_PROC = f"{PARENT_ONLY}/proc"
 DOOR = f"{PARENT_ONLY}/door"
@@ -43,12 +55,18 @@ def read_exactly(fd: int, count: int) -> bytes:
     return data
 
 
-def enter_own_namespaces() -> None:
-    """After each fork it must return to its own process namespace, which Linux allows only if it made that one."""
-    outer = host_pid()
-    call("unshare", CLONE_NEWNS | CLONE_NEWPID)
+def go_on_in_child() -> None:
     if os.fork():
         os._exit(os.waitstatus_to_exitcode(os.wait()[1]) & 0xFF)
+
+
+def enter_own_namespaces() -> None:
+    """After each fork it must return to its own process namespace, which Linux allows only if it made that one."""
+    call("unshare", CLONE_NEWNS | CLONE_NEWPID)
+    go_on_in_child()
+    outer = host_pid()
+    # Every child is process 1, so the parent must not be: libraries notice a fork by a change of pid, and then reseed.
+    go_on_in_child()
     report("started", host_pid(), outer)
 
 
@@ -60,13 +78,15 @@ def shareable() -> set[str]:
 
 
 def warm_up(modules: list[str]) -> None:
+    mmap.mmap = FileBackedMap  # type: ignore[misc]
     before = shareable()
     for name in modules:
         # The child that needs it will fail in the same way, and can say so.
         with suppress(BaseException):
             __import__(name)
     gc.collect()
-    if shareable() != before:
+    # A thread would be missing from every child.
+    if shareable() != before or threading.active_count() > 1:
         report("shares")
         os._exit(0)
     # A collection writes to every object that it visits, and so would copy the pages that children share.
@@ -91,28 +111,33 @@ def fork_children(settings: dict[str, Any]) -> str | None:
     numbers: dict[int, int] = {}
     report("ready")
     while True:
-        ready = select.select([INPUT_FD, woken, door], [], [])[0]
+        ready = select.select([INPUT_FD, woken, door.fileno()], [], [])[0]
         if INPUT_FD in ready:
             os._exit(0)
         if woken in ready:
             os.read(woken, 4096)
             while numbers and (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 report("ended", numbers.pop(ended[0], 0), os.waitstatus_to_exitcode(ended[1]))
-        if door not in ready:
+        if door.fileno() not in ready:
             continue
         connection = door.accept()[0].detach()
         number = read_number(connection)
-        call("unshare", CLONE_NEWPID)
-        pid = os.fork()
+        try:
+            call("unshare", CLONE_NEWPID)
+            pid = os.fork()
+        except OSError as error:
+            report("failed", number, ascii(str(error)))
+            pid = -1
         if pid == 0:
             door.detach()
-            return become_child(connection, number, kept)
+            return become_child(connection, number, kept, bool(settings["imports"]))
         call("setns", own_namespace, CLONE_NEWPID)
-        numbers[pid] = number
+        if pid > 0:
+            numbers[pid] = number
         os.close(connection)
 
 
-def become_child(connection: int, number: int, kept: list[str]) -> str | None:
+def become_child(connection: int, number: int, kept: list[str], has_imports: bool) -> str | None:
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # Or a signal to its process group would reach its parent and its siblings.
@@ -134,12 +159,15 @@ def become_child(connection: int, number: int, kept: list[str]) -> str | None:
     os.dup2(connection, INPUT_FD)
     os.dup2(connection, OUTPUT_FD)
     os.closerange(JOURNAL_FD + 1, os.sysconf("SC_OPEN_MAX"))
-    reseed()
+    if has_imports:
+        reseed()
     return WORKSPACE if any(folder["to"] == WORKSPACE for folder in order["mounts"]) else None
 
 
 def reseed() -> None:
-    """The standard `random` does this by itself after a fork."""
+    """For what an import may have seeded. The standard `random` does this by itself after a fork."""
+    if ssl := sys.modules.get("_ssl"):
+        ssl.RAND_add(os.urandom(32), 32)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     if torch := sys.modules.get("torch"):

@@ -5,6 +5,7 @@ The parent has two capabilities, and only over its own jail. Every failure here 
 
 import ctypes
 import fcntl
+import mmap
 import os
 import socket
 import struct
@@ -53,17 +54,29 @@ def replace_tmp(size: int, kept: list[str]) -> None:
 
 
 def add_filter(program: bytes) -> None:
-    header = struct.pack("HP", len(program) // 8, ctypes.cast(program, ctypes.c_void_p).value)
+    header = struct.pack("HP", len(program) // 8, ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value)
     call("prctl", PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), header)
+
+
+class FileBackedMap(mmap.mmap):
+    """Takes the place of `mmap.mmap`. The filter refuses shared memory that is in no file, so this gives it one."""
+
+    def __new__(cls, fileno: int, length: int, *args: Any, **options: Any) -> "FileBackedMap":
+        flags = args[0] if args else options.get("flags", mmap.MAP_SHARED)
+        if fileno != -1 or length <= 0 or not flags & mmap.MAP_SHARED:
+            return super().__new__(cls, fileno, length, *args, **options)
+        with open(os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600), "r+b", 0) as file:
+            file.truncate(length)
+            options.pop("flags", None)
+            return super().__new__(cls, file.fileno(), length, flags & ~mmap.MAP_ANONYMOUS, *args[1:], **options)
 
 
 def raise_walls(order: dict[str, Any], kept: list[str]) -> None:
     """The caller is already process 1 of a new namespace, so it can name no other process."""
     # With CLONE_THREAD this fails if there is a second thread, which would keep its capabilities.
-    call("unshare", CLONE_THREAD | CLONE_NEWNS | (CLONE_NEWNET if order["hasSockets"] else 0))
-    if order["hasSockets"]:
-        with socket.socket() as any_socket:
-            fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    call("unshare", CLONE_THREAD | CLONE_NEWNS | CLONE_NEWNET)
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     for folder in order["mounts"]:
         mount(folder["from"], folder["to"], MS_BIND)
         if not folder["isWritable"]:

@@ -135,6 +135,33 @@ jailTest("a package that leaves shared memory or an open file behind is imported
   }
 });
 
+jailTest("what a package seeded in the warm parent is seeded anew in each scope, and in its workers", async () => {
+  const env = virtualenv({
+    seeds: { files: { "seeds.py": "import ssl, tempfile, multiprocessing\nssl.RAND_bytes(8); tempfile.mktemp()" } },
+  });
+  const { run } = await start({ dependencies: ["pypi:seeds"] }, { python: env.dir });
+  const draw = `import multiprocessing, ssl, tempfile
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    result = [pool.apply(ssl.RAND_bytes, [8]).hex()]
+result += [ssl.RAND_bytes(8).hex(), tempfile.mktemp(), multiprocessing.current_process().authkey.hex()]`;
+  expect(new Set([...(await run(draw, ann)), ...(await run(draw, bob))]).size).toBe(8);
+});
+
+jailTest("a Python plugin can share memory only through files, which count even when they are not mapped", async () => {
+  const { attempt, run } = await start({ limits: { memory_mb: 64 }, top: "import mmap" });
+  const ways = `shared = mmap.mmap(-1, 4096)
+if os.fork() == 0:
+    shared[:2] = b"hi"; os._exit(0)
+os.wait()
+result = [shared[:2].decode(), refusal(lambda: libc.mmap(None, 4096, 3, 0x21, -1, 0)), refusal(lambda: mmap.mmap(os.open("/dev/zero", 2), 4096))]`;
+  expect(await run(ways)).toEqual(["hi", "EPERM", "ENODEV"]);
+  const hide = `shared = mmap.mmap(-1, 100 << 20)
+for _ in range(100):
+    shared.write(bytes(1 << 20)); shared.madvise(mmap.MADV_DONTNEED)
+time.sleep(60)`;
+  expect((await attempt(hide)).error.code).toBe("MEMORY_LIMIT");
+});
+
 jailTest("threads and multiprocessing work in a Python plugin", async () => {
   const { run } = await start({ top: "def square(x):\n    return x * x" });
   const found = await run(`import multiprocessing

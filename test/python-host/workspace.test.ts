@@ -16,14 +16,16 @@ async function start(limits = {}) {
 }
 
 jailTest("a Python scope has its own workspace mounted, and no way to another's", async () => {
-  const { kernel, run } = await start();
+  const { kernel, run, lastChild } = await start();
   await run(write("ann.txt"), ann);
   expect(await run("result = [each.name for each in context.files.list()]", ann)).toEqual(["ann.txt"]);
   const search = `import glob
 result = [os.path.basename(each) for top in ("/workspace/../workspace", "/run", "${kernel.dataDir}") for each in glob.glob(f"{top}/**/ann.txt", recursive=True)]`;
   expect([await run(search, ann), await run(search, bob)]).toEqual([["ann.txt"], []]);
 
+  await run("pass", { userId: "ann", sessionId: "other" });
   await kernel.forget({ userId: "ann" });
+  expect(lastChild().root()).toBeUndefined();
   await run(write("new.txt"), ann);
   expect(await run(LIST, ann)).toEqual(["new.txt"]);
 });

@@ -86,6 +86,15 @@ export function addDecisions(group: Command, output: Output): void {
     deciding(confidential, output, ({ plugins }) => plugins.confidential(id, options)),
   );
 
+  const python = add(
+    "python <id> [path]",
+    "choose a plugin's Python, or with no path the usual one",
+    "python acme.stats .venv",
+  );
+  python.action((id: string, path?: string) =>
+    deciding(python, output, ({ plugins }) => plugins.python(id, path ?? null)),
+  );
+
   const supply = add(
     "supply <id> <name> <file>",
     "give a plugin one of its resources",

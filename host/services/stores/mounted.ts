@@ -1,4 +1,5 @@
 // A workspace that a plugin's own process has mounted. The kernel sees none of its writes, so it measures the folder.
+import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
 import { type ErrorInfo, errorInfo } from "../../../src/errors.ts";
 import { grantsIn } from "../../authority/grants.ts";
@@ -9,6 +10,9 @@ import { Workspace } from "./workspace.ts";
 
 /** A full workspace is mounted read-only, so that the plugin can still start, and make room through the kernel. */
 const FULL = new WeakSet<Quota>();
+
+/** A process that seems to use no CPU is still measured at every so many polls. */
+const RESTING_POLLS = 20;
 
 /** A process outlasts a job, so even in a job's call it has the scope's workspace. */
 class ScopeWorkspace extends Workspace {
@@ -70,19 +74,38 @@ export class MountedWorkspace {
     return isIdle && !FULL.has(this.#quota) ? "its workspace has room again" : undefined;
   }
 
-  /** For as long as the process lives, since a thread can write between calls. */
-  watch(process: Walled): void {
+  /** Measures it for as long as the process lives, since a thread can write between calls. */
+  mountIn(launch: () => Walled): Walled {
+    const { environment, scope } = this.#call;
+    // So that `forget` ends the process before it erases the folder.
+    const activity = environment.store.activeUsers.begin(scope.userId);
+    let process: Walled;
+    try {
+      process = launch();
+    } catch (error) {
+      activity.end();
+      throw error;
+    }
     const held = new ScopeWorkspace(this.#call);
     const gone = new AbortController();
+    if (activity.signal) setMaxListeners(0, activity.signal);
+    activity.signal?.addEventListener("abort", () => process.kill(), { signal: gone.signal });
     void process.exited.then(() => {
       gone.abort();
-      return held.afterEnd().catch(() => {});
+      return held
+        .afterEnd()
+        .finally(activity.end)
+        .catch(() => {});
     });
-    if (!this.isWritable) return;
-    let cpuMs: number | undefined;
+    if (this.isWritable) this.#watch(process, held, gone);
+    return process;
+  }
+
+  #watch(process: Walled, held: Workspace, gone: AbortController): void {
+    let [polls, cpuMs]: [number, number | undefined] = [0, undefined];
     const writers = () => {
       const root = process.root();
-      if (!root || cpuMs === process.cpuMs()) return undefined;
+      if (!root || (cpuMs === process.cpuMs() && ++polls % RESTING_POLLS !== 0)) return undefined;
       cpuMs = process.cpuMs();
       return pidsOf(root);
     };
