@@ -18,9 +18,10 @@ import { MountedWorkspace, mayMountWorkspace, measureAfterCall } from "../servic
 import { workspacesFolder } from "../services/stores/places.ts";
 import type { Driver } from "./driver.ts";
 
-/** Under /run, which every child covers. */
-const ALL_WORKSPACES = "/run/workspaces";
-const WORKSPACE = "/workspace";
+/** In the folder that every child covers. */
+const ALL_WORKSPACES = "/glovebox/parent/workspaces";
+/** Under /glovebox, since an environment keeps its own path in the jail, and that may begin with /workspace. */
+const WORKSPACE = "/glovebox/workspace";
 /** /tmp is a little larger than the memory limit, so that filling it ends as any other use of memory does. */
 const TEMPORARY_MARGIN = 64 * MiB;
 

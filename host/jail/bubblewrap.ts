@@ -53,7 +53,7 @@ const FORKS = [
   "CAP_NET_ADMIN",
   "--ro-bind",
   "/proc",
-  "/run/proc",
+  "/glovebox/parent/proc",
   "--dir",
   "/tmp",
 ];

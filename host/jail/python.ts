@@ -80,7 +80,7 @@ async function describe(program: string, distributions: string[]): Promise<Pytho
   // Never a whole prefix: it may be a project's folder, and pip.conf or an activation script may hold passwords.
   const parts = (root: string) => ["lib", "lib64", "pyvenv.cfg", ...(isConda(root) ? ["share", "ssl/cacert.pem"] : [])];
   const folders = [...roots].flatMap((root) => parts(root).map((part) => join(root, part)));
-  const links = new Set([executable, join(dirname(executable), "python3")]);
+  const links = new Set([executable, ...["python", "python3"].map((name) => join(dirname(executable), name))]);
   links.delete(real);
   return {
     ...facts,
@@ -117,7 +117,7 @@ export function pythonSpec(python: PythonEnvironment, limits: Limits, start: Sta
   const folder = mounts ? "/glovebox/python" : PYTHON_DIR;
   const settings = JSON.stringify({ serve, imports, workspace, userSite: python.userSite });
   // Where the parent and its children mount their own.
-  const places = ["/dev/shm", "/run/door"].map((to): Mount => ({ emptyFolder: true, to }));
+  const places = ["/dev/shm", "/glovebox/parent/door"].map((to): Mount => ({ emptyFolder: true, to }));
   return {
     command: [
       python.executable,

@@ -11,7 +11,7 @@ import { childFilter } from "./seccomp.ts";
 import { Watch } from "./watch.ts";
 import type { Root } from "./watch-thread.ts";
 
-/** What one child gets, beyond all that its parent's jail shows outside /run. */
+/** What one child gets, beyond all that its parent's jail shows outside /glovebox/parent. */
 export interface ForkOrder {
   /** From a folder of the parent's jail. */
   mounts: { from: string; to: string; isWritable: boolean }[];
@@ -61,7 +61,7 @@ export class WarmParent {
   fork(order: ForkOrder): Forked {
     const number = ++this.#count;
     // Once it is gone, its pid may be another's.
-    const socket = connect(this.#exit ? "/dev/null" : `/proc/${this.#pid}/root/run/door/socket`);
+    const socket = connect(this.#exit ? "/dev/null" : `/proc/${this.#pid}/root/glovebox/parent/door/socket`);
     const child = new Forked(socket);
     const text = Buffer.from(JSON.stringify({ ...order, filter: childFilter().toString("hex") }));
     const head = Buffer.alloc(8);

@@ -18,8 +18,8 @@ CAPABILITY_VERSION_3 = 0x20080522
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 #: What only the parent may see: the host's /proc, every scope's workspace, and the socket that the kernel calls.
-PARENT_ONLY = "/run"
-WORKSPACE = "/workspace"
+PARENT_ONLY = "/glovebox/parent"
+WORKSPACE = "/glovebox/workspace"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 # Looked up once, since a child would pay for it every time.

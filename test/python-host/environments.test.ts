@@ -84,6 +84,14 @@ jailTest(
   },
 );
 
+jailTest("a plugin starts its own Python by either usual name", async () => {
+  const { dir } = virtualenv();
+  const { run } = codeRunner(await open({ plugins: [runner("py")], python: dir }), "py");
+  const code = `import subprocess
+result = [subprocess.check_output([name, "-c", "import sys; print(sys.prefix)"], text=True) for name in ("python", "python3")]`;
+  expect(await run(code)).toEqual([`${dir}\n`, `${dir}\n`]);
+});
+
 jailTest("a path that is no Python, or one that is too old, is refused by name", async () => {
   const dir = folder();
   script(dir, "old", `echo '{"version": "3.9.18", "implementation": "cpython"}'`);

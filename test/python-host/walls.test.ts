@@ -40,8 +40,8 @@ result = {
     "interfaces": [name for _, name in socket.if_nameindex() if name.startswith(("lo", "e", "w"))],
     "kernel": refusal(lambda: libc.kill(${process.pid}, 0)),
     "processes": [name for name in os.listdir("/proc") if name.isdigit()],
-    "parent's": os.listdir("/run"),
-    "writes": {refusal(lambda: open(f"{each}/x", "w")) for each in ("/", "/run", "/glovebox/python", os.path.dirname(os.__file__))} == {"EROFS"},
+    "parent's": os.listdir("/glovebox/parent"),
+    "writes": {refusal(lambda: open(f"{each}/x", "w")) for each in ("/", "/glovebox/parent", "/glovebox/python", os.path.dirname(os.__file__))} == {"EROFS"},
 }`);
   expect(found).toEqual({
     ...{ file: "ENOENT", data: "ENOENT", program: "ENOENT", variables: [false, false] },
@@ -57,7 +57,7 @@ jailTest("a Python child gives up the right to change its walls before it import
 result = {
     "status": re.findall(r"(?:CapPrm|CapEff|CapAmb|NoNewPrivs|Seccomp):\\s+(\\w+)", at_import),
     "calls": [refusal(each) for each in (
-        lambda: libc.umount2(b"/run", 2),
+        lambda: libc.umount2(b"/glovebox/parent", 2),
         lambda: libc.umount2(b"/proc", 2),
         lambda: libc.mount(b"tmpfs", b"/tmp", b"tmpfs", 0, None),
         lambda: libc.unshare(0x10000000),

@@ -20,7 +20,7 @@ jailTest("a Python scope has its own workspace mounted, and no way to another's"
   await run(write("ann.txt"), ann);
   expect(await run("result = [each.name for each in context.files.list()]", ann)).toEqual(["ann.txt"]);
   const search = `import glob
-result = [os.path.basename(each) for top in ("/workspace/../workspace", "/run", "${kernel.dataDir}") for each in glob.glob(f"{top}/**/ann.txt", recursive=True)]`;
+result = [os.path.basename(each) for top in ("/glovebox", "${kernel.dataDir}") for each in glob.glob(f"{top}/**/ann.txt", recursive=True)]`;
   expect([await run(search, ann), await run(search, bob)]).toEqual([["ann.txt"], []]);
 
   await run("pass", { userId: "ann", sessionId: "other" });
@@ -30,13 +30,22 @@ result = [os.path.basename(each) for top in ("/workspace/../workspace", "/run", 
   expect(await run(LIST, ann)).toEqual(["new.txt"]);
 });
 
+jailTest("the jail's own mounts cannot cover an environment in /workspace or /run", async () => {
+  const { run } = await start();
+  const mounts = await run(`result = [line.split()[4] for line in open("/proc/self/mountinfo")]`);
+  expect(mounts).toContain("/glovebox/workspace");
+  expect(mounts.filter((path) => ["/workspace", "/run"].includes(path))).toEqual([]);
+});
+
 jailTest("revoking file_write ends a Python process that has the mount, and it starts again without it", async () => {
   const { kernel, attempt, run, lastChild } = await start();
   await run(write("kept.txt"));
   const onProgress = () => void kernel.plugins.revoke("py", "file_write");
   const { error } = await attempt("context.progress(0.5); time.sleep(60)", { onProgress });
   expect(error).toMatchObject({ code: "CRASHED", message: expect.stringContaining("file_write was revoked") });
-  expect(await run(`result = os.path.exists("/workspace/kept.txt") or os.listdir(context.workspace)`)).toEqual([]);
+  expect(await run(`result = os.path.exists("/glovebox/workspace/kept.txt") or os.listdir(context.workspace)`)).toEqual(
+    [],
+  );
 
   await kernel.plugins.grant("py", "file_write");
   expect(await run(LIST)).toEqual(["kept.txt"]);
@@ -62,7 +71,7 @@ time.sleep(60)`;
 
   // The signal comes once the call is over.
   await run(
-    `import signal\nsignal.signal(signal.SIGUSR1, lambda *_: [open(f"/workspace/{n}", "wb").truncate(700_000) for n in "ab"])`,
+    `import signal\nsignal.signal(signal.SIGUSR1, lambda *_: [open(f"/glovebox/workspace/{n}", "wb").truncate(700_000) for n in "ab"])`,
     bob,
   );
   process.kill(lastChild().root().pid, "SIGUSR1");
