@@ -82,6 +82,9 @@ export const DEFAULT_LIMITS = {
   /** `fetch`: requests of one call, and the bytes that they send and receive in all. */
   fetchesPerCall: 1_000,
   fetchBytes: GiB,
+  /** The same for one process while it has no call. */
+  fetchesOutside: 100,
+  fetchOutsideBytes: 16 * MiB,
   /** One call's requests to the model, and the tokens that they use in all. */
   llmRequestsPerCall: 100,
   llmTokensPerCall: 1_000_000,

@@ -75,4 +75,12 @@ export const CALLS = [
     entrants: { glovebox: {}, "bare server": { isBare: true } },
     goals: [{ title: "time", against: "bare server", must: 1.25 }],
   },
+  ...["http", "https"].map((scheme) => ({
+    name: `download-${scheme}`,
+    title: `Downloading 128 MiB over ${scheme.toUpperCase()} through the gateway`,
+    unit: "ms",
+    task: { trial: "download.large", scheme },
+    entrants: { glovebox: {}, direct: { isDirect: true } },
+    goals: [{ title: "time", against: "direct", must: 2 }],
+  })),
 ];

@@ -1,4 +1,5 @@
 // What a request to a granted host must still pass: its addresses, and the rules for the secrets that it carries.
+import { createHash } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { fixedAddresses, isLoopback, mayReach } from "./addresses.ts";
 import type { Authority } from "./authority.ts";
@@ -23,26 +24,56 @@ export async function findRoute(permit: Route["permit"], { manifest }: Authority
   if (addresses.length === 0) {
     // The address is left out, so that a plugin cannot map the operator's network.
     permit.check(
-      "that name has a private address. If that is intended, list the address under network in the manifest too.\n" +
-        `Then grant both with: glovebox plugins grant ${manifest.id} network_access NAME ADDRESS`,
+      `that name has a private address.${manifest.server ? "" : " If that is intended, list the address under network in the manifest too."}\n` +
+        `${manifest.server ? "If that is intended," : "Then"} grant both with: glovebox plugins grant ${manifest.id} network_access NAME ADDRESS`,
     );
   }
   return { addresses, permit: permit.narrowed((targets) => addresses.some((each) => mayReach(targets, to, each))) };
 }
 
-/** The headers that carry secrets to this URL, or why the request cannot be made. `via` redirected to it. */
+/** A secret's value may be long, so a placeholder cannot be repeated at will. */
+const MAX_SWAPS = 8;
+
+/** What stands for each secret that code wants in a variable. It tells nothing, and never changes. */
+export function placeholdersOf({ id, secrets }: SecretSource["manifest"]): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(secrets).flatMap(([name, { header }]) => (header ? [] : [[name, placeholder(id, name)]])),
+  );
+}
+
+function placeholder(id: string, name: string): string {
+  return `glovebox_placeholder_${createHash("sha256").update(`${id} ${name}`).digest("hex").slice(0, 24)}`;
+}
+
+export interface Secrets {
+  /** Headers to set. */
+  credentials: [string, string][];
+  /** Other forms that the kernel has given to secrets in them, which a server may echo. */
+  disguises: string[];
+  /** Why the request cannot be made. */
+  obstacle?: string;
+}
+
+/** The headers that carry secrets to this URL, which `via` redirected to. No secret enters an address or a body. */
 export function secretsFor(
   source: SecretSource,
   url: URL,
   via: URL[],
   addresses: string[],
-): { credentials: [string, string][]; obstacle?: string } {
+  given: ReadonlyMap<string, string> = new Map(),
+): Secrets {
   const { id, secrets } = source.manifest;
-  const credentials: [string, string][] = [];
-  const refuse = (obstacle: string) => ({ credentials: [], obstacle });
+  const credentials = new Map<string, string>();
+  const disguises: string[] = [];
+  const refuse = (obstacle: string) => ({ credentials: [], disguises, obstacle });
   for (const [name, { hosts, header, prefix }] of Object.entries(secrets)) {
     // Another host must not be able to spend the secret by redirecting to its owner.
     if (![...via, url].every((each) => listsHost(hosts, hostOf(each)))) continue;
+    const mark = placeholder(id, name);
+    const marked = !header
+      ? [...new Map([...given, ...credentials])].filter(([, text]) => (loginIn(text) ?? text).includes(mark))
+      : [];
+    if (!header && marked.length === 0) continue;
     if (url.protocol !== "https:" && !addresses.every(isLoopback)) {
       return refuse(`requests to it carry the secret ${name}, so they must use https.`);
     }
@@ -50,12 +81,37 @@ export function secretsFor(
     if (value === undefined) {
       return refuse(`its secret ${name} is not set.\nSet it with: glovebox secrets set ${id} ${name}`);
     }
-    credentials.push([header.toLowerCase(), prefix + value]);
+    if (header) credentials.set(header.toLowerCase(), prefix + value);
+    for (const [each, text] of marked.slice(0, MAX_SWAPS)) {
+      const login = loginIn(text);
+      const swapped = (login ?? text).replace(mark, () => value);
+      if (login) disguises.push(btoa(swapped));
+      credentials.set(each, login ? `Basic ${btoa(swapped)}` : swapped);
+    }
   }
-  return { credentials };
+  return { credentials: [...credentials], disguises };
+}
+
+/** The user and password of HTTP's Basic scheme, one of which is often an API key. */
+function loginIn(header: string): string | undefined {
+  const [, encoded] = /^basic +([\w+/=]{1,4096})$/i.exec(header) ?? [];
+  return encoded && Buffer.from(encoded, "base64").toString("latin1");
+}
+
+/** The letters that a value alone decides in a longer Base64 text, for each of the three places where it can begin. */
+function inBase64(value: string): string[] {
+  const cores = [0, 1, 2].map((before) =>
+    btoa(" ".repeat(before) + value).slice(Math.ceil((before * 4) / 3), Math.floor(((before + value.length) * 4) / 3)),
+  );
+  // A short one would be found everywhere.
+  return cores.filter(({ length }) => length >= 8);
 }
 
 /** All of them, whatever the host: one server may pass a secret to another, which hands it back. */
 export function secretValues(source: SecretSource): string[] {
-  return Object.keys(source.manifest.secrets).flatMap((name) => source.secret(name) ?? []);
+  return Object.entries(source.manifest.secrets).flatMap(([name, { header }]) => {
+    const value = source.secret(name);
+    // A server may have kept a login from an earlier request.
+    return value === undefined ? [] : [value, ...(header ? [] : inBase64(value))];
+  });
 }

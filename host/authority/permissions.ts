@@ -172,12 +172,15 @@ function path(verb: string) {
 function host({ url }: { url: URL }, { plugin }: Asker): Target {
   const to = hostOf(url);
   const fixed = fixedAddresses(to.host);
+  // A wrapped server lists no hosts, so each grant has to name its own.
+  const { network, server } = plugin.authority.manifest;
   return {
     action: `reach ${url.host}`,
     name: `${to.host}:${to.port}`,
-    isDeclared: listsHost(plugin.authority.manifest.network, to),
+    isDeclared: !!server || listsHost(network, to),
     covers: (targets) =>
-      fixed?.some((address) => mayReach(targets, to, address)) ?? (!targets || listsHost(targets, to)),
+      !(server && !targets) &&
+      (fixed?.some((address) => mayReach(targets, to, address)) ?? (!targets || listsHost(targets, to))),
   };
 }
 

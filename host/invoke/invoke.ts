@@ -53,6 +53,7 @@ export type Question = Omit<Invocation, "plugin" | "inputs"> & { inputs?: unknow
 const DRIVERS: Partial<Record<string, () => Promise<Driver>>> = {
   mcp: () => import("../services/server/index.ts"),
   python: async () => (await import("./python.ts")).driver,
+  worker: async () => (await import("./worker.ts")).driver,
 };
 
 export class Invoker {
@@ -101,7 +102,7 @@ export class Invoker {
     const head = headOf(operation, capability, facts);
     const timeoutMs = invocation.timeoutMs ?? plugin.settings.timeoutMs;
     if (loaded?.phase === "idle") loaded.phase = "initializing";
-    const plan = driver && (() => driver.plan(call));
+    const plan = driver && driver.needsPlan?.(call) !== false ? () => driver.plan(call) : undefined;
     let outcome = await plugin.pool.run({
       scope,
       head,

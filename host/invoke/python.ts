@@ -13,6 +13,7 @@ import { MAX_TASKS } from "../jail/watch.ts";
 import { type Bundle, importsOf } from "../packages/index.ts";
 import { type CallContext, pythonOf } from "../services/context.ts";
 import { pythonJail } from "../services/exec/jail.ts";
+import { gatewayFor, hasRoute, type LiveCalls } from "../services/network/route.ts";
 import { closedPlaces } from "../services/stores/closed.ts";
 import { MountedWorkspace, mayMountWorkspace, measureAfterCall } from "../services/stores/mounted.ts";
 import { workspacesFolder } from "../services/stores/places.ts";
@@ -42,8 +43,8 @@ export const driver: Driver = {
     const launch = await (jail ? forked(call, choice, workspace, jail) : unjailed(call, choice, workspace));
     let process: Walled | undefined;
     return {
-      launch() {
-        process = workspace ? workspace.mountIn(launch) : launch();
+      launch(live) {
+        process = workspace ? workspace.mountIn(() => launch(live)) : launch(live);
         return process;
       },
       staleness(isIdle) {
@@ -87,7 +88,9 @@ async function forked(
     workspace && all
       ? [{ from: join(ALL_WORKSPACES, relative(all, workspace.path)), to: WORKSPACE, isWritable: workspace.isWritable }]
       : [];
-  return () => parent.fork({ mounts, temporaryBytes: settings.memoryMb * MiB + TEMPORARY_MARGIN });
+  const order = { mounts, temporaryBytes: settings.memoryMb * MiB + TEMPORARY_MARGIN };
+  return (live: LiveCalls) =>
+    parent.fork({ ...order, onListener: hasRoute(call) ? gatewayFor(call, live) : undefined });
 }
 
 /** With no jail there is nothing to raise walls with, so each scope has a new interpreter. */

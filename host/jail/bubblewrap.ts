@@ -1,4 +1,5 @@
 // What a jail is, and the only place where bubblewrap's arguments are written.
+import type { JailRoute } from "./listener.ts";
 import { type Filter, seccompFilter } from "./seccomp.ts";
 
 /** A bubblewrap that has started the engine in a jail on this machine. */
@@ -24,7 +25,7 @@ export interface JailSpec {
   /** Its whole file system, apart from its own /proc. Read-only by default. A later mount covers an earlier one. */
   mounts: Mount[];
   /** It always has a loopback of its own and no other interface. A Unix socket in any mount would lead outside. */
-  network: { unixSockets: boolean };
+  network: { unixSockets: boolean; route?: JailRoute | undefined };
   filter: Filter;
   /** The memory limit is the watch's, since it changes while the process runs. */
   limits: { openFiles: number; fileBytes: number };
@@ -58,8 +59,17 @@ const FORKS = [
   "/tmp",
 ];
 
-/** The inputs begin at descriptor `inputFd`. bubblewrap writes the jailed process's id to `infoFd`, as JSON. */
-export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd: number, infoFd?: number): JailCommand {
+/**
+ * The inputs begin at descriptor `inputFd`. bubblewrap writes the jailed process's id to `infoFd`, as JSON. `routeFd`
+ * is the IPC channel of its route.
+ */
+export function jailCommand(
+  jail: Jail,
+  spec: Omit<JailSpec, "limits">,
+  inputFd: number,
+  infoFd?: number,
+  routeFd?: number,
+): JailCommand {
   const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets, spec.noNamedPipes)];
   const mounts = spec.mounts.flatMap((mount) => {
     if ("from" in mount) return [BIND[mount.mode ?? "readOnly"], mount.from, mount.to];
@@ -68,12 +78,16 @@ export function jailCommand(jail: Jail, spec: Omit<JailSpec, "limits">, inputFd:
     inputs.push(mount.content);
     return ["--file", `${inputFd + inputs.length - 1}`, mount.to];
   });
+  const handover = spec.network.route?.handover?.join(" ");
+  const first = handover ? `NODE_CHANNEL_FD=${routeFd} ${handover} </dev/null || exit; exec ${routeFd}<&-; ` : "";
+  const isSender = routeFd !== undefined && !handover && spec.filter !== "forks";
+  const variables = isSender ? { ...spec.variables, NODE_CHANNEL_FD: `${routeFd}` } : spec.variables;
   // Linux spares process 1 every signal that it does not handle, so a program runs as the child of a shell.
   // Its variables are set after that shell, where they cannot affect it.
   const start =
     spec.filter === "programs"
-      ? ["--", "/bin/sh", "-c", '"$@"; exit', "sh", ...withOnly(spec.variables)]
-      : [...Object.entries(spec.variables).flatMap((variable) => ["--setenv", ...variable]), "--"];
+      ? ["--", "/bin/sh", "-c", `${first}"$@"; exit`, "sh", ...withOnly(variables)]
+      : [...Object.entries(variables).flatMap((variable) => ["--setenv", ...variable]), "--"];
   const words = [
     ...protectDevices(spec.mounts),
     jail.bwrap,

@@ -6,6 +6,7 @@ import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { type Jail, type JailSpec, jailCommand, withOnly } from "./bubblewrap.ts";
+import { receiveListeners } from "./listener.ts";
 import { onPath } from "./programs.ts";
 import { Watch } from "./watch.ts";
 import type { Root } from "./watch-thread.ts";
@@ -45,7 +46,9 @@ export class Child extends Watch {
   }
 
   #spawn(jail: Jail | undefined, spec: JailSpec, given: Descriptor[]): ChildProcess {
-    const stdio = given.map((each) => (each === "file" ? this.#file() : each));
+    const stdio: (Exclude<Descriptor, "file"> | "ipc")[] = given.map((each) => (each === "file" ? this.#file() : each));
+    const route = jail && spec.network.route;
+    const routeFd = route && stdio.push("ipc") - 1;
     const nextFd = stdio.length;
     const { openFiles, fileBytes } = spec.limits;
     const caps = `ulimit -c 0 && ulimit -n ${openFiles} && ulimit -f ${Math.ceil(fileBytes / 512)} || exit`;
@@ -64,12 +67,14 @@ export class Child extends Watch {
       stdio.push("pipe");
     }
     const { words, inputs } = jail
-      ? jailCommand(jail, spec, nextFd + 1, this.#infoFd === undefined ? undefined : nextFd)
+      ? jailCommand(jail, spec, nextFd + 1, this.#infoFd === undefined ? undefined : nextFd, routeFd)
       : { words: [...withOnly(spec.variables), ...setpriv, ...spec.command], inputs: [] };
     stdio.push(...inputs.map((content) => this.#file(content)));
     // Detached, it leads a process group of its own, and a terminal's Ctrl-C goes to the kernel alone.
     const options = { cwd: jail ? "/" : spec.cwd, env: {}, detached: true, stdio };
-    return spawn("/bin/sh", ["-c", script, "sh", ...words], options);
+    const child = spawn("/bin/sh", ["-c", script, "sh", ...words], options);
+    if (route) receiveListeners(child, route, spec.filter === "forks");
+    return child;
   }
 
   /** The kernel's end of a "pipe". It is closed if the process could not start. */

@@ -10,6 +10,7 @@ import { type Engine, engineSpec, INSIDE } from "./engine.ts";
 import { identityFiles } from "./etc.ts";
 import type { Walls } from "./find.ts";
 import { Child, drained } from "./launcher.ts";
+import type { OnListener } from "./listener.ts";
 import { MAX_TASKS, type Watch } from "./watch.ts";
 
 export interface LaunchOptions {
@@ -20,6 +21,8 @@ export interface LaunchOptions {
   nodeFlags?: string[];
   /** Its code has Node's API, which looks up the user and `localhost` in /etc. */
   needsEtc?: boolean;
+  /** Gives it a route to the network. */
+  onListener?: OnListener;
   /** Another program to run inside the same walls, for tests and the doctor. */
   script?: string;
 }
@@ -63,7 +66,8 @@ export function launch({ engine, jail, jailProblem }: Walls, options: LaunchOpti
   return new Confined(jail, pluginSpec(engine, options));
 }
 
-function pluginSpec(engine: Engine, { runtime, jailed, script, needsEtc, nodeFlags = [] }: LaunchOptions): JailSpec {
+function pluginSpec(engine: Engine, options: LaunchOptions): JailSpec {
+  const { runtime, jailed, script, needsEtc, onListener, nodeFlags = [] } = options;
   const { node, isolatedVm, addonLoader } = jailed ? INSIDE : engine;
   const sandbox = jailed ? "/glovebox" : SANDBOX_DIR;
   const spec = engineSpec(engine, [{ from: SANDBOX_DIR, to: sandbox }]);
@@ -75,15 +79,23 @@ function pluginSpec(engine: Engine, { runtime, jailed, script, needsEtc, nodeFla
   spec.mounts.push(PRELOAD, ...(needsEtc ? identityFiles("/") : []));
   // isolated-vm's loader asks whether /etc/alpine-release exists.
   const readable = [sandbox, isolatedVm, addonLoader, "/etc/alpine-release", program];
+  // These tell it which ports its own servers have.
+  if (onListener) readable.push("/proc/net/tcp", "/proc/net/tcp6");
   const command = [
     node,
     ...(jailed ? [`--allow-fs-read=${PRELOAD.to}`, "--require", PRELOAD.to] : []),
     ...["--no-node-snapshot", "--disable-sigusr1", "--disable-warning=SecurityWarning"],
     ...["--permission", "--allow-addons", ...readable.map((path) => `--allow-fs-read=${path}`)],
+    ...(onListener && Number.parseInt(engine.version, 10) >= 25 ? ["--allow-net"] : []),
     ...[...nodeFlags, program, runtime, isolatedVm],
   ];
   // Node's permission model lets a thread read all that is below the working folder.
-  return { ...spec, command, cwd: jailed ? "/" : SANDBOX_DIR };
+  return {
+    ...spec,
+    command,
+    cwd: jailed ? "/" : SANDBOX_DIR,
+    network: { ...spec.network, route: onListener && { onListener } },
+  };
 }
 
 /** A plugin process behind its walls. It starts unref'd. */

@@ -1,11 +1,12 @@
 // The kernel's side of a jailed Python that forks children, each behind walls of its own. See sandbox/python/_parent.py.
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import { connect, type Socket } from "node:net";
+import { connect, type Server, type Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { PAGE_BYTES } from "../../src/protocol/journal.ts";
 import type { Jail, JailSpec } from "./bubblewrap.ts";
 import { drained } from "./launcher.ts";
+import type { OnListener } from "./listener.ts";
 import { Confined, DRAIN_MS, type Exit, exitOf, TAIL_CHARS, type Walled } from "./plugin-process.ts";
 import { childFilter } from "./seccomp.ts";
 import { Watch } from "./watch.ts";
@@ -17,6 +18,8 @@ export interface ForkOrder {
   mounts: { from: string; to: string; isWritable: boolean }[];
   /** The size of its /tmp, which is in memory and counts as its memory. */
   temporaryBytes: number;
+  /** Gives it a route to the network. */
+  onListener?: OnListener | undefined;
 }
 
 /** A parent runs only the operator's code, so its reports are believed. No child keeps the descriptor for them. */
@@ -32,7 +35,12 @@ export class WarmParent {
 
   /** `limitBytes` is for its imports. */
   constructor(jail: Jail, spec: JailSpec, limitBytes: number) {
-    this.process = new Confined(jail, spec);
+    const onListener = (listener: Server, _ended: unknown, number: number) => {
+      const child = this.#children.get(number);
+      if (child?.onListener) child.onListener(listener, child.exited);
+      else listener.close();
+    };
+    this.process = new Confined(jail, { ...spec, network: { ...spec.network, route: { onListener } } });
     this.ready = new Promise((resolve, reject) => {
       createInterface(this.process.output)
         .on("line", (line) => {
@@ -58,12 +66,14 @@ export class WarmParent {
   }
 
   /** Call it once `ready`. The kernel knows the child by this connection, which no other child ever holds. */
-  fork(order: ForkOrder): Forked {
+  fork({ onListener, ...order }: ForkOrder): Forked {
     const number = ++this.#count;
     // Once it is gone, its pid may be another's.
     const socket = connect(this.#exit ? "/dev/null" : `/proc/${this.#pid}/root/glovebox/parent/door/socket`);
-    const child = new Forked(socket);
-    const text = Buffer.from(JSON.stringify({ ...order, filter: childFilter().toString("hex") }));
+    const child = new Forked(socket, onListener);
+    const text = Buffer.from(
+      JSON.stringify({ ...order, hasRoute: !!onListener, filter: childFilter().toString("hex") }),
+    );
     const head = Buffer.alloc(8);
     head.writeUInt32BE(number);
     head.writeUInt32BE(text.length, 4);
@@ -97,13 +107,15 @@ export class Forked extends Watch implements Walled {
   readonly input: Socket;
   readonly output: Socket;
   readonly exited: Promise<Exit>;
+  readonly onListener: OnListener | undefined;
   journalFd = -1;
   #root: Root | undefined;
   #killed = false;
   #onExit: ((exit: Promise<Exit>) => void) | undefined;
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, onListener: OnListener | undefined) {
     super(() => this.kill());
+    this.onListener = onListener;
     // Nothing is heard from it until it can be watched and killed.
     this.input = this.output = socket.pause().unref();
     this.exited = new Promise((resolve) => {

@@ -60,7 +60,8 @@ const OPTIONS = optionsOf({
 });
 
 /** What the operator and every tenant have one of together. */
-interface Shared extends Pick<ServiceEnvironment, "limits" | "walls" | "python" | "llm" | "api"> {
+interface Shared
+  extends Pick<ServiceEnvironment, "limits" | "walls" | "python" | "llm" | "api" | "proxy" | "transfers"> {
   hooks: Hooks;
   supervisor: Supervisor;
   schemas: SchemaChecks;
@@ -82,7 +83,18 @@ function share(dataDir: string, options: KernelOptions, config: Config, found: W
     return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
   }, limits);
   const schemas = new SchemaChecks(walls, limits);
-  return { limits, hooks: new Hooks(), supervisor, schemas, walls, python, llm: options.llm ?? config.llm, api };
+  const network: Pick<Shared, "proxy" | "transfers"> = { proxy: config.proxy, transfers: new Set() };
+  return {
+    limits,
+    hooks: new Hooks(),
+    supervisor,
+    schemas,
+    walls,
+    python,
+    llm: options.llm ?? config.llm,
+    api,
+    ...network,
+  };
 }
 
 /** The kernel's parts, wired together on one store: the operator's, or a tenant's. */
@@ -120,7 +132,7 @@ export class Core {
   }
 
   private constructor(store: Store, shared: Shared, safeMode: boolean) {
-    const { limits, hooks, supervisor, schemas, walls, python, llm, api } = shared;
+    const { limits, hooks, supervisor, schemas, walls, python, llm, api, proxy, transfers } = shared;
     const tenantId = store.tenant?.id ?? "";
     const log: Log = (line, { digest, traceId = "" }) =>
       void hooks.emit("plugin.log", { ...line, tenantId, digest, traceId });
@@ -134,7 +146,7 @@ export class Core {
       if (this.#isOpen) void hooks.emit(`plugin.${change}`, pluginEvent(plugin, tenantId));
     });
     const { memory, parents } = supervisor;
-    this.services = new Services({ store, limits, memory, parents, walls, python, llm, api });
+    this.services = new Services({ store, limits, memory, parents, walls, python, llm, api, proxy, transfers });
     const invoker = new Invoker(this.services, supervisor, log);
     this.sealed = new SealedCalls(invoker, supervisor);
     this.calls = new Calls(invoker, this.sealed, hooks);

@@ -14,6 +14,7 @@ import { type Grantee, revokeGrant, revokeGrants, revokeSwitch } from "../author
 import { requireGrantable, requireOperator } from "../authority/tenancy.ts";
 import { findPython, pythonChoice } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
+import { reviewTransfers } from "../services/context.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -87,6 +88,7 @@ export async function revoke(
     );
   }
   await core.store.write(() => revokeGrants(core.store, id, permission, only));
+  reviewTransfers(core.services.environment);
   return describeAuthority(await holderOf(core, id));
 }
 
@@ -106,6 +108,7 @@ async function revokeExactly(
     }
     revokeGrant(core.store, id, { permission, ...reach }, kept);
   });
+  reviewTransfers(core.services.environment);
   return describeAuthority(holder);
 }
 

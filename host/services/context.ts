@@ -52,7 +52,16 @@ export interface ServiceEnvironment {
   /** The Python that the operator chose for this kernel, and the one in config.yaml. See `pythonOf`. */
   python: { chosen: string | undefined; configured: string | undefined };
   llm: LlmOptions | undefined;
+  /** The operator's outgoing proxy. */
+  proxy: string | undefined;
+  /** Plugins' open requests and WebSockets. */
+  transfers: Set<{ review(): void }>;
   api: ReadonlyMap<string, ApiFunction>;
+}
+
+/** Closes at once each open request that is no longer allowed. Call it after taking authority away. */
+export function reviewTransfers({ transfers }: ServiceEnvironment): void {
+  for (const transfer of transfers) transfer.review();
 }
 
 /** The operator's choice of Python for a plugin, the narrowest first. */
@@ -243,6 +252,11 @@ export class CallContext implements CallHandler {
   request(name: string, args: string, bytes: Uint8Array | null): Promise<Served> {
     this.#hasHadEffect ||= !WITHOUT_EFFECT.has(name);
     return this.#server.serve(this, name, args, bytes);
+  }
+
+  /** Its jail has used the network, which is no request on the pipe. */
+  noteEffect(): void {
+    this.#hasHadEffect = true;
   }
 
   /** Whether it has made a request that could change anything. */

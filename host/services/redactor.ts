@@ -31,18 +31,26 @@ export class SecretRedactor {
 
   async *stream(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
     if (this.isIdle) return yield* source;
-    // The held bytes are kept both ways, since one secret may overlap another that is already redacted.
-    let raw: Buffer = Buffer.alloc(0);
-    let redacted = raw;
+    const redact = this.piecewise();
     for await (const chunk of source) {
-      raw = Buffer.concat([raw, chunk]);
-      redacted = this.#redact(raw, Buffer.concat([redacted, chunk]));
-      const safe = this.#safeLength(raw);
-      if (safe > 0) yield redacted.subarray(0, safe);
-      raw = raw.subarray(safe);
-      redacted = redacted.subarray(safe);
+      const safe = redact(chunk, false);
+      if (safe.length > 0) yield safe;
     }
-    if (redacted.length > 0) yield redacted;
+    const rest = redact(Buffer.alloc(0), true);
+    if (rest.length > 0) yield rest;
+  }
+
+  /** Gives a function that takes a text's pieces in turn, and returns as much as is safe to pass on. */
+  piecewise(): (piece: Uint8Array, isLast: boolean) => Buffer {
+    // The held bytes are kept both ways, since one secret may overlap another that is already redacted.
+    let held: { raw: Buffer; redacted: Buffer } = { raw: Buffer.alloc(0), redacted: Buffer.alloc(0) };
+    return (piece, isLast) => {
+      const raw = Buffer.concat([held.raw, piece]);
+      const redacted = this.#redact(raw, Buffer.concat([held.redacted, piece]));
+      const safe = isLast ? raw.length : this.#safeLength(raw);
+      held = { raw: raw.subarray(safe), redacted: redacted.subarray(safe) };
+      return redacted.subarray(0, safe);
+    };
   }
 
   #redact(raw: Buffer, into: Buffer): Buffer {

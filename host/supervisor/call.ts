@@ -50,7 +50,8 @@ export interface CallHandler {
 
 /** How to start a process whose jail is made for one scope. It holds nothing until it is launched. */
 export interface ProcessPlan {
-  launch(): Walled;
+  /** `live` gives the calls that the process holds at that moment. */
+  launch(live: () => CallHandler[]): Walled;
   /** Default: the frames of docs/protocol.md. */
   wire?(confined: Walled, listener: Listener): Wire;
   /** Why the process must end, if it must: its mounts are no longer those granted, say. Asked before every call. */

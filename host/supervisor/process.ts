@@ -5,7 +5,7 @@ import * as Message from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import { cut, printable } from "../../src/values/text.ts";
 import type { Exit, Walled } from "../jail/index.ts";
-import type { Call, Holder, Outcome, ProcessPlan, Program } from "./call.ts";
+import type { Call, CallHandler, Holder, Outcome, ProcessPlan, Program } from "./call.ts";
 import { Channel, type Listener, type Wire } from "./channel.ts";
 import { type Death, errorFor } from "./death.ts";
 import { InFlightCalls, type SentCall } from "./in-flight.ts";
@@ -91,6 +91,10 @@ export class PluginProcess implements Holder, Listener {
 
   get idle(): boolean {
     return this.inFlight.size === 0 && !this.ending;
+  }
+
+  get liveCalls(): CallHandler[] {
+    return [...this.inFlight.all()].flatMap(({ call, recalled }) => (recalled || call.answered ? [] : call.handler));
   }
 
   get stall(): Recalls["stall"] {

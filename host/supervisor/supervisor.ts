@@ -145,7 +145,11 @@ export class Supervisor implements PoolHost {
     let process: PluginProcess;
     try {
       process = plan
-        ? new PluginProcess(plan.launch(), this.#limits, plan)
+        ? new PluginProcess(
+            plan.launch(() => process.liveCalls),
+            this.#limits,
+            plan,
+          )
         : this.#takeProcess(runtimeOf(pool.program));
     } catch (error) {
       if (plan) call?.abort(errorInfo(error));

@@ -20,11 +20,13 @@ import {
 } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
+import { handOver } from "../route/hand-over.ts";
 import { Outbox } from "./outbox.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime, RuntimeModule } from "./runtime.ts";
 
 const INPUT_FD = 3;
+const hasRoute = process.send !== undefined;
 
 const { prepare }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
 const loadPlugin = prepare();
@@ -44,7 +46,7 @@ function beginCall(call: number, scope: number, head: string, inputs: string): v
 function receive(message: ToProcess): void {
   switch (message[0]) {
     case LOAD: {
-      const setup: Setup = JSON.parse(message[1]);
+      const setup: Setup = { ...JSON.parse(message[1]), hasRoute };
       // A spare process learns its plugin only now. Node passes TZ on to ICU, which every isolate and thread asks.
       Object.assign(process.env, { TZ: setup.timeZone, HOME: "/" });
       reporter = new Reporter(outbox, setup.limits);
@@ -96,5 +98,11 @@ new Socket({ fd: INPUT_FD, readable: true, writable: false, onread } as SocketCo
   .on("close", exit)
   .on("error", exit);
 
-outbox.add([HELLO]);
-outbox.flush();
+function sayHello(): void {
+  outbox.add([HELLO]);
+  outbox.flush();
+}
+
+// The kernel sends no code before the hello.
+if (hasRoute) void handOver().then(sayHello);
+else sayHello();

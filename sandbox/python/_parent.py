@@ -32,6 +32,8 @@ from _walls import (
 HOST_PROC = f"{PARENT_ONLY}/proc"
 DOOR = f"{PARENT_ONLY}/door"
 PARENT_TMP_BYTES = 16 << 20
+#: Node's IPC channel to the kernel. No child keeps it.
+ROUTE_FD = 6
 
 
 def report(*words: object) -> None:
@@ -111,8 +113,11 @@ def fork_children(settings: dict[str, Any]) -> str | None:
     numbers: dict[int, int] = {}
     report("ready")
     while True:
-        ready = select.select([INPUT_FD, woken, door.fileno()], [], [])[0]
+        ready = select.select([INPUT_FD, ROUTE_FD, woken, door.fileno()], [], [])[0]
         if INPUT_FD in ready:
+            os._exit(0)
+        # The kernel's Node acknowledges each listener.
+        if ROUTE_FD in ready and not os.read(ROUTE_FD, 65536):
             os._exit(0)
         if woken in ready:
             os.read(woken, 4096)
@@ -146,6 +151,8 @@ def become_child(connection: int, number: int, kept: list[str], has_imports: boo
     try:
         order = json.loads(read_exactly(connection, read_number(connection)))
         raise_walls(order, kept)
+        if order["hasRoute"]:
+            hand_over(number)
         # One file with no name, in the child's own /tmp: the journal, and after it what the child prints.
         journal = os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600)
         os.ftruncate(journal, JOURNAL_BYTES)
@@ -162,6 +169,16 @@ def become_child(connection: int, number: int, kept: list[str], has_imports: boo
     if has_imports:
         reseed()
     return WORKSPACE if any(folder["to"] == WORKSPACE for folder in order["mounts"]) else None
+
+
+def hand_over(number: int) -> None:
+    """Gives the kernel a socket that listens on this child's loopback, and leads its clients there."""
+    from glovebox_route import HOST, PORT, route_sockets
+
+    message = json.dumps({"cmd": "NODE_HANDLE", "type": "net.Native", "msg": number})
+    with socket.create_server((HOST, PORT)) as listener, socket.socket(fileno=os.dup(ROUTE_FD)) as channel:
+        socket.send_fds(channel, [f"{message}\n".encode()], [listener.fileno()])
+    route_sockets()
 
 
 def reseed() -> None:

@@ -39,9 +39,25 @@ function copyPython(folder) {
 export async function build() {
   copyPython("sandbox/python");
   copyPython("sandbox/candidate");
+  copyPython("sandbox/route");
+  cpSync(join(ROOT, "sandbox/python/glovebox_route.py"), join(ROOT, "dist/sandbox/route/glovebox_route.py"));
   cpSync(join(ROOT, "sandbox/python/glovebox/_plain.py"), join(ROOT, "dist/sandbox/candidate/_plain.py"));
   await Promise.all([
     buildWorker(),
+    esbuild.build({
+      ...common,
+      entryPoints: ["sandbox/route/node.ts"],
+      outfile: "dist/sandbox/route/node.cjs",
+      platform: "node",
+      format: "cjs",
+    }),
+    esbuild.build({
+      ...common,
+      entryPoints: ["sandbox/route/before.ts"],
+      outfile: "dist/sandbox/route/handover.mjs",
+      platform: "node",
+      format: "esm",
+    }),
     esbuild.build({
       ...common,
       entryPoints: ["sandbox/candidate/javascript.ts"],

@@ -9,6 +9,7 @@ export interface Config {
   limits?: Partial<Limits>;
   llm?: LlmOptions;
   python?: string;
+  proxy?: string;
 }
 
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -21,7 +22,17 @@ function section(shape: Record<string, z.ZodType>): z.ZodType {
     .optional();
 }
 
-const CONFIG = fields({ limits: section(LIMIT_FIELDS), llm: section(LLM_FIELDS), python: text.optional() });
+const proxy = text.refine(
+  (url) => /^https?:\/\/[^/?#]+\/?$/i.test(url) && URL.canParse(url),
+  "must be the address of an HTTP proxy, such as http://proxy.example.com:3128",
+);
+
+const CONFIG = fields({
+  limits: section(LIMIT_FIELDS),
+  llm: section(LLM_FIELDS),
+  python: text.optional(),
+  proxy: proxy.optional(),
+});
 
 /** A relative path starts at the folder of `config.yaml`. A bare name is a program on PATH. */
 export function configuredPython({ python }: Config, dataDir: string): string | undefined {

@@ -7,6 +7,8 @@ export interface RequestHead {
   hasBody: boolean;
   /** The origins whose redirects led here. */
   via: string[];
+  /** For a client other than `fetch`: no header is added, and the response's headers describe the body as it is given. */
+  isVerbatim?: boolean | undefined;
 }
 
 export interface ResponseHead {

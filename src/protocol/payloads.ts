@@ -7,6 +7,8 @@ import type { Json, JsonObject } from "../values/json.ts";
 import type { EvaluationFacts } from "./evaluation.ts";
 
 export interface Setup {
+  /** Its jail has a route to the gateway. The process adds this itself. */
+  hasRoute?: boolean;
   config: JsonObject;
   memoryMb: number;
   timeZone: string;

@@ -90,12 +90,14 @@ test("requests are refused while a secret is unset, and changed code does not in
 test("a secret goes over plain HTTP to loopback only", () => {
   const keeper = { manifest: { id: "acme.net", ...declared("a.example") }, secret: () => SECRET };
   const sent = (scheme, ...addresses) => secretsFor(keeper, new URL(`${scheme}://a.example`), [], addresses);
-  const refused = { credentials: [], obstacle: expect.stringContaining("must use https") };
+  const refused = { credentials: [], disguises: [], obstacle: expect.stringContaining("must use https") };
   expect([sent("http", "8.8.8.8"), sent("http", "10.0.0.1"), sent("http", "::1", "8.8.8.8")]).toEqual(
     Array(3).fill(refused),
   );
   const credentials = [["x-key", `Token ${SECRET}`]];
-  expect([sent("https", "8.8.8.8"), sent("http", "127.0.0.1", "::1")]).toEqual([{ credentials }, { credentials }]);
+  expect([sent("https", "8.8.8.8"), sent("http", "127.0.0.1", "::1")]).toEqual(
+    Array(2).fill({ credentials, disguises: [] }),
+  );
 });
 
 test("over HTTPS, a secret goes only to a server with a valid certificate", async () => {

@@ -44,12 +44,10 @@ describe.each(RUNTIMES)("in the %s runtime", (runtime) => {
   const posted = { method: "POST", url: "/?q=1", body: '{"a":"é"}' };
 
   testIn(runtime)("axios posts, reports a status and times out", async () => {
-    // A worker gets axios's Node build, which prefers sockets.
-    const options = runtime === "worker" ? '{ adapter: "fetch" }' : "";
     const got = await run(
       runtime,
       'import axios from "axios";',
-      `const client = axios.create(${options});
+      `const client = axios.create();
       return { observations: {
         posted: (await client.post(url, { a: "é" }, { params: { q: 1 } })).data,
         missing: await client.get(url + "/missing").catch((error) => error.response.status),

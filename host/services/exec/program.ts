@@ -12,6 +12,7 @@ import type { CallContext } from "../context.ts";
 import { inWorkspace } from "../files/locate.ts";
 import { tidy } from "../files/place.ts";
 import { Draft } from "../files/write.ts";
+import { withRoute } from "../network/route.ts";
 import { closedPlaces } from "../stores/closed.ts";
 import { erase } from "../stores/places.ts";
 import { helperClaim, type Shares } from "../stores/shares.ts";
@@ -113,7 +114,9 @@ export class Program {
     this.#stopper.signal.throwIfAborted();
     // A little over the quota, so that a file which reaches the cap is reported as passing the quota.
     const fileBytes = limits.workspaceBytes + 1;
-    return new Child(request.jail, { ...spec, limits: { openFiles: 1024, fileBytes } }, stdio);
+    // A job stays offline, whatever its executor may reach.
+    const routed = request.jail && !this.#call.job ? withRoute(spec, this.#call, () => [this.#call]) : spec;
+    return new Child(request.jail, { ...routed, limits: { openFiles: 1024, fileBytes } }, stdio);
   }
 
   async #input(path: string, content: Uint8Array): Promise<number> {

@@ -4,16 +4,16 @@ import type { NetworkFailure } from "../../../src/protocol/network.ts";
 import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
 import { type ServiceGroup, service } from "../service.ts";
+import { Allowance } from "./allowance.ts";
 import { readRequest } from "./request.ts";
+import { codeOf } from "./transfer.ts";
 import { Transfers } from "./transfers.ts";
 
 const ONE = z.object({ id: z.int() });
 const TURN = ONE.extend({ turn: z.int() });
 
-/** Only the code is passed on: the text may hold an address, a header or what a server sent. */
 function failureOf(error: unknown): NetworkFailure {
-  const given: unknown = Object(error).code;
-  const code = typeof given === "string" && /^[A-Z_\d]{1,64}$/.test(given) ? given : "NETWORK_ERROR";
+  const code = codeOf(error);
   return { failure: { code, message: `The request failed with ${code}.` } };
 }
 
@@ -28,7 +28,7 @@ function answer(work: Promise<unknown>, as: keyof Served = "value"): Promise<Ser
 /** `network_access`. A redirect is a new request from the plugin, so it meets every check again. */
 export function create(): ServiceGroup {
   const counted = (json: unknown, call: CallContext) => {
-    call.state(Transfers).count();
+    call.state(Allowance).count();
     return readRequest(json);
   };
   return {

@@ -1,16 +1,20 @@
-import { PassThrough, pipeline, type Transform } from "node:stream";
-import { constants, createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
-import type { Dispatcher } from "undici";
-import { KiB } from "../../../src/limits.ts";
+import { PassThrough, type Writable } from "node:stream";
 import type { ResponseHead } from "../../../src/protocol/network.ts";
 import { type Route, secretsFor, secretValues } from "../../authority/network.ts";
 import type { CallContext } from "../context.ts";
 import { SecretRedactor } from "../redactor.ts";
+import type { Connections, Reply } from "./connections.ts";
+import { decode } from "./decode.ts";
+import { redactFrames } from "./frames.ts";
 import type { Outgoing } from "./request.ts";
 
-/** The call that opened a transfer, and pays for it. */
+/** How soon another kernel's revocation closes a connection on which nothing moves. */
+const REVIEW_EVERY_MS = 250;
+const CLOSED = Object.assign(new Error("The request was closed."), { code: "ABORT_ERR" });
+
+/** What opened a transfer, and pays for it: a call, or a jail's gateway. */
 export interface Opener {
-  pool(url: URL, addresses: string[]): Dispatcher;
+  readonly connections: Connections;
   spend(bytes: number): void;
   release(): unknown;
 }
@@ -25,7 +29,10 @@ class LastAnswer<Value> {
   }
 }
 
-/** One request and its response. Both bodies move only as fast as their readers. */
+/**
+ * One request and its response, whichever client made it. Both bodies move only as fast as their readers. After an
+ * upgrade they are the two directions of the WebSocket.
+ */
 export class Transfer {
   /** Set once the request is sent. */
   head!: Promise<ResponseHead>;
@@ -35,8 +42,11 @@ export class Transfer {
   readonly #writes = new LastAnswer<boolean>();
   readonly #reads = new LastAnswer<Uint8Array | undefined>();
   readonly #controller = new AbortController();
-  #upload: PassThrough | undefined;
+  #upload: Writable | undefined;
   #chunks: AsyncGenerator<Uint8Array, void> | undefined;
+  #revoked: unknown;
+  /** Called if the transfer is stopped between two steps, for want of a grant or a secret. */
+  onRevoked: ((reason: unknown) => void) | undefined;
 
   constructor(request: Outgoing, route: Route, opener: Opener) {
     this.#request = request;
@@ -50,24 +60,42 @@ export class Transfer {
     const permit = this.#route.permit.carriedBy(asker);
     if (this.head !== undefined) return void permit.check();
 
-    const { url, via, method, hasBody } = this.#request;
-    const { credentials, obstacle } = secretsFor(asker.plugin.authority, url, via, addresses);
+    const { authority } = asker.plugin;
+    const { url, via, hasBody, isVerbatim } = this.#request;
+    const secrets = () => secretsFor(authority, url, via, addresses, this.#request.headers);
+    const { credentials, disguises, obstacle } = secrets();
     permit.use(obstacle);
-    const headers = [...new Map([...this.#request.headers, ...credentials])].flat();
-    const redactor = new SecretRedactor(secretValues(asker.plugin.authority));
+    const headers = new Map([...this.#request.headers, ...credentials]);
+    const redactor = new SecretRedactor([...secretValues(authority), ...disguises]);
+    const decodes = !isVerbatim || !redactor.isIdle;
+    if (decodes) {
+      const isPlain = headers.has("range") || (headers.get("accept-encoding") ?? "identity") === "identity";
+      headers.set("accept-encoding", isPlain ? "identity" : "gzip, br");
+    }
     // A failure reaches the plugin through the response.
-    this.#upload = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
-    this.head = this.#opener
-      .pool(url, addresses)
-      .request({
-        path: url.pathname + url.search,
-        method,
-        headers,
-        body: this.#upload,
-        signal: this.#controller.signal,
-      })
-      .then((response) => this.#receive(response, redactor));
-    this.head.catch(() => this.#upload?.destroy());
+    const body = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
+    this.#upload = body;
+    this.head = this.#opener.connections
+      .send({ ...this.#request, headers }, addresses, body, this.#controller.signal)
+      .then((reply) => this.#receive(reply, redactor, decodes));
+    this.head.catch(() => this.#stop());
+    const review = () => {
+      try {
+        const isSame = `${secrets().credentials}` === `${credentials}`;
+        permit.check(isSame ? undefined : "a secret that this request carried has been revoked or replaced.");
+      } catch (reason) {
+        this.#stop(reason);
+        this.onRevoked?.(reason);
+      }
+    };
+    const { transfers } = asker.environment;
+    const entry = { review };
+    const timer = setInterval(review, REVIEW_EVERY_MS).unref();
+    transfers.add(entry);
+    this.#controller.signal.addEventListener("abort", () => {
+      clearInterval(timer);
+      transfers.delete(entry);
+    });
   }
 
   /** `null` ends the body. Settles when there is room for more, with whether more is wanted. */
@@ -77,15 +105,7 @@ export class Transfer {
       const upload = this.#upload;
       if (!upload?.writable) return false;
       if (!bytes) upload.end();
-      else if (!upload.write(bytes)) {
-        await new Promise<void>((resolve) => {
-          const go = () => {
-            upload.off("drain", go).off("close", go);
-            resolve();
-          };
-          upload.on("drain", go).on("close", go);
-        });
-      }
+      else await written(upload, bytes);
       return upload.writable;
     });
   }
@@ -94,6 +114,7 @@ export class Transfer {
     return this.#reads.take(turn, async () => {
       await this.head;
       const bytes = (await this.#chunks?.next())?.value ?? undefined;
+      if (this.#revoked) throw this.#revoked;
       if (bytes) this.#opener.spend(bytes.length);
       // The server may have answered in full without waiting for the body.
       else this.#stop();
@@ -106,69 +127,51 @@ export class Transfer {
     this.#opener.release();
   }
 
-  #stop(): void {
-    this.#controller.abort();
+  #stop(revoked?: unknown): void {
+    this.#revoked ??= revoked;
+    this.#controller.abort(revoked ?? CLOSED);
     this.#upload?.destroy();
     this.#chunks?.return().catch(() => {});
   }
 
-  #receive({ statusCode, statusText, headers, body }: Dispatcher.ResponseData, redactor: SecretRedactor): ResponseHead {
-    body.on("error", () => {});
+  #receive({ status, statusText, headers, body, socket }: Reply, redactor: SecretRedactor, decodes: boolean) {
+    const encoding = String(headers["content-encoding"] ?? "");
     async function* plain(): AsyncGenerator<Uint8Array, void> {
-      const decoded = decode(body, String(headers["content-encoding"] ?? ""));
+      const decoded = decodes ? decode(body, encoding) : body;
       if (!decoded && !redactor.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
       yield* decoded ?? body;
     }
-    this.#chunks = redactor.stream(plain());
+    this.#upload = socket ?? this.#upload;
+    this.#chunks = socket ? redactFrames(socket, redactor) : redactor.stream(plain());
+    // `fetch` shows the headers as they came. Any other client would try to decode the body again.
+    const isRecoded = this.#request.isVerbatim && decodes && encoding !== "";
+    const kept = Object.entries(headers).filter(([name]) => !isRecoded || !/^content-(encoding|length)$/.test(name));
     return {
-      status: statusCode,
+      status,
       statusText: redactor.text(statusText).replace(/[^\t -~]/g, ""),
-      headers: Object.entries(headers).flatMap(([name, values = []]) =>
+      headers: kept.flatMap(([name, values = []]) =>
         [values].flat().map((value): [string, string] => [redactor.text(name), redactor.text(value)]),
       ),
     };
   }
 }
 
-const MAX_CODINGS = 3;
-const chunkSize = 64 * KiB;
-
-// As in browsers, a body may lack its format's last bytes. HTTP's own framing shows one that was cut off.
-const ZLIB = { chunkSize, finishFlush: constants.Z_SYNC_FLUSH };
-const BROTLI = { chunkSize, finishFlush: constants.BROTLI_OPERATION_FLUSH };
-
-type Bytes = AsyncIterable<Uint8Array>;
-
-// The reader of the last stream gets any error.
-const through = (source: Bytes, decoder: Transform): Bytes => pipeline(source, decoder, () => {});
-const unzip = (source: Bytes) => through(source, createUnzip(ZLIB));
-
-/** Some servers leave out the zlib header. Its first byte ends in 8, and gzip's is 0x1f. */
-async function* inflate(source: Bytes): Bytes {
-  const chunks = (async function* () {
-    yield* source;
-  })();
-  const { value: first } = await chunks.next();
-  if (!first) return;
-  const whole = (async function* () {
-    yield first;
-    yield* chunks;
-  })();
-  const [byte = 0] = first;
-  yield* (byte & 0x0f) === 8 || byte === 0x1f ? unzip(whole) : through(whole, createInflateRaw(ZLIB));
+/** Settles when the stream has room for more, or `connection` has closed. */
+export function written(stream: Writable, bytes: Uint8Array, connection = stream): Promise<void> | undefined {
+  if (stream.write(bytes) || connection.destroyed) return undefined;
+  return new Promise((resolve) => {
+    const go = () => {
+      stream.off("drain", go);
+      connection.off("close", go);
+      resolve();
+    };
+    stream.on("drain", go);
+    connection.on("close", go);
+  });
 }
 
-const DECODERS = new Map<string, (source: Bytes) => Bytes>([
-  ["gzip", unzip],
-  ["x-gzip", unzip],
-  ["deflate", inflate],
-  ["br", (source) => through(source, createBrotliDecompress(BROTLI))],
-]);
-
-/** The body without its `Content-Encoding`, or `undefined` if that cannot be undone. */
-function decode(body: Bytes, encoding: string): Bytes | undefined {
-  const codings = (encoding.toLowerCase().match(/[^\s,]+/g) ?? []).filter((coding) => coding !== "identity");
-  const decoders = codings.flatMap((coding) => DECODERS.get(coding) ?? []);
-  if (decoders.length < codings.length || decoders.length > MAX_CODINGS) return undefined;
-  return decoders.reduceRight((source, undo) => undo(source), body);
+/** Only a network error's code is passed on: its text may hold an address, a header or what a server sent. */
+export function codeOf(error: unknown): string {
+  const { code } = Object(error);
+  return typeof code === "string" && /^[A-Z_\d]{1,64}$/.test(code) ? code : "NETWORK_ERROR";
 }

@@ -14,6 +14,7 @@ import { Confined } from "../../jail/index.ts";
 import { newVersion } from "../../store/index.ts";
 import type { ProcessPlan } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
+import { withRoute } from "../network/route.ts";
 import { Home } from "./home.ts";
 import { type Folders, foldersOf, serverJail, watchClosed } from "./jail.ts";
 import { ServerWire } from "./wire.ts";
@@ -38,9 +39,9 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
   let excess: ErrorInfo | undefined;
   return {
     failure: () => excess,
-    launch() {
+    launch(live) {
       home.enter();
-      return new Confined(jail, spec, { onStdio: true, afterExit: () => home.leave() });
+      return new Confined(jail, withRoute(spec, call, live), { onStdio: true, afterExit: () => home.leave() });
     },
     wire(confined: Confined, listener) {
       home.watch(confined).catch((error) => {

@@ -1,4 +1,5 @@
 // The piscina task of every thread.
+import { createRequire } from "node:module";
 import type { Assignment } from "../crossing.ts";
 import { Instance } from "./instance.ts";
 import { captureOutput } from "./output.ts";
@@ -9,5 +10,6 @@ export default function serve(assignment: Assignment): Promise<never> {
   captureOutput((level, text) => guest.log(level, text));
   globalThis.fetch = async (input, init) => guest.fetch(new Request(input, init));
   process.argv = ["node", "plugin"];
+  if (assignment.setup.hasRoute) createRequire(__filename)("../route/node.cjs");
   return new Promise(() => {});
 }

@@ -1,0 +1,35 @@
+import { type Limits, limitExceeded } from "../../../src/limits.ts";
+import type { CallContext } from "../context.ts";
+
+const IN_A_CALL = { who: "The call", requests: "fetchesPerCall", bytes: "fetchBytes" } as const;
+export const OUTSIDE_CALLS = {
+  who: "Outside its calls, the process",
+  requests: "fetchesOutside",
+  bytes: "fetchOutsideBytes",
+} as const;
+
+/** The requests and bytes that a call may use, through `fetch` and its jails together. */
+export class Allowance {
+  readonly #limits: Limits;
+  readonly #terms: typeof IN_A_CALL | typeof OUTSIDE_CALLS;
+  #count = 0;
+  #bytes = 0;
+
+  constructor(call: CallContext, terms: typeof IN_A_CALL | typeof OUTSIDE_CALLS = IN_A_CALL) {
+    this.#limits = call.environment.limits;
+    this.#terms = terms;
+  }
+
+  count(): void {
+    const { who, requests } = this.#terms;
+    if (++this.#count > this.#limits[requests])
+      throw limitExceeded(`${who} made too many fetches`, this.#limits, requests);
+  }
+
+  spend(amount: number): void {
+    const { who, bytes } = this.#terms;
+    this.#bytes += amount;
+    if (this.#bytes > this.#limits[bytes])
+      throw limitExceeded(`${who} sent and received too much`, this.#limits, bytes);
+  }
+}
