@@ -12,8 +12,8 @@ export const NODE_BUILD: Conditions = { exports: ["node"], mainFields: ["main", 
 /** `worker` picks the builds that need no DOM. */
 export const WEB_BUILD: Conditions = { exports: ["worker", "browser"], mainFields: ["browser", "main", "module"] };
 
-/** Node's modules for which a web build has another way, such as `fetch`. For `fs` it has none. */
-export const OUT_OF_REACH = /^(?:https?|http2|net|tls|dns|dgram|child_process|cluster|vm|v8|inspector|sqlite|wasi)\b/;
+/** What an isolate lacks of Node's modules, where a web build may have another way. For `fs` it has none. */
+export const OUT_OF_REACH = /^(?:http2|net|tls|dns|dgram|child_process|cluster|vm|v8|inspector|sqlite|wasi)\b/;
 
 const MAX_DEPTH = 32;
 

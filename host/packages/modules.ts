@@ -1,7 +1,7 @@
 import { extname, relative } from "node:path";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { IsolateBuilds } from "./builds.ts";
-import { NODE_BUILD } from "./conditions.ts";
+import { type Conditions, NODE_BUILD } from "./conditions.ts";
 import type { PackageOptions } from "./disk.ts";
 import { sha256 } from "./hash.ts";
 import { type Home, slashed } from "./npm-packages.ts";
@@ -81,18 +81,22 @@ function formatOf(path: string, type: string | undefined): Format | undefined {
 export class TreeModules implements ModuleSource {
   readonly #tree: Tree;
   readonly #resolver: Resolver;
+  readonly #builds: IsolateBuilds | undefined;
+  /** The build that the importer at hand is held to. */
+  #heldTo: Conditions | undefined;
   readonly #entrypoint: string;
   readonly #modules = new Map<string, Module>();
-  readonly #files = new Map<Module, SourceFile>();
+  readonly #files = new Map<Module, SourceFile & { heldTo: Conditions | undefined }>();
 
   constructor(tree: Tree, manifest: Manifest, { runtimes }: PackageOptions) {
     this.#tree = tree;
-    const builds = runtimes[manifest.runtime].packaging?.hasNodeApi ? undefined : new IsolateBuilds(tree);
-    this.#resolver = new Resolver(tree, (home) => builds?.conditionsOf(home) ?? NODE_BUILD);
+    this.#builds = runtimes[manifest.runtime].packaging?.hasNodeApi ? undefined : new IsolateBuilds(tree);
+    this.#resolver = new Resolver(tree, (home) => this.#heldTo ?? this.#builds?.choiceOf(home) ?? NODE_BUILD);
     this.#entrypoint = manifest.entrypoint;
   }
 
   entry(): Module {
+    this.#heldTo = undefined;
     const file = this.#resolver.entry(this.#entrypoint);
     const module = file && this.#load(file, undefined);
     if (module) return module;
@@ -103,7 +107,9 @@ export class TreeModules implements ModuleSource {
   }
 
   follow(from: Module, { specifier, kind, type }: Import): Target | undefined {
-    const resolved = this.#resolver.resolve(specifier, kind, this.#files.get(from) as SourceFile);
+    const importer = this.#files.get(from);
+    this.#heldTo = importer?.heldTo;
+    const resolved = this.#resolver.resolve(specifier, kind, importer as SourceFile);
     return typeof resolved === "object" && "path" in resolved ? this.#load(resolved, type) : resolved;
   }
 
@@ -116,7 +122,8 @@ export class TreeModules implements ModuleSource {
   #load(file: SourceFile, type: string | undefined): Module | undefined {
     const format = formatOf(file.path, type);
     if (!format) return undefined;
-    const key = `${format} ${file.path}`;
+    const heldTo = this.#builds?.heldTo(file.home, this.#heldTo);
+    const key = `${format} ${heldTo?.exports} ${file.path}`;
     const known = this.#modules.get(key);
     if (known) return known;
     const { json } = this.#resolver.packages.scopeOf(file.path, file.home);
@@ -128,7 +135,7 @@ export class TreeModules implements ModuleSource {
       pure: file.home.prefix !== "" && json.sideEffects === false,
     };
     this.#modules.set(key, module);
-    this.#files.set(module, file);
+    this.#files.set(module, { ...file, heldTo });
     return module;
   }
 }

@@ -90,11 +90,13 @@ test("glovebox/sdk is Glovebox's own even where the author has a copy, and glove
 test.each([
   ["isolate", "needs no authority", "require('node:stream')", "node"],
   ["isolate", "can write files for its caller", "require('fs').writeFile", "node"],
-  ["isolate", "opens sockets", "require('node:https')", "web"],
+  ["isolate", "opens sockets", "require('node:tls')", "web"],
+  ["isolate", "is an HTTP client", "require('node:https') + require('node:tls')", "node"],
+  ["isolate", "speaks HTTP on sockets of its own", "require('node:https') + require('undici')", "web"],
   ["isolate", "opens sockets through another package", "require('sockets')", "web"],
   ["isolate", "reads its own files", "require('fs').readFileSync(__dirname + '/a.wasm')", "web"],
   ["isolate", "loads an addon", "require('./a.node')", "web"],
-  ["worker", "opens sockets", "require('node:https')", "node"],
+  ["worker", "opens sockets", "require('node:tls')", "node"],
 ])("in the %s runtime, where a package's Node build %s (%s), the %s build is taken", async (runtime, _, use, build) => {
   const code = `module.exports = 'node'; () => ${use}`;
   const files = plugin("import a from 'a'; import b from 'b'; export default [a, b]", {
@@ -106,6 +108,38 @@ test.each([
     "node_modules/b/web.js": "module.exports = 'web'",
   });
   expect(await exportOf(folder(files))).toEqual([build, build]);
+});
+
+test("one package's Node build is never paired with another's web build", async () => {
+  const both = (name, use, dependencies = {}, subpaths = {}) => {
+    const code = (build) =>
+      `module.exports = ["${build}", ${Object.keys(dependencies).map((each) => `require("${each}")`)}];`;
+    const exports = { ".": { browser: "./web.js", default: "./index.js" }, ...subpaths };
+    return {
+      ...npmPackage(`node_modules/${name}`, `${code("node")} () => ${use}`, { exports, dependencies }),
+      [`node_modules/${name}/web.js`]: code("web"),
+    };
+  };
+  const files = plugin(
+    `import a from "sockets"; import b from "plain"; import helper from "helper"; import one from "single";
+    export default { a, b, isOneHelper: b[1] === helper, isOneSingle: a[2] === one };`,
+    {
+      ...both("sockets", "require('net')", { between: "*", single: "*" }),
+      ...npmPackage("node_modules/between", "module.exports = require('helper')", { dependencies: { helper: "*" } }),
+      ...npmPackage("node_modules/single", "module.exports = {}"),
+      ...both("helper", "0"),
+      ...both("plain", "0", { helper: "*", partly: "*" }),
+      // By itself it would choose the web's, for a part that `plain` does not import.
+      ...both("partly", "0", {}, { "./more": { node: "./more.js" } }),
+      "node_modules/partly/more.js": "require('net')",
+    },
+  );
+  expect(await exportOf(folder(files))).toEqual({
+    a: ["web", ["web"], {}],
+    b: ["node", ["node"], ["node"]],
+    isOneHelper: true,
+    isOneSingle: true,
+  });
 });
 
 test("a file that is out of reach plays no part in the choice of a build", async () => {
@@ -124,10 +158,10 @@ test("a file that is out of reach plays no part in the choice of a build", async
 });
 
 test("a web build keeps the modules that it turned off, unless they are out of an isolate's reach", async () => {
-  const code = "module.exports = [typeof require('os').platform, typeof require('http').request]";
+  const code = "module.exports = [typeof require('os').platform, typeof require('net').connect]";
   const files = plugin(
     "export { default } from 'a'",
-    npmPackage("node_modules/a", code, { browser: { os: false, http: false } }),
+    npmPackage("node_modules/a", code, { browser: { os: false, net: false } }),
   );
   expect(await exportOf(folder(files))).toEqual(["function", "undefined"]);
 });
