@@ -1,8 +1,9 @@
 import type { ErrorCode } from "../../src/errors.ts";
 import type { BundleFunction } from "../../src/protocol/bundle.ts";
 import { FAILED, type FromGuest, LOG, LOG_LEVELS, RETURNED } from "../../src/protocol/messages.ts";
+import type { RequestHead } from "../../src/protocol/network.ts";
 import type { Head, Setup } from "../../src/protocol/payloads.ts";
-import type { LogLevel } from "../../src/protocol/shims.ts";
+import type { Exchange, LogLevel } from "../../src/protocol/shims.ts";
 import type { Plugin } from "../../src/sdk/plugin.ts";
 import { cut } from "../../src/values/text.ts";
 import { readAsset } from "./artifacts.ts";
@@ -10,6 +11,7 @@ import { callEnded, GuestCall } from "./call.ts";
 import { contextFor } from "./context.ts";
 import { describeThrown, GuestFault } from "./failure.ts";
 import { OPERATIONS } from "./operations.ts";
+import { exchangeThroughKernel } from "./services/exchange.ts";
 import { fetchThroughKernel } from "./services/fetch.ts";
 import { Carrier } from "./services/fetch-carrier.ts";
 
@@ -95,6 +97,10 @@ export class Guest {
 
   async fetch(request: Request): Promise<Response> {
     return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), request);
+  }
+
+  exchange(head: RequestHead): Exchange {
+    return exchangeThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), head);
   }
 
   // Code with no ctx at hand acts for the current call, or failing that for another: all are of one scope.

@@ -13,7 +13,7 @@ const GLOBALS = {
   "web-console": "console reportError",
   "web-crypto": "crypto Crypto SubtleCrypto",
   "web-crypto-key": "CryptoKey",
-  "web-events": "Event EventTarget CustomEvent ErrorEvent MessageEvent PromiseRejectionEvent",
+  "web-events": "Event EventTarget CloseEvent CustomEvent ErrorEvent MessageEvent PromiseRejectionEvent",
   "web-exception": "DOMException",
   "web-form-data": "FormData",
   "web-headers": "Headers",
@@ -33,6 +33,7 @@ const GLOBALS = {
   "web-transforms": "TextEncoderStream TextDecoderStream CompressionStream DecompressionStream",
   "web-url": "URL",
   "web-url-pattern": "URLPattern",
+  "web-websocket": "WebSocket",
   "node-buffer": "Buffer",
 };
 

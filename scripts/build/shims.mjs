@@ -21,10 +21,14 @@ const separateChunks = {
     build.onResolve({ filter: /./ }, ({ path, importer, kind }) => {
       if (kind === "entry-point") return;
       if (importer.startsWith(SOURCE)) {
+        // Its client alone. For browsers, the package has only an error.
+        if (path === "ws") return { path: join(ROOT, "node_modules/ws/lib/websocket.js") };
         if (!path.startsWith(".")) return;
         return { path: chunkName(resolve(dirname(importer), path)), external: true };
       }
       if (path === "abort-controller") return { path: "web-abort", external: true };
+      // `ws` has these only for connections of its own, and `node:http` asks it for none here.
+      if (path === "net" || path === "tls") return { path: "shared-unavailable", external: true };
       const name = path.replace(/^node:|\/$/g, "");
       if (isBuiltin(name)) return { path: `node-${name.replace(/[/_]/g, "-")}`, external: true };
     });

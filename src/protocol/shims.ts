@@ -1,3 +1,5 @@
+import type { RequestHead, ResponseHead } from "./network.ts";
+
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** What may cross between an isolate and its own process. It is always copied. */
@@ -12,6 +14,15 @@ export type Copied =
   | ArrayBufferView
   | readonly Copied[]
   | { readonly [key: string]: Copied };
+
+/** One request through the kernel. After an upgrade, `write` and `read` carry the connection's bytes. */
+export interface Exchange {
+  response: Promise<ResponseHead>;
+  /** `null` is the end, in both directions. */
+  write(parts: Uint8Array[] | null): Promise<unknown>;
+  read(): Promise<Uint8Array | null>;
+  close(): void;
+}
 
 /** What the isolate runtime gives the shims. Plugin code never gets hold of it. */
 export interface ShimHost {
@@ -28,4 +39,6 @@ export interface ShimHost {
   clearTimer(id: number): void;
   /** Sends a request through the kernel. */
   fetch(request: Request): Promise<Response>;
+  /** The same, for the client of `node:http`. */
+  exchange(head: RequestHead): Exchange;
 }

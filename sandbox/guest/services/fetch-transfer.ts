@@ -13,20 +13,20 @@ export function fetchFailed({ code, message }: NetworkFailure["failure"]): TypeE
 export class Transfer {
   readonly #carrier: Carrier;
   /** Held, and not just its signal: Node stops passing an abort on once a `Request` is collected. */
-  readonly #request: Request;
+  readonly #request: Request | undefined;
   readonly #waiting = new Set<(reason: unknown) => void>();
-  readonly #onAbort = () => this.#fail(this.#request.signal.reason);
+  readonly #onAbort = () => this.abort(this.#request?.signal.reason);
   #id: number | undefined;
   #upload: RequestBody | undefined;
   #failure: { reason: unknown } | undefined;
   #closed = false;
   #turns = 0;
 
-  constructor(carrier: Carrier, request: Request) {
+  constructor(carrier: Carrier, request?: Request) {
     this.#carrier = carrier;
     this.#request = request;
-    request.signal.throwIfAborted();
-    request.signal.addEventListener("abort", this.#onAbort);
+    request?.signal.throwIfAborted();
+    request?.signal.addEventListener("abort", this.#onAbort);
   }
 
   /** Waits for something, but no longer than the transfer lasts. */
@@ -34,36 +34,63 @@ export class Transfer {
     return new Promise((resolve, reject) => {
       this.#waiting.add(reject);
       if (this.#failure) reject(this.#failure.reason);
-      promise.then(resolve, (reason) => this.#fail(reason)).finally(() => this.#waiting.delete(reject));
+      promise.then(resolve, (reason) => this.abort(reason)).finally(() => this.#waiting.delete(reject));
     });
   }
 
   async send(head: RequestHead, body: RequestBody | undefined): Promise<ResponseHead> {
+    await this.open(head);
+    this.#upload = body;
+    if (body) this.#pump(body).catch((reason) => this.abort(reason));
+    return this.response();
+  }
+
+  async open(head: RequestHead): Promise<void> {
     if (this.#failure) throw this.#failure.reason;
     await this.during(this.#open(head));
-    this.#upload = body;
-    if (body) this.#pump(body).catch((reason) => this.#fail(reason));
+  }
+
+  async response(): Promise<ResponseHead> {
     return (await this.during(this.#ask<ResponseHead>("response"))).value;
+  }
+
+  /** `null` ends the request's body. Says whether more is wanted. */
+  async write(parts: Uint8Array[] | null): Promise<boolean> {
+    for await (const chunk of parts ? chunksOf(parts) : [undefined]) {
+      if (this.#closed || !(await this.#ask<boolean>("write", undefined, chunk)).value) return false;
+    }
+    return true;
+  }
+
+  /** The next bytes of the response's body, or `null` at its end. */
+  async read(): Promise<Uint8Array | null> {
+    if (this.#failure) throw this.#failure.reason;
+    const { bytes } = await this.during(this.#ask("read"));
+    if (bytes) return bytes;
+    // All that the kernel still holds of it goes with the call.
+    this.#id = undefined;
+    this.close();
+    return null;
   }
 
   /** The response's body. It asks for nothing until it is read. */
   stream(): ReadableStream<Uint8Array> {
+    let isCancelled = false;
     return new ReadableStream(
       {
         type: "bytes",
         pull: async (controller) => {
-          if (this.#failure) throw this.#failure.reason;
-          const { bytes } = await this.during(this.#ask("read"));
-          if (this.#closed) return;
+          const bytes = await this.read();
+          if (isCancelled) return;
           // A byte stream takes over the whole buffer, which may hold more than this chunk.
           if (bytes) return controller.enqueue(new Uint8Array(bytes));
-          // All that the kernel still holds of it goes with the call.
-          this.#id = undefined;
-          this.close();
           controller.close();
           controller.byobRequest?.respond(0);
         },
-        cancel: () => this.close(),
+        cancel: () => {
+          isCancelled = true;
+          this.close();
+        },
       },
       { highWaterMark: 0 },
     );
@@ -71,7 +98,7 @@ export class Transfer {
 
   close(): void {
     this.#closed = true;
-    this.#request.signal.removeEventListener("abort", this.#onAbort);
+    this.#request?.signal.removeEventListener("abort", this.#onAbort);
     this.#upload?.cancel();
     if (this.#id !== undefined) this.#ask("close").catch(() => {});
     this.#id = undefined;
@@ -85,12 +112,8 @@ export class Transfer {
   }
 
   async #pump(body: RequestBody): Promise<void> {
-    for await (const group of body.groups()) {
-      for await (const chunk of chunksOf(group)) {
-        if (this.#closed || !(await this.#ask<boolean>("write", undefined, chunk)).value) return body.cancel();
-      }
-    }
-    if (!this.#closed) await this.#ask("write");
+    for await (const group of body.groups()) if (!(await this.write(group))) return body.cancel();
+    await this.write(null);
   }
 
   async #ask<Value>(step: string, given?: unknown, bytes?: Uint8Array): Promise<Answer<Value>> {
@@ -101,7 +124,7 @@ export class Transfer {
     return answer;
   }
 
-  #fail(reason: unknown): void {
+  abort(reason: unknown): void {
     this.#failure ??= { reason };
     for (const reject of this.#waiting) reject(this.#failure.reason);
     this.close();

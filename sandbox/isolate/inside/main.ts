@@ -77,6 +77,7 @@ export function boot(setup: string, names: string, ...functions: unknown[]): Ins
       if (timers.delete(timer)) outside.clearTimer(timer);
     },
     fetch: (request) => guest.fetch(request),
+    exchange: (head) => guest.exchange(head),
   });
 
   return {

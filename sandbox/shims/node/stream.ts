@@ -6,20 +6,24 @@ export type Done = (error?: unknown) => void;
 export interface NodeStream extends Emitter, AsyncIterable<unknown> {
   destroyed: boolean;
   writableEnded: boolean;
+  read(size?: number): unknown;
+  resume(): this;
+  once(name: string, listener: (...args: unknown[]) => void): this;
   push(chunk: unknown): boolean;
   write(chunk: unknown, done?: Done): boolean;
   end(done?: Done): this;
   destroy(error?: unknown): this;
 }
 
-interface StreamClass {
+interface StreamClass<Prototype = NodeStream> {
   new (options?: object): NodeStream;
   (this: object, options?: object): void;
-  prototype: NodeStream & { _read(size: number): void };
+  prototype: Prototype;
 }
 
 const Stream = require<
-  Record<"Readable" | "Writable" | "Duplex" | "Transform", StreamClass> & {
+  Record<"Readable" | "Writable" | "Duplex", StreamClass> & {
+    Transform: StreamClass<NodeStream & { _read(size: number): void }>;
     finished(stream: NodeStream, options: object, done: Done): void;
   }
 >("readable-stream/lib/stream.js");

@@ -23,9 +23,14 @@ function parse(input: string | Url, parseQuery = false, slashesDenoteHost = fals
   return Object.assign(new Url(), parts);
 }
 
+const PARTS = "protocol slashes auth host hostname port pathname search query hash".split(" ");
+
 function format(url: unknown, options?: Copied): string {
   if (url instanceof URL) return host.native("url.format", url.href, options) as string;
-  return host.native("url.legacyFormat", url as Copied) as string;
+  // Packages pass a request's options, with functions and agents among them, which cannot be copied.
+  const parts =
+    typeof url === "object" && url && Object.fromEntries(PARTS.map((name) => [name, Reflect.get(url, name)]));
+  return host.native("url.legacyFormat", (parts || url) as Copied) as string;
 }
 
 function resolve(from: string, to: string): string {

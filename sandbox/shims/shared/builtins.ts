@@ -1,7 +1,7 @@
 const SHIMMED = new Set(
   (
-    "assert assert/strict async_hooks buffer console crypto diagnostics_channel events module os path path/posix " +
-    "path/win32 perf_hooks process punycode querystring stream stream/consumers stream/promises stream/web " +
+    "assert assert/strict async_hooks buffer console crypto diagnostics_channel events http https module os " +
+    "path path/posix path/win32 perf_hooks process punycode querystring stream stream/consumers stream/promises stream/web " +
     "string_decoder timers timers/promises url util util/types zlib"
   ).split(" "),
 );

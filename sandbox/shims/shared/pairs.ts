@@ -19,23 +19,30 @@ export function withOnly<Value>(pairs: Pair<Value>[], pair: Pair<Value>): Pair<V
 
 export const byName = ([a]: Pair<unknown>, [b]: Pair<unknown>): number => (a < b ? -1 : a > b ? 1 : 0);
 
+/** A subclass may build its `entries` on `keys`, as node-fetch's does, so `keys` must not be built on `entries`. */
+export const PAIRS = Symbol("pairs");
+
 /** What `Headers`, `FormData` and `URLSearchParams` have in common. */
 export abstract class Pairs<Value> {
-  abstract entries(): IterableIterator<Pair<Value>>;
+  abstract [PAIRS](): IterableIterator<Pair<Value>>;
+
+  entries(): IterableIterator<Pair<Value>> {
+    return this[PAIRS]();
+  }
 
   *keys(): IterableIterator<string> {
-    for (const [name] of this.entries()) yield name;
+    for (const [name] of this[PAIRS]()) yield name;
   }
 
   *values(): IterableIterator<Value> {
-    for (const [, value] of this.entries()) yield value;
+    for (const [, value] of this[PAIRS]()) yield value;
   }
 
   forEach(visit: (value: Value, name: string, pairs: this) => void, self?: unknown): void {
-    for (const [name, value] of this.entries()) visit.call(self, value, name, this);
+    for (const [name, value] of this[PAIRS]()) visit.call(self, value, name, this);
   }
 
   [Symbol.iterator](): IterableIterator<Pair<Value>> {
-    return this.entries();
+    return this[PAIRS]();
   }
 }

@@ -6,8 +6,11 @@ type Exports = Record<string, unknown>;
 
 const constants = (name: string) => host.native("builtin.constants", name) as Exports;
 
-/** Packages make agents as they load, long before any request. */
-function Agent() {}
+/** http2-wrapper, which got imports, wraps a stream in one as it loads, only to find one of Node's inner classes. */
+class TLSSocket {
+  _handle = { _parentWrap: { constructor: refusing("tls.TLSSocket") } };
+  connect = refusing("tls.TLSSocket");
+}
 
 /** The parts that need no authority. */
 const HARMLESS: Record<string, () => Exports> = {
@@ -18,13 +21,12 @@ const HARMLESS: Record<string, () => Exports> = {
   },
   dns: () => withLazy({}, { promises: () => unavailable("dns/promises") }),
   constants: () => constants("constants"),
-  http: () => ({ ...constants("http"), Agent }),
-  https: () => ({ Agent }),
   http2: () => constants("http2"),
   net: () => {
     const isIP = (input: unknown) => host.native("url.ipVersion", `${input}`);
     return { isIP, isIPv4: (input: unknown) => isIP(input) === 4, isIPv6: (input: unknown) => isIP(input) === 6 };
   },
+  tls: () => ({ TLSSocket }),
   tty: () => ({ isatty: () => false }),
   worker_threads: () => ({ isMainThread: true, threadId: 0, parentPort: null, MessageChannel, MessagePort }),
 };

@@ -89,6 +89,14 @@ export class ErrorEvent extends Event {
   }
 }
 
+export class CloseEvent extends Event {
+  constructor(type: string, init?: CloseEventInit) {
+    super(type, init);
+    const { code = 0, reason = "", wasClean = false } = init ?? {};
+    Object.assign(this, { code, reason, wasClean });
+  }
+}
+
 export class PromiseRejectionEvent extends Event {
   constructor(type: string, init: PromiseRejectionEventInit) {
     super(type, init);
@@ -156,4 +164,4 @@ export class EventTarget {
   }
 }
 
-tag(Event, CustomEvent, MessageEvent, ErrorEvent, PromiseRejectionEvent, EventTarget);
+tag(Event, CloseEvent, CustomEvent, MessageEvent, ErrorEvent, PromiseRejectionEvent, EventTarget);

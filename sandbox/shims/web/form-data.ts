@@ -1,5 +1,5 @@
 import { tag } from "../shared/define.ts";
-import { type Pair, Pairs, withOnly } from "../shared/pairs.ts";
+import { PAIRS, type Pair, Pairs, withOnly } from "../shared/pairs.ts";
 import { Blob, File } from "./blob.ts";
 
 type Value = string | File;
@@ -40,7 +40,7 @@ export class FormData extends Pairs<Value> {
     return this.get(name) !== null;
   }
 
-  *entries(): IterableIterator<Pair<Value>> {
+  *[PAIRS](): IterableIterator<Pair<Value>> {
     for (let index = 0; index < this.#pairs.length; index++) yield [...(this.#pairs[index] as Pair<Value>)];
   }
 }

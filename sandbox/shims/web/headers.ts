@@ -1,5 +1,5 @@
 import { INSPECT, tag } from "../shared/define.ts";
-import { byName, type Pair, Pairs, pairsOf } from "../shared/pairs.ts";
+import { byName, PAIRS, type Pair, Pairs, pairsOf } from "../shared/pairs.ts";
 
 function nameOf(name: unknown): string {
   if (!/^[\w!#$%&'*+.^`|~-]+$/.test(`${name}`)) throw new TypeError(`"${name}" is an invalid header name.`);
@@ -48,7 +48,7 @@ export class Headers extends Pairs<string> {
     return [...(this.#values.get("set-cookie") ?? [])];
   }
 
-  *entries(): IterableIterator<Pair<string>> {
+  *[PAIRS](): IterableIterator<Pair<string>> {
     for (const [name, values] of [...this.#values].sort(byName)) {
       if (name === "set-cookie") for (const value of values) yield [name, value];
       else if (this.#values.has(name)) yield [name, this.get(name) as string];

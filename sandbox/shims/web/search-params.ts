@@ -1,5 +1,5 @@
 import { INSPECT, tag } from "../shared/define.ts";
-import { byName, type Pair, Pairs, pairsOf, withOnly } from "../shared/pairs.ts";
+import { byName, PAIRS, type Pair, Pairs, pairsOf, withOnly } from "../shared/pairs.ts";
 
 const usv = (value: unknown) => `${value}`.toWellFormed();
 const parse = (query: string) => (query ? (host.native("url.parseQuery", query) as Pair<string>[]) : []);
@@ -67,7 +67,7 @@ export class URLSearchParams extends Pairs<string> {
     return this.#pairs.some(matcher(name, value));
   }
 
-  *entries(): IterableIterator<Pair<string>> {
+  *[PAIRS](): IterableIterator<Pair<string>> {
     for (let index = 0; index < this.#pairs.length; index++) yield [...(this.#pairs[index] as Pair<string>)];
   }
 
