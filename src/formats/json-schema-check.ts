@@ -43,7 +43,7 @@ export function weightOf(definitions: Rules[]): number {
 export function compileJsonSchema(definitions: Rules[]): (inputs: Json) => Verdict {
   const ajv = new Ajv2020({
     ...{ meta: false, validateSchema: false, strict: false, logger: false, inlineRefs: false },
-    ...{ allErrors: true, verbose: true, ownProperties: true, multipleOfPrecision: 6, formats: FORMATS },
+    ...{ allErrors: true, verbose: true, ownProperties: true, formats: FORMATS },
     code: { optimize: false, regExp: Object.assign((pattern: string) => toRegExp(pattern), { code: "" }) },
   });
   // ajv's own compares every pair.
@@ -54,6 +54,14 @@ export function compileJsonSchema(definitions: Rules[]): (inputs: Json) => Verdi
     error: { message: "must not hold the same item twice" },
     validate: (isOn: boolean, items: Json[]) => !isOn || new Set(items.map(canonical)).size === items.length,
   });
+  // ajv's own either refuses 19.99 as a multiple of 0.01, or takes 1048577 for one of 1048576.
+  ajv.removeKeyword("multipleOf").addKeyword({
+    keyword: "multipleOf",
+    type: "number",
+    errors: false,
+    error: { message: ({ schema }) => `must be a multiple of ${schema}` },
+    validate: isMultiple,
+  });
   const validate = ajv.compile({ $ref: "#/$defs/0", $defs: { ...definitions } as object });
   return (inputs) => {
     if (validate(inputs)) return { faults: [], nulls: [] };
@@ -63,6 +71,12 @@ export function compileJsonSchema(definitions: Rules[]): (inputs: Json) => Verdi
     const nulls = new Set(errors.filter(({ data }) => data === null).map(({ instancePath }) => instancePath));
     return { faults: faultsOf(errors, inputs), nulls: [...nulls] };
   };
+}
+
+function isMultiple(step: number, value: number): boolean {
+  if (Number.isInteger(step)) return value % step === 0;
+  const count = value / step;
+  return Math.abs(count - Math.round(count)) <= Math.abs(count) * 4 * Number.EPSILON;
 }
 
 function faultsOf(all: ErrorObject[], inputs: Json): string[] {
@@ -77,6 +91,7 @@ function faultsOf(all: ErrorObject[], inputs: Json): string[] {
     const isInChoice = instancePath.split("/").some((_, at, keys) => choices.has(keys.slice(0, at + 1).join("/")));
     const other = isInChoice ? " Or use another of the forms that the schema allows." : "";
     faults.add(printable(`${cut(path, MAX_PATH_BYTES)} ${cut(problemOf(error), 1000)}${other}`));
+    if (faults.size > MAX_FAULTS) break;
   }
   const more = faults.size > MAX_FAULTS ? ["There are more faults; fix these first."] : [];
   return faults.size > 0 ? [...faults].slice(0, MAX_FAULTS).concat(more) : ["inputs must fit the schema."];

@@ -54,8 +54,10 @@ export function toRegExp(pattern: string): RegExp {
 }
 
 function isPattern(value: Json): boolean {
+  if (typeof value !== "string" || value.length > MAX_PATTERN_LENGTH) return false;
   try {
-    return typeof value === "string" && value.length <= MAX_PATTERN_LENGTH && !!toRegExp(value);
+    // V8 builds the set for each `\p{…}` as it parses, which for a schema full of them takes seconds.
+    return !!toRegExp(value.replace(/\\(?:([pP])\{[\w=]+\}|.)/g, (text, isSet) => (isSet ? "\\d" : text)));
   } catch {
     return false;
   }
@@ -63,9 +65,11 @@ function isPattern(value: Json): boolean {
 
 /** Reads draft-07, 2019-09 and 2020-12 alike, since servers often name one draft and write another. */
 export function readJsonSchema(root: JsonObject): ReadSchema {
-  const { places, resolve } = indexOf(root);
+  const { pathOf, resolve } = indexOf(root);
   const faults: ReadSchema["faults"] = [];
   const targets = new Map<Json, number>([[root, 0]]);
+  // One target may lie inside another.
+  const known = new Map<Json, Rules>();
 
   function leaveOut(path: Path, problem: string): undefined {
     faults.push({ path, problem });
@@ -76,7 +80,9 @@ export function readJsonSchema(root: JsonObject): ReadSchema {
   function read(schema: Json, path: Path): Rules {
     if (typeof schema === "boolean") return schema;
     if (!isObject(schema)) return wrong(path, "a schema", schema) ?? true;
+    if (known.has(schema)) return known.get(schema) as Rules;
     const rules: JsonObject = {};
+    known.set(schema, rules);
     for (const [keyword, value] of Object.entries(modernised(schema))) {
       const isReference = keyword === "$ref" || keyword === "$dynamicRef" || keyword === "$recursiveRef";
       const at = [...path, keyword];
@@ -123,7 +129,7 @@ export function readJsonSchema(root: JsonObject): ReadSchema {
 
   const definitions: Rules[] = [];
   // Reading one target may add more.
-  for (const target of targets.keys()) definitions.push(read(target, places.get(target)?.path ?? []));
+  for (const target of targets.keys()) definitions.push(read(target, pathOf(target)));
   return { definitions, faults };
 }
 
@@ -140,12 +146,12 @@ function modernised(schema: JsonObject): JsonObject {
 
 /** Where each part of a schema is, and what a `$ref` in it means. */
 function indexOf(root: JsonObject) {
-  const places = new Map<Json, { path: Path; base: string }>();
+  const places = new Map<Json, { base: string; parent: Json; key: string }>();
   const named = new Map<string, Json>();
   const absolute = (reference: string, base: string) =>
     URL.canParse(reference, base) ? new URL(reference, base).href.replace(/#$/, "") : "";
 
-  function visit(node: Json, path: Path, outer: string): void {
+  function visit(node: Json, parent: Json, key: string, outer: string): void {
     if (typeof node !== "object" || node === null) return;
     const { $id, $anchor, $dynamicAnchor } = node as JsonObject;
     // Each address repeats its base, so a long one would multiply.
@@ -155,10 +161,16 @@ function indexOf(root: JsonObject) {
     for (const name of [base, address, ...anchors.map((anchor) => `${base}#${anchor}`)]) {
       if (name && !named.has(name)) named.set(name, node);
     }
-    places.set(node, { path, base });
-    for (const [key, item] of Object.entries(node)) if (typeof item === "object") visit(item, [...path, key], base);
+    places.set(node, { base, parent, key });
+    for (const [name, item] of Object.entries(node)) visit(item, node, name, base);
   }
-  visit(root, [], "schema:/");
+  visit(root, null, "", "schema:/");
+
+  function pathOf(node: Json): Path {
+    const path: Path = [];
+    for (let place = places.get(node); place?.parent; place = places.get(place.parent)) path.push(place.key);
+    return path.reverse();
+  }
 
   function resolve(reference: string, from: JsonObject): Json | undefined {
     const address = absolute(reference, places.get(from)?.base ?? "");
@@ -167,7 +179,7 @@ function indexOf(root: JsonObject) {
     // Generators nest a schema that has an `$id`, and still point from the root.
     return follow(named.get(base), pointer) ?? (reference.startsWith("#") ? follow(root, pointer) : undefined);
   }
-  return { places, resolve };
+  return { pathOf, resolve };
 }
 
 function follow(from: Json | undefined, pointer: string): Json | undefined {

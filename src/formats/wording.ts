@@ -37,7 +37,9 @@ export function nearest(name: string, known: readonly string[]): string | undefi
   for (const candidate of known) {
     const other = folded(candidate);
     // A clipped name, such as "int" for "integer", is as near as one slip.
-    const edits = typed.length >= 3 && other !== typed && other.startsWith(typed) ? 1.5 : distance(typed, other);
+    const isClipped = typed.length >= 3 && other !== typed && other.startsWith(typed);
+    if (!isClipped && Math.abs(other.length - typed.length) >= bestDistance) continue;
+    const edits = isClipped ? 1.5 : distance(typed, other);
     if (edits < bestDistance) [best, bestDistance] = [candidate, edits];
   }
   return best;

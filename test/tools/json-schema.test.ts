@@ -80,6 +80,8 @@ test.each([
   ["a known format", { format: "email" }, "a@b.test", "a"],
   ["an unknown format", { type: "string", format: "constructor" }, "a", 1],
   ["a decimal step", { multipleOf: 0.01 }, 19.99, 0.005],
+  ["a large step", { multipleOf: 1_048_576 }, 3_145_728, 1_048_577],
+  ["a range that only a Unicode pattern has", { pattern: "^[\\p{Lu}\\u{1F600}-\\u{1F64F}]$" }, "😀", "a"],
   ["uniqueItems", { uniqueItems: true }, [{ a: 1 }, "1", 1], JSON.parse('[{"a":1,"b":2},{"b":2,"a":1}]')],
   ["a name that every object inherits", { required: ["toString"] }, { toString: 1 }, {}],
   ["$async", { $async: true, type: "string" }, "a", 1],
@@ -161,6 +163,21 @@ test("a hostile schema and its inputs hold up neither the kernel nor another use
   expect((await stuck[0]).error.code).toBe("CANCELLED");
   await kernel.close();
   for (const { error } of await Promise.all(stuck)) expect(error.code).toBe("CANCELLED");
+});
+
+test("faults below a long key are not worked out on the kernel's thread", async () => {
+  const launches = vi.spyOn(Lane.prototype, "run").mockClear();
+  const kernel = await openWith({ lists: { additionalProperties: { items: { type: "string" } } } });
+  expect((await kernel.call("lists", { short: [null] })).error.code).toBe("INVALID_INPUT");
+  expect(launches).not.toHaveBeenCalled();
+  expect((await kernel.call("lists", { ["a".repeat(1000)]: [null] })).error.code).toBe("INVALID_INPUT");
+  expect(launches).toHaveBeenCalled();
+});
+
+test("a part of a schema is read once, however many references lead to parts around it", () => {
+  const allOf = [{ $ref: "#/not" }, { $ref: "#/not/not" }];
+  const { faults } = readJsonSchema({ allOf, not: { not: { minimum: "1" } } });
+  expect(faults.map(({ path }) => path)).toEqual([["not", "not", "minimum"]]);
 });
 
 test("uniqueItems takes a long list of objects", async () => {

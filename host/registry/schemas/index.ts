@@ -5,12 +5,12 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { readJsonSchema } from "../../../src/formats/json-schema.ts";
 import type { Verdict } from "../../../src/formats/json-schema-check.ts";
 import { KiB, type Limits } from "../../../src/limits.ts";
-import type { JsonObject } from "../../../src/values/json.ts";
+import type { Json, JsonObject } from "../../../src/values/json.ts";
 import { cut, printable } from "../../../src/values/text.ts";
 import type { Walls } from "../../jail/index.ts";
 import { Lane, type Task } from "./lane.ts";
 
-const HERE = { schemaLength: 32 * KiB, steps: 20_000, charactersPerStep: 64 };
+const HERE = { schemaLength: 32 * KiB, steps: 20_000, charactersPerStep: 64, pathLength: 256 };
 const QUICK = { timeoutMs: 25, length: 256 * KiB };
 
 export type SchemaCheck = (task: Omit<Task, "schema">) => Promise<Verdict>;
@@ -55,6 +55,14 @@ async function compileHere(schema: JsonObject): Promise<((inputs: string) => Ver
     const left = mostParts - inputs.length / HERE.charactersPerStep;
     // Each value in JSON follows a comma or an opening bracket.
     const isShort = left > 0 && inputs.split(/[,[{]/, left + 1).length <= left;
-    return isShort ? validate(JSON.parse(inputs)) : undefined;
+    const value = isShort ? JSON.parse(inputs) : undefined;
+    return isShort && hasShortPaths(value, HERE.pathLength) ? validate(value) : undefined;
   };
+}
+
+/** Each fault repeats its whole path, so one long key would be paid for by every value below it. */
+function hasShortPaths(value: Json, left: number): boolean {
+  if (left < 0) return false;
+  if (typeof value !== "object" || value === null) return true;
+  return Object.entries(value).every(([key, item]) => hasShortPaths(item, left - key.length - 1));
 }
