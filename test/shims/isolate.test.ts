@@ -72,14 +72,18 @@ test("process.env is empty, though the application's is not", async () => {
 
 test("modules that need authority can be imported, and using one points to ctx and to the worker runtime", async () => {
   const top = `import fs from "fs"; import { readFile } from "node:fs/promises"; import net from "node:net";
-    import { request } from "https"; import { spawn } from "child_process";`;
-  const body = `const uses = [() => fs.readFileSync("a"), () => readFile("a"), () => new net.Socket(), request, spawn];
+    import { createServer } from "https"; import { spawn } from "child_process";`;
+  const body = `const uses = [() => fs.readFileSync("a"), () => readFile("a"), () => new net.Socket(), createServer, spawn];
     return { observations: { messages: await Promise.all(uses.map((use) => (async () => use())().catch((e) => e.message))) } };`;
   const advice = (name) => expect.stringMatching(new RegExp(`^${name} is not available.*ctx.*runtime: worker`));
   expect(await seenBy(body, top)).toEqual({
-    messages: ["fs.readFileSync", "fs/promises.readFile", "net.Socket", "https.request", "child_process.spawn"].map(
-      advice,
-    ),
+    messages: [
+      "fs.readFileSync",
+      "fs/promises.readFile",
+      "net.Socket",
+      "https.createServer",
+      "child_process.spawn",
+    ].map(advice),
   });
 });
 

@@ -2,7 +2,7 @@ import { coded } from "./define.ts";
 
 const INSTEAD: [modules: RegExp, advice: string][] = [
   [/^fs/, "Use ctx.files or ctx.asset"],
-  [/^(net|tls|dgram|dns|http)/, "Use fetch, WebSocket or http.request, which go through the kernel"],
+  [/^(net|tls|dgram|dns|http)/, "Use fetch, WebSocket or http.request, which go through the kernel as ctx does"],
   [/^child_process/, "Use ctx.exec"],
   [/^sqlite/, "Use ctx.db"],
 ];
