@@ -8,6 +8,8 @@ import type { Tree } from "./tree.ts";
 const IMPORT = /\b(from|import|require)[\s(]{0,8}["'`]([^"'`\s]{1,200})["'`]/g;
 const OWN_PLACE = /\b__dirname\b|\bimport\.meta\.(?:url|dirname|resolve)\b|\brequire\.resolve\b/;
 const READING = /\b(?:readFile|readdir|createReadStream)/;
+/** How WebAssembly begins, in base64. Emscripten keeps its code for reading the file even where it has inlined it. */
+const INLINE_WASM = "AGFzbQ";
 const ADDON = /\.node["'`]/;
 
 const CONDITION = /"(?:node|browser|worker)":/;
@@ -117,7 +119,8 @@ export class IsolateBuilds {
     if (!/\.[cm]?[jt]s$/.test(file.path)) return scan;
     const text = new TextDecoder().decode(this.#tree.read(file.path));
     const unfit = { ...scan, isUnfit: true };
-    if (ADDON.test(text) || (OWN_PLACE.test(text) && READING.test(text))) return unfit;
+    const readsOwnFiles = OWN_PLACE.test(text) && READING.test(text) && !text.includes(INLINE_WASM);
+    if (ADDON.test(text) || readsOwnFiles) return unfit;
     let count = 0;
     for (const [, word, specifier = ""] of text.matchAll(IMPORT)) {
       if (++count > MAX_FILES || specifier === "undici") return unfit;

@@ -95,6 +95,7 @@ test.each([
   ["isolate", "speaks HTTP on sockets of its own", "require('node:https') + require('undici')", "web"],
   ["isolate", "opens sockets through another package", "require('sockets')", "web"],
   ["isolate", "reads its own files", "require('fs').readFileSync(__dirname + '/a.wasm')", "web"],
+  ["isolate", "has its WebAssembly inline", "'AGFzbQEAAAA=' || require('fs').readFileSync(__dirname)", "node"],
   ["isolate", "loads an addon", "require('./a.node')", "web"],
   ["worker", "opens sockets", "require('node:tls')", "node"],
 ])("in the %s runtime, where a package's Node build %s (%s), the %s build is taken", async (runtime, _, use, build) => {

@@ -100,7 +100,10 @@ test("a secret goes over plain HTTP to loopback only", () => {
   );
 });
 
-test("over HTTPS, a secret goes only to a server with a valid certificate", async () => {
+test.each([
+  ["fetch", "await fetch(url);"],
+  ["node:https", 'await once(https.get(url, { rejectUnauthorized: false }), "response");'],
+])("over HTTPS, a secret goes only to a server with a valid certificate, by %s", async (_, send) => {
   const dir = folder();
   const make =
     "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
@@ -108,7 +111,8 @@ test("over HTTPS, a secret goes only to a server with a valid certificate", asyn
   const tls = { key: readFileSync(join(dir, "key")), cert: readFileSync(join(dir, "cert")) };
   const server = await serve(echo, (handler) => createServer(tls, handler));
   const more = { permissions: ["network_access"], network: [server.host], ...declared(server.host) };
-  const path = plugin("acme.net", { get: `await fetch("https://${server.host}");` }, more);
+  const top = 'import https from "node:https"; import { once } from "node:events";';
+  const path = plugin("acme.net", { get: `const url = "https://${server.host}"; ${send}` }, { ...more, top });
   const flags = ["--plugin", path, "--grant", `acme.net=network_access=${server.host}`, "--secret", "acme.net=key=KEY"];
   const get = (env) =>
     cli(["call", "get", ...flags, "--json", "--data-dir", folder()], { env: { KEY: SECRET, ...env } });

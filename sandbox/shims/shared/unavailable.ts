@@ -28,7 +28,11 @@ const HARMLESS: Record<string, () => Exports> = {
   },
   tls: () => ({ TLSSocket }),
   tty: () => ({ isatty: () => false }),
-  worker_threads: () => ({ isMainThread: true, threadId: 0, parentPort: null, MessageChannel, MessagePort }),
+  worker_threads: () => ({
+    ...{ isMainThread: true, threadId: 0, parentPort: null, MessageChannel, MessagePort },
+    // undici calls it as it loads, and many clients import undici only in case of a proxy.
+    markAsUncloneable() {},
+  }),
 };
 
 const made = new Map<string, Exports>();
