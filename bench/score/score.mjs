@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readRecords } from "../../dist/sdk.js";
 
-const [GOAL, AIM, SAMPLES, ROUNDS] = [2, 4, 3000, 3];
+const [GOAL, AIM, SAMPLES, PEER_SAMPLES, ROUNDS] = [2, 4, 3000, 300, 3];
 const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 const [given, python = "/usr/bin/python3"] = process.argv.slice(2);
 const folder = mkdtempSync(join(tmpdir(), "glovebox-score-"));
@@ -49,11 +49,14 @@ const samples = all.map(({ task_id, canonical_solution, code }) => ({
   task_id,
   completion: canonical_solution ?? code,
 }));
-const programs = all.map((task) =>
-  task.test_list
-    ? [...(task.test_imports ?? []), task.code, ...task.test_list].join("\n")
-    : `${task.prompt}${task.canonical_solution}\n${task.test}\ncheck(${task.entry_point})`,
-);
+// The peer has no start of its own to spread, so fewer passes over the tasks show its rate.
+const programs = all
+  .slice(0, tasks.length * Math.ceil(PEER_SAMPLES / tasks.length))
+  .map((task) =>
+    task.test_list
+      ? [...(task.test_imports ?? []), task.code, ...task.test_list].join("\n")
+      : `${task.prompt}${task.canonical_solution}\n${task.test}\ncheck(${task.entry_point})`,
+  );
 const samplesFile = save("samples.jsonl", samples.map((sample) => JSON.stringify(sample)).join("\n"));
 const programsFile = save("programs.json", JSON.stringify(programs));
 
@@ -63,8 +66,12 @@ const ENTRANTS = {
     const args = [CLI, "score", tasksFile, samplesFile, ...flags];
     const { stdout } = spawnSync(process.execPath, args, { encoding: "utf8" });
     if (JSON.parse(stdout).pass_at?.[1] !== 1) throw new Error(`Not every sample passed: ${stdout}`);
+    return samples.length;
   },
-  "fresh interpreter": () => execFileSync(python, ["-c", FRESH, programsFile, String(availableParallelism())]),
+  "fresh interpreter"() {
+    execFileSync(python, ["-c", FRESH, programsFile, String(availableParallelism())]);
+    return programs.length;
+  },
 };
 
 /** Of the whole machine, since a jail's processes are not all waited for. */
@@ -77,9 +84,9 @@ const rounds = new Map(Object.keys(ENTRANTS).map((name) => [name, []]));
 for (let round = 0; round < ROUNDS; round++) {
   for (const [name, run] of Object.entries(ENTRANTS)) {
     const [startedAt, busyAtStart] = [performance.now(), busyMs()];
-    run();
-    const rate = (1000 * all.length) / (performance.now() - startedAt);
-    rounds.get(name).push({ rate, cpuMs: (busyMs() - busyAtStart) / all.length });
+    const count = run();
+    const rate = (1000 * count) / (performance.now() - startedAt);
+    rounds.get(name).push({ rate, cpuMs: (busyMs() - busyAtStart) / count });
   }
 }
 

@@ -1,5 +1,6 @@
 // Verdicts on samples of code, one at a time, from a sealed `eval.code` that keeps its process.
 // Unlike an attempt, a verdict is not counted, so only the operator can ask for one.
+import { realpath, stat } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Sample } from "../../src/formats/samples.ts";
@@ -38,7 +39,7 @@ export interface Judge {
 }
 
 interface JudgeOptions {
-  tasks: { name: string; content: ContentRef };
+  tasks: { name: string; content: ContentRef; path: string | undefined };
   timeoutMs: number;
   python: string | undefined;
 }
@@ -48,7 +49,8 @@ export async function openJudge(sealed: SealedCalls, route: Route, options: Judg
   const plugin = await route.plugin.prepare();
   const own = { ...plugin.settings };
   const process = sealed.open({ ...plugin, settings: own });
-  const tasks = recordOf(randomId(), { ...options.tasks, type: "dataset", visibility: "evaluator_private" });
+  const { path, ...file } = options.tasks;
+  const tasks = recordOf(randomId(), { ...file, type: "dataset", visibility: "evaluator_private" });
   const evaluation = { id: "score", capability: capability.id, inputs: {}, rows: "all", holdout: 0 } as const;
   const facts = { evaluation: { ...evaluation, targets: { tasks } } };
   const call = { capability, operation: "execute", facts, scope: scopeOf({}), timeoutMs: CALL_MS } as const;
@@ -60,6 +62,11 @@ export async function openJudge(sealed: SealedCalls, route: Route, options: Judg
 
   try {
     const languages = new Map((await ask({ describe: true }, "")).tasks as [string, string][]);
+    // Benchmarks come as Python packages, so the file may lie where candidates can read.
+    if (path && (await stat(path)).isFile()) {
+      const [{ store }, real] = [sealed.environment, await realpath(path)];
+      await store.write(() => store.closedFiles.add([real]));
+    }
     const python = [...languages.values()].includes("python")
       ? await findPython(options.python ?? pythonOf(sealed.environment, plugin))
       : undefined;

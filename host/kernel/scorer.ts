@@ -82,7 +82,7 @@ export async function openScorer(core: Core, options: ScorerOptions): Promise<Sc
   // A copy, so that a file which changes meanwhile changes no verdict.
   const content = await core.store.content.stage(isFile ? readUserFile(tasks) : JSON.stringify(tasks, null, 1));
   const judge = await openJudge(core.sealed, route, {
-    tasks: { name: isFile ? basename(tasks) : "tasks", content },
+    tasks: { name: isFile ? basename(tasks) : "tasks", content, path: isFile ? tasks : undefined },
     timeoutMs,
     python: python && pythonChoice(python),
   }).catch(async (error) => {

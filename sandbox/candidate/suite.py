@@ -74,8 +74,10 @@ class Suite:
             self._request("load", source, (), {})
             exec(tests, self._names)
         except BaseException as error:
-            return self._verdict or self._judge(error)
-        return self._verdict or OK
+            self._verdict = self._verdict or self._judge(error)
+        # With a verdict it sends nothing more, so a test's leftover generator cannot call the next candidate.
+        self._verdict = self._verdict or OK
+        return self._verdict
 
     def _judge(self, error: BaseException) -> bytes:
         is_own = error not in self._raised
@@ -100,7 +102,7 @@ class Suite:
         try:
             pending = self._caller.request(verb, subject, args, kwargs)
             answer = self._verdict or self._ask(pending.text)
-            if answer[:1] != OK:
+            if self._verdict or answer[:1] != OK:
                 self._stop(answer)
             value, error = pending.settle(answer[1:])
         except NotPlainData as fault:

@@ -16,6 +16,8 @@ const shared = sharedScorer([
     "try:\n    assert candidate() == 1\nexcept AssertionError:\n    raise\nexcept BaseException:\n    pass",
   ),
   task("any", "assert candidate() == 1"),
+  task("again", "import copy\nassert candidate(copy.deepcopy(candidate())) == 1"),
+  task("twice", "assert candidate(candidate()) == 1"),
   task("marks", 'import json\nassert not hasattr(json, "seen")\njson.seen = True\nassert candidate() == 1'),
   task("helper", "assert near(candidate(), 7)", "def near(a, b):\n    return abs(a - b) < 1\n"),
   {
@@ -125,6 +127,16 @@ jailTest("a sample cannot make its own failure look like a fault of the task's",
   for (const source of ["import no_such_module", "def f(): import no_such_module", "def f(): assert False"]) {
     expect(await shared.result("any", source), source).toBe("error");
   }
+  // Tests that hand an answer back must not be left with one that cannot cross.
+  expect(await shared.result("again", "def f(*args): return object()")).toBe("wrong");
+  const forged = `import os
+reply = b'[null,["items"],[]]'
+def f(*args):
+    for fd in range(3, 16):
+        try: os.write(fd, len(reply).to_bytes(4, "big") + reply)
+        except OSError: pass
+    os._exit(0)`;
+  expect(await shared.result("twice", forged)).toBe("error");
 });
 
 jailTest("a sample reaches no file, socket or process, and leaves nothing for the next", async () => {

@@ -35,6 +35,9 @@ export function addScore(program: Command, output: Output): void {
 
   command.action(async (tasksFile: string, samplesFile: string, flags: Flags) => {
     for (const file of [flags.output, flags.receipt]) if (file) await requireWritable(file, [tasksFile, samplesFile]);
+    if (flags.output && flags.receipt && resolve(flags.output) === resolve(flags.receipt)) {
+      throw new GloveboxError("INVALID_INPUT", "--output and --receipt name the same file. Give each its own.");
+    }
     const signal = interruption();
     await withKernel(command, output, {}, async (kernel) => {
       const scorer = await kernel.scorer({ tasks: tasksFile, timeoutMs: flags.timeout, python: flags.python });

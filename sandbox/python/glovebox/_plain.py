@@ -49,6 +49,8 @@ class Exchange:
 
     def __init__(self, encode_other: Callable[[Any], Any], decode_other: Callable[[list[Any]], Any]) -> None:
         self.containers: list[Any] = []
+        #: Whether an iterator may come as all its items. Such a one cannot be handed back.
+        self.takes_items = True
         self._numbers: dict[int, int] = {}
         self._encode_other = encode_other
         self._decode_other = decode_other
@@ -97,7 +99,7 @@ class Exchange:
             return tuple(self.decode_all(parts))
         if tag == "frozenset":
             return frozenset(self.decode_all(parts))
-        if tag == "items":
+        if tag == "items" and self.takes_items:
             return (item for item in self.decode_all(parts))
         if tag == "ref":
             return self.containers[parts[0]]
@@ -164,6 +166,12 @@ class StandIn:
     def __hash__(self) -> int:
         return id(self)
 
+    def __copy__(self) -> StandIn:
+        return self
+
+    def __deepcopy__(self, memo: object) -> StandIn:
+        return self
+
     def __iter__(self) -> Iterator[Any]:
         return self._items()
 
@@ -181,6 +189,7 @@ class Caller:
 
     def request(self, verb: str, subject: object, args: Iterable[Any], kwargs: Mapping[str, Any]) -> Pending:
         exchange = Exchange(self._encode_other, self._decode_other)
+        exchange.takes_items = verb == "call"
         nodes = exchange.encode_all(args)
         text = dumps([verb, subject, nodes, {name: exchange.encode(value) for name, value in kwargs.items()}])
         return Pending(text, exchange, self._names)
