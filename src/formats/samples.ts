@@ -114,6 +114,10 @@ export function readSample({ task_id: id, completion, solution }: Record<string,
   if (typeof id !== "string" && !Number.isSafeInteger(id)) {
     throw invalid(`${where} needs a task_id: a text or a whole number.`);
   }
+  // A sample that was joined with its task may carry the task's own solution, which would pass.
+  if (solution != null && completion != null) {
+    throw invalid(`${where} has both a completion and a solution. Keep only the one that is to be scored.`);
+  }
   const code = solution ?? completion;
   if (typeof code !== "string") {
     throw invalid(`${where} needs a completion, which follows the task's prompt, or a solution. Give either as text.`);

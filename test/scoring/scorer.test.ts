@@ -80,6 +80,7 @@ jailTest("any text is a sample, and what is no sample is refused", async () => {
   }
   await expect(scorer.check({ taskId: "two", completion: "" })).rejects.toThrow('names the task "two"');
   await expect(scorer.check({ taskId: "one" })).rejects.toThrow("needs a completion");
+  await expect(scorer.check({ taskId: "one", completion: "", solution: "f = lambda: 1" })).rejects.toThrow("has both");
   const running = expect(scorer.check({ taskId: "one", solution: "while True: pass" })).rejects;
   await Promise.all([running.toMatchObject({ code: "CANCELLED" }), scorer.close()]);
   await expect(scorer.check({ taskId: "one", completion: "" })).rejects.toMatchObject({ code: "CANCELLED" });
