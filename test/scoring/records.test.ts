@@ -24,7 +24,9 @@ const FORMS = [
 test("records read alike in every form, wherever the chunks end", async () => {
   const text = fc.string({ unit: fc.constantFrom(...'\\"{}[],\n aé😀') });
   const records = fc.array(fc.record({ task_id: text, more: fc.array(fc.record({ text })) }));
-  const holds = async (given, form, size) => expect(await read(form(given), size)).toEqual(given);
+  const holds = async (given, form, size) => {
+    expect(await read(form(given), size)).toEqual(given);
+  };
   await fc.assert(fc.asyncProperty(records, fc.constantFrom(...FORMS), fc.integer({ min: 2, max: 40 }), holds), {
     seed: 1,
   });
