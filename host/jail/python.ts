@@ -102,6 +102,9 @@ function installCommand(executable: string, prefix: string): string {
 /** It reads as /dev/zero does, but gives no shared memory, which the watch could not count. */
 const UNMAPPABLE_ZERO: Mount = { from: "/dev/full", to: "/dev/zero", mode: "device" };
 
+/** joblib, and so scikit-learn, counts cores with `cat /proc/cpuinfo`, and prints a traceback where that fails. */
+const CAT: Mount = { from: "/bin/cat", to: "/glovebox/bin/cat", mode: "optional" };
+
 interface Start extends Pick<JailSpec, "variables"> {
   /** With these it is a warm parent in a jail, which first imports `imports`. With none it serves one scope. */
   mounts?: Mount[];
@@ -132,10 +135,11 @@ export function pythonSpec(python: PythonEnvironment, limits: Limits, start: Sta
     cwd: "/",
     variables: {
       ...variables,
+      ...(mounts && { PATH: `${variables.PATH}:${dirname(CAT.to)}` }),
       GLOVEBOX_PYTHON: `the Python ${python.version} in ${python.prefix}`,
       GLOVEBOX_INSTALL: python.install,
     },
-    mounts: [...places, { from: PYTHON_DIR, to: folder }, ...(mounts ?? []), UNMAPPABLE_ZERO],
+    mounts: [...places, { from: PYTHON_DIR, to: folder }, ...(mounts ?? []), UNMAPPABLE_ZERO, CAT],
     network: { unixSockets: true },
     filter: "forks",
     limits: { openFiles: 1024, fileBytes: Math.max(limits.workspaceBytes + 1, limits.maxMemoryMb * MiB) },

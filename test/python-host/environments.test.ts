@@ -84,12 +84,13 @@ jailTest(
   },
 );
 
-jailTest("a plugin starts its own Python by either usual name", async () => {
+jailTest("a plugin starts its own Python by either usual name, and counts cores as joblib does", async () => {
   const { dir } = virtualenv();
   const { run } = codeRunner(await open({ plugins: [runner("py")], python: dir }), "py");
   const code = `import subprocess
 result = [subprocess.check_output([name, "-c", "import sys; print(sys.prefix)"], text=True) for name in ("python", "python3")]`;
   expect(await run(code)).toEqual([`${dir}\n`, `${dir}\n`]);
+  expect(await run(`result = subprocess.check_output(["cat", "/proc/cpuinfo"], text=True)`)).toContain("processor");
 });
 
 jailTest("a path that is no Python, or one that is too old, is refused by name", async () => {
