@@ -132,7 +132,9 @@ async function storeArtifacts(
     return stored;
   }
   // A held store is no verdict on a run, so a step waits as long as any other write, and then its run pauses.
-  return store.writeInSteps(keep, { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline });
+  const patience = { signal: eitherOf(options.signal, closing), deadline: step ? undefined : deadline };
+  const write = () => store.writeInSteps(keep, patience);
+  return store.artifacts.withRoom(drafts, scope, write, { signal: options.signal, deadline });
 }
 
 function withCounted(result: CallResult, { usage, calleeUsage }: CallContext): CallResult {

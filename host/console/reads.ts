@@ -1,6 +1,8 @@
 // All that a GET can reach. Nothing here changes the data folder or runs a plugin.
+
 import * as z from "zod";
 import { basisOf } from "../../src/values/holdout.ts";
+import { everyAttempt } from "../kernel/attempt-lists.ts";
 import type { ArtifactRecord, Kernel, RunOverview, StepReport, Verdict } from "../kernel/index.ts";
 import { cursor, flag, id, operation, optionalText } from "./operation.ts";
 import { stepsBehind } from "./origin.ts";
@@ -72,9 +74,13 @@ export function reads(kernel: Kernel) {
       return { items: items.map(stepRow), next };
     }),
     step: operation({ id, step: id }, ({ id, step }) => inspect.step(id, step)),
-    failedAttempts: operation({ runId: id, evaluationId: id }, async (query) =>
-      (await inspect.attempts(query)).filter(({ status }) => status === "failed").slice(-PAGE_SIZE),
-    ),
+    failedAttempts: operation({ runId: id, evaluationId: id }, async (query) => {
+      const last = [];
+      for await (const attempt of everyAttempt((range) => inspect.attempts({ ...query, ...range }))) {
+        if (attempt.status === "failed" && last.push(attempt) > PAGE_SIZE) last.shift();
+      }
+      return last;
+    }),
 
     artifacts: operation(
       { cursor, runId: optionalText, userId: optionalText, parent: optionalText, includePrivate: flag },

@@ -160,13 +160,14 @@ export class JobRun {
       const { drafts, error, metrics = {}, observations = {}, resourceUsage = {}, logs = [] } = harvest;
       // A run takes a failure during a pause for no result, so nothing of it may be stored.
       if (error && this.#isPausing) return failedResult(error);
-      return await store.writeInSteps(function* () {
+      function* add() {
         const linked = drafts.map((draft) => ({ ...draft, parents }));
         const { shown: artifacts, hidden } = yield* store.artifacts.addOutputsInSteps(linked, scope, privateNames);
         const result = { success: !error, metrics, observations, artifacts, resourceUsage, logs, durationMs: 0 };
         yield* keep(Object.assign(result, error && { error }), hidden) ?? [];
         return result;
-      });
+      }
+      return await store.artifacts.withRoom(drafts, scope, () => store.writeInSteps(add));
     } finally {
       await Promise.allSettled(staged.map((content) => content.discard()));
     }

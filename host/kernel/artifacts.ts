@@ -63,8 +63,7 @@ export class Artifacts {
     return store.activeUsers.during(scope.userId, async () => {
       const content = await stage(this.#core, artifact.content, "The artifact's content");
       try {
-        const draft = { ...fields, content, parents, visibility };
-        return await store.write(() => store.artifacts.add([draft], scope)[0] as ArtifactRecord);
+        return await store.artifacts.put({ ...fields, content, parents, visibility }, scope);
       } finally {
         await content.discard();
       }

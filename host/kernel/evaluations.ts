@@ -23,8 +23,8 @@ import { type LeaderboardEntry, leaderboard, rankingsOf } from "../evaluations/l
 import { keptCode } from "../evaluations/score.ts";
 import { readUserFile } from "../store/documents.ts";
 import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
-import { collect, inTurns } from "../store/turns.ts";
 import { type Content, stage } from "./artifacts.ts";
+import { listAttempts } from "./attempt-lists.ts";
 import type { Core } from "./core.ts";
 
 export type { Best } from "../../src/formats/contract.ts";
@@ -194,7 +194,7 @@ export class Evaluations {
   /** Every attempt, oldest first, or `limit` of them `after` one. Give `runId` for an evaluation of a contract. */
   async results(id: string, options: { runId?: string; after?: string; limit?: number } = {}): Promise<AttemptInfo[]> {
     const { runId, ...range } = readOptions(RESULTS, options, "evaluations.results()");
-    return inTurns(collect(this.#core.store.attempts.each({ id, runId }, range), attemptInfo));
+    return listAttempts(this.#core.store.attempts.each({ id, runId }, range), attemptInfo, this.#core.limits);
   }
 
   /** Each user's counted attempt, best first. Past `closesAt`, it closes the evaluation first. */

@@ -23,7 +23,7 @@ import type {
   Page,
   StoredEvent,
 } from "../store/index.ts";
-import { collect, inTurns } from "../store/turns.ts";
+import { listAttempts } from "./attempt-lists.ts";
 import { describeStep, type PluginChange, type PluginCommand, plan } from "./changing.ts";
 import type { Core } from "./core.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
@@ -168,8 +168,9 @@ export class Inspect {
     const { evaluations, attempts, inspect } = this.#core.store;
     const ids = evaluationId === undefined ? evaluations.list(runId).map(({ id }) => id) : [evaluationId];
     const inspected = (attempt: Attempt) => ({ ...attemptInfo(attempt), detail: inspect.attemptDetail(attempt.id) });
-    const lists: InspectedAttempt[][] = [];
-    for (const id of ids) lists.push(await inTurns(collect(attempts.each({ id, runId }, range), inspected)));
-    return lists.flat();
+    function* all() {
+      for (const id of ids) yield* attempts.each({ id, runId }, range);
+    }
+    return listAttempts(all(), inspected, this.#core.limits);
   }
 }

@@ -14,6 +14,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Content } from "./content.ts";
 import type { Database, Value } from "./database.ts";
 import type { Events, SealedTable } from "./events.ts";
+import type { Claim } from "./growth.ts";
 import { type Part, RANDOM_ID, randomId } from "./part.ts";
 import type { PrivateAccess } from "./private.ts";
 import { siblingParents } from "./siblings.ts";
@@ -49,6 +50,9 @@ const PAGE = { records: 500, bytes: 256 * KiB };
 const REMOVED_PER_STEP = 50;
 
 const ADDED_WITHOUT_PAUSE = 10;
+
+/** Ample for an artifact's rows, its names and its parents. */
+const RECORD_BYTES = 64 * KiB;
 
 const VISIBLE = "scope = ? AND visibility = 'research'";
 
@@ -138,6 +142,23 @@ export class Artifacts implements Part {
   /** Stores all or none. Returns a record for each, in order, with only the parents that the scope can see. */
   add(drafts: readonly NewArtifact[], scope: Scope): ArtifactRecord[] {
     return drafts.length === 0 ? [] : this.#db.transaction(() => atOnce(this.addInSteps(drafts, scope)));
+  }
+
+  /** Stores one, in a write of its own. */
+  put(draft: NewArtifact, scope: Scope): Promise<ArtifactRecord> {
+    return this.withRoom([draft], scope, () => this.#db.write(() => this.add([draft], scope)[0] as ArtifactRecord));
+  }
+
+  /** Runs the `write` that adds them, once no other write under way could use the same part of `userBytes`. */
+  withRoom<T>(
+    drafts: readonly NewArtifact[],
+    scope: Scope,
+    write: () => Promise<T>,
+    patience?: Pick<Claim, "signal" | "deadline">,
+  ): Promise<T> {
+    const each = this.#limits.metadataBytes + RECORD_BYTES;
+    const bytes = drafts.filter(isResearch).reduce((sum, { content }) => sum + content.size + each, 0);
+    return this.#usage.growth.during(scope, { bytes, ...patience }, write);
   }
 
   /** As `add`, for `store.writeInSteps`. If it throws, so must that write. */

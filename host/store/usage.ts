@@ -3,6 +3,7 @@ import { messageOf } from "../../src/errors.ts";
 import { KiB, type Limits, userIsFull } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Database } from "./database.ts";
+import { Growth } from "./growth.ts";
 import type { Part } from "./part.ts";
 
 /** Beside its content and its record, an artifact has rows, index entries and an event. A file has an inode. */
@@ -100,12 +101,15 @@ export interface FilesAccount {
   allowed(): number;
   /** Counts at once in this process, and is written soon. */
   note(bytes: number): void;
+  /** Runs `take`, which checks and notes, once no other write under way could use the same `bytes`. */
+  claim(bytes: number, take: () => void): Promise<void>;
 }
 
 const ownerOf = ({ userId, runId }: Scope): string => (userId ? `user:${userId}` : runId ? `run:${runId}` : "");
 
 export class Usage implements Part {
   isForgotten = (_userId: string): boolean => false;
+  readonly growth = new Growth((scope) => this.room(scope));
   readonly #db: Database;
   readonly #limits: Limits;
   /** The sizes of files, by owner and key, that wait to be written. */
@@ -154,6 +158,7 @@ export class Usage implements Part {
     const size = () => this.#unwritten.get(who)?.get(key) ?? this.ofItem(scope, "files", key);
     return {
       allowed: () => size() + this.room(scope),
+      claim: (bytes, take) => this.growth.during(scope, { bytes }, take),
       note: (bytes) => {
         if (bytes === size()) return;
         this.#unwritten.set(who, (this.#unwritten.get(who) ?? new Map()).set(key, bytes));

@@ -93,7 +93,7 @@ async function findArtifact(
     return await store.activeUsers.during(scope.userId, async () => {
       const content = await store.content.stage(file.createReadStream({ autoClose: false }));
       try {
-        return await store.write(() => store.artifacts.add([{ ...fields, content }], scope)[0] as ArtifactRecord);
+        return await store.artifacts.put({ ...fields, content }, scope);
       } finally {
         await content.discard();
       }

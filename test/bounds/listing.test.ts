@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { everyAttempt } from "../../host/kernel/attempt-lists.ts";
 import { Store } from "../../host/store/index.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { ADA, BO, granted } from "../permissions/storage-support.ts";
@@ -71,4 +72,18 @@ test("attempts can be read a page at a time", async () => {
   expect(await idsOf(kernel.evaluations.results("holdout", range))).toEqual(made.slice(10, 160));
   expect(await idsOf(kernel.inspect.attempts({ evaluationId: "holdout", ...range }))).toEqual(made.slice(10, 160));
   await expect(kernel.evaluations.results("holdout", { after: "nobody" })).rejects.toMatchObject({ code: "NOT_FOUND" });
+});
+
+test("too long a list of attempts is refused, and can still be read in pages", async () => {
+  const kernel = await open({ engine: false, limits: { listBytes: 50_000 } });
+  const store = await openStore(kernel.dataDir);
+  const holdout = await evaluation(store, { maxCalls: 600 });
+  const made = await store.write(() =>
+    Array.from({ length: 600 }, () => store.attempts.reserve(holdout, ann, { scored: null }).id),
+  );
+  await expect(kernel.evaluations.results("holdout")).rejects.toMatchObject(exceeds("listBytes"));
+  await expect(kernel.inspect.attempts()).rejects.toMatchObject(exceeds("listBytes"));
+  const read = [];
+  for await (const { id } of everyAttempt((range) => kernel.evaluations.results("holdout", range))) read.push(id);
+  expect(read).toEqual(made);
 });

@@ -175,7 +175,7 @@ test("the application's answer and the text of a tool's arguments are refused if
 });
 
 test("a step with a large result is stored whole, sealed and read back", async () => {
-  const body = "return { observations: { rows: times(40_000, (id) => ({ id, name: `😀 ${id}` })) } };";
+  const body = "return { observations: { rows: times(40_000, (id) => ({ id, name: '😀 ' + id })) } };";
   const kernel = await open({ plugins: [plugin("acme.a", { big: body }, { top: TIMES })] });
   const { steps } = await kernel.run(
     join(folder({ "c.yaml": "name: c\nsteps: [{ id: a, capability: big }]" }), "c.yaml"),

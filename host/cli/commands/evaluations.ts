@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { listOf } from "../../../src/formats/wording.ts";
 import { whoOf } from "../../../src/values/scope.ts";
+import { everyAttempt } from "../../kernel/attempt-lists.ts";
+import type { AttemptInfo } from "../../kernel/evaluations.ts";
 import type { Best } from "../../kernel/index.ts";
 import { describeResult } from "../describe.ts";
 import { describeAttempts, describeEvaluation, describeLeaderboard, stateOf } from "../describe-evaluations.ts";
@@ -61,7 +63,8 @@ export function addEvaluations(program: Command, output: Output): void {
   const results = group.command("results <id>").description("list every attempt").option("--csv", "print CSV");
   withExamples(results, "evaluations results species --csv").action((id: string, { csv }: { csv?: boolean }) =>
     withKernel(results, output, { engine: false }, async (kernel) => {
-      const attempts = await kernel.evaluations.results(id);
+      const attempts: AttemptInfo[] = [];
+      for await (const each of everyAttempt((range) => kernel.evaluations.results(id, range))) attempts.push(each);
       output.result(attempts, () => describeAttempts(output, attempts, csv));
     }),
   );

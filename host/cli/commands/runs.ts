@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { messageOf } from "../../../src/errors.ts";
+import { everyAttempt } from "../../kernel/attempt-lists.ts";
 import type { Kernel, ResumeOptions, RunReport } from "../../kernel/index.ts";
+import type { InspectedAttempt } from "../../kernel/inspect.ts";
 import { describeLog, describeReport, runScore } from "../describe.ts";
 import { type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
 import { hasEngine, interruption, withKernel } from "../open.ts";
@@ -71,7 +73,7 @@ export function addRuns(program: Command, output: Output): void {
     withKernel(show, output, { engine: false }, async (kernel) => {
       const report = await kernel.runs.show(id);
       if (flags.receipt !== undefined) await saveReceipt(flags.receipt, await kernel.receipts.run(id));
-      const attempts = flags.private ? await kernel.inspect.attempts({ runId: id }) : undefined;
+      const attempts = flags.private ? await attemptsOf(kernel, id, report) : undefined;
       await printReport(kernel, output, attempts ? Object.assign(report, { attempts }) : report);
       for (const { evaluationId, time, detail } of output.isJson ? [] : (attempts ?? [])) {
         if (detail)
@@ -114,4 +116,13 @@ async function printReport(
   const artifacts = output.isJson ? [] : await kernel.artifacts.list({ runId: report.runId });
   const steps = report.steps.filter(({ id }) => !onScreen.has(id));
   output.result(report, () => describeReport(output, { ...report, steps }, artifacts));
+}
+
+async function attemptsOf({ inspect }: Kernel, runId: string, { evaluations }: RunReport): Promise<InspectedAttempt[]> {
+  const all: InspectedAttempt[] = [];
+  for (const { id: evaluationId } of evaluations.filter(({ attempts }) => attempts.length > 0)) {
+    for await (const each of everyAttempt((range) => inspect.attempts({ runId, evaluationId, ...range })))
+      all.push(each);
+  }
+  return all;
 }

@@ -69,22 +69,24 @@ export class Connection {
     const { environment, plugin, scope, signal } = this.#call;
     const { store, limits } = environment;
     this.#loan ??= await pool.borrow(this.#call);
+    const { process } = this.#loan;
     const tenant = databaseName(scope);
     const folder = databaseFolder(store.dataDir, plugin.storeKey);
     const name = `${tenant}.${"sql" in work ? "sql" : "vectors"}`;
     const file = join(folder, name);
     const account = store.usage.files(scope, `${basename(folder)}/${name}`);
-    const counted = account && (await pool.growth.admit(this.#call));
-    const wasInTransaction = this.#inTransaction;
-    let outcome: Outcome | undefined;
-    try {
-      const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
-      outcome = await this.#loan.process.perform({ work, tenant, limits, maxBytes }, blobs, signal);
-    } finally {
-      this.#isUndone ||= wasInTransaction && !outcome?.packed && !outcome?.inTransaction;
-      this.#inTransaction = outcome?.inTransaction ?? false;
-      if (!outcome?.hasState) this.#giveBack();
+    const claim = { bytes: limits.databaseBytes, file, isUrgent: this.#inTransaction, signal };
+    const outcome = await store.usage.growth.during(scope, claim, async () => {
+      const wasInTransaction = this.#inTransaction;
+      let outcome: Outcome | undefined;
       try {
+        const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
+        outcome = await process.perform({ work, tenant, limits, maxBytes }, blobs, signal);
+        return outcome;
+      } finally {
+        this.#isUndone ||= wasInTransaction && !outcome?.packed && !outcome?.inTransaction;
+        this.#inTransaction = outcome?.inTransaction ?? false;
+        if (!outcome?.hasState) this.#giveBack();
         if (outcome?.fileBytes !== undefined) {
           account?.note(outcome.fileBytes);
           if (account && this.#inTransaction) this.#unmeasured.set(file, account);
@@ -93,10 +95,8 @@ export class Connection {
           this.#unmeasured.set(file, account);
           if (!this.#inTransaction) account.note(await sizeOnDisk(file));
         }
-      } finally {
-        counted?.();
       }
-    }
+    });
     if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
     return outcome.packed ?? NO_ROWS;
   }

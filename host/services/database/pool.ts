@@ -4,7 +4,6 @@ import type { Lease, MemoryBudget } from "../../budget/memory.ts";
 import type { CallContext, ServiceEnvironment } from "../context.ts";
 import { databaseFolder } from "../stores/places.ts";
 import { helperClaim, Shares } from "../stores/shares.ts";
-import { Growth } from "./growth.ts";
 import { launchDatabase } from "./jail.ts";
 import { DatabaseProcess, LEAST_MEMORY_MB } from "./process.ts";
 
@@ -15,7 +14,6 @@ export interface Loan {
 
 /** A kernel's database processes, for SQL and vectors alike. Each serves one plugin, and one call at a time. */
 export class Pool {
-  readonly growth: Growth;
   readonly #limits: Limits;
   readonly #memory: MemoryBudget;
   readonly #shares: Shares;
@@ -23,8 +21,7 @@ export class Pool {
   /** Oldest first. */
   readonly #idle = new Map<Lease, { owner: string; since: number; timer: NodeJS.Timeout }>();
 
-  constructor({ limits, memory, store }: ServiceEnvironment) {
-    this.growth = new Growth(store.usage, limits);
+  constructor({ limits, memory }: ServiceEnvironment) {
     this.#limits = limits;
     this.#memory = memory;
     this.#shares = new Shares(limits);

@@ -42,10 +42,13 @@ export class Quota {
   /** Runs `write` if there is room for its cost. */
   async spend<T>(cost: Amount, write: () => Promise<T>): Promise<T> {
     if (!this.#isMeasured || this.#excess(cost)) await this.#measure();
-    const excess = this.#excess(cost);
-    if (excess) throw excess;
-    add(this.#writing, cost);
-    this.#note();
+    const take = () => {
+      const excess = this.#excess(cost);
+      if (excess) throw excess;
+      add(this.#writing, cost);
+      this.#note();
+    };
+    await (this.#account ? this.#account.claim(onDisk(cost), take) : take());
     try {
       return await write();
     } catch (error) {

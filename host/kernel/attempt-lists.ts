@@ -1,0 +1,35 @@
+// Entrants decide how many attempts there are, and evaluators how long their details are.
+import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { AttemptRange } from "../store/attempts.ts";
+import type { Attempt } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
+
+const PAGE_SIZE = 100;
+
+/** It stops reading at `listBytes`. */
+export function listAttempts<Shown>(
+  attempts: Iterable<Attempt>,
+  show: (attempt: Attempt) => Shown,
+  limits: Limits,
+): Promise<Shown[]> {
+  let bytes = 0;
+  const counted = (attempt: Attempt) => {
+    const shown = show(attempt);
+    bytes += Buffer.byteLength(JSON.stringify(shown));
+    if (bytes <= limits.listBytes) return shown;
+    throw limitExceeded("There are too many attempts to list, so read them with after and limit", limits, "listBytes");
+  };
+  return inTurns(collect(attempts, counted));
+}
+
+/** Reads them a page at a time, for the command line and the console. */
+export async function* everyAttempt<Shown extends { id: string }>(
+  read: (range: AttemptRange) => Promise<Shown[]>,
+): AsyncGenerator<Shown> {
+  for (let after: string | undefined; ; ) {
+    const page = await read({ after, limit: PAGE_SIZE });
+    yield* page;
+    if (page.length < PAGE_SIZE) return;
+    after = page.at(-1)?.id;
+  }
+}
