@@ -28,6 +28,7 @@ from _walls import (
     raise_walls,
     replace_tmp,
 )
+from glovebox_route import HOST, PORT, explain_offline, route_sockets
 
 HOST_PROC = f"{PARENT_ONLY}/proc"
 DOOR = f"{PARENT_ONLY}/door"
@@ -153,6 +154,8 @@ def become_child(connection: int, number: int, kept: list[str], has_imports: boo
         raise_walls(order, kept)
         if order["hasRoute"]:
             hand_over(number)
+        else:
+            explain_offline()
         # One file with no name, in the child's own /tmp: the journal, and after it what the child prints.
         journal = os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600)
         os.ftruncate(journal, JOURNAL_BYTES)
@@ -173,8 +176,6 @@ def become_child(connection: int, number: int, kept: list[str], has_imports: boo
 
 def hand_over(number: int) -> None:
     """Gives the kernel a socket that listens on this child's loopback, and leads its clients there."""
-    from glovebox_route import HOST, PORT, route_sockets
-
     message = json.dumps({"cmd": "NODE_HANDLE", "type": "net.Native", "msg": number})
     with socket.create_server((HOST, PORT)) as listener, socket.socket(fileno=os.dup(ROUTE_FD)) as channel:
         socket.send_fds(channel, [f"{message}\n".encode()], [listener.fileno()])

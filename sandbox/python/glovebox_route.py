@@ -13,6 +13,8 @@ from typing import Any
 
 HOST, PORT = "127.0.0.1", 28417
 _getaddrinfo = socket.getaddrinfo
+OFFLINE = "This jail is offline: a plugin must declare network_access and the host, and be granted them."
+NO_WAY_OUT = (errno.ECONNREFUSED, errno.ENETUNREACH, socket.EAI_AGAIN, socket.EAI_NONAME)
 
 
 class NetworkRefusedError(PermissionError, ConnectionRefusedError):
@@ -108,3 +110,25 @@ def route_sockets() -> None:
         return
     for name in ("wrap_socket", "wrap_bio"):
         setattr(SSLContext, name, trusting(getattr(SSLContext, name)))
+
+
+def explain_offline() -> None:
+    """In a jail with no route, the same errors are raised, with the host and the cause."""
+
+    def explained(function: Any, place: int) -> Any:
+        @functools.wraps(function)
+        def wrapper(*args: Any, **options: Any) -> Any:
+            try:
+                return function(*args, **options)
+            except OSError as error:
+                target = args[place] if len(args) > place else options.get("host")
+                is_path = place == 1 and not isinstance(target, tuple)
+                if error.errno in NO_WAY_OUT and not is_path:
+                    error.strerror = f"{error.strerror}: {target}. {OFFLINE}"
+                    error.args = (error.errno, error.strerror)
+                raise
+
+        return wrapper
+
+    for owner, name, place in ((socket, "getaddrinfo", 0), (socket.socket, "connect", 1)):
+        setattr(owner, name, explained(getattr(owner, name), place))

@@ -11,3 +11,6 @@ export const AUTHORITY_PATH = "/authority";
 export const REACH_PATH = "/reach/";
 /** A `CONNECT` with this header gets no answer, so the client behind it need not know of the proxy. */
 export const QUIET_HEADER = "glovebox-quiet";
+
+/** Why a connection failed in a jail that has no route. */
+export const OFFLINE = "This jail is offline: a plugin must declare network_access and the host, and be granted them.";

@@ -197,7 +197,7 @@ for (const runtime of ["worker", "python"]) {
         targets: { labels: { name: "l.csv", content: "1" } },
       });
       await kernel.call("judge", { evaluation_id: "e" });
-      expect((await kernel.inspect.attempts())[0].detail).toMatch(/refused/i);
+      expect((await kernel.inspect.attempts())[0].detail).toMatch(/refused.*127.0.0.1.*must declare network_access/is);
       expect(api.requests).toEqual([]);
       await kernel.call("plain");
       expect(api.requests).toHaveLength(1);
