@@ -237,6 +237,11 @@ class Permit<Permission extends PermissionType = PermissionType> {
     }
   }
 
+  /** Throws if `check` would refuse, and logs nothing. It is for a connection, which may outlast the call that asked. */
+  review(obstacle?: string): void {
+    requireGrants(this.#asker, this.permission, this.#target, obstacle);
+  }
+
   /** Checks again, and logs one use. */
   use(obstacle?: string): void {
     this.check(obstacle);

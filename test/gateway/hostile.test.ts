@@ -138,15 +138,20 @@ jailTest("a revocation closes an open WebSocket, whose echoed key was redacted",
       socket.write("HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n");
       socket.write(`Sec-WebSocket-Accept: ${hash.digest("base64")}\r\n\r\n`);
       socket.write(Buffer.concat([Buffer.of(0x81, KEY.length), Buffer.from(KEY)]));
-      socket.on("error", resolve).on("end", resolve).resume();
+      socket.once("data", () => socket.write(Buffer.from("\x81\x04more", "latin1")));
+      socket.on("error", resolve).on("end", resolve);
       socket.allowHalfOpen = false;
     }),
   );
   const { kernel, run } = await wrapped({ secrets: { KEY: { value: KEY, hosts: [api.host] } } });
   const opening = `const socket = new WebSocket("ws://${api.host}");
     state.closed = new Promise((resolve) => socket.addEventListener("close", () => resolve("closed")));
-    return new Promise((resolve) => socket.addEventListener("message", ({ data }) => resolve(data)));`;
+    const next = () => Promise.race([state.closed, new Promise((resolve) => (socket.onmessage = ({ data }) => resolve(data)))]);
+    return Object.assign(state, { socket, next }).next();`;
   expect(await run(opening)).toBe("*".repeat(KEY.length));
+  // It outlasts its call, and a revocation that does not concern it.
+  await kernel.plugins.revoke("s", "file_write");
+  expect(await run(`state.socket.send("again"); return state.next()`)).toBe("more");
   await kernel.plugins.revoke("s", "network_access");
   await closed;
   expect(await run("return state.closed")).toBe("closed");

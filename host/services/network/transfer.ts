@@ -82,7 +82,7 @@ export class Transfer {
     const review = () => {
       try {
         const isSame = `${secrets().credentials}` === `${credentials}`;
-        permit.check(isSame ? undefined : "a secret that this request carried has been revoked or replaced.");
+        permit.review(isSame ? undefined : "a secret that this request carried has been revoked or replaced.");
       } catch (reason) {
         this.#stop(reason);
         this.onRevoked?.(reason);
