@@ -9,13 +9,13 @@ import { AUTHORITY_PATH, QUIET_HEADER, REACH_PATH } from "../../../src/protocol/
 import { hostOf } from "../../authority/hosts.ts";
 import { authorise } from "../../authority/permissions.ts";
 import { HeldMemory } from "../../budget/held.ts";
+import type { CallHandler } from "../../supervisor/index.ts";
 import { CallContext } from "../context.ts";
 import { Allowance, OUTSIDE_CALLS } from "./allowance.ts";
 import { JailAuthority } from "./certificates.ts";
 import { Connections, MAX_UNDER_WAY } from "./connections.ts";
 import { exchange, headersOf, type Payer, Redirects, refusal, refuse } from "./exchange.ts";
 import { asksForWebSocket, readUrl } from "./request.ts";
-import type { LiveCalls } from "./route.ts";
 
 const MAX_CONNECTIONS = MAX_UNDER_WAY;
 const MAX_HEAD_BYTES = 64 * KiB;
@@ -33,7 +33,7 @@ const NOT_HTTP = new GloveboxError(
 export class Gateway implements Payer {
   readonly connections: Connections;
   readonly redirects = new Redirects();
-  readonly #live: LiveCalls;
+  readonly #live: () => CallHandler[];
   /** Stands in for a call while the jail has none. */
   readonly #outside: CallContext;
   readonly #outsideAllowance: Allowance;
@@ -51,7 +51,7 @@ export class Gateway implements Payer {
 
   constructor(
     { environment, ...whose }: Pick<CallContext, "environment" | "plugin" | "scope">,
-    live: LiveCalls,
+    live: () => CallHandler[],
     ended: Promise<unknown>,
     authority: JailAuthority | undefined,
   ) {
