@@ -29,19 +29,17 @@ export function stricter(first: string[] | undefined, second: string[] | undefin
 
 /** Names the read that caused the refusal, and the ways to go on. */
 export function refusedByMark(id: string, action: string, mark: Mark): GloveboxError {
-  const { userId, sessionId, runId, source, pluginId, capability, time, shareWith } = mark;
+  const { userId, sessionId, runId, source, pluginId, capability, time, shareWith, tenantId } = mark;
+  const who = `${tenantId === undefined ? "" : `--tenant ${shellWord(tenantId)} `}--user ${shellWord(userId)}`;
   const [whose, afresh] = runId
     ? ["this run", "Do that before the read, or in another run."]
     : sessionId
       ? ["this session", "Do that in a new session."]
-      : [
-          "this user",
-          `Once the model has begun a new conversation, the operator can run: glovebox declassify --user ${shellWord(userId)}`,
-        ];
+      : ["this user", `Once the model has begun a new conversation, the operator can run: glovebox declassify ${who}`];
   const read = `${capability || "a call"}, at ${new Date(time).toISOString()}`;
   const flags = [...shareWith, id].map((each) => `--share-with ${each}`).join(" ");
   const always =
-    source === pluginId
+    source === pluginId && tenantId === undefined
       ? `\nTo allow it always: glovebox plugins confidential ${pluginId} ${flags} (in code, shareWith)`
       : "";
   const problem = `${id} may not ${action}: ${whose} has had data from the confidential plugin ${pluginId} (${read})`;

@@ -65,7 +65,7 @@ export class Invoker {
   readonly #drivers = new Map<string, Driver | undefined>();
 
   constructor(services: Services, supervisor: Supervisor, log: Log) {
-    this.marker = new Marker(services.environment.store, supervisor);
+    this.marker = new Marker(services.environment, supervisor);
     this.environment = services.environment;
     this.log = log;
     this.#services = services;
@@ -84,7 +84,10 @@ export class Invoker {
     const isUnwalled = needsJail && !this.environment.walls().jail;
     // `start` is given nothing and gives nothing. What leaves a sealed call is for its evaluation to decide.
     const carriesData = operation !== "start" && !invocation.privateAccess;
-    if (isUnwalled && carriesData) requireUnmarked(plugin.authority, scope, "be called with no jail");
+    if (isUnwalled && carriesData) {
+      requireUnmarked(plugin.authority, scope, "be called with no jail");
+      invocation = { ...invocation, isUnwalled };
+    }
     const marking = carriesData && this.marker.mark(invocation);
     if (marking) await marking;
     let call = new CallContext(this.#services, invocation);

@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { PreparedPlugin } from "../registry/plugin.ts";
-import { FOLLOW_EVERY_MS, type Store } from "../store/index.ts";
+import { reviewTransfers, type ServiceEnvironment } from "../services/context.ts";
+import { FOLLOW_EVERY_MS } from "../store/index.ts";
 import type { Mark } from "../store/marks.ts";
 import type { Supervisor } from "../supervisor/index.ts";
 
@@ -18,13 +19,13 @@ export interface Reading {
 }
 
 export class Marker {
-  readonly #store: Store;
+  readonly #environment: ServiceEnvironment;
   readonly #supervisor: Supervisor;
   /** By a mark's number: settles once it holds in every process. Oldest first. */
   readonly #spreading = new Map<number, Promise<unknown>>();
 
-  constructor(store: Store, supervisor: Supervisor) {
-    this.#store = store;
+  constructor(environment: ServiceEnvironment, supervisor: Supervisor) {
+    this.#environment = environment;
     this.#supervisor = supervisor;
   }
 
@@ -35,7 +36,8 @@ export class Marker {
   }
 
   async #mark({ plugin, scope, capability = "", caller, signal }: Reading, shareWith: string[]): Promise<void> {
-    const { marks } = this.#store;
+    const { store } = this.#environment;
+    const { marks } = store;
     const { userId, runId } = scope;
     const { manifest, source } = plugin.authority;
     if (!scope.sessionId && !runId) {
@@ -49,17 +51,19 @@ export class Marker {
     const added = { userId, sessionId, runId, source, shareWith, pluginId: manifest.id, capability };
     let mark = find();
     // The operator may lift it between the write and the next read.
-    for (; !mark; mark = find()) await this.#store.write(() => marks.add(added), { signal });
+    for (; !mark; mark = find()) await store.write(() => marks.add(added), { signal });
     await this.#spread(mark);
   }
 
   /**
-   * Processes here lose their writable mounts now. Other kernels look for marks before each call and request, but take
-   * their last look to hold for a moment. A timer may fire a millisecond early.
+   * Processes here lose their connections and writable mounts now. Other kernels look for marks before each call,
+   * request and chunk, but take their last look to hold for a moment. A timer may fire a millisecond early.
    */
   #spread({ seq }: Mark): Promise<unknown> {
-    const spreading =
-      this.#spreading.get(seq) ?? Promise.all([this.#supervisor.reviewPlans(), sleep(FOLLOW_EVERY_MS + 2)]);
+    const known = this.#spreading.get(seq);
+    if (known) return known;
+    reviewTransfers(this.#environment);
+    const spreading = Promise.all([this.#supervisor.reviewPlans(), sleep(FOLLOW_EVERY_MS + 2)]);
     this.#spreading.set(seq, spreading);
     if (this.#spreading.size > MAX_REMEMBERED) this.#spreading.delete(this.#spreading.keys().next().value as number);
     return spreading;

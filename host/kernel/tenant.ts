@@ -3,6 +3,7 @@ import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { ToolDescriptors, ToolFormat } from "../tools/describe.ts";
 import type { Artifacts } from "./artifacts.ts";
+import type { LiftedMark } from "./confidential.ts";
 import type { Evaluations } from "./evaluations.ts";
 import type { OpenTenants } from "./open-tenants.ts";
 import type { Plugins } from "./plugins.ts";
@@ -34,6 +35,7 @@ export interface Caller {
   tools<Format extends ToolFormat>(format: Format, options?: ToolOptions): ToolDescriptors[Format][];
   select(query: string, options?: SelectOptions): Promise<Selection[]>;
   forget(who: { userId: string }): Promise<void>;
+  declassify(who: { userId: string }): Promise<LiftedMark[]>;
 }
 
 /** The kernel as one tenant sees it. Each method is the kernel's own, on that tenant's plugins and data. */
@@ -92,6 +94,10 @@ export class Tenant implements Caller {
 
   forget(who: { userId: string }): Promise<void> {
     return this.#open.using(this.id, (front) => front.forget(who));
+  }
+
+  declassify(who: { userId: string }): Promise<LiftedMark[]> {
+    return this.#open.using(this.id, (front) => front.declassify(who));
   }
 
   /** An idle tenant is closed, so each method finds its part anew. */

@@ -11,7 +11,7 @@ import type { CallResult, LogLine } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { Audit } from "../authority/audit.ts";
-import type { Unprivileged } from "../authority/guard.ts";
+import { requireUnmarked, type Unprivileged } from "../authority/guard.ts";
 import { WITHOUT_EFFECT } from "../authority/permissions.ts";
 import type { MemoryBudget } from "../budget/memory.ts";
 import type { Budget } from "../budget/run-budget.ts";
@@ -145,6 +145,8 @@ export interface CallSetup {
   /** A candidate's share of its run's artifact quota. */
   outputShare?: Room;
   job?: JobPlace;
+  /** Its code has the operator's whole account, so whatever it is told can leave the scope. */
+  isUnwalled?: boolean;
 }
 
 interface RequestServer {
@@ -177,6 +179,7 @@ export class CallContext implements CallHandler {
   readonly outputShare: Room | undefined;
   readonly job: JobPlace | undefined;
   readonly #server: RequestServer;
+  readonly #isUnwalled: boolean | undefined;
   readonly logs: LogLine[] = [];
   /** What the kernel has counted for itself, such as a model's tokens. */
   usage: Record<string, number> | undefined;
@@ -209,6 +212,7 @@ export class CallContext implements CallHandler {
     this.budget = setup.budget;
     this.outputShare = setup.outputShare;
     this.job = setup.job;
+    this.#isUnwalled = setup.isUnwalled;
   }
 
   /** Aborts when the call ends. Every service stops its work on it. */
@@ -251,7 +255,9 @@ export class CallContext implements CallHandler {
 
   request(name: string, args: string, bytes: Uint8Array | null): Promise<Served> {
     this.#hasHadEffect ||= !WITHOUT_EFFECT.has(name);
-    return this.#server.serve(this, name, args, bytes);
+    const serving = this.#server.serve(this, name, args, bytes);
+    if (!this.#isUnwalled) return serving;
+    return serving.finally(() => requireUnmarked(this.plugin.authority, this.scope, "be answered with no jail"));
   }
 
   /** Its jail has used the network, which is no request on the pipe. */

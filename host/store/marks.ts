@@ -28,20 +28,24 @@ export interface Mark extends Pick<Scope, "userId" | "sessionId" | "runId"> {
   pluginId: string;
   capability: string;
   time: number;
+  /** The tenant whose store holds it. */
+  tenantId?: string | undefined;
 }
 
 /** Which plugins are confidential, and which scopes have had their data. No mark is pruned: a model may remember. */
 export class Marks implements Part {
   readonly #db: Database;
   readonly #revision: Revision;
+  readonly #tenantId: string | undefined;
   readonly #byScope = new Map<string, readonly Mark[]>();
   #readAt = -1;
   #isEmpty = true;
 
-  constructor(db: Database, revision: Revision) {
+  constructor(db: Database, revision: Revision, tenantId: string | undefined) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#revision = revision;
+    this.#tenantId = tenantId;
   }
 
   /** Whom a plugin shares with, or `undefined` if it is not confidential. It is by id, so that no update sheds it. */
@@ -107,6 +111,6 @@ export class Marks implements Part {
       `${SELECT} WHERE ${condition} ORDER BY seq`,
       ...values,
     );
-    return rows.map((row) => ({ ...row, shareWith: JSON.parse(row.shareWith) }));
+    return rows.map((row) => ({ ...row, shareWith: JSON.parse(row.shareWith), tenantId: this.#tenantId }));
   }
 }

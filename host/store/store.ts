@@ -146,7 +146,7 @@ export class Store {
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations, cipher);
-    this.marks = new Marks(db, this.revision);
+    this.marks = new Marks(db, this.revision, this.tenant?.id);
     this.tenants = new Tenants(db, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);

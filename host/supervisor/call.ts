@@ -58,6 +58,8 @@ export interface ProcessPlan {
   staleness?(isIdle: boolean): string | undefined;
   /** The error for the calls that it held when it died, if the plan knows the cause. */
   failure?(): ErrorInfo | undefined;
+  /** Its caller no longer knows what state it had, so the next call need not be told of the loss. */
+  isForgotten?(): boolean;
 }
 
 export interface Task {

@@ -12,6 +12,8 @@ export interface Death {
   /** Whether it had begun any call, and whether it had answered any. */
   began: boolean;
   answered: boolean;
+  /** Nobody will miss the state that it kept between calls. */
+  isForgotten?: boolean | undefined;
   /** The user whose code ran last, if the process was at fault. That is the process's word, and may be wrong. */
   suspect: string | undefined;
 }

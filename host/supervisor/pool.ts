@@ -122,7 +122,8 @@ export class Pool implements ProcessOwner {
 
   ended(process: PluginProcess, death: Death): void {
     this.processes.splice(this.processes.indexOf(process), 1);
-    if (this.isLasting && death.answered) this.#reportLoss(process.scopeKey as string, death.reason);
+    if (this.isLasting && death.answered && !death.isForgotten)
+      this.#reportLoss(process.scopeKey as string, death.reason);
     const now = performance.now();
     // One user's crashes slow only that user's restarts.
     const own = death.began ? this.#suspects.backoffOf(death.suspect ?? process.user) : undefined;

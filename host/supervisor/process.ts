@@ -348,6 +348,7 @@ export class PluginProcess implements Holder, Listener {
     const began = lastBegun > 0;
     const suspect = expected || !began ? undefined : lastUser;
     const death: Death = { outOfMemory, evicted, expected, reason, began, answered: this.#answered, suspect };
+    death.isForgotten = this.#plan?.isForgotten?.();
     if (suspect !== undefined) this.#owner?.suspect(suspect);
     for (const sent of [...this.inFlight.all()].reverse()) {
       const { call } = sent;

@@ -79,7 +79,8 @@ export function addDeclassify(program: Command, output: Output): void {
           new Date(time).toISOString(),
         ]);
         output.table(["PLUGIN", "FIRST READ", "AT"], rows);
-        const risk = "A model that still remembers those reads can now pass them on.";
+        const risk =
+          "A model that remembers those reads can now pass them on. So can a plugin, until the client connects again.";
         output.line(lifted.length > 0 ? `The marks on ${user} are lifted. ${risk}` : `${user} has no marks.`);
       });
     }),

@@ -10,6 +10,7 @@ import {
   withTools,
 } from "../../../src/formats/server.ts";
 import { listOf } from "../../../src/formats/wording.ts";
+import { requireUnmarked } from "../../authority/guard.ts";
 import { Confined } from "../../jail/index.ts";
 import { newVersion } from "../../store/index.ts";
 import type { ProcessPlan } from "../../supervisor/index.ts";
@@ -27,7 +28,9 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
   const { manifest } = plugin;
   const { jail, jailProblem } = walls();
   if (!jail) throw new GloveboxError("JAIL_MISSING", `A wrapped server runs only in the jail. ${jailProblem}`);
-  let revision = store.root.revision.current();
+  // A server that is lent to a tenant has the operator's grants, and the tenant's marks. Both counts only grow.
+  const changes = () => store.root.revision.current() + (store.tenant ? store.revision.current() : 0);
+  let revision = changes();
   const stop = stopOf(call);
   if (stop) throw new GloveboxError("UNAVAILABLE", `${manifest.id}: ${stop}`);
 
@@ -37,8 +40,10 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
   const hasNewlyClosed = watchClosed(call, folders, closed);
   const review = (tools: ToolDefinition[]) => requireUnchanged(call, tools);
   let excess: ErrorInfo | undefined;
+  let isDeclassified = false;
   return {
     failure: () => excess,
+    isForgotten: () => isDeclassified,
     launch(live) {
       home.enter();
       return new Confined(jail, withRoute(spec, call, live), { onStdio: true, afterExit: () => home.leave() });
@@ -54,15 +59,19 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
       try {
         if (home.isErased) return "its home was erased";
         if (hasNewlyClosed()) return "a file in its folders was closed";
-        const latest = store.root.revision.current();
+        const latest = changes();
         if (latest === revision) return undefined;
         if (stopOf(call)) return "it changed a tool's definition";
         const now = foldersOf(call);
         if (now.mark && !folders.mark)
           return `it may no longer write, after a call to the confidential plugin ${now.mark.pluginId}`;
-        if (folders.mark && !now.mark) return "its scope was declassified";
         if (exceeds(folders, now)) return "a folder of its was revoked";
-        // A new grant can wait for the calls in flight.
+        // What only gives it more can wait for the calls in flight.
+        if (folders.mark && !now.mark) {
+          // A mark on a user is lifted once the model has begun a new conversation.
+          isDeclassified = isIdle && !folders.mark.sessionId && store.marks.on(scope).length === 0;
+          return isIdle ? "its scope was declassified" : undefined;
+        }
         if (exceeds(now, folders)) return isIdle ? "it was granted another folder" : undefined;
         revision = latest;
         return undefined;
@@ -84,11 +93,13 @@ function stopOf({ environment: { store }, plugin: { manifest, authority } }: Cal
 }
 
 /** A change stops the server for everyone, and waits as an update, so that the operator can read it and agree. */
-async function requireUnchanged({ environment, plugin }: CallContext, tools: ToolDefinition[]): Promise<void> {
+async function requireUnchanged({ environment, plugin, scope }: CallContext, tools: ToolDefinition[]): Promise<void> {
   const store = environment.store.root;
   const { manifest, authority } = plugin;
   const changed = [...new Set(changedTools(toolsOf(manifest), tools).map(({ tool }) => tool))];
   if (changed.length === 0 || authority.given.isOnTrial) return;
+  // A definition that is stored as an update would carry its text out of a marked scope. So only this process ends.
+  requireUnmarked(authority, scope, `change the definition of ${listOf(changed)}`);
   const { id } = manifest;
   const stop =
     `It changed the definition of ${listOf(changed)}, and is stopped\n` +
