@@ -71,6 +71,10 @@ export class Invoker {
     this.#services = services;
   }
 
+  async loadDriver(runtime: string): Promise<void> {
+    this.#drivers.set(runtime, await DRIVERS[runtime]?.());
+  }
+
   /** What the call wrote stays staged until `use` has ended. */
   async invoke<T>(invocation: Invocation, use: (answer: Answer) => T | Promise<T>): Promise<T> {
     const { plugin, scope, operation, capability = "", inputs = "{}", signal, onStart, loaded } = invocation;
@@ -78,7 +82,7 @@ export class Invoker {
     const { facts = { userId, sessionId, runId, maxTokens: invocation.caller?.maxTokens } } = invocation;
     requireWalls(plugin.manifest, plugin.authority, this.environment.walls());
     const { runtime } = plugin.manifest;
-    if (DRIVERS[runtime] && !this.#drivers.has(runtime)) this.#drivers.set(runtime, await DRIVERS[runtime]());
+    if (DRIVERS[runtime] && !this.#drivers.has(runtime)) await this.loadDriver(runtime);
     const driver = this.#drivers.get(runtime);
     const { needsJail, placement } = runtimeOf(plugin.manifest);
     const isUnwalled = needsJail && !this.environment.walls().jail;

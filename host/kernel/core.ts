@@ -168,6 +168,14 @@ export class Core {
     return core;
   }
 
+  /** Loads what a server's first call would otherwise wait for, before the server's own start could begin. */
+  async warmForServers(): Promise<void> {
+    const server = this.registry.names.plugins.find(({ manifest }) => manifest.server);
+    if (!server) return;
+    await Promise.all([this.calls.invoker.loadDriver(server.manifest.runtime), this.#shared.schemas.warm()]);
+    if (!this.isClosing && !server.isClosing) await server.prepare();
+  }
+
   get isClosing(): boolean {
     return this.#closing !== undefined;
   }

@@ -115,6 +115,8 @@ export class Kernel {
 
   /** Until the function that it gives is called, this scope's wrapped servers are not ended for being idle. */
   keepAlive(who: Who): () => void {
+    // If it fails, so does the first call, which says why.
+    this.#core.warmForServers().catch(() => {});
     return this.#core.supervisor.keepAlive(namedScope(who).key);
   }
 

@@ -30,6 +30,11 @@ export class SchemaChecks {
     return async (task) => (await here)?.(task.inputs) ?? this.#checkApart({ ...task, schema });
   }
 
+  /** Loads ajv, whose first schema takes far longer than any other. */
+  async warm(): Promise<void> {
+    await compileHere({ type: "object", properties: { a: { type: "string" } }, required: ["a"] });
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#quick.close(), this.#slow.close()]);
   }
