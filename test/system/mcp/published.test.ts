@@ -1,8 +1,10 @@
 // Servers that others wrote, unchanged, under the official client.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:https";
 import { join } from "node:path";
-import { beforeAll, expect, vi } from "vitest";
+import { afterEach, beforeAll, expect, vi } from "vitest";
+import { JailAuthority } from "../../../host/services/network/certificates.ts";
 import { installIfStale } from "../../../scripts/install.mjs";
 import { connect } from "../../mcp/support.ts";
 import { SCRIPT } from "../../servers/support.ts";
@@ -12,6 +14,7 @@ import { serve } from "../../support/server.ts";
 import { CONDA, published, SERVERS, wrapAndConnect } from "./support.ts";
 
 beforeAll(() => installIfStale(SERVERS), 600_000);
+afterEach(() => vi.unstubAllEnvs());
 
 const reference = (name, ...flags) => wrapAndConnect(SERVERS, flags, published(`@modelcontextprotocol/server-${name}`));
 
@@ -53,7 +56,7 @@ jailTest(
   "the everything server gives images, links and progress, and sees none of the kernel's variables",
   async () => {
     vi.stubEnv("KERNELS_OWN", "private");
-    const { call } = await reference("everything", "--env", "GIVEN=yes").finally(vi.unstubAllEnvs);
+    const { call } = await reference("everything", "--env", "GIVEN=yes");
     expect((await call("s__get-tiny-image", {})).content.map(({ type }) => type)).toEqual(["text", "image", "text"]);
     expect((await call("s__get-resource-links", { count: 1 })).content[1]).toMatchObject({ type: "resource_link" });
     const variables = JSON.parse((await call("s__get-env", {})).content[0].text);
@@ -111,4 +114,51 @@ jailTest("a server from npm is installed at its exact version, and none of its s
     env: { ...process.env, ...env },
   });
   expect(existsSync(mark)).toBe(true);
+});
+
+// These two call an API, here a mock on loopback. Neither contacts anything at its start.
+const KEY = "key-0123456789abcdefghij";
+const answering = (valueFor) => (request, response) =>
+  response.setHeader("content-type", "application/json").end(JSON.stringify(valueFor(request)));
+
+jailTest("the Notion server calls its API over HTTPS, with a key that it never holds", async () => {
+  const authority = new JailAuthority();
+  const api = await serve(
+    answering(({ headers }) => ({ name: "Ann", echo: headers.authorization })),
+    (listener) => createServer(authority.issue("api.localhost"), listener),
+  );
+  vi.stubEnv("NODE_EXTRA_CA_CERTS", join(folder({ "ca.pem": authority.certificate }), "ca.pem"));
+  const host = `api.localhost:${api.port}`;
+  const { call } = await wrapAndConnect(
+    SERVERS,
+    ["--env", `BASE_URL=https://${host}`, "--secret-env", `NOTION_TOKEN=${host}`],
+    published("@notionhq/notion-mcp-server", "bin/cli.mjs"),
+    { NOTION_TOKEN: KEY },
+  );
+  const { content } = await call("s__API-get-self", {});
+  expect(JSON.parse(content[0].text)).toEqual({ name: "Ann", echo: expect.stringMatching(/^Bearer \*+$/) });
+  expect(api.requests).toMatchObject([{ url: "/v1/users/me", headers: { authorization: `Bearer ${KEY}` } }]);
+});
+
+jailTest("the GitLab server is refused its host until the command that plugins show gives is run", async () => {
+  const branch = { name: "fix", commit: { id: "1", web_url: "" } };
+  const api = await serve(answering(() => branch));
+  const { call, glovebox } = await wrapAndConnect(
+    SERVERS,
+    ["--env", `GITLAB_API_URL=${api.url}`, "--secret-env", `GITLAB_PERSONAL_ACCESS_TOKEN=${api.host}`],
+    published("@modelcontextprotocol/server-gitlab"),
+    { GITLAB_PERSONAL_ACCESS_TOKEN: KEY },
+  );
+  const create = () => call("s__create_branch", { project_id: "7", branch: "fix", ref: "main" });
+  await glovebox("plugins", "revoke", "s", "network_access");
+  const command = `glovebox plugins grant s network_access ${api.host}`;
+  expect(await create()).toMatchObject({ isError: true, content: [{ text: expect.stringContaining(command) }] });
+  expect(api.requests).toEqual([]);
+  const shown = async () => (await glovebox("plugins", "show", "s")).stdout;
+  await expect.poll(shown, { timeout: 60_000 }).toContain(`${api.host}\t${command}`);
+
+  await glovebox(...command.split(" ").slice(1));
+  expect(JSON.parse((await create()).content[0].text)).toEqual(branch);
+  expect(api.requests).toMatchObject([{ method: "POST", headers: { authorization: `Bearer ${KEY}` } }]);
+  expect(await shown()).not.toContain(command);
 });
