@@ -1,8 +1,9 @@
 // Servers that others wrote, unchanged, under the official client.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { afterEach, beforeAll, expect, vi } from "vitest";
 import { JailAuthority } from "../../../host/services/network/certificates.ts";
 import { installIfStale } from "../../../scripts/install.mjs";
@@ -110,9 +111,14 @@ jailTest("a server from npm is installed at its exact version, and none of its s
   expect((await glovebox("plugins", "show", "s", "--json")).json.version).toBe("1.2.3");
   expect(existsSync(mark)).toBe(false);
 
-  execFileSync("npm", ["install", "--no-audit", "--ignore-scripts=false", "--prefix", folder(), "scripted@1.2.3"], {
-    env: { ...process.env, ...env },
-  });
+  // This process is the registry, so it must not block.
+  await promisify(execFile)(
+    "npm",
+    ["install", "--no-audit", "--ignore-scripts=false", "--prefix", folder(), "scripted@1.2.3"],
+    {
+      env: { ...process.env, ...env },
+    },
+  );
   expect(existsSync(mark)).toBe(true);
 });
 
