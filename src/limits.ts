@@ -99,6 +99,8 @@ export const DEFAULT_LIMITS = {
   /** Calls that wait for one plugin: in all, and of one user. */
   queuedCalls: 50_000,
   queuedCallsPerUser: 10_000,
+  /** HTTP requests that one token may have under way. */
+  requestsPerToken: 1_024,
   /** How long a process with no calls is kept. */
   idleProcessMs: 60_000,
   /** The same for a wrapped MCP server, unless its client is connected. */

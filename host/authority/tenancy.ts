@@ -7,9 +7,15 @@ import type { Grant } from "./grants.ts";
 import { parseHostPattern } from "./hosts.ts";
 
 /** Why the store's tenant may not make this grant, if it may not. It is asked at each use too, so a change holds at once. */
-export function tenantObstacle({ tenant }: Store, { permission, targets = [] }: Grant): string | undefined {
+export function tenantObstacle({ tenant }: Store, grant: Grant): string | undefined {
   if (!tenant) return undefined;
+  const { permission } = grant;
   if (!tenant.settings().mayGrant.includes(permission)) return `${permission}: the operator has not put it in mayGrant`;
+  return localReach(grant);
+}
+
+/** What the grant would open of the machine itself or of its network, if anything. */
+export function localReach({ permission, targets = [] }: Grant): string | undefined {
   if (permission === "file_read" || permission === "file_write") {
     return targets.length > 0 ? `a folder. With no target, ${permission} covers the plugin's own workspace` : undefined;
   }

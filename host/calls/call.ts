@@ -49,6 +49,8 @@ export type Forward = (name: string, inputs: unknown, options: CallOptions, pare
 
 /** Where a call comes from, if not straight from the application. No option can say any of this. */
 export interface Origin {
+  /** Told if the kernel turns the call away, so that no plugin runs. */
+  onRefused?(): void;
   step?: Step;
   parent?: Parent;
   /** It runs a model's script, which has its own confinement and calls tools by their names. */

@@ -99,6 +99,7 @@ export class Calls {
     } catch (error) {
       result = failedResult(errorInfo(error));
       if (parent) parent.isRefused = true;
+      origin.onRefused?.();
     }
 
     const now = performance.now();

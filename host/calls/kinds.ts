@@ -84,6 +84,8 @@ async function execute(call: Call): Promise<CallResult> {
   if (!isBlameless) route.plugin.health.record(scope.fairnessKey, result.error?.code, performance.now());
   // It found no process, or no place in the queue.
   if (parent) parent.isRefused = !!isBlameless && result.error?.code === "LIMIT_EXCEEDED";
+  if (isBlameless && (result.error?.code === "LIMIT_EXCEEDED" || result.error?.code === "TIMEOUT"))
+    origin.onRefused?.();
   if (parent?.budget)
     chargeAfter(parent.budget, route, overruled(result.resourceUsage, context.usage ?? {}), context.usage);
   return withCounted(result, context);

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import type { ErrorInfo } from "../../src/errors.ts";
 import { ROUNDED } from "../../src/figures.ts";
-import { isObject } from "../../src/values/json.ts";
+import { snakeCase } from "../../src/formats/snake-case.ts";
 import { printable } from "../../src/values/text.ts";
 
 type Style = "bold" | "dim" | "green" | "red" | "yellow";
@@ -113,41 +113,4 @@ function write(stream: NodeJS.WriteStream, pieces: Text[]): void {
       ? styleText(piece.style, plain(piece), { validateStream: false })
       : plain(piece);
   stream.write(`${pieces.map(paint).join("")}\n`);
-}
-
-/** Fields that hold a user's own data, in which nothing is renamed. */
-const USER_DATA = new Set([
-  "metrics",
-  "final",
-  "observations",
-  "diagnostics",
-  "metadata",
-  "resourceUsage",
-  "usage",
-  "inputs",
-  "example",
-  "default",
-  "enum",
-  "failureCodes",
-]);
-
-/** Fields whose keys are a user's names, but whose values are Glovebox's. */
-const NAMED = new Set(["artifactInputs", "secrets", "resources", "submitted"]);
-
-/** The library's camelCase as the command line's snake_case. */
-export function snakeCase(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(snakeCase);
-  if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [
-      key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
-      convertField(key, item),
-    ]),
-  );
-}
-
-function convertField(key: string, item: unknown): unknown {
-  if (USER_DATA.has(key)) return item;
-  if (!NAMED.has(key) || !isObject(item)) return snakeCase(item);
-  return Object.fromEntries(Object.entries(item).map(([name, each]) => [name, snakeCase(each)]));
 }

@@ -11,6 +11,7 @@ import { addPlugins } from "./commands/plugins.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addScore } from "./commands/score.ts";
+import { addServe, addTokens } from "./commands/serve.ts";
 import { addStore } from "./commands/store.ts";
 import { addTenants } from "./commands/tenants.ts";
 import { addTools } from "./commands/tools.ts";
@@ -23,7 +24,7 @@ const GROUPS = {
   "Calling:": [addCall, addRuns, addEvaluations, addScore, addReceipts, addArtifacts],
   "Writing plugins:": [addAuthor, addBench],
   "Managing plugins:": [addPlugins, addWrap, addTenants],
-  "Serving:": [addTools, addConsole],
+  "Serving:": [addTools, addServe, addTokens, addConsole],
   "Upkeep:": [addStore, addEngine],
 };
 

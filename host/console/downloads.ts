@@ -2,22 +2,10 @@
 // So a page that has the token asks for an address that opens one artifact, once.
 import { randomBytes } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
+import { attachment } from "../../src/formats/attachment.ts";
 import type { Kernel } from "../kernel/index.ts";
 
 const TICKET_MS = 60_000;
-const NAME_CHARACTERS = 120;
-
-/** A plugin chose the name. This leaves no folder, hidden file, control character or reversed extension in it. */
-export function attachment(name: string): string {
-  const plain = name.replace(/[^\p{L}\p{M}\p{N} ._()+-]/gu, "_");
-  const safe =
-    [...plain]
-      .slice(-NAME_CHARACTERS)
-      .join("")
-      .replace(/^[ .-]+|[ .]+$/g, "") || "artifact";
-  const encoded = encodeURIComponent(safe).replaceAll("(", "%28").replaceAll(")", "%29");
-  return `attachment; filename="${safe.replace(/[^ -~]/gu, "_")}"; filename*=UTF-8''${encoded}`;
-}
 
 export class Downloads {
   readonly #inspect: Kernel["inspect"];

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { optionsOf, readOptions } from "../../src/formats/options.ts";
 import { describeValue } from "../../src/formats/wording.ts";
+import { scopeOf } from "../../src/values/scope.ts";
 import { pruneWorkspaces } from "../services/stores/places.ts";
 import { everyItem } from "../store/index.ts";
 import type { Core } from "./core.ts";
@@ -18,10 +19,18 @@ const FORGET = optionsOf({ userId: z.string() });
 const PRUNE = optionsOf({ olderThan: z.unknown().optional() });
 
 /** @internal */
-export async function forget({ store }: Core, who: { userId: string }): Promise<void> {
+export async function forget({ store, registry }: Core, who: { userId: string }): Promise<void> {
   // With a sessionId passed over in silence, more would go than was meant.
   readOptions(FORGET, who, "forget()");
-  await store.forget(who.userId);
+  const { root, tokens, tenant } = store;
+  const [tenantId, { userId }] = [tenant?.id ?? "", scopeOf(who)];
+  // First, or a request could store something of theirs again.
+  if (tokens.hasUser(tenantId, userId)) {
+    await root.write(() => tokens.erase(tenantId, userId));
+    await registry.announce();
+    if (tenant) await root.scrub();
+  }
+  await store.forget(userId);
 }
 
 /** @internal */
@@ -48,7 +57,8 @@ export async function prune({ services, store }: Core, options: { olderThan: num
   return { ...pruned, bytes: pruned.bytes + bytes };
 }
 
-async function millisecondsOf(age: unknown): Promise<number> {
+/** @internal */
+export async function millisecondsOf(age: unknown): Promise<number> {
   const { default: ms } = await import("ms");
   // "30" would be read as milliseconds, and "6m" or "6M" as minutes where months were meant. Either erases too much.
   const isClear = typeof age === "string" && /[a-z]$/i.test(age.trim()) && !/[\d\s]m$/i.test(age.trim());

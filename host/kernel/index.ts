@@ -50,4 +50,5 @@ export type * from "./scorer.ts";
 export type * from "./secrets.ts";
 export type * from "./tenant.ts";
 export type * from "./tenants.ts";
+export type * from "./tokens.ts";
 export type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";

@@ -23,6 +23,7 @@ import type { Scorer, ScorerOptions } from "./scorer.ts";
 import { Secrets } from "./secrets.ts";
 import { Tenant } from "./tenant.ts";
 import { Tenants } from "./tenants.ts";
+import { Tokens } from "./tokens.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
 
 const NO_CALL_OPTIONS: CallOptions = {};
@@ -40,6 +41,7 @@ export class Kernel {
   readonly runs: Runs;
   readonly secrets: Secrets;
   readonly tenants: Tenants;
+  readonly tokens: Tokens;
   /** @internal */
   readonly openTenants: OpenTenants<Kernel>;
   readonly #core: Core;
@@ -48,6 +50,11 @@ export class Kernel {
 
   static async open(options: KernelOptions = {}): Promise<Kernel> {
     return new Kernel(await Core.open(options));
+  }
+
+  /** @internal */
+  static coreOf(kernel: Kernel): Core {
+    return kernel.#core;
   }
 
   private constructor(core: Core) {
@@ -62,6 +69,7 @@ export class Kernel {
     this.#tools = new Tools(core);
     this.openTenants = new OpenTenants(core, (own) => new Kernel(own));
     this.tenants = new Tenants(core, this.openTenants);
+    this.tokens = new Tokens(core, this.openTenants);
   }
 
   /** The kernel as one customer sees it. The tenant exists from its first use. */

@@ -44,9 +44,9 @@ export class OpenTenants<Front> {
   }
 
   /** Keeps the tenant open until `release`. It gives a promise only if it has to wait. */
-  hold(id: string): OpenTenant<Front> | Promise<OpenTenant<Front>> {
+  hold(id: string, mayOpen?: () => void): OpenTenant<Front> | Promise<OpenTenant<Front>> {
     const open = this.#open.get(id);
-    if (!open?.isListed) return this.#openAndHold(id);
+    if (!open?.isListed) return mayOpen ? this.#openIf(id, mayOpen) : this.#openAndHold(id);
     open.holds++;
     return open;
   }
@@ -56,8 +56,9 @@ export class OpenTenants<Front> {
     open.usedAt = performance.now();
   }
 
-  async using<T>(id: string, work: (front: Front, core: Core) => T | Promise<T>): Promise<T> {
-    const held = this.hold(id);
+  /** `mayOpen` runs before the tenant is opened, while no removal can overlap, and throws to keep it closed. */
+  async using<T>(id: string, work: (front: Front, core: Core) => T | Promise<T>, mayOpen?: () => void): Promise<T> {
+    const held = this.hold(id, mayOpen);
     const open = held instanceof Promise ? await held : held;
     try {
       return await work(open.front, open.core);
@@ -95,6 +96,16 @@ export class OpenTenants<Front> {
     await Promise.all(this.#closing);
     await this.#active?.eraseOvertaken();
     this.#active?.close();
+  }
+
+  async #openIf(id: string, mayOpen: () => void): Promise<OpenTenant<Front>> {
+    const activity = this.#begin(id);
+    try {
+      mayOpen();
+      return await this.#openAndHold(id);
+    } finally {
+      activity.end();
+    }
   }
 
   async #openAndHold(id: string): Promise<OpenTenant<Front>> {
@@ -194,7 +205,10 @@ export class OpenTenants<Front> {
       await forgetBundles(store.dataDir, join(bin, name));
       await erase(join(bin, name));
     }
-    await store.write(() => store.tenants.remove(id));
+    await store.write(() => {
+      store.tokens.erase(id);
+      store.tenants.remove(id);
+    });
     await store.scrub();
   }
 }

@@ -44,6 +44,7 @@ async function answer(
   if (result.error?.code === "INTERNAL" || result.error?.code === "STORE_FAILED") {
     options.onError(new Error(result.error.message));
   }
+  if (result.error && options.shownError) result.error = options.shownError(result.error);
   return toolResult(result, "mcp");
 }
 

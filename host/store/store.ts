@@ -32,6 +32,7 @@ import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
 import { type Cipher, readKey, SecretKey, tenantCipher } from "./secret-key.ts";
 import { type Tenancy, Tenants, tenantFolder } from "./tenants.ts";
+import { Tokens } from "./tokens.ts";
 import type { Steps } from "./turns.ts";
 import { Usage } from "./usage.ts";
 
@@ -69,6 +70,7 @@ export class Store {
   readonly activeUsers: ActiveUsers;
   /** Erases what a user has outside the database. The services set it. */
   eraseFiles: (userId: string) => Promise<unknown> = async () => {};
+  readonly #tokens: Tokens | undefined;
   readonly #db: Database;
   readonly #maintenance: Maintenance;
   readonly #presence: Presence;
@@ -148,6 +150,7 @@ export class Store {
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations, cipher);
     this.marks = new Marks(db, this.revision, this.tenant?.id);
     this.tenants = new Tenants(db, this.revision);
+    if (place.dataDir === place.rootDir) this.#tokens = new Tokens(db, this.events, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
     this.closedFiles = new ClosedFiles(db);
@@ -179,6 +182,11 @@ export class Store {
       this.events,
       this.usage,
     ];
+  }
+
+  /** They are all in the operator's store. */
+  get tokens(): Tokens {
+    return this.root.#tokens as Tokens;
   }
 
   /** It waits for locks, and migrates the store. */

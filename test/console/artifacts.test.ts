@@ -2,8 +2,8 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { attachment } from "../../host/console/downloads.ts";
 import { preview } from "../../host/console/preview.ts";
+import { attachment } from "../../src/formats/attachment.ts";
 import { served } from "./support.ts";
 
 const MiB = 1024 * 1024;

@@ -21,6 +21,7 @@ const HOST = [
   ["runs", "tools"],
   ["kernel"],
   ["mcp", "console", "testing"],
+  ["http"],
   ["cli"],
 ];
 const FRONTS = ["mcp", "console", "testing"];
@@ -37,6 +38,7 @@ function mayImport(file, name) {
   if (toSide === "src") return true;
   if (toSide !== side) return false;
   if (side !== "host" || toPart === part) return true;
+  if (part === "http") return toPart === "kernel" || toPart === "mcp";
   if (FRONTS.includes(part)) return toPart === "kernel";
   return lineOf(toPart) >= 0 && lineOf(toPart) < lineOf(part);
 }

@@ -3,11 +3,12 @@ import { rename, rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import { snakeCase } from "../../../src/formats/snake-case.ts";
 import type { ArtifactRecord } from "../../kernel/index.ts";
 import { describeArtifacts } from "../describe.ts";
 import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
-import { type Output, snakeCase } from "../output.ts";
+import type { Output } from "../output.ts";
 
 interface Flags {
   private?: boolean;
