@@ -1,11 +1,12 @@
 // Full data folders. They are slow to make, so each is kept until the code that wrote it changes.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, globSync, linkSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join, relative } from "node:path";
 import { Kernel } from "../../dist/index.js";
 import { newDataDir } from "../contenders/glovebox.mjs";
-import { jobModule, pluginFiles, scratch, writeFolder } from "./jobs.mjs";
+import { addTenant } from "../contenders/served.mjs";
+import { jobModule, pluginFiles, pluginFolder, scratch, writeFolder } from "./jobs.mjs";
 
 export const ARTIFACTS_PER_SCOPE = 100;
 
@@ -55,6 +56,42 @@ export function withPlugins(count) {
     });
     await store.close();
   });
+}
+
+/**
+ * Each has the plugin `bench`, and a token. Only the first and the last, `lastId`, are installed in the usual way. The
+ * files of those between are hard links to the first's, since copies would take gigabytes. So call only the last.
+ */
+export async function withTenants(count, lastId) {
+  const { tenantFolder } = await import("../../host/store/tenants.ts");
+  const dataDir = newDataDir();
+  const install = async (id) => {
+    const kernel = await Kernel.open({ dataDir });
+    await addTenant(kernel, id, pluginFolder("echo")).finally(() => kernel.close());
+  };
+  await install("first");
+  const first = tenantFolder(dataDir, "first");
+  const entries = readdirSync(first, { recursive: true, withFileTypes: true });
+  const ids = Array.from({ length: count - 2 }, (_, at) => `tenant-${at}`);
+  for (const folder of ids.map((id) => tenantFolder(dataDir, id))) {
+    mkdirSync(folder);
+    for (const entry of entries) {
+      const name = relative(first, join(entry.parentPath, entry.name));
+      if (entry.isDirectory()) mkdirSync(join(folder, name));
+      else linkSync(join(first, name), join(folder, name));
+    }
+  }
+  const store = await openStore(dataDir);
+  await store.write(() => {
+    for (const tenantId of ids) {
+      store.tenants.add(tenantId);
+      store.tokens.add({ role: "caller", tenantId, userId: "", expiresAt: null });
+    }
+  });
+  await store.close();
+  await install(lastId);
+  execFileSync("sync", ["-f", dataDir]);
+  return dataDir;
 }
 
 /** Through the store's own source, a scope at a time, since one durable write for each would take minutes. */

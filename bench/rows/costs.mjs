@@ -98,6 +98,15 @@ export const COSTS = [
     entrants: { "1,000 installed": { count: 1_000, quickCount: 5 }, "10 installed": { count: 10, quickCount: 2 } },
     goals: [{ title: "time", of: "1,000 installed", against: "10 installed", must: 2 }],
   },
+  {
+    name: "many-tenants",
+    title: "Kernel.open and one tenant's call, with many tenants",
+    unit: "ms",
+    length: 2,
+    task: { trial: "store.openAndCallTenant", job: "echo" },
+    entrants: { "10,000 tenants": { count: 10_000, quickCount: 20 }, "10 tenants": { count: 10, quickCount: 2 } },
+    goals: [{ title: "time", of: "10,000 tenants", against: "10 tenants", must: 2 }],
+  },
   manyArtifacts("many-artifacts-put", "Storing an artifact in a full store", {}),
   manyArtifacts("many-artifacts-list", "Listing a scope's 100 artifacts in a full store", { lists: true }),
   {

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Kernel } from "../../dist/index.js";
 import { observationsOf, openKernel } from "../contenders/glovebox.mjs";
 import { asker, requireRight } from "../harness/questions.mjs";
-import { ARTIFACTS_PER_SCOPE, withArtifacts, withPlugins } from "../harness/stock.mjs";
+import { ARTIFACTS_PER_SCOPE, withArtifacts, withPlugins, withTenants } from "../harness/stock.mjs";
 import { inTurn, timed } from "../harness/timing.mjs";
 import read from "../work/read.js";
 
@@ -25,6 +25,16 @@ export async function openAndCall(task) {
   const ask = asker(async (inputs) => {
     kernel = await Kernel.open({ dataDir });
     return observationsOf(await kernel.call(`bench${count - 1}`, inputs));
+  }, task);
+  return { round: (ms) => inTurn(() => ask().finally(() => kernel?.close()), ms) };
+}
+
+export async function openAndCallTenant(task) {
+  const dataDir = await withTenants(task.isQuick ? task.quickCount : task.count, "called");
+  let kernel;
+  const ask = asker(async (inputs) => {
+    kernel = await Kernel.open({ dataDir });
+    return observationsOf(await kernel.tenant("called").call("bench", inputs));
   }, task);
   return { round: (ms) => inTurn(() => ask().finally(() => kernel?.close()), ms) };
 }

@@ -35,7 +35,7 @@ function operationOf({ method, path, summary, right, query, body, reads, takes, 
         schema,
       })),
     ],
-    ...(taken && { requestBody: { required: !body || !body.safeParse({}).success, content: contentOf(taken) } }),
+    ...(taken && { requestBody: { required: !body?.safeParse({}).success, content: contentOf(taken) } }),
     responses: {
       200: { description: "Done", content: contentOf(gives) },
       default: { $ref: "#/components/responses/Refused" },
