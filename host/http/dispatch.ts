@@ -4,7 +4,7 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { snakeCase } from "../../src/formats/snake-case.ts";
 import { quote } from "../../src/formats/wording.ts";
-import { asBearer, UnknownToken } from "../kernel/bearer.ts";
+import { asBearer, requireToken, UnknownToken } from "../kernel/bearer.ts";
 import type { Kernel } from "../kernel/index.ts";
 import { CALLING } from "./calling.ts";
 import { statusOf, TRY_AGAIN } from "./errors.ts";
@@ -66,15 +66,16 @@ export class Dispatcher {
     const open = (method === "GET" || method === "HEAD") && this.#open.get(path);
     if (open) return exchange.send(200, open);
 
+    const secret = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
     const matches = this.#router.match("ALL", path)[0];
     const [route, params] = matches.find(([each]) => each.method === method) ?? [];
     if (!route) {
+      requireToken(this.#kernel, secret);
       const allow = matches.map(([each]) => each.method).join(", ");
       const error = { code: "NOT_FOUND", message: `There is no ${method} ${quote(path)}. See /openapi.json.` };
       return allow ? exchange.send(405, { error }, { allow }) : exchange.send(404, { error });
     }
 
-    const secret = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
     return asBearer(this.#kernel, secret, route.right, async (bearer) => {
       const release = this.#load.admit(bearer.token.id, exchange);
       try {

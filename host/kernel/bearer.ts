@@ -36,6 +36,12 @@ export interface Called {
 
 const denied = (problem: string) => new GloveboxError("PERMISSION_DENIED", problem);
 
+export function requireToken(kernel: Kernel, secret: string, read: "current" | "recent" = "recent"): StoredToken {
+  const found = Kernel.coreOf(kernel).store.tokens.find(secret, read);
+  if (found) return found;
+  throw new UnknownToken();
+}
+
 /** Runs `work` for the token's bearer, if its role has the right. The token's tenant stays open meanwhile. */
 export async function asBearer<T>(
   kernel: Kernel,
@@ -43,19 +49,13 @@ export async function asBearer<T>(
   right: Right,
   work: (bearer: Bearer) => T | Promise<T>,
 ): Promise<T> {
-  const root = Kernel.coreOf(kernel);
-  const find = (read: "current" | "recent") => {
-    const found = root.store.tokens.find(secret, read);
-    if (found) return found;
-    throw new UnknownToken();
-  };
-  const token = find("recent");
+  const token = requireToken(kernel, secret);
   if (!RIGHTS[token.role].includes(right)) {
     throw denied(`This token's role is ${token.role}, and this request needs ${rolesWith(right).join(" or ")}.`);
   }
-  if (!token.tenantId) return work(new Bearer(token, kernel, root));
+  if (!token.tenantId) return work(new Bearer(token, kernel, Kernel.coreOf(kernel)));
   // Opening a tenant makes it, so a request that overlaps its removal would otherwise bring it back.
-  const stillHolds = () => void find("current");
+  const stillHolds = () => void requireToken(kernel, secret, "current");
   return kernel.openTenants.using(token.tenantId, (own, core) => work(new Bearer(token, own, core)), stillHolds);
 }
 
