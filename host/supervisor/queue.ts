@@ -29,10 +29,8 @@ export class Queue implements Holder {
     const isFull = this.#size >= this.#limits.queuedCalls;
     if (isFull || (this.#waitingBy.get(call.fairnessKey) ?? 0) >= this.#limits.queuedCallsPerUser) {
       const limit = isFull ? "queuedCalls" : "queuedCallsPerUser";
-      call.fail(
-        "LIMIT_EXCEEDED",
-        limitExceeded(`Too many calls are waiting for ${pluginId}`, this.#limits, limit).message,
-      );
+      const { code, message } = limitExceeded(`Too many calls are waiting for ${pluginId}`, this.#limits, limit);
+      call.answer({ code, message, blameless: true });
     } else {
       this.#hold(call).push(call);
     }
