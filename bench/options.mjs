@@ -6,9 +6,12 @@ import { COSTS } from "./rows/costs.mjs";
 
 const ROWS = [...CALLS, ...COSTS];
 /** Benchmarks that stand alone, and print their own figures. */
-const SCRIPTS = globSync(["python/python.mjs", "score/score.mjs", "select/run.mjs", "steps/steps.mjs", "tenants/tenants.mjs"], {
-  cwd: import.meta.dirname,
-}).sort();
+const SCRIPTS = globSync(
+  ["python/python.mjs", "score/score.mjs", "select/run.mjs", "steps/steps.mjs", "tenants/tenants.mjs"],
+  {
+    cwd: import.meta.dirname,
+  },
+).sort();
 
 const HELP = `Usage: npm run bench -- [ROW]… [options]
 

@@ -42,7 +42,8 @@ test("a Python client with only its standard library installs a plugin, calls it
 test("the documented nginx, with TLS, shards two tenants over two servers", async () => {
   const [acme, globex] = await Promise.all(["acme", "globex"].map(shard));
   const [cwd, port] = [folder({ "predictions.csv": LABELS, "large.bin": "x".repeat(3 << 20) }), await freePort()];
-  const certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout plugins.key -out plugins.crt";
+  const certificate =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout plugins.key -out plugins.crt";
   const names = ["-subj", "/CN=plugins", "-addext", "subjectAltName=DNS:*.plugins.example.com"];
   await run("openssl", [...certificate.split(" "), ...names], { cwd });
 
@@ -53,7 +54,9 @@ test("the documented nginx, with TLS, shards two tenants over two servers", asyn
     .replace("listen 443", `listen 127.0.0.1:${port}`)
     .replaceAll("/etc/ssl", cwd);
   expect(site.match(/(?<=(?:server|listen) )[^\s{:;]+/g)).toEqual(["127.0.0.1", "127.0.0.1", "127.0.0.1"]);
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${cwd}/${name};`);
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (name) => `${name}_temp_path ${cwd}/${name};`,
+  );
   const http = `access_log off; ${temporary.join(" ")}\n${site}`;
   writeFiles(cwd, { "nginx.conf": `daemon off; master_process off; pid ${cwd}/pid; events {} http { ${http} }` });
   const nginx = spawn("/usr/sbin/nginx", ["-e", "stderr", "-p", cwd, "-c", "nginx.conf"], { stdio: ["ignore", 2, 2] });
@@ -62,7 +65,11 @@ test("the documented nginx, with TLS, shards two tenants over two servers", asyn
   async function curl(name, token, path, ...more) {
     const host = `${name}.plugins.example.com:${port}`;
     const flags = ["-qsS", "--cacert", "plugins.crt", "--resolve", `${host}:127.0.0.1`, "-w", "%{http_code}"];
-    const text = await run("curl", [...flags, "-H", `Authorization: Bearer ${token}`, `https://${host}${path}`, ...more], { cwd });
+    const text = await run(
+      "curl",
+      [...flags, "-H", `Authorization: Bearer ${token}`, `https://${host}${path}`, ...more],
+      { cwd },
+    );
     return { status: Number(text.slice(-3)), json: () => JSON.parse(text.slice(0, -3)) };
   }
   await vi.waitFor(async () => expect((await curl("acme", "", "/healthz")).status).toBe(200), { timeout: 30_000 });
@@ -75,7 +82,9 @@ test("the documented nginx, with TLS, shards two tenants over two servers", asyn
     expect((await api("calls/notes.who", "-d", "{}")).observations.mark).toBe(tenantId);
     expect((await api("artifacts?name=large", "--data-binary", "@large.bin")).size).toBe(3 << 20);
     await api("evaluations/pets/attempts", "--data-binary", "@predictions.csv");
-    expect(await api("evaluations/pets/leaderboard")).toMatchObject([{ user_id: "ada", attempts: 1, metrics: { accuracy: 1 } }]);
+    expect(await api("evaluations/pets/leaderboard")).toMatchObject([
+      { user_id: "ada", attempts: 1, metrics: { accuracy: 1 } },
+    ]);
   }
   expect((await curl("globex", acme.token, "/v1/plugins")).status).toBe(401);
   expect((await curl("nobody", acme.token, "/v1/plugins")).status).toBe(404);
