@@ -9,6 +9,7 @@ const PROCESS_BYTES = 16 * MiB;
 const STARTS_AT_ONCE = 2 * Math.max(2, availableParallelism());
 /** A new process has its limit set aside until it is idle, or has not grown for this long. */
 const RESERVED_MS = 1_000;
+const SAMPLE_MS = 10;
 /** After this long a wait, room is taken from those that are busy. */
 export const PATIENCE_MS = 500;
 
@@ -38,15 +39,24 @@ export interface Claim {
   /** What the same work is known to take, from a try that ran out of room. */
   needBytes?: number | undefined;
   since: number;
+  /** Takes the CPU time that the process uses. */
+  bill?: ((cpuMs: number) => void) | undefined;
+}
+
+/** Whose processes they are, if not the operator's. */
+export interface Customer {
+  id: string;
+  bill(plugin: string, cpuMs: number): void;
 }
 
 /** Who a claim is counted to. A whole tenant counts as one user, and its plugins' ids are its own. */
 export function claimant(
-  tenant: { id: string } | undefined,
+  tenant: Customer | undefined,
   plugin: string,
   user: string | undefined,
-): Pick<Claim, "plugin" | "user"> {
-  return tenant ? { plugin: `${plugin} ${tenant.id}`, user: `tenant:${tenant.id}` } : { plugin, user };
+): Pick<Claim, "plugin" | "user" | "bill"> {
+  if (!tenant) return { plugin, user };
+  return { plugin: `${plugin} ${tenant.id}`, user: `tenant:${tenant.id}`, bill: (cpuMs) => tenant.bill(plugin, cpuMs) };
 }
 
 /** A process, as the budget sees it. */
@@ -68,6 +78,7 @@ export interface Lease {
   reservedBytes: number;
   peakBytes: number;
   grewAt: number;
+  billedMs: number;
 }
 
 /** Why a process cannot start now: others are starting, its user or its plugin has its share, or memory is full. */
@@ -143,6 +154,11 @@ export class MemoryBudget {
   }
 
   /** As of the last `review`. */
+  get residentBytes(): number {
+    return this.#usage.resident;
+  }
+
+  /** As of the last `review`. */
   obstacleTo({ kind, user, plugin, limitBytes, needBytes }: Claim): Obstacle | undefined {
     const { starting, resident, busy, reserved, users, plugins } = this.#usage;
     const total = this.#total.bytes;
@@ -161,7 +177,7 @@ export class MemoryBudget {
     const total = this.#total.bytes;
     const most = Math.max(total * KINDS[claim.kind].reserved, Math.min(claim.needBytes ?? 0, total * PLUGIN_SHARE));
     const reservedBytes = Math.min(claim.limitBytes + PROCESS_BYTES, most);
-    const lease = { claim, occupant: undefined, reservedBytes, peakBytes: 0, grewAt: performance.now() };
+    const lease = { claim, occupant: undefined, reservedBytes, peakBytes: 0, billedMs: 0, grewAt: performance.now() };
     this.#leases.add(lease);
     this.#usage.add(lease);
     return lease;
@@ -194,7 +210,8 @@ export class MemoryBudget {
   }
 
   release(lease: Lease): void {
-    this.#leases.delete(lease);
+    // A program may run wholly between two samples, so its time is rounded up.
+    if (this.#leases.delete(lease)) bill(lease, lease.claim.kind === "program" ? SAMPLE_MS : 0);
   }
 
   /** A database has come free, so one that waits may reuse it. */
@@ -209,6 +226,7 @@ export class MemoryBudget {
     this.#usage = new Usage();
     for (const lease of this.#leases) {
       updateReservation(lease, now);
+      bill(lease, 0);
       this.#usage.add(lease);
       if (!isSpare(lease)) held.add(ownerOf(lease.claim), sizeOf(lease));
     }
@@ -269,6 +287,14 @@ export class MemoryBudget {
     }
     if (blocked) this.preemptFor(blocked, now);
   }
+}
+
+function bill(lease: Lease, moreMs: number): void {
+  const { claim, occupant } = lease;
+  const owed = claim.bill && occupant ? occupant.watch.usedCpuMs() + moreMs - lease.billedMs : 0;
+  if (owed <= 0) return;
+  lease.billedMs += owed;
+  claim.bill?.(owed);
 }
 
 function updateReservation(lease: Lease, now: number): void {

@@ -12,6 +12,7 @@ interface Spender {
   environment: { limits: Limits; llm: LlmOptions | undefined };
   budget: Budget | undefined;
   charge(name: string, amount: number): void;
+  bill(what: "llmTokens", amount: number): void;
 }
 
 /** What a request is taken to cost until the provider says. */
@@ -89,6 +90,7 @@ export class TokenReservations {
   #charge({ inputTokens, outputTokens }: Estimate): void {
     this.#tokens += inputTokens + outputTokens;
     this.#call.charge("llm_tokens", inputTokens + outputTokens);
+    this.#call.bill("llmTokens", inputTokens + outputTokens);
     const { inputUsdPerMillion: input, outputUsdPerMillion: output } = this.#call.environment.llm ?? {};
     if (input === undefined && output === undefined) return;
     this.#call.charge("cost_usd", (inputTokens * (input ?? 0) + outputTokens * (output ?? 0)) / 1e6);

@@ -11,9 +11,10 @@ import type { Placement } from "../executors/placed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
-import type { CallContext, CallSetup } from "../services/context.ts";
+import type { CallContext, Caller, CallSetup, Span } from "../services/context.ts";
 import type { Steps } from "../store/turns.ts";
-import type { CallOptions } from "./options.ts";
+import { observe } from "./hooks.ts";
+import { type CallOptions, handlesOf } from "./options.ts";
 
 /** What only a run may add to a call. */
 export interface Step extends SealedStep {
@@ -58,6 +59,7 @@ export interface Origin {
 }
 
 export interface Call {
+  trace: Span | undefined;
   calls: {
     call(catalogue: Catalogue, name: string, given: unknown, options: CallOptions, origin: Origin): Promise<CallResult>;
   };
@@ -76,4 +78,21 @@ export interface Call {
   step: Step | undefined;
   /** Aborts when the kernel closes. */
   closing: AbortSignal;
+}
+
+/** What the caller adds to a call. */
+export function callerOf({ options, invoker: { log }, plugin, scope, trace }: Call): Caller {
+  const { maxTokens, marksUser, onLog, onProgress, traceId } = options;
+  return {
+    maxTokens,
+    marksUser,
+    trace,
+    traceId,
+    handles: handlesOf(options),
+    onProgress: onProgress && ((fraction, message) => void observe("progress", () => onProgress(fraction, message))),
+    onLog(line) {
+      if (onLog) void observe("logs", () => onLog(line));
+      log(line, { digest: plugin.producer.digest, traceId, userId: scope.userId });
+    },
+  };
 }

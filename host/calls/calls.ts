@@ -18,6 +18,7 @@ import { type CallEvent, type Hooks, pluginEvent } from "./hooks.ts";
 import { KINDS } from "./kinds.ts";
 import { requireCallable } from "./nested.ts";
 import { type CallOptions, factsOf, readScope, requireJson } from "./options.ts";
+import type { MeasuredCall, Telemetry, Trace } from "./telemetry.ts";
 
 const APPLICATION: Origin = {};
 
@@ -25,11 +26,13 @@ export class Calls {
   readonly invoker: Invoker;
   readonly sealed: SealedCalls;
   readonly #hooks: Hooks;
+  readonly #telemetry: Telemetry;
   readonly #closing = new AbortController();
   #active = 0;
   #onQuiet: (() => void) | undefined;
 
-  constructor(invoker: Invoker, sealed: SealedCalls, hooks: Hooks) {
+  constructor(invoker: Invoker, sealed: SealedCalls, hooks: Hooks, telemetry: Telemetry) {
+    this.#telemetry = telemetry;
     this.invoker = invoker;
     this.sealed = sealed;
     this.#hooks = hooks;
@@ -53,14 +56,18 @@ export class Calls {
     let inputs: JsonObject = {};
     let result: CallResult;
     let activity: Activity | undefined;
+    let measured: MeasuredCall | undefined;
+    const { store } = invoker.environment;
     this.#active++;
     try {
       if (closing.aborted) throw new GloveboxError("UNAVAILABLE", "The kernel is closed.");
       scope = readScope(options);
       route = catalogue.resolve(name, startedAt);
       route.plugin.hold();
+      const above = parent?.callers.at(-1)?.caller.trace as Trace | undefined;
+      measured = this.#telemetry.begin(route, store.tenant?.id, above ?? options.traceparent);
       // A nested call ends with its caller, which `forget` ends.
-      activity = invoker.environment.store.activeUsers.begin(scope.userId, parent ? undefined : options.signal);
+      activity = store.activeUsers.begin(scope.userId, parent ? undefined : options.signal);
       if (parent) requireCallable(route);
 
       requireJson(given, "inputs", invoker.environment.limits);
@@ -79,7 +86,11 @@ export class Calls {
         await this.#hooks.approve(this.#eventOf(route, scope, JSON.parse(text), options), [options.signal, closing]);
       }
 
+      const admitting = store.tenantUsage?.admit(plugin.manifest.id, options.signal);
+      if (admitting) await admitting;
+
       const call = {
+        trace: measured?.trace,
         calls: this,
         catalogue,
         origin,
@@ -107,8 +118,25 @@ export class Calls {
     if (route && scope) {
       // With no activity the user may be being forgotten, and nothing would erase the id.
       const userId = activity ? scope.userId : "";
-      const { callLog } = invoker.environment.store;
-      callLog.record(route.plugin.manifest.id, route.capability.id, userId, result.durationMs, result.error?.code, now);
+      store.callLog.record(
+        route.plugin.manifest.id,
+        route.capability.id,
+        userId,
+        result.durationMs,
+        result.error?.code,
+        now,
+      );
+      if (result.error && store.tenant && activity) {
+        const { code, message } = result.error;
+        const failed = {
+          pluginId: route.plugin.manifest.id,
+          capability: route.capability.id,
+          userId,
+          traceId: options.traceId,
+        };
+        store.tenantLog.add({ ...failed, level: "error", code, message });
+      }
+      measured?.end(result.durationMs, result.error?.code);
       this.#report(route, scope, inputs, options, result);
     }
     activity?.end();

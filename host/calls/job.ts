@@ -16,8 +16,8 @@ import type { Invoker, Question } from "../invoke/invoke.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { CallContext } from "../services/context.ts";
 import { jobFolder, nameOf } from "../services/stores/places.ts";
-import type { Call } from "./call.ts";
-import { type CallOptions, callerOf } from "./options.ts";
+import { type Call, callerOf } from "./call.ts";
+import type { CallOptions } from "./options.ts";
 
 /** Runs an executor's `job_spec`, or for a placed step the call itself. */
 export async function runJob(call: Call): Promise<CallResult> {
@@ -52,7 +52,7 @@ export async function runJob(call: Call): Promise<CallResult> {
     logs: [...logs, ...result.logs],
     resourceUsage: overruled(result.resourceUsage, counted),
   });
-  const caller = callerOf(options, invoker.log, plugin);
+  const caller = callerOf(call);
   const question = { ...step?.setup, scope, caller, facts: placement ? undefined : facts, onEnd };
   const { signal, release } = stopSignal(options, durability ? undefined : closing);
   try {

@@ -14,9 +14,8 @@ import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { CallContext } from "../services/context.ts";
 import { Uploads } from "../services/uploads.ts";
 import { eitherOf } from "../store/write-queue.ts";
-import type { Call } from "./call.ts";
+import { type Call, callerOf } from "./call.ts";
 import { chargeAfter, chargeBefore, nestedCalls } from "./nested.ts";
-import { callerOf } from "./options.ts";
 
 export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
   async plain(call) {
@@ -69,7 +68,7 @@ async function execute(call: Call): Promise<CallResult> {
   const { invoker, route, plugin, scope, text: inputs, facts, options, origin } = call;
   const { step, parent, script } = origin;
   const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
-  const caller = callerOf(options, invoker.log, plugin);
+  const caller = callerOf(call);
   if (plugin.manifest.calls || script) caller.callNested = nestedCalls(call);
   const { signal } = options;
   const setup = parent ? { budget: parent.budget, callers: parent.callers } : (step ?? script)?.setup;
@@ -83,9 +82,10 @@ async function execute(call: Call): Promise<CallResult> {
   const { call: context, isBlameless } = answer as Answer;
   if (!isBlameless) route.plugin.health.record(scope.fairnessKey, result.error?.code, performance.now());
   // It found no process, or no place in the queue.
-  if (parent) parent.isRefused = !!isBlameless && result.error?.code === "LIMIT_EXCEEDED";
-  if (isBlameless && (result.error?.code === "LIMIT_EXCEEDED" || result.error?.code === "TIMEOUT"))
-    origin.onRefused?.();
+  const isRefused = !!isBlameless && result.error?.code === "LIMIT_EXCEEDED";
+  if (isRefused) invoker.environment.store.tenantUsage?.add(plugin.manifest.id, "calls", -1);
+  if (parent) parent.isRefused = isRefused;
+  if (isRefused || (isBlameless && result.error?.code === "TIMEOUT")) origin.onRefused?.();
   if (parent?.budget)
     chargeAfter(parent.budget, route, overruled(result.resourceUsage, context.usage ?? {}), context.usage);
   return withCounted(result, context);

@@ -7,13 +7,13 @@ import type { CallFacts } from "../../src/protocol/payloads.ts";
 import { describeFault, findJsonFault, isObject, type JsonObject } from "../../src/values/json.ts";
 import type { LogLine } from "../../src/values/result.ts";
 import { namedScope, type Scope, type Who } from "../../src/values/scope.ts";
-import type { Log, PreparedPlugin } from "../registry/plugin.ts";
 import type { Caller } from "../services/context.ts";
-import { observe } from "./hooks.ts";
 
 export interface CallOptions extends Who {
   query?: string;
   traceId?: string;
+  /** A W3C header. The call's span goes under that one, and otherwise under the active span. */
+  traceparent?: string | undefined;
   /** Caps each of the plugin's model requests. */
   maxTokens?: number;
   metadata?: Record<string, unknown>;
@@ -43,6 +43,7 @@ const OPTIONS = optionsOf({
   ...{ memory: handle, cache: handle, router: handle, onLog: callback, onProgress: callback },
   query: z.string().optional(),
   traceId: z.string().optional(),
+  traceparent: z.string().optional(),
   maxTokens: positiveInteger.optional(),
   metadata: z.custom(isObject, "must be an object.").optional(),
   artifacts: z.custom(isObject, "must be an object of artifact ids.").optional(),
@@ -72,22 +73,6 @@ function ownFunctions(handle: object): Map<string, (...args: unknown[]) => unkno
 export function handlesOf(options: CallOptions): Caller["handles"] {
   if (!options.memory && !options.cache && !options.router) return undefined;
   return Object.fromEntries(HANDLES.flatMap((name) => (options[name] ? [[name, ownFunctions(options[name])]] : [])));
-}
-
-/** What the caller adds to a call. `log` is the kernel's own listener. */
-export function callerOf(options: CallOptions, log: Log, { producer }: PreparedPlugin): Caller {
-  const { maxTokens, marksUser, onLog, onProgress, traceId } = options;
-  return {
-    maxTokens,
-    marksUser,
-    traceId,
-    handles: handlesOf(options),
-    onProgress: onProgress && ((fraction, message) => void observe("progress", () => onProgress(fraction, message))),
-    onLog(line) {
-      if (onLog) void observe("logs", () => onLog(line));
-      log(line, { digest: producer.digest, traceId });
-    },
-  };
 }
 
 /** What the plugin is told about its caller. */

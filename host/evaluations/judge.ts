@@ -64,7 +64,7 @@ export async function openJudge(sealed: SealedCalls, route: Route, options: Judg
     const languages = new Map((await ask({ describe: true }, "")).tasks as [string, string][]);
     // Benchmarks come as Python packages, so the file may lie where candidates can read.
     if (path && (await stat(path)).isFile()) {
-      const [{ store }, real] = [sealed.environment, await realpath(path)];
+      const [store, real] = [sealed.environment.store.root, await realpath(path)];
       await store.write(() => store.closedFiles.add([real]));
     }
     const python = [...languages.values()].includes("python")

@@ -1,6 +1,5 @@
 import { GloveboxError } from "../../src/errors.ts";
 import { OVERLOADED } from "../../src/limits.ts";
-import type { Scope } from "../../src/values/scope.ts";
 import { Slots } from "../services/stores/shares.ts";
 
 /** The signal is looked at, since Node warns once eleven calls listen to the same one. */
@@ -12,7 +11,7 @@ export class Places {
   readonly #ofEntrant = new Slots(EVALUATIONS_AT_ONCE / 2);
   readonly #ofKernel = new Slots(EVALUATIONS_AT_ONCE);
 
-  async hold<T>(scope: Scope, timeoutMs: number, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  async hold<T>(entrant: string, timeoutMs: number, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
     const waiting = new AbortController();
     const cancel = () => waiting.abort(new GloveboxError("CANCELLED", "The call was cancelled."));
     const problem = `Too many other evaluations were under way for ${timeoutMs} ms. ${OVERLOADED}`;
@@ -24,7 +23,7 @@ export class Places {
     const look = setInterval(() => signal?.aborted && cancel(), LOOK_MS);
     const frees = [stopWaiting];
     try {
-      frees.push(await this.#ofEntrant.take(scope.fairnessKey, waiting.signal));
+      frees.push(await this.#ofEntrant.take(entrant, waiting.signal));
       frees.push(await this.#ofKernel.take("", waiting.signal));
       stopWaiting();
       return await work();

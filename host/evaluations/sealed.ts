@@ -19,7 +19,8 @@ import { Uploads } from "../services/uploads.ts";
 import type { NewArtifact } from "../store/index.ts";
 import { PrivateAccess } from "../store/private.ts";
 import type { Supervisor } from "../supervisor/index.ts";
-import { Places } from "./places.ts";
+import { claimant } from "../budget/memory.ts";
+import type { Places } from "./places.ts";
 
 const ACCESS = PrivateAccess.claim();
 const MAX_DETAIL_BYTES = 64 * 1024;
@@ -75,11 +76,12 @@ export function requireTrustFor({ generatesTargets }: Capability, authority: Pre
 
 export class SealedCalls {
   readonly environment: ServiceEnvironment;
-  readonly #places = new Places();
+  readonly #places: Places;
   readonly #invoker: Invoker;
   readonly #supervisor: Supervisor;
 
-  constructor(invoker: Invoker, supervisor: Supervisor) {
+  constructor(invoker: Invoker, supervisor: Supervisor, places: Places) {
+    this.#places = places;
     this.environment = invoker.environment;
     this.#invoker = invoker;
     this.#supervisor = supervisor;
@@ -144,7 +146,8 @@ export class SealedCalls {
         hasStarted = true;
         return this.#invoker.invoke({ ...invocation, onStart: undefined }, conclude);
       });
-    return this.#places.hold(call.scope, call.timeoutMs ?? plugin.settings.timeoutMs, call.signal, invoke);
+    const { user = "" } = claimant(this.environment.store.tenant, "", call.scope.fairnessKey);
+    return this.#places.hold(user, call.timeoutMs ?? plugin.settings.timeoutMs, call.signal, invoke);
   }
 }
 

@@ -111,6 +111,20 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
     };
   }
 
+  /**
+   * A child that nobody waits for takes its CPU time with it, so what has been seen of it is kept. One low reading is
+   * not enough: a child that is reaped between two reads is missing from both.
+   */
+  function cpuCounter() {
+    let [most, lost, wasLower] = [0, 0, false];
+    return (cpuMs: number): number => {
+      if (wasLower && cpuMs < most) [lost, most] = [lost + most - cpuMs, cpuMs];
+      wasLower = cpuMs < most;
+      most = Math.max(most, cpuMs);
+      return lost + most;
+    };
+  }
+
   function everyProcess(): Row[] {
     const pids = fs.readdirSync("/proc").filter((name) => /^\d+$/.test(name));
     return pids.flatMap((pid) => {
@@ -189,6 +203,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
   function open(root: Root): Tree {
     const descriptors = new Map<number, number>();
     const rowsOf = (search: boolean) => (route === "proc" ? procRows(root, descriptors, search) : psRows(root));
+    const count = cpuCounter();
     const meter = root.fork && route === "proc" ? forkMeter(root.fork.temporary) : undefined;
     return {
       measure(search, limitBytes = Number.POSITIVE_INFINITY) {
@@ -196,7 +211,7 @@ export function processTrees(route: Route, fs: typeof Fs, childProcess: typeof C
         if (rows.length === 0) return undefined;
         const sum = (key: keyof Usage) => rows.reduce((total, row) => total + row[key], 0);
         const residentBytes = meter?.(rows, sum("residentBytes"), limitBytes) ?? sum("residentBytes");
-        return { residentBytes, cpuMs: sum("cpuMs"), tasks: sum("tasks") };
+        return { residentBytes, cpuMs: count(sum("cpuMs")), tasks: sum("tasks") };
       },
       pids: () => rowsOf(true).map(({ pid }) => pid),
       kill() {

@@ -104,6 +104,7 @@ export class Watch {
   readonly #kill: () => void;
   #total: Total | undefined;
   #started = false;
+  #firstCpuMs = 0;
 
   /** Made at launch, so that the thread starts while the process does. `kill` is for when the watch itself fails. */
   constructor(kill: () => void) {
@@ -126,6 +127,7 @@ export class Watch {
       return;
     }
     this.#started = true;
+    this.#firstCpuMs = idle.cpuMs;
     Atomics.store(this.#cells, CELL.cpuTicks, Math.round(idle.cpuMs / 10));
     const request: WatchRequest = { root, total: this.#total, idleBytes: idle.residentBytes, cells: this.#cells };
     this.#watcher.thread.postMessage(request);
@@ -163,6 +165,11 @@ export class Watch {
   /** The last sample, for the whole tree. Undefined before the start. */
   cpuMs(): number | undefined {
     return this.#started ? Atomics.load(this.#cells, CELL.cpuTicks) * 10 : undefined;
+  }
+
+  /** The same, since the start. */
+  usedCpuMs(): number {
+    return Math.max(0, (this.cpuMs() ?? 0) - this.#firstCpuMs);
   }
 
   growthBytes(): number | undefined {

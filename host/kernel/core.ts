@@ -11,6 +11,8 @@ import { isObject } from "../../src/values/json.ts";
 import { withTotalMemory } from "../budget/memory.ts";
 import { Calls } from "../calls/calls.ts";
 import { Hooks, pluginEvent } from "../calls/hooks.ts";
+import { Telemetry } from "../calls/telemetry.ts";
+import { Places } from "../evaluations/places.ts";
 import { SealedCalls } from "../evaluations/sealed.ts";
 import { Invoker } from "../invoke/invoke.ts";
 import { findWalls, launch, pythonChoice, type Walls } from "../jail/index.ts";
@@ -65,6 +67,8 @@ interface Shared
   hooks: Hooks;
   supervisor: Supervisor;
   schemas: SchemaChecks;
+  telemetry: Telemetry;
+  places: Places;
 }
 
 function share(dataDir: string, options: KernelOptions, config: Config, found: Walls | undefined): Shared {
@@ -87,6 +91,8 @@ function share(dataDir: string, options: KernelOptions, config: Config, found: W
   return {
     limits,
     hooks: new Hooks(),
+    telemetry: new Telemetry(supervisor),
+    places: new Places(),
     supervisor,
     schemas,
     walls,
@@ -134,8 +140,13 @@ export class Core {
   private constructor(store: Store, shared: Shared, safeMode: boolean) {
     const { limits, hooks, supervisor, schemas, walls, python, llm, api, proxy, transfers } = shared;
     const tenantId = store.tenant?.id ?? "";
-    const log: Log = (line, { digest, traceId = "" }) =>
-      void hooks.emit("plugin.log", { ...line, tenantId, digest, traceId });
+    const log: Log = (line, { digest, traceId, userId }) => {
+      const { plugin: pluginId, level, message } = line;
+      // What the operator's plugin says outside a call is for the operator.
+      const isTenants = tenantId && (line.call !== null || this.registry.isOwn(pluginId));
+      if (isTenants) store.tenantLog.add({ pluginId, level, message, userId, traceId });
+      void hooks.emit("plugin.log", { ...line, tenantId, digest, traceId: traceId ?? "" });
+    };
     const opener = new Opener({ store, limits, supervisor, schemas, log }, safeMode);
     this.#shared = shared;
     this.limits = limits;
@@ -148,8 +159,8 @@ export class Core {
     const { memory, parents } = supervisor;
     this.services = new Services({ store, limits, memory, parents, walls, python, llm, api, proxy, transfers });
     const invoker = new Invoker(this.services, supervisor, log);
-    this.sealed = new SealedCalls(invoker, supervisor);
-    this.calls = new Calls(invoker, this.sealed, hooks);
+    this.sealed = new SealedCalls(invoker, supervisor, shared.places);
+    this.calls = new Calls(invoker, this.sealed, hooks, shared.telemetry);
     this.runner = new Runner(this.services, this.registry, this.calls);
   }
 
@@ -190,6 +201,7 @@ export class Core {
         this.calls.close(),
         ...(tenant ? [supervisor.closeTenant(tenant)] : [schemas.close(), supervisor.close()]),
       ]);
+      if (!tenant) this.#shared.telemetry.close();
       await this.services.close();
       await this.#erasePassing("own");
       await this.store.close();

@@ -182,6 +182,7 @@ export async function supply(core: Core, id: string, name: string, source: Resou
     }
     await store.write(() => {
       for (const subject of matching) store.decisions.setResource(subject, name, staged);
+      store.usage.requireTenantRoom();
     });
     return describeAuthority(matching[0]);
   } finally {

@@ -52,3 +52,4 @@ export type * from "./tenant.ts";
 export type * from "./tenants.ts";
 export type * from "./tokens.ts";
 export type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";
+export type * from "./usage.ts";

@@ -90,6 +90,7 @@ export async function install(core: Core, source: PackageSource): Promise<Instal
       // Kept for a known version too, since that repairs a damaged copy.
       store.installs.keepPackage(manifest.id, staged);
       commit(store, taken);
+      store.usage.requireTenantRoom();
       return { ...describeVersion(taken.after, taken.subject), effects: effectsOf(taken) };
     });
   } finally {

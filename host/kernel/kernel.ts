@@ -8,6 +8,7 @@ import { type Hook, type HookName, observe } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { RunReport } from "../runs/report.ts";
 import type { RunOptions } from "../runs/runner.ts";
+import type { Page } from "../store/index.ts";
 import type { ToolDescriptors, ToolFormat } from "../tools/describe.ts";
 import { Artifacts } from "./artifacts.ts";
 import { declassify, type LiftedMark } from "./confidential.ts";
@@ -25,6 +26,7 @@ import { Tenant } from "./tenant.ts";
 import { Tenants } from "./tenants.ts";
 import { Tokens } from "./tokens.ts";
 import { type CallToolOptions, type Selection, type SelectOptions, type ToolOptions, Tools } from "./tools.ts";
+import { type LogEntry, type LogOptions, logs, type Usage, type UsageOptions, usage } from "./usage.ts";
 
 const NO_CALL_OPTIONS: CallOptions = {};
 const ON = optionsOf({
@@ -142,6 +144,17 @@ export class Kernel {
   /** Adds a hook, and gives the function that removes it. A higher priority runs first. */
   on<Name extends HookName>(event: Name, handler: Hook<Name>, options: { priority?: number } = {}): () => void {
     return this.#core.hooks.add(event, handler, readOptions(ON, options, "on()").priority);
+  }
+
+  /** For the kernel of a tenant. @internal */
+  usage(options: UsageOptions = {}): Promise<Usage> {
+    this.#core.supervisor.memory.review();
+    return usage(this.#core, options);
+  }
+
+  /** For the kernel of a tenant. @internal */
+  logs(options: LogOptions = {}): Promise<Page<LogEntry>> {
+    return logs(this.#core, options);
   }
 
   /** Checks every hash and the event chain. */

@@ -1,6 +1,7 @@
 import { errorInfo } from "../../src/errors.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
 import type { CallOptions } from "../calls/options.ts";
+import type { Page } from "../store/index.ts";
 import type { ToolDescriptors, ToolFormat } from "../tools/describe.ts";
 import type { Artifacts } from "./artifacts.ts";
 import type { LiftedMark } from "./confidential.ts";
@@ -9,6 +10,7 @@ import type { OpenTenants } from "./open-tenants.ts";
 import type { Plugins } from "./plugins.ts";
 import type { Secrets } from "./secrets.ts";
 import type { CallToolOptions, Selection, SelectOptions, ToolOptions } from "./tools.ts";
+import type { LogEntry, LogOptions, Usage, UsageOptions } from "./usage.ts";
 
 /** What a tenant has of each of the kernel's parts. A new method reaches tenants only once it is named here. */
 const PARTS = {
@@ -38,13 +40,16 @@ export interface Caller {
   declassify(who: { userId: string }): Promise<LiftedMark[]>;
 }
 
+/** @internal */
+type Front = Caller & Pick<Tenant, "usage" | "logs">;
+
 /** The kernel as one tenant sees it. Each method is the kernel's own, on that tenant's plugins and data. */
 export class Tenant implements Caller {
   readonly id: string;
-  readonly #open: OpenTenants<Caller>;
+  readonly #open: OpenTenants<Front>;
 
   /** @internal */
-  constructor(id: string, open: OpenTenants<Caller>) {
+  constructor(id: string, open: OpenTenants<Front>) {
     this.id = id;
     this.#open = open;
   }
@@ -98,6 +103,16 @@ export class Tenant implements Caller {
 
   declassify(who: { userId: string }): Promise<LiftedMark[]> {
     return this.#open.using(this.id, (front) => front.declassify(who));
+  }
+
+  /** What it has used, in all and by plugin, as the kernel measured it. */
+  usage(options?: UsageOptions): Promise<Usage> {
+    return this.#open.using(this.id, (front) => front.usage(options));
+  }
+
+  /** Its plugins' recent log lines and failures, newest first. */
+  logs(options?: LogOptions): Promise<Page<LogEntry>> {
+    return this.#open.using(this.id, (front) => front.logs(options));
   }
 
   /** An idle tenant is closed, so each method finds its part anew. */

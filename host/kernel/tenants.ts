@@ -5,7 +5,8 @@ import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { readTenantId } from "../../src/values/scope.ts";
 import { requireOperator } from "../authority/tenancy.ts";
-import type { Quota, StoredTenant, TenantSettings } from "../store/tenants.ts";
+import type { Quota, TenantSettings } from "../store/tenancy.ts";
+import type { StoredTenant } from "../store/tenants.ts";
 import type { Core } from "./core.ts";
 import type { OpenTenants } from "./open-tenants.ts";
 

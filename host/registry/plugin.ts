@@ -36,7 +36,7 @@ export interface PluginSpec {
 }
 
 /** The kernel's own listener for logs. */
-export type Log = (line: LogLine, about: { digest: string; traceId?: string | undefined }) => void;
+export type Log = (line: LogLine, about: { digest: string; traceId?: string | undefined; userId?: string }) => void;
 
 /** What all plugins of a kernel share. */
 export interface Surroundings {

@@ -79,6 +79,11 @@ export class Registry implements Catalogue {
     return () => void this.#watchers.delete(watcher);
   }
 
+  isOwn(id: string): boolean {
+    const plugin = this.plugin(id);
+    return plugin !== undefined && !plugin.spec.decisions.isLent;
+  }
+
   /** A tenant may call the operator's plugins that it is given, and no more. */
   requireOwn(id: string): void {
     if (!this.names.plugin(id)?.spec.decisions.isLent) return;

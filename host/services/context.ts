@@ -72,8 +72,15 @@ export function pythonOf(
   return plugin?.settings.python ?? python.chosen ?? plugin?.authority.python ?? python.configured;
 }
 
+export interface Span {
+  child(name: string): Span;
+  end(errorCode?: string): void;
+}
+
 /** What the caller adds to a call. An evaluation gets none of it. */
 export interface Caller {
+  /** The call's span, where the application traces. */
+  trace?: Span | undefined;
   traceId?: string | undefined;
   maxTokens?: number;
   marksUser?: boolean;
@@ -241,6 +248,11 @@ export class CallContext implements CallHandler {
   charge(name: string, amount: number): void {
     this.usage = { ...this.usage, [name]: (this.usage?.[name] ?? 0) + amount };
     this.budget?.charge(name, amount);
+  }
+
+  /** Adds to its tenant's usage. */
+  bill(what: "fetchBytes" | "llmTokens", amount: number): void {
+    this.environment.store.tenantUsage?.add(this.plugin.manifest.id, what, amount);
   }
 
   /** Tells the operator what the plugin must not learn. Once a call, so that a plugin cannot flood the terminal. */

@@ -1,7 +1,7 @@
-import { GloveboxError } from "../../src/errors.ts";
+import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { HeldMemory } from "../budget/held.ts";
 import type { Served } from "../supervisor/index.ts";
-import type { CallContext, ServiceEnvironment } from "./context.ts";
+import type { CallContext, ServiceEnvironment, Span } from "./context.ts";
 import { readJson } from "./json.ts";
 import type { Service, ServiceGroup } from "./service.ts";
 import { eraseStores, usageGroups, type Whose } from "./stores/places.ts";
@@ -49,6 +49,7 @@ export class Services {
     const reading = { subject: "arguments", limits: this.environment.limits, scope: call.scope, hold } as const;
     // A call's requests begin in order, as its SQL statements must, also behind one that is slow to read.
     const earlier = this.#beginning.get(call);
+    let span: Span | undefined;
     let letNextBegin: (() => void) | undefined;
     const wait = <T>(slow: Promise<T>): Promise<T> => {
       if (letNextBegin) return slow;
@@ -69,8 +70,14 @@ export class Services {
       const args = read instanceof Promise ? await wait(read) : read;
       call.signal.throwIfAborted();
       letNextBegin?.();
+      span = call.caller.trace?.child(name);
       return await service.serve(call, args, bytes);
+    } catch (error) {
+      span?.end(errorInfo(error).code);
+      span = undefined;
+      throw error;
     } finally {
+      span?.end();
       letNextBegin?.();
       for (const free of held) free();
     }

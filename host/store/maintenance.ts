@@ -30,6 +30,7 @@ const IDLE_MS = 30_000;
 export class Maintenance {
   readonly #place: Place;
   #last: Promise<unknown> = Promise.resolve();
+  #lastCheckpoint = Promise.resolve();
   #verifier: MaintenanceProcess | undefined;
   #checkpointer: MaintenanceProcess | undefined;
   #idle: NodeJS.Timeout | undefined;
@@ -52,15 +53,21 @@ export class Maintenance {
     return result as Promise<T>;
   }
 
-  /** One at a time. It does not keep the application alive. */
-  async checkpoint(): Promise<void> {
+  /** One process makes them, one at a time, for tenants' stores too. It does not keep the application alive. */
+  checkpoint(place: Place): Promise<void> {
+    const done = this.#lastCheckpoint.then(() => this.#checkpoint(place));
+    this.#lastCheckpoint = done.catch(() => {});
+    return done;
+  }
+
+  async #checkpoint(place: Place): Promise<void> {
     clearTimeout(this.#idle);
     try {
       const program = await findProgram();
       if (this.#isClosed) throw closed();
       const child = this.#checkpointer?.isUsable ? this.#checkpointer : new MaintenanceProcess(program).unref();
       this.#checkpointer = child;
-      await child.perform({ ...this.#place, job: { kind: "checkpoint" } });
+      await child.perform({ ...place, job: { kind: "checkpoint" } });
     } finally {
       if (!this.#isClosed) this.#idle = setTimeout(() => this.#checkpointer?.end("SIGTERM"), IDLE_MS).unref();
     }

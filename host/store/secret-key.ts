@@ -2,7 +2,6 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Database } from "./database.ts";
-import type { OwnKeys } from "./own-keys.ts";
 
 const SCHEMA =
   "CREATE TABLE IF NOT EXISTS secret_key (one INTEGER PRIMARY KEY CHECK (one = 1), fingerprint TEXT NOT NULL) STRICT";
@@ -92,7 +91,7 @@ export class SecretKey implements Cipher {
 }
 
 /** A tenant's secrets are always encrypted, with a key that is derived from one of the operator's. */
-export function tenantCipher(id: string, keys: Pick<OwnKeys, "find" | "get">): Cipher {
+export function tenantCipher(id: string, keys: { find(name: "tenants"): string | undefined; get(name: "tenants"): Promise<string> }): Cipher {
   const key = () => {
     const found = keys.find("tenants");
     if (found) return createHmac("sha256", found).update(id).digest();

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { GloveboxError } from "../../src/errors.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { ActiveUsers, makeUserFolders } from "./active-users.ts";
@@ -31,13 +31,18 @@ import { Runs } from "./runs.ts";
 import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
 import { type Cipher, readKey, SecretKey, tenantCipher } from "./secret-key.ts";
-import { type Tenancy, Tenants, tenantFolder } from "./tenants.ts";
-import { Tokens } from "./tokens.ts";
+import { TenantLog } from "./tenant-log.ts";
+import { TenantUsage } from "./tenant-usage.ts";
+import type { Tenancy } from "./tenancy.ts";
+import { Tenants, tenantFolder } from "./tenants.ts";
 import type { Steps } from "./turns.ts";
+import { Tokens } from "./tokens.ts";
 import { Usage } from "./usage.ts";
 
 /** A store that is damaged throughout would otherwise give a list as large as itself. */
 const MAX_PROBLEMS = 1000;
+
+type Under = Tenancy & { root: Store };
 
 /** One data folder. Several processes may have it open at once. See docs/store.md. */
 export class Store {
@@ -47,6 +52,9 @@ export class Store {
   /** The operator's store, which may be this one. */
   readonly root: Store;
   readonly tenants: Tenants;
+  readonly tenantLog: TenantLog;
+  /** Only a tenant's use is counted. */
+  readonly tenantUsage: TenantUsage | undefined;
   readonly content: Content;
   readonly events: Events;
   readonly lateEvents: LateEvents;
@@ -97,7 +105,7 @@ export class Store {
     }
   }
 
-  static async #open(place: Place, isMaintainer: boolean, tenant?: Tenancy): Promise<Store> {
+  static async #open(place: Place, isMaintainer: boolean, tenant?: Under): Promise<Store> {
     const { dataDir: dir } = place;
     let opened: Database | undefined;
     try {
@@ -120,12 +128,12 @@ export class Store {
     }
   }
 
-  static #create(place: Place, db: Database, tenant: Tenancy | undefined): Store {
+  static #create(place: Place, db: Database, tenant: Under | undefined): Store {
     migrate(db, place.dataDir);
     return new Store(place, db, tenant);
   }
 
-  private constructor(place: Place, db: Database, tenant: Tenancy | undefined) {
+  private constructor(place: Place, db: Database, tenant: Under | undefined) {
     const { dataDir: dir, limits } = place;
     this.dataDir = dir;
     this.tenant = tenant;
@@ -153,6 +161,12 @@ export class Store {
     if (place.dataDir === place.rootDir) this.#tokens = new Tokens(db, this.events, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
     this.callLog = new CallLog(db, limits);
+    this.tenantLog = new TenantLog(db);
+    if (tenant) {
+      this.usage.countFor(tenant);
+      tenant.bill = (pluginId, cpuMs) => this.tenantUsage?.add(pluginId, "cpuMs", cpuMs);
+    }
+    this.tenantUsage = tenant && new TenantUsage(db, tenant, () => this.usage.requireTenantRoom());
     this.closedFiles = new ClosedFiles(db);
     this.ownKeys = new OwnKeys(db, cipher);
     this.passingStores = new PassingStores(db, this.#presence);
@@ -164,9 +178,11 @@ export class Store {
       () => this.#flush(),
       (userId) => this.#eraseUser(userId),
     );
-    this.events.isForgotten = this.usage.isForgotten = (userId) => this.activeUsers.isOvertaken(userId);
+    for (const part of [this.events, this.usage, this.tenantLog]) {
+      part.isForgotten = (userId) => this.activeUsers.isOvertaken(userId);
+    }
     this.#maintenance = new Maintenance(place);
-    db.log.onLong = () => this.#maintenance.checkpoint();
+    db.log.onLong = () => this.root.#maintenance.checkpoint(place);
     // Events come late, since the others may append some as they erase.
     this.#parts = [
       this.content,
@@ -179,6 +195,7 @@ export class Store {
       this.revocations,
       this.marks,
       this.callLog,
+      this.tenantLog,
       this.events,
       this.usage,
     ];
@@ -296,7 +313,10 @@ export class Store {
   async close(): Promise<void> {
     if (!this.#db.isOpen) return;
     await Promise.all([this.activeUsers.eraseOvertaken(), this.#sweeping]);
-    await Promise.all([this.#maintenance.close(), this.#flush(), this.content.removing]);
+    const counted = this.tenantUsage?.flush().catch((error) => {
+      process.emitWarning(`A tenant's last usage could not be stored: ${messageOf(error)}`, "GloveboxWarning");
+    });
+    await Promise.all([this.#maintenance.close(), this.#flush(), this.content.removing, counted]);
     const closing = this.#db.close();
     this.activeUsers.close();
     this.#presence.close(this.content.hasDoubts);
@@ -307,8 +327,8 @@ export class Store {
     return { dataDir: tenantFolder(this.dataDir, id), rootDir: this.dataDir, limits: this.#limits };
   }
 
-  #tenancyOf(id: string): Tenancy {
-    return { id, root: this, settings: this.tenants.follow(id) };
+  #tenancyOf(id: string): Under {
+    return { id, root: this, settings: this.tenants.follow(id), bill() {} };
   }
 
   #sweep(): Promise<void> {
@@ -316,7 +336,7 @@ export class Store {
   }
 
   async #flush(): Promise<void> {
-    await Promise.all([this.lateEvents.flush(), this.callLog.drain(), this.usage.flush()]);
+    await Promise.all([this.lateEvents.flush(), this.callLog.drain(), this.usage.flush(), this.tenantLog.flush()]);
   }
 
   async #eraseUser(userId: string): Promise<void> {

@@ -1,44 +1,19 @@
 // The operator's list of tenants. All else of a tenant's is in a store of its own. See docs/tenants.md.
 import { join } from "node:path";
-import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Database } from "./database.ts";
 import { type Page, type PageQuery, readPage } from "./paging.ts";
 import { hashOf } from "./part.ts";
 import type { Revision } from "./revision.ts";
-import type { Store } from "./store.ts";
+import type { Tenancy, TenantSettings } from "./tenancy.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS tenants (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL, settings TEXT NOT NULL
   ) STRICT;`;
 
-export interface Quota {
-  /** These two start again with each period, in UTC. */
-  calls?: number;
-  cpuMs?: number;
-  per?: "minute" | "day" | "month";
-  storedBytes?: number;
-}
-
-export interface TenantSettings {
-  quota: Quota;
-  /** The permissions that it may grant its own plugins. */
-  mayGrant: PermissionType[];
-  /** The ids of the operator's plugins that it may call. */
-  plugins: string[];
-}
-
 export interface StoredTenant extends TenantSettings {
   id: string;
   createdAt: number;
-}
-
-/** Whose a store is. There is one such object for each time that the tenant is opened. */
-export interface Tenancy {
-  id: string;
-  root: Store;
-  /** As they are now, or with `recent` as `Revision.recent` sees them. */
-  settings(read?: "current" | "recent"): TenantSettings;
 }
 
 interface Row {

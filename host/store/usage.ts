@@ -1,16 +1,19 @@
 // What each scope and each user has stored. Triggers keep the sums, so they hold for every process and need no scan.
-import { messageOf } from "../../src/errors.ts";
-import { KiB, type Limits, userIsFull } from "../../src/limits.ts";
+import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { formatBytes, KiB, type Limits, userIsFull } from "../../src/limits.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Database } from "./database.ts";
 import { Growth } from "./growth.ts";
 import type { Part } from "./part.ts";
+import type { Tenancy } from "./tenancy.ts";
 
 /** Beside its content and its record, an artifact has rows, index entries and an event. A file has an inode. */
 export const ENTRY_BYTES = KiB;
 const LINK_BYTES = 160;
 const EVENT_BYTES = 400;
 const WRITE_AFTER_MS = 250;
+/** "0" is the character after "/". */
+const IN_GROUP = "kind = 'files' AND key >= ?1 AND key < ?1 || '0'";
 
 /**
  * An owner is a user, a run or the operator. An item's kind is a visibility of artifacts, a type of event with the
@@ -88,6 +91,34 @@ const EVENT_TRIGGERS = `
     ${refund("old.type", "coalesce(old.plugin_id, '')", event("old"))}
   END;`;
 
+const storedBy = (plugin: string, bytes: string) =>
+  `INSERT INTO stored VALUES (coalesce(${plugin}, ''), ${bytes}) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;`;
+const installed = (row: string) => `iif(${row}.owner GLOB 'installs/*', substr(${row}.owner, 10), NULL)`;
+const isLoose = (row: string) => `${row}.kind = 'files' OR ${row}.kind GLOB 'permission.*'`;
+
+/** Only a tenant's store sums all that it holds: packages and artifacts by plugin, and the rest under no name. */
+const TENANT_SCHEMA = `
+  CREATE TABLE IF NOT EXISTS stored (plugin_id TEXT PRIMARY KEY, bytes INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TRIGGER IF NOT EXISTS stored_changed AFTER UPDATE ON usage_items WHEN ${isLoose("new")} BEGIN
+    ${storedBy("NULL", "new.bytes - old.bytes")}
+  END;
+  ${[
+    ["INSERT", "new", "+"],
+    ["DELETE", "old", "-"],
+  ]
+    .map(
+      ([change, row = "", sign]) => `
+  CREATE TRIGGER IF NOT EXISTS stored_${row}_artifact AFTER ${change} ON artifacts BEGIN
+    ${storedBy(`${row}.record ->> '$.producer.plugin'`, `${sign}(${artifact(row)})`)}
+  END;
+  CREATE TRIGGER IF NOT EXISTS stored_${row}_content AFTER ${change} ON content_refs
+  WHEN ${row}.owner NOT GLOB 'artifacts/*' BEGIN ${storedBy(installed(row), `${sign}${row}.size`)} END;
+  CREATE TRIGGER IF NOT EXISTS stored_${row}_item AFTER ${change} ON usage_items WHEN ${isLoose(row)} BEGIN
+    ${storedBy("NULL", `${sign}${row}.bytes`)}
+  END;`,
+    )
+    .join("")}`;
+
 export interface ScopeUsage {
   /** Of content and metadata. */
   bytes: number;
@@ -99,6 +130,8 @@ export interface ScopeUsage {
 export interface FilesAccount {
   /** The size that it may grow to. */
   allowed(): number;
+  /** The error for passing that. */
+  full(): GloveboxError;
   /** Counts at once in this process, and is written soon. */
   note(bytes: number): void;
   /** Runs `take`, which checks and notes, once no other write under way could use the same `bytes`. */
@@ -112,6 +145,7 @@ export class Usage implements Part {
   readonly growth = new Growth((scope) => this.room(scope));
   readonly #db: Database;
   readonly #limits: Limits;
+  #tenant: Tenancy | undefined;
   /** The sizes of files, by owner and key, that wait to be written. */
   readonly #unwritten = new Map<string, Map<string, number>>();
   #timer: NodeJS.Timeout | undefined;
@@ -121,6 +155,31 @@ export class Usage implements Part {
     db.exec(SCHEMA + EVENT_TRIGGERS);
     this.#db = db;
     this.#limits = limits;
+  }
+
+  /** The tables of artifacts and content must be there. */
+  countFor(tenant: Tenancy): void {
+    this.#db.exec(TENANT_SCHEMA);
+    this.#tenant = tenant;
+  }
+
+  /** All that a tenant has stored. */
+  total(): number {
+    let bytes = this.#db.get<{ bytes: number }>("SELECT total(bytes) AS bytes FROM stored")?.bytes ?? 0;
+    for (const who of this.#unwritten.keys()) bytes += this.#growth(who);
+    return bytes;
+  }
+
+  /** A tenant's packages and artifacts. */
+  byPlugin(): Map<string, number> {
+    const sql = "SELECT plugin_id AS id, bytes FROM stored WHERE plugin_id != '' AND bytes > 0";
+    return new Map(this.#db.all<{ id: string; bytes: number }>(sql).map(({ id, bytes }) => [id, bytes]));
+  }
+
+  /** The files of every user in these groups. */
+  ofGroups(groups: string[]): number {
+    const sql = `SELECT total(bytes) AS bytes FROM usage_items WHERE ${IN_GROUP}`;
+    return groups.reduce((sum, group) => sum + (this.#db.get<{ bytes: number }>(sql, group)?.bytes ?? 0), 0);
   }
 
   ofScope({ key }: Scope): ScopeUsage {
@@ -138,27 +197,59 @@ export class Usage implements Part {
     return this.#db.get<{ bytes: number }>(sql, who, kind, key)?.bytes ?? 0;
   }
 
-  /** What is left of `userBytes`, which may be less than nothing. A run and the operator have no such limit. */
+  /** What is left of `userBytes` and of the tenant's quota, which may be less than nothing. */
   room(scope: Scope): number {
-    if (!scope.userId) return Number.POSITIVE_INFINITY;
-    const who = ownerOf(scope);
-    let used = this.#db.get<{ bytes: number }>("SELECT bytes FROM usage_totals WHERE owner = ?", who)?.bytes ?? 0;
-    for (const [key, bytes] of this.#unwritten.get(who) ?? []) used += bytes - this.ofItem(scope, "files", key);
-    return this.#limits.userBytes - used;
+    return Math.min(this.#userRoom(scope), this.#tenantRoom());
   }
 
   requireRoom(scope: Scope, bytes: number): void {
-    if (bytes > this.room(scope)) throw userIsFull(this.#limits);
+    if (bytes > this.room(scope)) throw this.#full(scope);
   }
 
-  /** `key` is `GROUP/NAME`. Undefined where the scope has no user. */
+  /** For what belongs to no user. Call it last in the write that stores it. */
+  requireTenantRoom(): void {
+    if (this.#tenantRoom() < 0) throw this.#tenantIsFull();
+  }
+
+  /** A run and the operator have no such limit. */
+  #userRoom(scope: Scope): number {
+    if (!scope.userId) return Number.POSITIVE_INFINITY;
+    const who = ownerOf(scope);
+    const used = this.#db.get<{ bytes: number }>("SELECT bytes FROM usage_totals WHERE owner = ?", who)?.bytes ?? 0;
+    return this.#limits.userBytes - used - this.#growth(who);
+  }
+
+  #tenantRoom(): number {
+    const most = this.#tenant?.settings("recent").quota.storedBytes;
+    return most === undefined ? Number.POSITIVE_INFINITY : most - this.total();
+  }
+
+  /** By how much the sizes that wait differ from those that are written. */
+  #growth(who: string): number {
+    let bytes = 0;
+    for (const [key, size] of this.#unwritten.get(who) ?? []) bytes += size - this.#stored(who, "files", key);
+    return bytes;
+  }
+
+  #full(scope: Scope): GloveboxError {
+    return this.#tenantRoom() < this.#userRoom(scope) ? this.#tenantIsFull() : userIsFull(this.#limits);
+  }
+
+  #tenantIsFull(): GloveboxError {
+    const most = formatBytes(this.#tenant?.settings("recent").quota.storedBytes ?? 0);
+    const fix = "Remove a plugin or forget a user, or ask the operator for more";
+    return new GloveboxError("BUDGET_EXCEEDED", `That is past the tenant's quota of ${most} stored. ${fix}.`);
+  }
+
+  /** `key` is `GROUP/NAME`. Undefined where the scope has no user and no tenant. */
   files(scope: Scope, key: string): FilesAccount | undefined {
-    if (!scope.userId) return undefined;
+    if (!scope.userId && !this.#tenant) return undefined;
     const who = ownerOf(scope);
     const size = () => this.#unwritten.get(who)?.get(key) ?? this.ofItem(scope, "files", key);
     return {
       allowed: () => size() + this.room(scope),
       claim: (bytes, take) => this.growth.during(scope, { bytes }, take),
+      full: () => this.#full(scope),
       note: (bytes) => {
         if (bytes === size()) return;
         this.#unwritten.set(who, (this.#unwritten.get(who) ?? new Map()).set(key, bytes));
@@ -174,8 +265,7 @@ export class Usage implements Part {
     for (const sizes of this.#unwritten.values()) {
       for (const key of sizes.keys()) if (dropped.has(key) || dropped.has(key.split("/")[0] ?? "")) sizes.delete(key);
     }
-    // "0" is the character after "/".
-    const sql = "DELETE FROM usage_items WHERE kind = 'files' AND key >= ?1 AND key < ?1 || '0'";
+    const sql = `DELETE FROM usage_items WHERE ${IN_GROUP}`;
     await this.#db.write(() => {
       for (const name of names) this.#db.run(sql, name);
     });

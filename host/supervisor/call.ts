@@ -5,6 +5,7 @@ import { OVERLOADED } from "../../src/limits.ts";
 import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import type { Customer } from "../budget/memory.ts";
 import type { Walled } from "../jail/index.ts";
 import type { Listener, Wire } from "./channel.ts";
 
@@ -25,7 +26,7 @@ export interface Program {
   /** When processes are scarce, a higher one is served first. */
   priority: number;
   /** Undefined for the operator. */
-  tenant?: { id: string } | undefined;
+  tenant?: Customer | undefined;
   /** Lines that belong to no call, and the last words of a process that died. */
   log(level: LogLevel, text: string): void;
 }

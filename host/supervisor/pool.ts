@@ -47,6 +47,10 @@ export class Pool implements ProcessOwner {
     this.#placement = PLACEMENTS[placement](limits, this.#suspects);
   }
 
+  get queued(): number {
+    return this.#queue.size;
+  }
+
   get hasCalls(): boolean {
     return this.#queue.size > 0 || this.processes.some(({ inFlight }) => inFlight.size > 0);
   }

@@ -44,6 +44,8 @@ export class PluginProcess implements Holder, Listener {
   retired = false;
   /** The scope that its jail was made for, if it was made for one. */
   scopeKey: string | undefined;
+  /** It was ended because it was no longer needed. */
+  wasStopped = false;
   lastUsedAt = performance.now();
   readonly #limits: Limits;
   readonly #channel: Wire;
@@ -177,6 +179,7 @@ export class PluginProcess implements Holder, Listener {
 
   /** Runs `stop()` in every instance, then ends. */
   async stop(reason = "it was shut down"): Promise<void> {
+    this.wasStopped ||= !this.ending;
     if (this.idle && this.inFlight.lastSent > 0) {
       this.#ending = reason;
       this.confined.setBusy(true);

@@ -1,6 +1,6 @@
 import { errorInfo } from "../../src/errors.ts";
 import { type Limits, MiB } from "../../src/limits.ts";
-import { type Claim, claimant, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
+import { type Claim, type Customer, claimant, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
 import type { Confined } from "../jail/index.ts";
 import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
 import type { Program } from "./call.ts";
@@ -36,6 +36,7 @@ export class Supervisor implements PoolHost {
   /** Runs only while there are calls, and is then what keeps Node alive. */
   #ticker: NodeJS.Timeout | undefined;
   #idleTicker: NodeJS.Timeout | undefined;
+  #restarts = 0;
   #closed = false;
 
   constructor(launch: Launcher, limits: Limits) {
@@ -106,6 +107,13 @@ export class Supervisor implements PoolHost {
     if (heldBack.length > 0) breakDeadlock(heldBack, [...this.#assigned], now);
   }
 
+  /** `restarts` counts the processes that crashed, or were killed for a fault. */
+  state(): Record<"queued" | "processes" | "restarts" | "memoryBytes", number> {
+    this.memory.review();
+    const queued = [...this.#watched].reduce((sum, pool) => sum + pool.queued, 0);
+    return { queued, processes: this.#assigned.size, restarts: this.#restarts, memoryBytes: this.memory.residentBytes };
+  }
+
   /** Ends every process whose plan no longer holds, and waits until those are gone. */
   async reviewPlans(): Promise<void> {
     const stale = [...this.#assigned].filter((process) => process.scopeKey !== undefined && process.endIfStale());
@@ -124,7 +132,7 @@ export class Supervisor implements PoolHost {
   }
 
   /** As `close`, for one tenant's processes. */
-  async closeTenant(tenant: { id: string }): Promise<void> {
+  async closeTenant(tenant: Customer): Promise<void> {
     this.#closedTenants.add(tenant);
     const pools = [...this.#pools].filter(({ program }) => program.tenant === tenant);
     await this.#end(pools, "The tenant was removed, or its kernel closed.");
@@ -171,6 +179,7 @@ export class Supervisor implements PoolHost {
     void process.gone.then(() => {
       this.memory.release(lease);
       this.#assigned.delete(process);
+      if (!process.wasStopped) this.#restarts++;
       this.allocate();
     });
     this.#idleTicker ??= setInterval(() => this.#checkIdle(), IDLE_TICK_MS).unref();

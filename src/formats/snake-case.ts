@@ -17,7 +17,7 @@ const USER_DATA = new Set([
 ]);
 
 /** Fields whose keys are a user's names, but whose values are Glovebox's. */
-const NAMED = new Set(["artifactInputs", "secrets", "resources", "submitted"]);
+const NAMED = new Set(["artifactInputs", "plugins", "secrets", "resources", "submitted"]);
 
 /** The library's camelCase as the snake_case of the command line and of HTTP. */
 export function snakeCase(value: unknown): unknown {

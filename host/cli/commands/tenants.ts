@@ -48,6 +48,36 @@ export function addTenants(program: Command, output: Output): void {
     }),
   );
 
+  const usage = group
+    .command("usage <id>")
+    .description("show what a tenant has used, by plugin")
+    .option("--since <time>", "a date, or a time with its zone (default: the beginning)");
+  withExamples(usage, "tenants usage acme --since 2027-01-01").action((id: string, { since }: { since?: string }) =>
+    withKernel(usage, output, { engine: false }, async (kernel) => {
+      const used = await kernel.tenant(id).usage({ since });
+      const rows = [...Object.entries(used.plugins), ["In all", used] as const].map(([name, each]) =>
+        [name, each.calls, each.cpuMs, each.storedBytes, each.fetchBytes, each.llmTokens].map(String),
+      );
+      output.result(used, () => output.table(["PLUGIN", "CALLS", "CPU MS", "STORED", "FETCHED", "TOKENS"], rows));
+    }),
+  );
+
+  const logs = group
+    .command("logs <id>")
+    .description("show a tenant's recent logs and failures, newest first")
+    .option("--plugin <id>", "only this plugin's")
+    .option("--cursor <next>", "go on where the page before ended", Number);
+  withExamples(logs, "tenants logs acme").action((id: string, flags: { plugin?: string; cursor?: number }) =>
+    withKernel(logs, output, { engine: false }, async (kernel) => {
+      const page = await kernel.tenant(id).logs({ pluginId: flags.plugin, cursor: flags.cursor });
+      output.result(page, () => {
+        for (const { time, pluginId, level, code, message } of page.items)
+          output.line(`${new Date(time).toISOString()} ${pluginId} ${code ?? level}: ${message}`);
+        if (page.next !== undefined) output.note(`For older ones, add: --cursor ${page.next}`);
+      });
+    }),
+  );
+
   const remove = group.command("remove <id>").description("erase a tenant, with its plugins, users and data");
   withExamples(remove, "tenants remove acme").action((id: string) =>
     withKernel(remove, output, { engine: false }, async ({ tenants }) => {

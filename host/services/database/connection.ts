@@ -1,6 +1,7 @@
 import { lstat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
+import { userIsFull } from "../../../src/limits.ts";
 import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
 import type { Permit } from "../../authority/permissions.ts";
 import type { FilesAccount } from "../../store/usage.ts";
@@ -97,6 +98,8 @@ export class Connection {
         }
       }
     });
+    // The helper knows only that the room was less than `databaseBytes`.
+    if (account && outcome.error?.message === userIsFull(limits).message) throw account.full();
     if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
     return outcome.packed ?? NO_ROWS;
   }

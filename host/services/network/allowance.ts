@@ -12,12 +12,14 @@ export const OUTSIDE_CALLS = {
 export class Allowance {
   readonly #limits: Limits;
   readonly #terms: typeof IN_A_CALL | typeof OUTSIDE_CALLS;
+  readonly #call: CallContext;
   #count = 0;
   #bytes = 0;
 
   constructor(call: CallContext, terms: typeof IN_A_CALL | typeof OUTSIDE_CALLS = IN_A_CALL) {
     this.#limits = call.environment.limits;
     this.#terms = terms;
+    this.#call = call;
   }
 
   count(): void {
@@ -29,6 +31,7 @@ export class Allowance {
   spend(amount: number): void {
     const { who, bytes } = this.#terms;
     this.#bytes += amount;
+    this.#call.bill("fetchBytes", amount);
     if (this.#bytes > this.#limits[bytes])
       throw limitExceeded(`${who} sent and received too much`, this.#limits, bytes);
   }

@@ -1,4 +1,4 @@
-import { type Limits, limitExceeded, userIsFull } from "../../../src/limits.ts";
+import { type Limits, limitExceeded } from "../../../src/limits.ts";
 import { ENTRY_BYTES, type FilesAccount } from "../../store/usage.ts";
 import { codeOf, Folder, MAX_DEPTH } from "./folder.ts";
 
@@ -95,7 +95,7 @@ export class Quota {
       return limitExceeded(`${this.#what} too many files, or folders too deep`, this.#limits, "workspaceFiles");
     }
     const size = onDisk({ bytes: total("bytes"), files: total("files") });
-    return this.#account && size > this.#account.allowed() ? userIsFull(this.#limits) : undefined;
+    return this.#account && size > this.#account.allowed() ? this.#account.full() : undefined;
   }
 
   #measure(): Promise<void> | undefined {
