@@ -11,13 +11,15 @@ import { Pool } from "./pool.ts";
 /** SQLite's own limit. */
 const MAX_PARAMETERS = 32_766;
 
-const INTEGER = z.strictObject({ integer: z.string().regex(/^-?\d{1,19}$/) });
-const BLOB = z.strictObject({ blob: z.tuple([z.int().min(0), z.int().min(0)]) });
+const isCount = (given: unknown): boolean => Number.isSafeInteger(given) && (given as number) >= 0;
 
-// Not a union, which words a fault for each choice that it passes over.
+// By hand, since zod would hold the application's thread too long for a statement's thousands of values.
 const value = z.custom<WireValue>((given) => {
-  if (isObject(given)) return ("blob" in given ? BLOB : INTEGER).safeParse(given).success;
-  return given === null || typeof given === "string" || typeof given === "number";
+  if (!isObject(given)) return given === null || typeof given === "string" || typeof given === "number";
+  const { blob, integer } = given;
+  if (Object.keys(given).length !== 1) return false;
+  if (Array.isArray(blob)) return blob.length === 2 && blob.every(isCount);
+  return typeof integer === "string" && /^-?\d{1,19}$/.test(integer);
 }, "is no value that SQLite holds");
 const scalar = z.custom<string | number | boolean | null>(
   (given) => given === null || typeof given !== "object",
