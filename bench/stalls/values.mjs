@@ -112,6 +112,9 @@ export const VALUE_CASES = {
     undefined,
     18,
   ),
+  "metadata-parts": calling(
+    'const metadata = { list: new Array(2400).fill({}) }; return { artifacts: times(200, (n) => ({ name: "a" + n, content: "", metadata })) };',
+  ),
   // It lists what `metadata` has stored.
   graph: calling("await ctx.artifactGraph();", REFUSED),
 
@@ -131,7 +134,7 @@ export const VALUE_CASES = {
     const plugin = await kernel.plugins.load({ files: files("") });
     const text = JSON.stringify({ value: new Array(5_000_000).fill({}) });
     return async () => {
-      await assert.rejects(kernel.callTool("go", text), { code: REFUSED });
+      assert.equal((await kernel.callTool("go", text)).error?.code, REFUSED);
       await plugin.unload();
     };
   },

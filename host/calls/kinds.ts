@@ -106,9 +106,7 @@ function conclude(
     const success = !checked.error;
     const result: CallResult = { success, metrics, observations, artifacts: [], resourceUsage, logs, durationMs: 0 };
     if (checked.error) result.error = checked.error;
-    return checked.artifacts.length === 0
-      ? result
-      : storeArtifacts(call, context, checked, result, deadline).catch(failed);
+    return checked.artifacts ? storeArtifacts(call, context, checked, result, deadline).catch(failed) : result;
   } catch (thrown) {
     return failed(thrown);
   }
@@ -122,11 +120,11 @@ async function storeArtifacts(
   deadline: number,
 ): Promise<CallResult> {
   const { store } = context.environment;
-  if (artifacts.some(({ visibility }) => visibility !== "research")) {
-    requireTrust(plugin.authority, "mark an artifact as private");
-  }
   const parents = [...Object.values(facts.artifacts ?? {}).map(({ id }) => id), ...(step?.parents ?? [])];
   const drafts = (await context.state(Uploads).drafts(artifacts)).map((draft) => ({ ...draft, parents }));
+  if (drafts.some(({ visibility }) => visibility !== "research")) {
+    requireTrust(plugin.authority, "mark an artifact as private");
+  }
   function* keep() {
     const { shown, hidden } = yield* store.artifacts.addOutputsInSteps(drafts, scope, step?.privateNames);
     const stored = { ...result, artifacts: shown };

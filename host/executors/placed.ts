@@ -1,4 +1,5 @@
 // A job that is one call of a packed plugin, by a kernel on the node.
+
 import { cp, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -19,6 +20,7 @@ import { pythonOf, type ServiceEnvironment } from "../services/context.ts";
 import { readJson } from "../services/json.ts";
 import { type ContentRef, type NewArtifact, Store } from "../store/index.ts";
 import { cacheDir, PACKAGE_ROOT } from "../store/layout.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import type { JobFolder } from "./folder.ts";
 import { jailOnNode } from "./launcher.ts";
 import type { Ending, Harvest, Stage, Work } from "./work.ts";
@@ -206,8 +208,9 @@ async function readResult(
   const said = { metrics, observations, resourceUsage, artifacts, ...(error && { error: "It failed." }) };
   const checked = route.checkResult(await readJson(JSON.stringify(said), { subject: "result", limits, scope }));
 
+  const described = await inTurns(collect(checked.artifacts ?? [], (each) => each));
   const drafts: NewArtifact[] = [];
-  for (const [at, { parents, ...fields }] of checked.artifacts.entries()) {
+  for (const [at, { parents, ...fields }] of described.entries()) {
     const sha256 = printed.artifacts[at]?.sha256;
     const content = await stage(folder.read("files", `${OUTPUTS}/${sha256}`));
     if (content.sha256 !== sha256) throw invalid(`The artifact ${fields.name} was damaged on its way from the node.`);

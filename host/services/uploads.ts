@@ -2,6 +2,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { DescribedArtifact } from "../../src/formats/result.ts";
 import { formatBytes, limitExceeded } from "../../src/limits.ts";
 import type { ContentWriter, NewArtifact, StagedContent, Store } from "../store/index.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import type { CallContext } from "./context.ts";
 
 const MAX_OPEN = 16;
@@ -51,13 +52,14 @@ export class Uploads {
   }
 
   /** Joins the result's descriptions to their contents. */
-  async drafts(described: DescribedArtifact[]): Promise<NewArtifact[]> {
-    if (this.#call.outputShare) {
-      this.#requireShare(
-        Buffer.byteLength(described.map(({ metadata }) => JSON.stringify(metadata).slice(1, -1)).join("")),
-        0,
-      );
-    }
+  async drafts(unread: Iterable<DescribedArtifact> = []): Promise<NewArtifact[]> {
+    let metadataBytes = 0;
+    const measured = (each: DescribedArtifact) => {
+      if (this.#call.outputShare) metadataBytes += Buffer.byteLength(JSON.stringify(each.metadata)) - "{}".length;
+      return each;
+    };
+    const described = await inTurns(collect(unread, measured));
+    this.#requireShare(metadataBytes, 0);
     const drafts: NewArtifact[] = [];
     for (const [index, { parents, ...fields }] of described.entries()) {
       const content = await this.#finished.get(index);

@@ -83,11 +83,11 @@ export async function direct(
     } catch (thrown) {
       return failed(describeThrown(thrown));
     }
-    const { artifacts: described, error, ...rest } = checkResult(capability, returned);
+    const { artifacts: described = [], error, ...rest } = checkResult(capability, returned);
     const producer = { plugin: manifest.id, version: manifest.version, digest: "" };
     const inputIds = Object.values(resolvedArtifacts).map(({ id }) => id);
     const artifacts: Artifact[] = [];
-    for (const [index, fields] of described.entries()) {
+    for (const [index, fields] of [...described].entries()) {
       const parents = [...inputIds, ...fields.parents.flatMap((at) => artifacts[at]?.id ?? [])];
       artifacts.push(await shelf.add({ ...fields, parents, producer }, returned.artifacts?.[index]?.content ?? ""));
     }

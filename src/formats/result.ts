@@ -18,7 +18,8 @@ export interface DescribedArtifact extends ArtifactFields {
 export interface CheckedResult {
   metrics: Record<string, number>;
   observations: JsonObject;
-  artifacts: DescribedArtifact[];
+  /** Each is checked as it is read, since together they may take long. Absent if there are none. */
+  artifacts: Iterable<DescribedArtifact> | undefined;
   resourceUsage: Record<string, number>;
   error: ErrorInfo | undefined;
 }
@@ -61,7 +62,7 @@ export function compileResult(capability: Capability, limits: Limits): (result: 
     return {
       metrics: readMetrics(result.metrics, capability),
       observations,
-      artifacts: result.artifacts === undefined ? [] : readArtifacts(result.artifacts, capability, limits),
+      artifacts: isNone(result.artifacts) ? undefined : readArtifacts(result.artifacts, capability, limits),
       resourceUsage: readReportedUsage(result.resourceUsage, "result.resourceUsage"),
       error,
     };
@@ -123,14 +124,16 @@ export function readReportedUsage(value: unknown, path: string): Record<string, 
   return tokens !== undefined ? { ...usage, reported_llm_tokens: tokens } : usage;
 }
 
-function readArtifacts(value: unknown, capability: Capability, limits: Limits): DescribedArtifact[] {
+const isNone = (list: unknown): boolean => list === undefined || (Array.isArray(list) && list.length === 0);
+
+function* readArtifacts(value: unknown, capability: Capability, limits: Limits): Generator<DescribedArtifact> {
   if (!Array.isArray(value)) invalid(`result.artifacts must be an array, not ${describeValue(value)}.`);
   if (value.length > limits.artifactsPerResult) {
     throw limitExceeded(`The result has ${value.length} artifacts`, limits, "artifactsPerResult");
   }
   const earlier = new Map<unknown, number>();
   let links = 0;
-  return value.map((given: unknown, index) => {
+  for (const [index, given] of (value as unknown[]).entries()) {
     const path = `result.artifacts[${index}]`;
     if (!isObject(given)) invalid(`${path} must be an object, not ${describeValue(given)}.`);
     refuseUnknown(given, OUTPUT_FIELDS, path);
@@ -156,8 +159,8 @@ function readArtifacts(value: unknown, capability: Capability, limits: Limits): 
       (name) => earlier.get(name) ?? invalid(`${path}.parentNames has ${quote(name)}, which is no earlier artifact.`),
     );
     earlier.set(fields.name, index);
-    return { ...fields, visibility: visibility as Visibility, parents };
-  });
+    yield { ...fields, visibility: visibility as Visibility, parents };
+  }
 }
 
 function undeclared(what: string, field: string, capability: string, declared: string[]): string {
