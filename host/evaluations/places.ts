@@ -11,7 +11,12 @@ export class Places {
   readonly #ofEntrant = new Slots(EVALUATIONS_AT_ONCE / 2);
   readonly #ofKernel = new Slots(EVALUATIONS_AT_ONCE);
 
-  async hold<T>(entrant: string, timeoutMs: number, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  async hold<T>(
+    entrant: string,
+    timeoutMs: number,
+    signal: AbortSignal | undefined,
+    work: () => Promise<T>,
+  ): Promise<T> {
     const waiting = new AbortController();
     const cancel = () => waiting.abort(new GloveboxError("CANCELLED", "The call was cancelled."));
     const problem = `Too many other evaluations were under way for ${timeoutMs} ms. ${OVERLOADED}`;

@@ -11,6 +11,7 @@ import type { CallResult } from "../../src/values/result.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import { cut } from "../../src/values/text.ts";
 import { requireTrust } from "../authority/guard.ts";
+import { claimant } from "../budget/memory.ts";
 import type { Amounts } from "../budget/run-budget.ts";
 import type { Answer, Invoker } from "../invoke/invoke.ts";
 import type { PreparedPlugin } from "../registry/plugin.ts";
@@ -19,7 +20,6 @@ import { Uploads } from "../services/uploads.ts";
 import type { NewArtifact } from "../store/index.ts";
 import { PrivateAccess } from "../store/private.ts";
 import type { Supervisor } from "../supervisor/index.ts";
-import { claimant } from "../budget/memory.ts";
 import type { Places } from "./places.ts";
 
 const ACCESS = PrivateAccess.claim();

@@ -91,7 +91,10 @@ export class SecretKey implements Cipher {
 }
 
 /** A tenant's secrets are always encrypted, with a key that is derived from one of the operator's. */
-export function tenantCipher(id: string, keys: { find(name: "tenants"): string | undefined; get(name: "tenants"): Promise<string> }): Cipher {
+export function tenantCipher(
+  id: string,
+  keys: { find(name: "tenants"): string | undefined; get(name: "tenants"): Promise<string> },
+): Cipher {
   const key = () => {
     const found = keys.find("tenants");
     if (found) return createHmac("sha256", found).update(id).digest();

@@ -31,12 +31,12 @@ import { Runs } from "./runs.ts";
 import { Scores } from "./scores.ts";
 import { scrub } from "./scrub.ts";
 import { type Cipher, readKey, SecretKey, tenantCipher } from "./secret-key.ts";
+import type { Tenancy } from "./tenancy.ts";
 import { TenantLog } from "./tenant-log.ts";
 import { TenantUsage } from "./tenant-usage.ts";
-import type { Tenancy } from "./tenancy.ts";
 import { Tenants, tenantFolder } from "./tenants.ts";
-import type { Steps } from "./turns.ts";
 import { Tokens } from "./tokens.ts";
+import type { Steps } from "./turns.ts";
 import { Usage } from "./usage.ts";
 
 /** A store that is damaged throughout would otherwise give a list as large as itself. */

@@ -149,7 +149,7 @@ test("only so many evaluations are under way at once, and half as many for one e
   const places = new Places();
   const ends = [];
   const enter = (userId, timeoutMs = 600_000, signal = undefined) =>
-    places.hold(scopeOf({ userId }), timeoutMs, signal, () => new Promise((end) => ends.push(end)));
+    places.hold(userId, timeoutMs, signal, () => new Promise((end) => ends.push(end)));
   const all = ["a", "b"].flatMap((userId) => times(EVALUATIONS_AT_ONCE / 2, () => enter(userId)));
   await expect(enter("c", 1)).rejects.toMatchObject({ code: "TIMEOUT" });
   expect(ends).toHaveLength(EVALUATIONS_AT_ONCE);

@@ -19,7 +19,7 @@ test("an OpenTelemetry SDK gets a span for each call, request and nested call, a
   const handlers = {
     outer: { body: 'await ctx.api("note", inputs); await ctx.call("inner");', input_schema: { text: "string" } },
     inner: 'throw new Error("canary");',
-    crash: "process.exit(1);",
+    crash: "for (const kept = []; ; ) kept.push(Buffer.alloc(1e7, 1));",
   };
   const permissions = ["user_data_access", "plugin_call"];
   const path = plugin("acme.a", handlers, { runtime: "worker", permissions, api: ["note"], calls: ["inner"] });
