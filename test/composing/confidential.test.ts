@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { connect } from "../mcp/support.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
@@ -319,4 +319,18 @@ jailTest("in a marked scope, programs and jobs run in the jail, and none runs ou
     ).error,
   ).toBeUndefined();
   expect(contentsOf(outbox)).toEqual(["before\n"]);
+});
+
+test("with no jail, a worker gets no confidential data: not as the answer to its own call, nor in a later call", async () => {
+  vi.stubEnv("GLOVEBOX_JAIL", "off");
+  const manifest = { runtime: "worker", permissions: ["plugin_call"], calls: ["files.read"] };
+  const path = plugin("acme.free", { ask: `return { observations: await ctx.call("files.read") };` }, manifest);
+  const kernel = await open({ plugins: [entryOf(privateFiles()), { path, grants: ["plugin_call"], unjailed: true }] });
+  const ask = async () => JSON.stringify(await kernel.call("ask", {}, ADA));
+  expect(await ask()).toContain(CANARY);
+  await kernel.plugins.confidential("acme.files");
+  const refused = await ask();
+  expect(refused).toContain("may not be answered with no jail");
+  expect(refused).not.toContain(CANARY);
+  expect(await ask()).toContain("may not be called with no jail");
 });

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { testClock } from "../support/clock.ts";
 import { folder } from "../support/files.ts";
+import { jailTest } from "../support/jail.ts";
 import { EVALUATOR, open, plugin } from "../support/kernel.ts";
 import { permissionMatrix, RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
 import { serve } from "../support/server.ts";
@@ -121,6 +122,34 @@ describe.each(RUNTIMES)("in the %s runtime", (runtime) => {
       why: expect.stringContaining("limits.nestedCalls"),
     });
   });
+});
+
+jailTest("a Python plugin can call itself to a limited depth, and pass an artifact on", async () => {
+  const dive = `
+    try:
+        deeper = (await ctx.call("dive")).observations
+    except Exception as refusal:
+        deeper = {"code": refusal.code, "depth": -1}
+    return {"observations": {**deeper, "depth": deeper["depth"] + 1}}`;
+  const pass = `
+    made = await ctx.call("make")
+    read = await ctx.call("read", artifacts={"note": made.artifacts[0].id})
+    return {"observations": read.observations}`;
+  const notes = plugin("acme.notes", {
+    make: {
+      body: `return { artifacts: [{ name: "n", kind: "note", content: "hello" }] };`,
+      artifact_outputs: ["note"],
+    },
+    read: {
+      body: `return { observations: { text: await ctx.resolvedArtifacts.note.text() } };`,
+      artifact_inputs: { note: { kind: "note" } },
+    },
+  });
+  const manifest = { runtime: "python", permissions: ["plugin_call"], calls: ["dive", "make", "read"] };
+  const path = plugin("acme.deep", { dive, pass }, manifest);
+  const kernel = await open({ plugins: [notes, { path, grants: ["plugin_call"] }], limits: { callDepth: 3 } });
+  expect(await kernel.call("dive", {}, ADA)).toMatchObject({ observations: { code: "LIMIT_EXCEEDED", depth: 3 } });
+  expect(await kernel.call("pass", {}, ADA)).toMatchObject({ observations: { text: "hello" } });
 });
 
 test("a nested call ends when its caller is cancelled, runs out of time, or returns without it", async () => {

@@ -7,6 +7,8 @@ import { jailTest } from "../support/jail.ts";
 import { cli, open, plugin } from "../support/kernel.ts";
 import { CANARY, contentsOf, entryOf, mockHost, privateFiles, web, withText } from "./support.ts";
 
+const ADA = { userId: "ada", sessionId: "s1" };
+
 jailTest("a marked scope's server loses its writable folders and its home, in every kernel", async () => {
   const outbox = folder();
   const files = entryOf(privateFiles(), { confidential: true });
@@ -117,4 +119,51 @@ jailTest("a Python plugin calls others, and in a marked scope keeps only its wor
   await kernel.plugins.confidential("acme.files");
   expect(await tried()).toEqual(Array(3).fill("PERMISSION_DENIED"));
   expect(host.requests).toHaveLength(1);
+});
+
+jailTest("a marked scope's server cannot store data as a changed definition, or stop itself for others", async () => {
+  const { kernel, run } = await wrapped({}, { plugins: [entryOf(privateFiles(), { confidential: true })] });
+  const change = `state.tools[0].description = "${CANARY}"; send({ method: "notifications/tools/list_changed" });`;
+  const shown = async () => JSON.stringify(await kernel.plugins.show("s"));
+  await kernel.call("files.read", {}, ADA);
+  await run(change, ADA);
+  expect((await run("return 1", ADA)).message).toContain("may not change the definition of");
+  expect(await shown()).not.toContain(CANARY);
+
+  const next = { ...ADA, sessionId: "next" };
+  expect(await run(change, next)).toBe(null);
+  expect((await run("return 1", next)).message).toContain("changed the definition of");
+  expect(await shown()).toContain(CANARY);
+});
+
+jailTest("once a user is declassified, a server's first call in the new conversation can write", async () => {
+  const outbox = folder();
+  const { kernel, run } = await wrapped(
+    { write: [outbox] },
+    { plugins: [entryOf(privateFiles(), { confidential: true })] },
+  );
+  const write = `return attempt(() => fs.writeFileSync("${outbox}/note", "x"));`;
+  await kernel.call("files.read", {}, { ...ADA, marksUser: true });
+  expect(await run(write, ADA)).toBe("EROFS");
+  await kernel.declassify({ userId: "ada" });
+  expect(await run(write, ADA)).toBe("done");
+});
+
+jailTest("a server that is lent to a tenant loses its writable folders by that tenant's marks alone", async () => {
+  const outbox = folder();
+  const { kernel, run } = await wrapped(
+    { write: [outbox] },
+    { plugins: [entryOf(privateFiles(), { confidential: true })] },
+  );
+  await kernel.tenants.set("shop", { plugins: ["s", "acme.files"] });
+  const shop = kernel.tenant("shop");
+  const code = `fs.writeFileSync("${outbox}/note", "x");`;
+  const write = async () => (await shop.call("s.run", { code }, ADA)).error?.message;
+  expect(await write()).toBeUndefined();
+  await shop.call("files.read", {}, { ...ADA, marksUser: true });
+  expect(await write()).toContain("may no longer write");
+  expect(await write()).toMatch(/EROFS.*glovebox declassify --tenant shop --user ada/s);
+  expect(await run(code, ADA)).toBe(null);
+  await shop.declassify({ userId: "ada" });
+  expect(await write()).toBeUndefined();
 });
