@@ -35,10 +35,12 @@ const QUESTIONS = {
 };
 
 /** How many calls bring a job's code to its last compiler tier. A count, so that a slower start is no handicap. */
-export function warmUpCalls({ job, bytes, scopes = 1, isQuick }) {
+export function warmUpCalls({ job, bytes, scopes = 1, overTcp, isQuick }) {
   if (isQuick) return 1;
   // Each scope's isolate compiles for itself.
   if (scopes > 1) return 3_000 * scopes;
+  // An HTTP server's own code runs once for each call, however small the job.
+  if (overTcp) return 40_000;
   return { echo: 40_000, json: Math.ceil(2_000_000 / bytes) + 4, primes: 120, markdown: 60, lookups: 40 }[job];
 }
 

@@ -41,16 +41,13 @@ export const CALLS = [
     ...{ unit: "% of a core", rounds: 3, isCold: true },
   },
   row("json-1k", "Echo of 1 KiB of JSON", { job: "json", bytes: KiB }, ALL),
-  {
-    ...row(
-      "http",
-      "Over HTTP: 1 KiB of JSON, 64 in flight",
-      { job: "json", bytes: KiB, lanes: 64, overTcp: true },
-      { glovebox: { contender: "served" }, workerd: ALL.workerd },
-      [{ ...rate(0.75, 1.5), against: "workerd" }],
-    ),
-    warmRounds: 6,
-  },
+  row(
+    "http",
+    "Over HTTP: 1 KiB of JSON, 64 in flight",
+    { job: "json", bytes: KiB, lanes: 64, overTcp: true },
+    { glovebox: { contender: "served" }, workerd: ALL.workerd },
+    [{ ...rate(0.75, 1.5), against: "workerd" }],
+  ),
   row("json-100k", "Echo of 100 KiB of JSON", { job: "json", bytes: 100 * KiB }, ALL, [time(1.5, 1)]),
   row("json-1m", "Echo of 1 MiB of JSON", { job: "json", bytes: 1024 * KiB }, ALL),
   row(
