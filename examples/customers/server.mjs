@@ -3,38 +3,29 @@ import { createServer } from "node:http";
 import { fileURLToPath } from "node:url";
 import { Kernel } from "glovebox";
 
-const ORDERS = {
-  north: [
-    { id: "n-1", total: 120 },
-    { id: "n-2", total: 80 },
-  ],
-  south: [{ id: "s-1", total: 45 }],
-};
+const order = (id, total) => ({ id, total });
+const ORDERS = { north: [order("n-1", 120), order("n-2", 80)], south: [order("s-1", 45)] };
+// The tenant comes from the kernel. Never take it from the arguments, which are the plugin's.
+const kernel = await Kernel.open({ api: { "orders.list": (_args, { tenantId }) => ORDERS[tenantId] } });
 
-const kernel = await Kernel.open({
-  // The user comes from the kernel. Never take it from the arguments, which are the plugin's.
-  api: { "orders.list": (_args, { userId }) => ORDERS[userId] },
-});
-
-const plugins = new Map();
 for (const customer of Object.keys(ORDERS)) {
+  await kernel.tenants.set(customer, { mayGrant: ["user_data_access"], quota: { calls: 100, per: "minute" } });
+  const { plugins } = kernel.tenant(customer);
   // An upload works the same way: pass the ZIP's bytes in place of the path.
-  const source = fileURLToPath(new URL(customer, import.meta.url));
-  const grants = [{ permission: "user_data_access", targets: ["orders.list"], userId: customer }];
-  plugins.set(customer, await kernel.plugins.load(source, { grants, storeKey: customer }));
+  const { id } = await plugins.install(fileURLToPath(new URL(customer, import.meta.url)));
+  await plugins.enable(id);
+  await plugins.grant(id, "user_data_access", "orders.list");
 }
 
 const server = createServer(async (request, response) => {
   // A real product takes the customer from its own sign-in.
-  const customer = request.url.slice(1);
-  const plugin = plugins.get(customer);
-  if (!plugin) return response.writeHead(404).end("Try /north or /south.\n");
-  const { observations, error } = await plugin.call("report", {}, { userId: customer });
-  response.writeHead(error ? 502 : 200, { "content-type": "application/json" });
-  response.end(`${JSON.stringify(error ? { error: error.code } : observations)}\n`);
+  const [, customer, page] = request.url.split("/");
+  if (!Object.hasOwn(ORDERS, customer)) return response.writeHead(404).end("Try /north or /south.\n");
+  response.setHeader("content-type", "application/json");
+  const reply = (status, value) => response.writeHead(status).end(`${JSON.stringify(value)}\n`);
+  if (page === "usage") return reply(200, await kernel.tenant(customer).usage());
+  const { observations, error } = await kernel.tenant(customer).call("report");
+  return error ? reply(502, { error: error.code }) : reply(200, observations);
 });
-
-server.listen(Number(process.env.PORT ?? 8080), "127.0.0.1", () => {
-  console.log(`Listening on http://127.0.0.1:${server.address().port}`);
-});
+server.listen(process.env.PORT ?? 8080, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => server.close(() => kernel.close()));

@@ -68,7 +68,7 @@ export const CALLING: Route[] = [
       const options = {
         ...bearer.who(body.user_id, body.session_id),
         artifacts: body.artifacts,
-        signal: exchange.signal,
+        ...exchange.callOptions,
       };
       return sendResult(asked, await bearer.call(params.name, body.inputs, options));
     },
@@ -135,7 +135,7 @@ export const CALLING: Route[] = [
     async (asked) => {
       const { bearer, exchange, params, query } = asked;
       const file = { name: query.name, content: exchange.chunks() };
-      return sendResult(asked, await bearer.attempt(params.id, file, { signal: exchange.signal }));
+      return sendResult(asked, await bearer.attempt(params.id, file, exchange.callOptions));
     },
   ),
 

@@ -57,6 +57,12 @@ export class Censor {
     return { ...error, message: this.text(message), ...(stack && { stack: this.text(stack) }) };
   }
 
+  /** For an entry of a tenant's log. One with no code is the plugin's own line. */
+  logged({ code, message }: { code?: string; message: string }): string {
+    if (code === undefined || code === "PLUGIN_FAILED") return message;
+    return OPERATORS.includes(code as ErrorCode) ? "The server could not do this." : this.text(message);
+  }
+
   /** Leaves only the last name of each of the server's paths. */
   text(text: string): string {
     return text

@@ -17,6 +17,19 @@ const LINGER_MS = 5_000;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+let turn: Promise<void> | undefined;
+
+/** Requests that arrive together go on together, so that their calls share one write to the plugin's process. */
+function endOfTurn(): Promise<void> {
+  turn ??= new Promise((resolve) => {
+    setImmediate(() => {
+      turn = undefined;
+      resolve();
+    });
+  });
+  return turn;
+}
+
 /** Told of each piece of a body that is kept in memory. It throws if there is no room. */
 export type Reserve = (bytes: number) => void;
 
@@ -37,6 +50,11 @@ export class Exchange {
     this.response = response;
     this.signal = signal;
     this.#limits = limits;
+  }
+
+  /** What the connection and the headers add to a call. */
+  get callOptions(): { signal: AbortSignal; traceparent: string | undefined } {
+    return { signal: this.signal, traceparent: this.request.headers.traceparent as string | undefined };
   }
 
   /** Call it each second. Only time spent waiting for the client counts. */
@@ -108,6 +126,8 @@ export class Exchange {
   /** An empty body is `{}`. */
   async json(): Promise<unknown> {
     const bytes = await this.bytes("valueBytes");
+    // Large ones are parsed each in its own turn, so that others get theirs.
+    if (bytes.length < PIECE_BYTES) await endOfTurn();
     if (bytes.length === 0) return {};
     const { valueParts } = this.#limits;
     const text = decode(bytes);

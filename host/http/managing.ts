@@ -6,6 +6,7 @@ import { type Asked, optionalText, type Route, route, SCOPE } from "./route.ts";
 
 const right = "manage";
 const CODE = { version: optionalText, digest: optionalText };
+const COUNT = z.string().regex(/^\d+$/, "must be a whole number.").transform(Number).optional();
 const GRANT = { permission: z.enum(PERMISSIONS), targets: z.array(z.string()).optional(), ...SCOPE };
 
 /** Why a plugin did not load is an error's message too. */
@@ -85,5 +86,23 @@ export const MANAGING: Route[] = [
   ),
   route("DELETE /v1/plugins/:id/secrets/:name", { summary: "Remove a secret", right }, ({ bearer, params }) =>
     bearer.kernel.secrets.remove(params.id, params.name),
+  ),
+
+  route(
+    "GET /v1/usage",
+    { summary: "What the tenant has used, in all and by plugin", right, query: { since: optionalText } },
+    ({ bearer, query }) => bearer.kernel.usage(query),
+  ),
+  route(
+    "GET /v1/logs",
+    {
+      summary: "Recent logs and failures, newest first",
+      right,
+      query: { plugin_id: optionalText, cursor: COUNT, limit: COUNT },
+    },
+    async ({ bearer, service, query: { plugin_id: pluginId, ...range } }) => {
+      const { items, next } = await bearer.kernel.logs({ pluginId, ...range });
+      return { items: items.map((entry) => ({ ...entry, message: service.censor.logged(entry) })), next };
+    },
   ),
 ];

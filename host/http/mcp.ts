@@ -10,7 +10,11 @@ export async function answerMcp({ bearer, exchange, service: { version, censor }
   const message = await exchange.json();
   const ignore = () => {};
   const options = { tools: {}, through: undefined, version, onLog: ignore, onError: ignore };
-  const session = new Session(bearer.kernel, { ...options, shownError: (error) => censor.error(error) }, who);
+  const session = new Session(
+    bearer.kernel,
+    { ...options, traceparent: exchange.callOptions.traceparent, shownError: (error) => censor.error(error) },
+    who,
+  );
   const handler = createMcpHandler(() => createServer(session));
   session.changes.on("tools", () => handler.notify.toolsChanged());
   if (exchange.request.headers["mcp-method"] === "subscriptions/listen") exchange.stop = () => void handler.close();

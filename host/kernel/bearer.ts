@@ -94,7 +94,7 @@ export class Bearer {
   async attempt(
     id: string,
     file: { name: string | undefined; content: AsyncIterable<Uint8Array> },
-    options: Pick<CallOptions, "signal">,
+    options: Pick<CallOptions, "signal" | "traceparent">,
   ): Promise<Called> {
     const who = this.#entrant();
     const { evaluator, artifactInputs } = await this.kernel.evaluations.show(id);

@@ -37,6 +37,7 @@ async function answer(
     // The model still knows what it has read after its client has connected again, as a new session.
     marksUser: true,
     signal,
+    traceparent: options.traceparent,
     onProgress,
     onLog: options.onLog,
   });

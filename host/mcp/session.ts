@@ -13,6 +13,8 @@ export interface McpOptions {
   onLog(line: LogLine): void;
   /** Faults of the transport or of a client. */
   onError(error: Error): void;
+  /** The parent of each call's span. */
+  traceparent?: string | undefined;
   /** What a client is told of a call's failure. Default: all. */
   shownError?(error: ErrorInfo): ErrorInfo;
 }

@@ -1,5 +1,5 @@
 // Who may use the HTTP service. Only the operator's store has any, and it keeps only their hashes. See docs/http.md.
-import { createHash, randomBytes } from "node:crypto";
+import { hash as digest, randomBytes } from "node:crypto";
 import type { Database } from "./database.ts";
 import type { Events } from "./events.ts";
 import type { Revision } from "./revision.ts";
@@ -26,7 +26,7 @@ export interface StoredToken {
 }
 
 /** A token has 256 random bits, so a fast hash with no salt is enough. */
-const hashOfToken = (token: string): string => createHash("sha256").update(token).digest("hex");
+const hashOfToken = (token: string): string => digest("sha256", token);
 
 export class Tokens {
   readonly #db: Database;

@@ -30,6 +30,8 @@ function waysOf(tenant, ask) {
       read: (id, userId) =>
         library(tenant.artifacts.read(id, { userId }).then((bytes) => Buffer.from(bytes).toString())),
       tools: async () => tenant.tools("mcp"),
+      usage: () => library(tenant.usage()),
+      logs: () => library(tenant.logs()),
     },
     http: {
       install: (bytes) => http("POST /v1/plugins", bytes),
@@ -40,6 +42,8 @@ function waysOf(tenant, ask) {
       put: (content, userId) => http(`POST /v1/artifacts?name=a&user_id=${userId}`, content),
       read: (id, userId) => http(`GET /v1/artifacts/${id}?user_id=${userId}`),
       tools: () => http("GET /v1/tools"),
+      usage: () => http("GET /v1/usage"),
+      logs: () => http("GET /v1/logs"),
     },
   };
 }
@@ -80,6 +84,7 @@ const ACTS = {
   async write(own, way, user, n) {
     const note = `${own.id}-${n}`;
     expectDone(await way.call("notes.write", { note }, user), own.isEnabled && own.canWrite);
+    if (own.isEnabled) own.calls++;
     if (own.isEnabled && own.canWrite) own.notes[user].push(note);
   },
   async put(own, way, user, n) {
@@ -105,7 +110,11 @@ async function expectModel(own, way, user, everyArtifact) {
   const [who, listed] = [await way.call("notes.who", {}, user), await way.call("notes.list", {}, user)];
   expect(who.observations.mark).toBe(own.isEnabled ? own.id : undefined);
   expect(listed.observations.notes).toEqual(own.isEnabled ? own.notes[user].toSorted() : undefined);
-  expect(JSON.stringify([shown, who, listed])).not.toContain(TENANTS.find((id) => id !== own.id));
+  if (own.isEnabled) own.calls += 2;
+  expect((await way.usage()).calls).toBe(own.calls);
+  const { items } = await way.logs();
+  own.hasLogged ||= JSON.stringify(items).includes(own.id);
+  expect(JSON.stringify([shown, who, listed, items])).not.toContain(TENANTS.find((id) => id !== own.id));
   for (const artifact of everyArtifact) {
     const text = own.artifacts.includes(artifact) && artifact.user === user ? artifact.text : undefined;
     const read = await way.read(artifact.id, user);
@@ -120,8 +129,10 @@ test("two tenants with the same plugin id, version and users never see or change
     await kernel.tenants.set(id, { mayGrant: FILES });
     const tenant = kernel.tenant(id);
     const ways = waysOf(tenant, await as({ role: "admin", tenantId: id }));
-    const bytes = await zip(notebook(id, { ...DECLARED, author: id }).files);
-    models.push({ id, tenant, ways, zip: bytes, artifacts: [], ...noPlugin() });
+    const bytes = await zip(
+      notebook(id, { ...DECLARED, author: id, methods: `start() { console.log("${id}"); }` }).files,
+    );
+    models.push({ id, tenant, ways, zip: bytes, artifacts: [], calls: 0, ...noPlugin() });
   }
   const step = fc.record({
     act: fc.constantFrom(...Object.keys(ACTS), "install", "install", "write", "write", "write"),
@@ -139,5 +150,5 @@ test("two tenants with the same plugin id, version and users never see or change
   }
   // There was something to leak.
   expect(sideBySide).toBeGreaterThan(0);
-  expect(models.every(({ artifacts }) => artifacts.length > 0)).toBe(true);
+  expect(models.every(({ artifacts, hasLogged }) => artifacts.length > 0 && hasLogged)).toBe(true);
 }, 120_000);

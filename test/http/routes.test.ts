@@ -2,6 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import Ajv from "ajv/dist/2020.js";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Telemetry } from "../../host/calls/telemetry.ts";
 import { Censor } from "../../host/http/errors.ts";
 import { Artifacts } from "../../host/kernel/artifacts.ts";
 import { folder } from "../support/files.ts";
@@ -234,6 +235,38 @@ test("an admin sets secrets and resources, rolls back and removes, and no secret
   expect(await ok("GET ~")).toMatchObject({ version: "1.0.0", pending: null, is_enabled: false });
   await ok("DELETE ~");
   expect((await ok("GET /v1/plugins")).map(({ id }) => id)).not.toContain("demo");
+});
+
+test("an admin reads its own tenant's usage and logs, and a call past the quota gets 429", async () => {
+  const { kernel, as } = await serving();
+  await install(kernel.tenant("acme"), { files: demo() });
+  await kernel.tenants.set("acme", { quota: { calls: 2, per: "month" } });
+  // So that the month cannot end meanwhile.
+  vi.spyOn(Date, "now").mockReturnValue(Date.now());
+  const [ask, other] = [await as({ role: "admin", tenantId: "acme" }), await as({ role: "admin", tenantId: "other" })];
+  const fail = async (user_id) => (await ask("POST /v1/calls/demo.fail", { user_id })).status;
+  expect([await fail("a"), await fail("b"), await fail("c")]).toEqual([200, 200, 429]);
+
+  expect((await ask("GET /v1/usage?since=2020-01-01")).json).toMatchObject({
+    calls: 2,
+    plugins: { demo: { calls: 2, fetch_bytes: 0 } },
+  });
+  const { items, next } = (await ask("GET /v1/logs?plugin_id=demo&limit=2")).json;
+  expect(items.map(({ code }) => code)).toEqual(["BUDGET_EXCEEDED", "PLUGIN_THREW"]);
+  expect((await ask(`GET /v1/logs?cursor=${next}`)).json.items).toMatchObject([{ user_id: "a", plugin_id: "demo" }]);
+  expect([(await other("GET /v1/usage")).json.calls, (await other("GET /v1/logs")).json]).toEqual([0, { items: [] }]);
+});
+
+test("a request's traceparent reaches its call", async () => {
+  const { as } = await serving({ engine: false });
+  const begin = vi.spyOn(Telemetry.prototype, "begin");
+  const traceparent = `00-${"a".repeat(32)}-${"b".repeat(16)}-01`;
+  await (await as({ role: "caller", userId: "ada" }))(
+    "POST /v1/calls/eval.classification",
+    {},
+    { headers: { traceparent } },
+  );
+  expect(begin.mock.calls.map((args) => args.at(-1))).toEqual([traceparent]);
 });
 
 test("an error shows none of the server's paths, and its cause goes to the server's log", async () => {

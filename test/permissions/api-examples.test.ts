@@ -42,6 +42,7 @@ test("the example server hosts two customers' plugins that share an id", async (
     { orders: 2, revenue: 200 },
     { largest: "s-1", refund: "PERMISSION_DENIED" },
   ]);
+  expect(await (await fetch(`${url}/north/usage`)).json()).toMatchObject({ calls: 1 });
   child.kill();
   expect(await once(child, "exit")).toEqual([0, null]);
 });
