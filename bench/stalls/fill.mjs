@@ -1,5 +1,5 @@
 // Fills a store in bulk, with the very rows that storing artifacts one by one would write. The `verify` case checks that.
-import { createHash, randomUUID } from "node:crypto";
+import { hash as digest, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -24,13 +24,17 @@ export async function fill(dataDir, count) {
 if (!isMainThread) parentPort.postMessage(write(workerData));
 
 function write({ dataDir, count }) {
-  const sha256Of = (text) => createHash("sha256").update(text).digest("hex");
+  const sha256Of = (text) => digest("sha256", text);
   const hashOf = (value) => sha256Of(JSON.stringify(value));
   const randomId = () => randomUUID().replaceAll("-", "");
   const db = new DatabaseSync(join(dataDir, "store.db"));
-  db.exec("PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000; BEGIN");
+  db.exec("PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000; PRAGMA temp_store = MEMORY; BEGIN");
+  // An index is far quicker to sort once than to keep in order row by row.
+  const sql = "SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL";
+  const indexes = db.prepare(sql).all();
+  for (const { name } of indexes) db.exec(`DROP INDEX ${name}`);
   const insert = (table, columns) => db.prepare(`INSERT INTO ${table} VALUES (${Array(columns).fill("?")})`);
-  const [artifacts, refs, events] = [insert("artifacts", 11), insert("content_refs", 3), insert("events", 12)];
+  const [artifacts, events] = [insert("artifacts", 11), insert("events", 12)];
   const old = Math.floor(count / 100);
   let [hash, sha256, size] = ["", "", 0];
   for (let seq = 1; seq <= count; seq++) {
@@ -43,12 +47,33 @@ function write({ dataDir, count }) {
     const time = Date.now() - (seq <= old ? YEAR_MS : 0);
     const user =
       seq <= old ? `old-${seq % 100}` : seq % 100 === 0 ? "large" : `user-${seq % Math.ceil(count / PER_USER)}`;
-    const fields = { id, name, type: "other", kind: null, mediaType: "text/plain", visibility, sha256, size };
-    const record = JSON.stringify({ ...fields, metadata: {}, parents: [], producer: null });
-    const owner = { scope: `${user.length}:${user}:s`, user_id: user, session_id: "s", run_id: "" };
-    const row = { seq, id, time, ...owner, visibility, size, record, all_parents: "[]" };
+    const record = JSON.stringify({
+      id,
+      name,
+      type: "other",
+      kind: null,
+      mediaType: "text/plain",
+      visibility,
+      sha256,
+      size,
+      metadata: {},
+      parents: [],
+      producer: null,
+    });
+    const row = {
+      seq,
+      id,
+      time,
+      scope: `${user.length}:${user}:s`,
+      user_id: user,
+      session_id: "s",
+      run_id: "",
+      visibility,
+      size,
+      record,
+      all_parents: "[]",
+    };
     artifacts.run(...Object.values(row));
-    refs.run(`artifacts/${id}`, sha256, size);
     const data = JSON.stringify({ id, name, kind: null, visibility, sha256, size });
     const body = [randomId(), user, null, null, data, `artifacts/${id}`, hashOf(row)];
     const bodyHash = hashOf(body);
@@ -56,6 +81,8 @@ function write({ dataDir, count }) {
     events.run(seq, time, type, bodyHash, hash, ...body);
   }
   insert("chain_head", 3).run(1, count, hash);
+  db.exec("INSERT INTO content_refs SELECT 'artifacts/' || id, record ->> 'sha256', size FROM artifacts ORDER BY 1");
+  for (const { sql } of indexes) db.exec(sql);
   db.exec("COMMIT; PRAGMA journal_mode = WAL");
   db.close();
   return { old };
