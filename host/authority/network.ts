@@ -1,10 +1,11 @@
 // What a request to a granted host must still pass: its addresses, and the rules for the secrets that it carries.
 import { createHash } from "node:crypto";
 import { lookup } from "node:dns/promises";
+import { quote } from "../../src/formats/wording.ts";
 import { fixedAddresses, isLoopback, mayReach } from "./addresses.ts";
 import type { Authority } from "./authority.ts";
 import { hostOf, listsHost } from "./hosts.ts";
-import type { Permit } from "./permissions.ts";
+import type { Asker, Permit } from "./permissions.ts";
 
 type SecretSource = Pick<Authority, "manifest" | "secret">;
 
@@ -15,10 +16,16 @@ export interface Route {
   permit: Permit<"network_access">;
 }
 
-/** Looks the host up, and keeps the addresses that a grant covers. */
-export async function findRoute(permit: Route["permit"], { manifest }: Authority, url: URL): Promise<Route> {
+/** Looks the host up, and keeps the addresses that a grant covers. `asker` is for a request that outlasts its call. */
+export async function findRoute(
+  given: Route["permit"],
+  { manifest }: Authority,
+  url: URL,
+  asker?: () => Asker,
+): Promise<Route> {
   const to = hostOf(url);
   const found = fixedAddresses(to.host) ?? (await lookup(to.host, { all: true })).map(({ address }) => address);
+  const permit = asker ? given.carriedBy(asker()) : given;
   const grants = permit.check();
   const addresses = found.filter((address) => grants.some(({ targets }) => mayReach(targets, to, address)));
   if (addresses.length === 0) {
@@ -33,6 +40,9 @@ export async function findRoute(permit: Route["permit"], { manifest }: Authority
 
 /** A secret's value may be long, so a placeholder cannot be repeated at will. */
 const MAX_SWAPS = 8;
+/** A server may take any other header for an address, a file's name or a text to store. */
+const FOR_CREDENTIALS =
+  /auth|key|token|secret|passw|credential|session|cookie|jwt|licen[cs]e|(app|application|client|account)-?id|^sec-websocket-protocol$/;
 
 /** What stands for each secret that code wants in a variable. It tells nothing, and never changes. */
 export function placeholdersOf({ id, secrets }: SecretSource["manifest"]): Record<string, string> {
@@ -74,6 +84,11 @@ export function secretsFor(
       ? [...new Map([...given, ...credentials])].filter(([, text]) => (loginIn(text) ?? text).includes(mark))
       : [];
     if (!header && marked.length === 0) continue;
+    const [stray] = marked.find(([each]) => !FOR_CREDENTIALS.test(each)) ?? [];
+    if (stray !== undefined) {
+      const rule = "goes only into headers for credentials, such as Authorization or X-Api-Key";
+      return refuse(`its secret ${name} ${rule}, and not into ${quote(stray)}.`);
+    }
     if (url.protocol !== "https:" && !addresses.every(isLoopback)) {
       return refuse(`requests to it carry the secret ${name}, so they must use https.`);
     }

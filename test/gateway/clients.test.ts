@@ -1,9 +1,13 @@
-import { expect } from "vitest";
+import { lookup } from "node:dns/promises";
+import { expect, vi } from "vitest";
 import { echo, fetcher } from "../permissions/network-support.ts";
 import { wrapped } from "../servers/support.ts";
 import { jailTest } from "../support/jail.ts";
 import { serve } from "../support/server.ts";
 import { GET, pythonClient, serveTls } from "./support.ts";
+
+// No test asks a real resolver.
+vi.mock("node:dns/promises", () => ({ lookup: vi.fn(async () => [{ address: "127.0.0.1", family: 4 }]) }));
 
 const hello = (_request, response) => response.end("hello");
 
@@ -68,4 +72,42 @@ jailTest("a program reaches its plugin's hosts", async () => {
     grants: [{ permission: "system_call" }, { permission: "network_access", targets: [plain.host, secure.host] }],
   });
   expect(await value()).toMatchObject({ stdout: "hello hello\n", stderr: "" });
+});
+
+jailTest("the gateway's certificates pass strict checks, for a name and for an address", async () => {
+  const named = await serveTls(hello);
+  const { port } = await serveTls(hello, { name: "127.0.0.1" });
+  const { run } = await pythonClient([named, { host: `127.0.0.1:${port}` }, await serve(hello)]);
+  for (const url of [named.url, `https://127.0.0.1:${port}`]) {
+    const code = `import ssl, urllib.request
+context = ssl.create_default_context()
+context.verify_flags |= ssl.VERIFY_X509_STRICT
+result = urllib.request.urlopen("${url}", context=context).read().decode()`;
+    expect(await run(code)).toBe("hello");
+  }
+});
+
+jailTest("a response's headers keep their bytes", async () => {
+  const disposition = Buffer.from('attachment; filename="日本.pdf"').toString("latin1");
+  const head = `HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Disposition: ${disposition}\r\n\r\n`;
+  const api = await serve(({ socket }) => socket.end(`${head}hi`, "latin1"));
+  const { run } = await wrapped({ hosts: [api.host] });
+  const code = `const { get } = await import("node:http");
+    return new Promise((resolve) => get("${api.url}", (response) => resolve(response.resume().headers)));`;
+  expect(await run(code)).toMatchObject({ "content-disposition": disposition, "content-length": "2" });
+});
+
+jailTest("a request goes on if the call that pays for it ends while its host is looked up", async () => {
+  const api = await serve(hello);
+  const host = `api.example:${api.port}`;
+  const { kernel, run } = await wrapped();
+  await kernel.plugins.grant("s", "network_access", [host, api.host]);
+  const asked = new Promise((resolve) => lookup.mockImplementationOnce(() => new Promise(resolve)));
+  const first = run(`${GET} state.reply = get("http://${host}");
+    await new Promise((resolve) => (state.end = resolve)); return 1;`);
+  const answer = await asked;
+  await run("state.end(); return 1");
+  await first;
+  answer([{ address: "127.0.0.1", family: 4 }]);
+  expect(await run("return state.reply")).toEqual([200, "hello"]);
 });

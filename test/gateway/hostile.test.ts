@@ -6,25 +6,15 @@ import { pipeline } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished } from "vitest";
 import { JailAuthority } from "../../host/services/network/certificates.ts";
-import { ROUTE_PORT } from "../../src/protocol/route.ts";
 import { echo } from "../permissions/network-support.ts";
 import { wrapped } from "../servers/support.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
-import { EVALUATOR, open, plugin } from "../support/kernel.ts";
 import { serve } from "../support/server.ts";
-import { GET, serveTls } from "./support.ts";
+import { GET, RAW, serveTls } from "./support.ts";
 
 const KEY = "sk-live-0123456789abcdefghij";
 const hello = (_request, response) => response.end("hello");
-/** `raw(text)` writes straight to the gateway, and gives all that comes back. */
-const RAW = `const raw = async (text) => {
-  const socket = (await import("node:net")).connect(${ROUTE_PORT}, "127.0.0.1");
-  socket.write(text);
-  let reply = "";
-  try { for await (const chunk of socket) reply += chunk; } catch {}
-  return reply;
-};`;
 
 jailTest("a server that speaks to the gateway itself reaches no other host, by no other protocol", async () => {
   const [granted, other] = [await serve(echo), await serve(hello)];
@@ -74,6 +64,14 @@ jailTest("a server's key goes into headers for its host alone, and the server fi
   expect(api.requests[2].headers.authorization).toBe(`Basic ${btoa(`me:${KEY}`)}`);
   await send(other.url);
   expect(other.requests[0].headers.authorization).toBe(`Bearer ${mark}`);
+
+  const inHeader = (name) => run(`${GET} return get("${api.url}", { headers: { "${name}": "${mark}" } })`);
+  for (const name of ["x-callback-url", "user-agent", "dropbox-api-arg"]) {
+    expect(await inHeader(name)).toEqual([403, expect.stringContaining(`not into "${name}"`)]);
+  }
+  expect(api.requests).toHaveLength(3);
+  await inHeader("X-Subscription-Token");
+  expect(api.requests[3].headers["x-subscription-token"]).toBe(KEY);
 
   // The text to look for is sent in two halves, or the search would find itself.
   const holds = (text) =>
@@ -174,38 +172,3 @@ jailTest("the operator's proxy is asked for the address that was checked, and ne
   expect(asked).toEqual([[`127.0.0.1:${api.port}`, `Basic ${btoa("me:word")}`]]);
   await kernel.close();
 });
-
-for (const runtime of ["worker", "python"]) {
-  jailTest(
-    `an evaluation in the ${runtime} runtime has no gateway, though the same code has one in a plain call`,
-    async () => {
-      const api = await serve(hello);
-      const body =
-        runtime === "worker"
-          ? `console.log(await get("${api.url}"));`
-          : `import urllib.request\ntry: print(urllib.request.urlopen("${api.url}").read())\nexcept OSError as error: print(error)`;
-      const more = {
-        runtime,
-        permissions: ["network_access"],
-        network: [api.host],
-        top: runtime === "worker" ? GET : "",
-      };
-      const grants = [{ permission: "network_access", targets: [api.host] }];
-      const plugins = [
-        { path: plugin("acme.judge", { judge: body }, { ...EVALUATOR, runtime, top: more.top }), trust: true },
-        { path: plugin("acme.plain", { plain: body }, more), grants },
-      ];
-      const kernel = await open({ plugins });
-      await kernel.evaluations.create({
-        id: "e",
-        evaluator: "judge",
-        targets: { labels: { name: "l.csv", content: "1" } },
-      });
-      await kernel.call("judge", { evaluation_id: "e" });
-      expect((await kernel.inspect.attempts())[0].detail).toMatch(/refused.*127.0.0.1.*must declare network_access/is);
-      expect(api.requests).toEqual([]);
-      await kernel.call("plain");
-      expect(api.requests).toHaveLength(1);
-    },
-  );
-}

@@ -2,6 +2,7 @@ import { createServer } from "node:https";
 import tls from "node:tls";
 import { onTestFinished, vi } from "vitest";
 import { JailAuthority } from "../../host/services/network/certificates.ts";
+import { ROUTE_PORT } from "../../src/protocol/route.ts";
 import { codeRunner, runnerFiles } from "../python-host/support.ts";
 import { open } from "../support/kernel.ts";
 import { serve } from "../support/server.ts";
@@ -41,4 +42,13 @@ export const GET = `const get = async (url, options = {}, body) => {
       response.on("data", (chunk) => (text += chunk)).on("error", failed).on("end", () => resolve([response.statusCode, text]));
     }).on("error", failed).end(body);
   });
+};`;
+
+/** `raw(text)` writes straight to the gateway, and gives all that comes back. */
+export const RAW = `const raw = async (text) => {
+  const socket = (await import("node:net")).connect(${ROUTE_PORT}, "127.0.0.1");
+  socket.write(text);
+  let reply = "";
+  try { for await (const chunk of socket) reply += chunk; } catch {}
+  return reply;
 };`;

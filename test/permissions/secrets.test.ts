@@ -36,6 +36,16 @@ describe.each(RUNTIMES)("a secret in the %s runtime", (runtime) => {
     expect(keysAt(b)).toEqual([undefined, undefined]);
   });
 
+  claim("is dropped when a client of node:http follows a redirect from elsewhere, however it escapes it", async () => {
+    const a = await serve(echo);
+    const b = await serve((_request, response) => response.writeHead(302, { location: `${a.url}/%7Eann` }).end());
+    const body = `await get(b); await get(a + "/~ann"); await get(a + "/~ann");`;
+    const top = `import http from "node:http";
+      const get = (url) => new Promise((resolve) => http.get(url, (response) => response.resume().on("end", resolve)));`;
+    await (await fetcher(runtime, [a, b], body, { ...withSecret(a), top })).value();
+    expect(keysAt(a)).toEqual([undefined, `Token ${SECRET}`]);
+  });
+
   claim("is blanked when echoed, and is in no frame, log, event, error or file", async () => {
     const server = await serve(async ({ url, headers }, response) => {
       const key = headers["x-key"].slice(6);

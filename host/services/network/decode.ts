@@ -11,37 +11,52 @@ const ZLIB = { chunkSize, finishFlush: constants.Z_SYNC_FLUSH };
 const BROTLI = { chunkSize, finishFlush: constants.BROTLI_OPERATION_FLUSH };
 
 export type Bytes = AsyncIterable<Uint8Array>;
+/** Throws if the kernel has no room for that much more memory. */
+type Hold = (bytes: number) => void;
 
 // The reader of the last stream gets any error.
 const through = (source: Bytes, decoder: Transform): Bytes => pipeline(source, decoder, () => {});
 const unzip = (source: Bytes) => through(source, createUnzip(ZLIB));
 
-/** Some servers leave out the zlib header. Its first byte ends in 8, and gzip's is 0x1f. */
-async function* inflate(source: Bytes): Bytes {
+/** The first byte, if there is one, and the whole body. */
+async function peek(source: Bytes): Promise<[number | undefined, Bytes]> {
   const chunks = (async function* () {
     yield* source;
   })();
   const { value: first } = await chunks.next();
-  if (!first) return;
   const whole = (async function* () {
-    yield first;
+    if (first) yield first;
     yield* chunks;
   })();
-  const [byte = 0] = first;
+  return [first ? first[0] : undefined, whole];
+}
+
+/** Some servers leave out the zlib header. Its first byte ends in 8, and gzip's is 0x1f. */
+async function* inflate(source: Bytes): Bytes {
+  const [byte, whole] = await peek(source);
+  if (byte === undefined) return;
   yield* (byte & 0x0f) === 8 || byte === 0x1f ? unzip(whole) : through(whole, createInflateRaw(ZLIB));
 }
 
-const DECODERS = new Map<string, (source: Bytes) => Bytes>([
+/** A few bytes can fill the decoder's window of up to 16 MiB. The first byte gives its size (RFC 7932, 9.1). */
+async function* unbrotli(source: Bytes, hold: Hold): Bytes {
+  const [byte, whole] = await peek(source);
+  if (byte === undefined) return;
+  hold(2 ** (byte & 1 ? 17 + ((byte >> 1) & 7) : 16));
+  yield* through(whole, createBrotliDecompress(BROTLI));
+}
+
+const DECODERS = new Map<string, (source: Bytes, hold: Hold) => Bytes>([
   ["gzip", unzip],
   ["x-gzip", unzip],
   ["deflate", inflate],
-  ["br", (source) => through(source, createBrotliDecompress(BROTLI))],
+  ["br", unbrotli],
 ]);
 
 /** The body without its `Content-Encoding`, or `undefined` if that cannot be undone. */
-export function decode(body: Bytes, encoding: string): Bytes | undefined {
+export function decode(body: Bytes, encoding: string, hold: Hold): Bytes | undefined {
   const codings = (encoding.toLowerCase().match(/[^\s,]+/g) ?? []).filter((coding) => coding !== "identity");
   const decoders = codings.flatMap((coding) => DECODERS.get(coding) ?? []);
   if (decoders.length < codings.length || decoders.length > MAX_CODINGS) return undefined;
-  return decoders.reduceRight((source, undo) => undo(source), body);
+  return decoders.reduceRight((source, undo) => undo(source, hold), body);
 }

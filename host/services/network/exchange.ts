@@ -3,46 +3,18 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { GloveboxError } from "../../../src/errors.ts";
-import { MAX_REDIRECTS, type ResponseHead } from "../../../src/protocol/network.ts";
 import { findRoute } from "../../authority/network.ts";
 import { authorise } from "../../authority/permissions.ts";
 import type { CallContext } from "../context.ts";
 import type { Allowance } from "./allowance.ts";
-import type { Connections } from "./connections.ts";
 import { KERNELS_OWN, readRequest } from "./request.ts";
-import { codeOf, Transfer, written } from "./transfer.ts";
-
-const KEPT_REDIRECTS = 128;
+import { codeOf, type Opener, Transfer, written } from "./transfer.ts";
 
 /** A connection may outlast a call, so each step asks again whose it is. */
-export interface Payer {
+export interface Payer extends Pick<Opener, "connections" | "redirects" | "hold"> {
   readonly call: CallContext;
   readonly allowance: Allowance;
-  readonly connections: Connections;
-  readonly redirects: Redirects;
 }
-
-/** A jail's client follows redirects by itself. This remembers where they led, since secrets depend on it. */
-export class Redirects {
-  readonly #via = new Map<string, string[]>();
-
-  /** The origins whose redirects named this URL. */
-  take(url: string): string[] {
-    const via = this.#via.get(placeOf(url)) ?? [];
-    this.#via.delete(placeOf(url));
-    return via;
-  }
-
-  note(from: URL, via: string[], { status, headers }: ResponseHead): void {
-    const location = headers.find(([name]) => name === "location")?.[1];
-    if (status < 300 || status > 399 || location === undefined || !URL.canParse(location, from.href)) return;
-    if (this.#via.size >= KEPT_REDIRECTS) this.#via.delete(this.#via.keys().next().value as string);
-    this.#via.set(placeOf(new URL(location, from).href), [...new Set([...via, from.origin])].slice(0, MAX_REDIRECTS));
-  }
-}
-
-/** Clients escape a query in different ways. */
-const placeOf = (url: string) => (URL.canParse(url) ? new URL(url).href : url).replace(/[?#].*/s, "").slice(0, 1024);
 
 export function headersOf({ rawHeaders }: IncomingMessage): [string, string][] {
   return rawHeaders.flatMap((name, at) => (at % 2 === 0 ? [[name, rawHeaders[at + 1] as string]] : []));
@@ -61,14 +33,15 @@ export async function exchange(
   allowance.count();
   const hasBody = "transfer-encoding" in incoming.headers || Number(incoming.headers["content-length"]) > 0;
   const headers = headersOf(incoming).filter(([name]) => upgraded || !/^upgrade$/i.test(name));
-  const via = redirects.take(url);
-  const request = readRequest({ url, method, headers, hasBody, via, isShared: false, isVerbatim: true });
-  const route = await findRoute(authorise(call, "network.open", request), call.plugin.authority, request.url);
+  const request = readRequest({ url, method, headers, hasBody, via: [], isShared: false, isVerbatim: true });
+  const permit = authorise(call, "network.open", request);
+  const route = await findRoute(permit, call.plugin.authority, request.url, () => payer.call);
   if (socket.destroyed) return;
   payer.allowance.spend(request.headBytes);
 
   const spend = (bytes: number) => payer.allowance.spend(bytes);
-  const transfer = new Transfer(request, route, { connections, spend, release() {} });
+  const hold = (bytes: number) => payer.hold(bytes);
+  const transfer = new Transfer(request, route, { connections, redirects, spend, hold, release() {} });
   const close = () => transfer.close();
   const step = () => {
     transfer.proceed(payer.call);
@@ -98,11 +71,14 @@ export async function exchange(
     // What is left of a body has to be read, or the connection could carry no other request.
     void uploading?.then(() => incoming.resume());
     const head = await answering;
-    redirects.note(request.url, via, head);
     const switched = head.status === 101 ? upgraded : undefined;
     const kept = head.headers.filter(([name]) => !KERNELS_OWN.test(name) && !name.includes("*"));
     if (switched) kept.push(["connection", "Upgrade"], ["upgrade", "websocket"]);
-    response.writeHead(head.status, head.statusText, kept.flat()).flushHeaders();
+    // Node garbles the bytes above 127 of a Content-Disposition that follows a length, and of all headers in a flush.
+    kept.sort(([a], [b]) => Number(a === "content-length") - Number(b === "content-length"));
+    response.writeHead(head.status, head.statusText, kept.flat());
+    if (switched) response.flushHeaders();
+    else response.write("", "latin1");
     hasAnswered = true;
     if (switched) upload(switched).catch(fail);
     const sink: Writable = switched ?? response;

@@ -14,7 +14,8 @@ import { CallContext } from "../context.ts";
 import { Allowance, OUTSIDE_CALLS } from "./allowance.ts";
 import { JailAuthority } from "./certificates.ts";
 import { Connections, MAX_UNDER_WAY } from "./connections.ts";
-import { exchange, headersOf, type Payer, Redirects, refusal, refuse } from "./exchange.ts";
+import { exchange, headersOf, type Payer, refusal, refuse } from "./exchange.ts";
+import { Redirects } from "./redirects.ts";
 import { asksForWebSocket, readUrl } from "./request.ts";
 
 const MAX_CONNECTIONS = MAX_UNDER_WAY;
@@ -24,6 +25,8 @@ const CONNECTION_BYTES = 512 * KiB;
 const KEPT_CERTIFICATES = 32;
 const IDLE_MS = 60_000;
 const TLS_HANDSHAKE = 0x16;
+/** The client picks among these. OpenSSL's own list has groups that take a hundred times as long. */
+const KEY_EXCHANGES = "X25519:P-256";
 
 const NOT_HTTP = new GloveboxError(
   "INVALID_INPUT",
@@ -62,8 +65,9 @@ export class Gateway implements Payer {
     this.#outsideAllowance = new Allowance(this.#outside, OUTSIDE_CALLS);
     this.#server
       .on("request", (request, response) => this.#answer(request, response))
-      .on("connect", (request, socket, head) => this.#tunnel(request, socket as Socket, head))
-      .on("upgrade", (request, socket, head) => this.#upgrade(request, socket as Socket, head))
+      .on("checkExpectation", (request, response) => this.#answer(request, response))
+      .on("connect", (request, _socket, head) => mayLeaveHttp(request.socket) && this.#tunnel(request, head))
+      .on("upgrade", (request, _socket, head) => mayLeaveHttp(request.socket) && this.#upgrade(request, head))
       .on("clientError", (_error, socket) => hangUp(socket as Socket, NOT_HTTP));
     void ended.then(() => {
       for (const socket of this.#sockets) socket.destroy();
@@ -83,11 +87,16 @@ export class Gateway implements Payer {
     return call === this.#outside ? this.#outsideAllowance : call.state(Allowance);
   }
 
+  hold(bytes: number): () => void {
+    return this.#outside.state(HeldMemory).take(bytes);
+  }
+
   accept(socket: Socket): void {
     if (socket.destroyed) return;
     try {
+      this.allowance.countContact();
       if (this.#sockets.size >= MAX_CONNECTIONS) throw tooMany("connections");
-      const free = this.#outside.state(HeldMemory).take(CONNECTION_BYTES);
+      const free = this.hold(CONNECTION_BYTES);
       this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket) && free()));
       this.#server.emit("connection", socket.setNoDelay());
     } catch (error) {
@@ -97,9 +106,13 @@ export class Gateway implements Payer {
 
   #answer(request: IncomingMessage, response: ServerResponse, upgraded?: Socket): void {
     const { socket, url = "" } = request;
-    // A client may send any number of requests without reading an answer.
-    if (this.#underWay >= 2 * MAX_UNDER_WAY) {
-      hangUp(socket, tooMany("requests"));
+    if (socket.destroyed) return;
+    try {
+      this.allowance.countContact();
+      // A client may send any number of requests without reading an answer.
+      if (this.#underWay >= 2 * MAX_UNDER_WAY) throw tooMany("requests");
+    } catch (error) {
+      hangUp(socket, error);
       return;
     }
     this.#underWay++;
@@ -124,7 +137,7 @@ export class Gateway implements Payer {
   }
 
   /** Nothing is connected yet. Few clients show why a tunnel was refused, so the requests in it are refused instead. */
-  #tunnel({ url, headers }: IncomingMessage, socket: Socket, head: Buffer): void {
+  #tunnel({ url, headers, socket }: IncomingMessage, head: Buffer): void {
     if (this.#origins.has(socket)) {
       hangUp(socket, NOT_HTTP);
       return;
@@ -146,18 +159,13 @@ export class Gateway implements Payer {
     else socket.once("data", begin).resume();
   }
 
-  #upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
-    const { method, url, httpVersion } = request;
+  #upgrade(request: IncomingMessage, head: Buffer): void {
+    const { method, url, httpVersion, socket } = request;
     socket.pause().unshift(head);
     if (method === "GET" && headersOf(request).some(asksForWebSocket)) {
       const response = new ServerResponse(request).once("finish", () => socket.destroySoon());
       response.shouldKeepAlive = false;
-      try {
-        response.assignSocket(socket);
-      } catch {
-        // The answer to an earlier request is still under way.
-        return void socket.destroy();
-      }
+      response.assignSocket(socket);
       this.#answer(request, response, socket);
       return;
     }
@@ -174,7 +182,7 @@ export class Gateway implements Payer {
     let secureContext = this.#certificates.get(host);
     if (!secureContext) {
       this.allowance.count();
-      secureContext = createSecureContext({ ...this.#jailAuthority().issue(host), ca: [] });
+      secureContext = createSecureContext({ ...this.#jailAuthority().issue(host), ca: [], ecdhCurve: KEY_EXCHANGES });
       if (this.#certificates.size >= KEPT_CERTIFICATES) this.#certificates.clear();
       this.#certificates.set(host, secureContext);
     }
@@ -188,6 +196,15 @@ export class Gateway implements Payer {
     this.#authority ??= new JailAuthority();
     return this.#authority;
   }
+}
+
+/**
+ * Closes a connection that asks for a tunnel or an upgrade while it still waits for an answer. Two parsers would share
+ * it, and Node throws where nothing can catch it when their responses get out of order.
+ */
+function mayLeaveHttp(socket: Socket & { _httpMessage?: unknown }): boolean {
+  if (socket._httpMessage) socket.destroy();
+  return !socket.destroyed;
 }
 
 function tooMany(what: string): GloveboxError {

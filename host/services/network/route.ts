@@ -16,6 +16,8 @@ const AUTHORITY = "/glovebox/authority.pem";
 const SYSTEM_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt";
 const PROXY_VARIABLES = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 const AUTHORITY_VARIABLES = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
+/** These can make the engine load other code, as from a compile cache, or change what it writes to the kernel. */
+const STEERS_ENGINE = /^(NODE_(?!ENV$)|LD_|OPENSSL_|GCONV_|GLIBC_|UV_)/;
 
 /** The calls that are live in a jail now. */
 export type LiveCalls = () => CallHandler[];
@@ -74,8 +76,9 @@ export function withRoute<Spec extends Omit<JailSpec, "limits">>(spec: Spec, cal
 
   // The engine can hand over by itself, and spare a second start, if nothing can make it run other code first.
   const [program, script = "-", ...args] = spec.command;
-  const isPlain = !Object.keys(spec.variables).some((name) => /^(NODE_OPTIONS|LD_|OPENSSL_)/.test(name));
-  const isDirect = program === INSIDE.node && !script.startsWith("-") && isPlain;
+  const isPlain = !Object.keys(spec.variables).some((name) => STEERS_ENGINE.test(name));
+  // A bare word may be a command of Node's own, as `inspect` is, which runs no `--import`.
+  const isDirect = program === INSIDE.node && /^(?!-).*[./]/.test(script) && isPlain;
   const command = isDirect ? [program, "--import", HANDOVER, script, ...args] : spec.command;
   const route = { onListener, handover: isDirect ? undefined : [INSIDE.node, HANDOVER] };
   return { ...spec, command, mounts, variables, network: { ...spec.network, route } };

@@ -6,6 +6,7 @@ import { SecretRedactor } from "../redactor.ts";
 import type { Connections, Reply } from "./connections.ts";
 import { decode } from "./decode.ts";
 import { redactFrames } from "./frames.ts";
+import type { Redirects } from "./redirects.ts";
 import type { Outgoing } from "./request.ts";
 
 /** How soon another kernel's revocation closes a connection on which nothing moves. */
@@ -15,7 +16,10 @@ const CLOSED = Object.assign(new Error("The request was closed."), { code: "ABOR
 /** What opened a transfer, and pays for it: a call, or a jail's gateway. */
 export interface Opener {
   readonly connections: Connections;
+  readonly redirects: Redirects;
   spend(bytes: number): void;
+  /** Counts memory as the kernel's `heldBytes`, until the function is called. */
+  hold(bytes: number): () => void;
   release(): unknown;
 }
 
@@ -61,7 +65,9 @@ export class Transfer {
     if (this.head !== undefined) return void permit.check();
 
     const { authority } = asker.plugin;
-    const { url, via, hasBody, isVerbatim } = this.#request;
+    const { url, hasBody, isVerbatim } = this.#request;
+    const { connections, redirects } = this.#opener;
+    const via = isVerbatim ? redirects.take(url) : this.#request.via;
     const secrets = () => secretsFor(authority, url, via, addresses, this.#request.headers);
     const { credentials, disguises, obstacle } = secrets();
     permit.use(obstacle);
@@ -75,9 +81,13 @@ export class Transfer {
     // A failure reaches the plugin through the response.
     const body = hasBody ? new PassThrough().on("error", () => {}).setMaxListeners(0) : undefined;
     this.#upload = body;
-    this.head = this.#opener.connections
+    this.head = connections
       .send({ ...this.#request, headers }, addresses, body, this.#controller.signal)
-      .then((reply) => this.#receive(reply, redactor, decodes));
+      .then((reply) => {
+        const head = this.#receive(reply, redactor, decodes);
+        if (isVerbatim) redirects.note(url, via, head);
+        return head;
+      });
     this.head.catch(() => this.#stop());
     const review = () => {
       try {
@@ -136,8 +146,13 @@ export class Transfer {
 
   #receive({ status, statusText, headers, body, socket }: Reply, redactor: SecretRedactor, decodes: boolean) {
     const encoding = String(headers["content-encoding"] ?? "");
+    const { signal } = this.#controller;
+    const hold = (bytes: number) => {
+      signal.throwIfAborted();
+      signal.addEventListener("abort", this.#opener.hold(bytes));
+    };
     async function* plain(): AsyncGenerator<Uint8Array, void> {
-      const decoded = decodes ? decode(body, encoding) : body;
+      const decoded = decodes ? decode(body, encoding, hold) : body;
       if (!decoded && !redactor.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
       yield* decoded ?? body;
     }

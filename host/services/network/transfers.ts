@@ -4,6 +4,7 @@ import { HeldMemory } from "../../budget/held.ts";
 import type { CallContext } from "../context.ts";
 import { Allowance } from "./allowance.ts";
 import { Connections } from "./connections.ts";
+import { Redirects } from "./redirects.ts";
 import type { Outgoing } from "./request.ts";
 import { SharedTransfers } from "./shared.ts";
 import { type Opener, Transfer } from "./transfer.ts";
@@ -11,7 +12,9 @@ import { type Opener, Transfer } from "./transfer.ts";
 /** The requests that one call opens with `fetch`. */
 export class Transfers implements Opener {
   readonly connections: Connections;
+  readonly redirects = new Redirects();
   readonly #call: CallContext;
+  readonly #held: HeldMemory;
   readonly #allowance: Allowance;
   readonly #shared: SharedTransfers;
   /** The call itself, and each of its requests that is open. */
@@ -20,6 +23,7 @@ export class Transfers implements Opener {
   constructor(call: CallContext) {
     this.connections = new Connections(call.environment.proxy);
     this.#call = call;
+    this.#held = call.state(HeldMemory);
     this.#allowance = call.state(Allowance);
     this.#shared = SharedTransfers.join(call);
   }
@@ -30,7 +34,7 @@ export class Transfers implements Opener {
     this.#call.signal.throwIfAborted();
     this.spend(request.headBytes);
     const heldBytes = request.via.reduce((sum, { href }) => sum + href.length, request.headBytes);
-    this.#call.state(HeldMemory).take(heldBytes);
+    this.hold(heldBytes);
     this.#users++;
     return this.#shared.add(new Transfer(request, route, this), this.#call, request.isShared);
   }
@@ -64,6 +68,10 @@ export class Transfers implements Opener {
 
   async release(): Promise<void> {
     if (--this.#users === 0) await this.connections.close();
+  }
+
+  hold(bytes: number): () => void {
+    return this.#held.take(bytes);
   }
 
   spend(bytes: number): void {

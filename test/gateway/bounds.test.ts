@@ -1,0 +1,84 @@
+// What a jail can cost the kernel through its gateway.
+import { brotliCompressSync, constants } from "node:zlib";
+import { expect, test } from "vitest";
+import { MiB } from "../../src/limits.ts";
+import { ROUTE_PORT } from "../../src/protocol/route.ts";
+import { fetcher } from "../permissions/network-support.ts";
+import { wrapped } from "../servers/support.ts";
+import { jailTest } from "../support/jail.ts";
+import { serve } from "../support/server.ts";
+import { GET, RAW, serveTls } from "./support.ts";
+
+const hello = (_request, response) => response.end("hello");
+
+jailTest(
+  "a tunnel or an upgrade behind an unanswered request closes the connection, and the kernel goes on",
+  async () => {
+    const api = await serve(hello);
+    const { run } = await wrapped({ hosts: [api.host] });
+    const request = `GET ${api.url}/ HTTP/1.1\r\n`;
+    for (const second of [
+      `CONNECT ${api.host} HTTP/1.1\r\nglovebox-quiet: 1\r\n\r\n${request}\r\n`,
+      `${request}Connection: upgrade\r\nUpgrade: h2c\r\n\r\n`,
+      `${request}Connection: upgrade\r\nUpgrade: websocket\r\n\r\n`,
+    ]) {
+      // Given a first answer, it would ask again, and the answers would be out of order.
+      const reply = await run(`const socket = (await import("node:net")).connect(${ROUTE_PORT}, "127.0.0.1");
+      socket.write(${JSON.stringify(`${request}\r\n${second}`)});
+      let reply = "", hasAsked = false;
+      try {
+        for await (const chunk of socket) {
+          reply += chunk;
+          if (reply.split("hello").length > 2) break;
+          if (hasAsked || !reply.includes("hello")) continue;
+          hasAsked = true;
+          socket.write(${JSON.stringify(`${request}\r\n`)});
+        }
+      } catch {}
+      return reply;`);
+      expect(reply).toBe("");
+    }
+    expect(await run(`${GET} return get("${api.url}")`)).toEqual([200, "hello"]);
+  },
+);
+
+jailTest("connections and messages that send nothing out are limited too, for each call", async () => {
+  const api = await serve(hello);
+  const { run } = await wrapped({ hosts: [api.host] }, { limits: { fetchesPerCall: 2 } });
+  const answered = await run(`${RAW} let count = 0;
+    while (count < 500 && (await raw("GET /authority HTTP/1.0\\r\\n\\r\\n")).includes("CERTIFICATE")) count++;
+    return count;`);
+  expect(answered).toBe((8 * 2 + 256) / 2);
+  expect(await run(`${GET} return get("${api.url}")`)).toEqual([200, "hello"]);
+});
+
+jailTest("a client cannot choose a slow key exchange", async () => {
+  const api = await serveTls(hello);
+  const { run } = await wrapped({ hosts: [api.host] });
+  const get = (ecdhCurve) =>
+    run(`${GET} return get("${api.url}", { ecdhCurve: "${ecdhCurve}", minVersion: "TLSv1.3" })`);
+  expect(await get("P-256")).toEqual([200, "hello"]);
+  expect(await get("ffdhe8192")).toMatch(/handshake failure|ECONNRESET|disconnected/i);
+});
+
+jailTest("a server's variables cannot change how its Node hands the kernel its listener", async () => {
+  const api = await serve(hello);
+  const { run } = await wrapped({ hosts: [api.host], env: { NODE_CHANNEL_SERIALIZATION_MODE: "advanced" } });
+  expect(await run(`${GET} return get("${api.url}")`)).toEqual([200, "hello"]);
+});
+
+test("the window of a Brotli body counts as held memory while the body is open", async () => {
+  const params = { [constants.BROTLI_PARAM_LGWIN]: 24, [constants.BROTLI_PARAM_QUALITY]: 2 };
+  const packed = brotliCompressSync(Buffer.alloc(17 * MiB), { params });
+  const server = await serve((_request, response) => response.writeHead(200, { "content-encoding": "br" }).end(packed));
+  const body = `const readers = [];
+    const begin = async () => {
+      readers.push((await fetch(a)).body.getReader());
+      return outcome(readers.at(-1).read());
+    };
+    const outcomes = [await begin(), await begin(), await begin()];
+    await readers[0].cancel();
+    return [...outcomes, await begin()];`;
+  const { value } = await fetcher("isolate", [server], body, { kernel: { limits: { heldBytes: 36 * MiB } } });
+  expect(await value()).toEqual(["allowed", "allowed", "LIMIT_EXCEEDED", "allowed"]);
+});
