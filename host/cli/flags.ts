@@ -34,6 +34,12 @@ export function withPluginFlags(command: Command): Command {
     .option("--secret <id=name=env_var>", "set a secret from an environment variable", repeatable);
 }
 
+/** For what works on a scratch kernel, or on the operator's alone. */
+export function refuseTenant(command: Command, what = command.name()): void {
+  if (command.optsWithGlobals().tenant === undefined) return;
+  throw new GloveboxError("INVALID_INPUT", `${what} cannot act as a tenant. Leave --tenant out.`);
+}
+
 export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText("after", `\nExamples:\n${examples.map((line) => `  glovebox ${line}`).join("\n")}`);
 }

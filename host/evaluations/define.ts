@@ -94,7 +94,11 @@ export async function defineEvaluation(
         targets: Object.fromEntries(Object.keys(targets).map((key, index) => [key, stored[index]?.id as string])),
       };
     };
-    return await store.write(() => store.evaluations.create({ id, runId }, fingerprint, define));
+    return await store.write(() => {
+      const evaluation = store.evaluations.create({ id, runId }, fingerprint, define);
+      store.usage.requireTenantRoom();
+      return evaluation;
+    });
   } finally {
     await code.discard();
   }

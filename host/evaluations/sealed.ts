@@ -112,7 +112,7 @@ export class SealedCalls {
     const { custom: config, memoryMb, priority } = plugin.settings;
     // A score must not depend on where the kernel runs.
     const program = { id, runtime, code: plugin.bundle.code, config, memoryMb, priority, timeZone: "UTC" };
-    const pool = this.#supervisor.open({ ...program, log() {} });
+    const pool = this.#supervisor.open({ ...program, tenant: this.environment.store.tenant, log() {} });
     const prepared = { ...plugin, pool };
     return { run: (call, use) => this.#run(prepared, call, use), close: () => this.#supervisor.retire(pool) };
   }

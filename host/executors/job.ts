@@ -1,6 +1,6 @@
 // One job, from its empty workspace to its stored result.
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import { type Limits, NOT_SET } from "../../src/limits.ts";
+import { NOT_SET } from "../../src/limits.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { isObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
@@ -48,8 +48,6 @@ export interface Order {
   warn(message: string): void;
 }
 
-/** Jobs wait their turn here, where no deadline runs. */
-const TURNS = new WeakMap<Limits, Shares>();
 /** Of one executor, unless the operator sets a cap. More would only use up each other's time. */
 const JOBS_AT_ONCE = 16;
 
@@ -128,9 +126,9 @@ export class JobRun {
       throw new GloveboxError("LIMIT_EXCEEDED", `${problem} (limits.maxTimeoutMs, or the plugin's own timeout).`);
     }
     const jobsAtOnce = limits.processesPerPlugin === NOT_SET ? JOBS_AT_ONCE : limits.processesPerPlugin;
-    const turns = TURNS.get(limits) ?? new Shares({ ...limits, processesPerPlugin: jobsAtOnce });
-    TURNS.set(limits, turns);
-    const free = await turns.take({ plugin: executor, scope }, signal);
+    // Jobs wait their turn here, where no deadline runs.
+    const turns = Shares.of("job", { ...environment, limits: { ...limits, processesPerPlugin: jobsAtOnce } });
+    const free = await turns.take({ environment, plugin: executor, scope }, signal);
     try {
       await work.stageInputs(folder);
       // The executor keeps the job's time. The call has a little more, in which to start and to say so.

@@ -172,7 +172,8 @@ function readReturned(text: string, call: CallContext): Answer | Promise<Answer>
     unfinished && !(isObject(value) && value.error) ? failed(unfinished) : { call, value };
   try {
     const hold = (bytes: number) => void call.state(HeldMemory).take(bytes);
-    const value = readJson(text, { subject: "result", limits: call.environment.limits, scope: call.scope, hold });
+    const { limits, store } = call.environment;
+    const value = readJson(text, { subject: "result", limits, scope: call.scope, tenantId: store.tenant?.id, hold });
     return value instanceof Promise ? value.then(answer, failed) : answer(value);
   } catch (error) {
     return failed(error);

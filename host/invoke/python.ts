@@ -74,7 +74,7 @@ async function forked(
   // A mount can be made only from the jail's own, so a parent whose children have workspaces sees them all.
   const all = workspace && (await realpath(workspacesFolder(store.dataDir)));
 
-  const parent = await parents.get(JSON.stringify([store.tenant?.id, choice, declared, named, all]), jail, async () => {
+  const parent = await parents.get(store.tenant, JSON.stringify([choice, declared, named, all]), jail, async () => {
     const python = await checkedPython(call, choice);
     const { mounts, variables } = await pythonJail(python, await closedPlaces(store));
     if (all) mounts.push({ from: all, to: ALL_WORKSPACES, mode: "writable" }, { emptyFolder: true, to: WORKSPACE });

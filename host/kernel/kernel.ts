@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { GloveboxError } from "../../src/errors.ts";
 import { NO_OPTIONS, type NoOptions, optionsOf, readOptions } from "../../src/formats/options.ts";
-import { quote } from "../../src/formats/wording.ts";
 import type { CallResult } from "../../src/values/result.ts";
 import { namedScope, readTenantId, type Who } from "../../src/values/scope.ts";
 import { requireOperator } from "../authority/tenancy.ts";
@@ -127,7 +127,7 @@ export class Kernel {
   keepAlive(who: Who): () => void {
     // If it fails, so does the first call, which says why.
     this.#core.warmForServers().catch(() => {});
-    return this.#core.supervisor.keepAlive(namedScope(who).key);
+    return this.#core.supervisor.keepAlive(namedScope(who).key, this.#core.store.tenant?.id);
   }
 
   /** Throws if the contract cannot start. Once it has, every outcome is a report. */
@@ -160,10 +160,8 @@ export class Kernel {
   /** Checks every hash and the event chain. */
   async verify(options: NoOptions = {}): Promise<{ ok: boolean; problems: string[] }> {
     readOptions(NO_OPTIONS, options, "verify()");
-    const { problems } = await this.#core.store.verify();
-    await this.openTenants.each(async (id, { store }) => {
-      problems.push(...(await store.verify()).problems.map((problem) => `Tenant ${quote(id)}: ${problem}`));
-    });
+    const check = async ({ store }: Core) => (await store.verify()).problems;
+    const problems = [...(await check(this.#core)), ...(await this.openTenants.each(check))];
     return { ok: problems.length === 0, problems };
   }
 
@@ -180,11 +178,13 @@ export class Kernel {
   /** Frees the space of runs, artifacts and logs older than an age: milliseconds, or text such as `"30d"`. */
   async prune(options: { olderThan: number | string }): Promise<Pruned> {
     const all = await prune(this.#core, options);
-    await this.openTenants.each(async (_, core) => {
+    const failures = await this.openTenants.each(async (core) => {
       const own = await prune(core, options);
       for (const what of ["runs", "artifacts", "bytes"] as const) all[what] += own[what];
+      return [];
     });
-    return all;
+    if (failures.length === 0) return all;
+    throw new GloveboxError("STORE_FAILED", `All was pruned but for these:\n${failures.join("\n")}`);
   }
 
   /** Cancels calls in flight, runs each `stop()`, and ends every process. */

@@ -2,7 +2,9 @@
 // use, closes the idle ones, and erases one in every process.
 import { mkdir, readdir, rename } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { quote } from "../../src/formats/wording.ts";
 import { forgetBundles } from "../packages/cache.ts";
 import { erase } from "../services/stores/places.ts";
 import type { ActiveUsers, Activity } from "../store/active-users.ts";
@@ -15,6 +17,8 @@ import type { Core } from "./core.ts";
 const MOST_OPEN = 1_000;
 const IDLE_MS = 10 * 60_000;
 const SWEEP_MS = 10_000;
+/** How long a removal waits for operations under way. A stream that nobody reads would hold it up for ever. */
+const RELEASE_MS = 2_000;
 
 /** @internal */
 export interface OpenTenant<Front> {
@@ -36,6 +40,7 @@ export class OpenTenants<Front> {
   readonly #closing = new Set<Promise<void>>();
   #active: ActiveUsers | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #lastErasure: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
   constructor(root: Core, frontOf: (core: Core) => Front) {
@@ -67,13 +72,21 @@ export class OpenTenants<Front> {
     }
   }
 
-  /** One tenant after another. */
-  async each(work: (id: string, core: Core) => Promise<void>): Promise<void> {
+  /** One tenant after another, whatever fails. Gives the problems that `work` gave or threw, each with its tenant. */
+  async each(work: (core: Core) => Promise<string[]>): Promise<string[]> {
     const { tenants } = this.#root.store;
+    const all: string[] = [];
     for (const { id } of everyItem((page) => tenants.list(page))) {
       // It may have been removed since its page was read, and must not come back.
-      if (tenants.find(id)) await this.using(id, (_, core) => work(id, core));
+      const requireListed = () => {
+        if (!tenants.find(id)) throw beingRemoved();
+      };
+      const problems = await this.using(id, (_, core) => work(core), requireListed).catch((error) =>
+        tenants.find(id) ? [messageOf(error)] : [],
+      );
+      all.push(...problems.map((problem) => `Tenant ${quote(id)}: ${problem}`));
     }
+    return all;
   }
 
   /** For a read that cannot wait. */
@@ -121,7 +134,10 @@ export class OpenTenants<Front> {
     }
     open.holds++;
     try {
-      if (!store.tenants.find(id)) await store.write(() => store.tenants.add(id));
+      const { signal } = open.activity;
+      // A removal may have got the lock first.
+      if (!store.tenants.find(id)) await store.write(() => signal?.aborted || store.tenants.add(id));
+      if (signal?.aborted) throw beingRemoved();
     } catch (error) {
       this.release(open);
       throw error;
@@ -163,7 +179,7 @@ export class OpenTenants<Front> {
       return this.#activity().begin(id, new AbortController().signal);
     } catch (cause) {
       if (!(cause instanceof GloveboxError) || cause.code !== "UNAVAILABLE") throw cause;
-      throw new GloveboxError("UNAVAILABLE", "This tenant is being removed.", { cause });
+      throw beingRemoved();
     }
   }
 
@@ -181,19 +197,30 @@ export class OpenTenants<Front> {
   }
 
   #shut(id: string): void {
-    const { core, activity } = this.#open.get(id) as OpenTenant<Front>;
+    const open = this.#open.get(id) as OpenTenant<Front>;
+    const { core, activity } = open;
     this.#open.delete(id);
     const closing = core
       .close()
       .catch((error) => process.emitWarning(`A tenant did not close cleanly: ${messageOf(error)}`, "GloveboxWarning"))
-      .finally(() => {
+      .finally(async () => {
+        // What is still under way could write to the folder after it is erased.
+        const deadline = performance.now() + (activity.signal?.aborted ? RELEASE_MS : 0);
+        while (open.holds > 0 && performance.now() < deadline) await sleep(10);
         activity.end();
         this.#closing.delete(closing);
       });
     this.#closing.add(closing);
   }
 
-  async #erase(id: string): Promise<void> {
+  /** One at a time, since each empties the same bin. */
+  #erase(id: string): Promise<void> {
+    const erased = this.#lastErasure.then(() => this.#eraseNow(id));
+    this.#lastErasure = erased.catch(() => {});
+    return erased;
+  }
+
+  async #eraseNow(id: string): Promise<void> {
     const { store } = this.#root;
     // Moved first, so that a crash cannot leave half a tenant. What it does leave goes with the next removal.
     const bin = join(tenantsFolder(store.dataDir), "removed");
@@ -211,4 +238,8 @@ export class OpenTenants<Front> {
     });
     await store.scrub();
   }
+}
+
+function beingRemoved(): GloveboxError {
+  return new GloveboxError("UNAVAILABLE", "This tenant is being removed.");
 }

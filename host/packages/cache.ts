@@ -30,6 +30,12 @@ interface Header {
 const summary = (answer: unknown): string =>
   answer instanceof Uint8Array ? sha256(answer) : JSON.stringify(answer ?? null);
 
+const ignoring =
+  (code: string) =>
+  (error: NodeJS.ErrnoException): undefined => {
+    if (error.code !== code) throw error;
+  };
+
 /**
  * Gives the stored code if the tree still answers as it did, by content and never by date. Otherwise it bundles.
  * `identity` is all else that the code depends on, and `room` what the assets leave of `limits.packageBytes`.
@@ -48,7 +54,8 @@ export async function cached(
   const file = join(folder, name);
   // Tenants share the cache, so each keeps a note of what its removal must take out.
   if (tenantDir) {
-    await fs.mkdir(join(tenantDir, "bundles"), { recursive: true });
+    // Not recursive, which would bring back the folder of a tenant that has been removed.
+    await fs.mkdir(join(tenantDir, "bundles")).catch(ignoring("EEXIST"));
     await fs.writeFile(join(tenantDir, "bundles", name), "");
   }
   // The cache only saves time, so a missing, damaged or unwritable one is no failure.
@@ -73,13 +80,13 @@ export async function cached(
   const { code, sourceMap, ...digests } = bundled;
   const header: Header = { observations: [...observations.values()], bytes, ...digests };
   await store(folder, file, writeContainer("cache", header, [Buffer.from(code), sourceMap])).catch(() => {});
+  if (tenantDir && !existsSync(tenantDir)) await fs.rm(file, { force: true });
   return bundled;
 }
 
 /** Takes a tenant's code out of the cache. Another tenant that has the same code bundles it again. */
 export async function forgetBundles(dataDir: string, tenantDir: string): Promise<void> {
-  const notes = join(tenantDir, "bundles");
-  for (const name of existsSync(notes) ? await fs.readdir(notes) : []) {
+  for (const name of (await fs.readdir(join(tenantDir, "bundles")).catch(ignoring("ENOENT"))) ?? []) {
     await fs.rm(join(dataDir, "bundles", name), { force: true });
   }
 }

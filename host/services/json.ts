@@ -16,19 +16,20 @@ const HEAP_BYTES_A_PART = 16;
 
 export interface Reading extends Sent {
   scope: Scope;
+  tenantId?: string | undefined;
   /** Is told how much memory a large text or its value takes, before the value is built. It may refuse. */
   hold?(bytes: number): void;
 }
 
 /** Gives a promise only for a large text. JSON holds none, so the two cannot be confused. */
 export function readJson(text: string, reading: Reading): unknown {
-  const { limits, scope, hold } = reading;
+  const { limits, hold } = reading;
   if (text.length * 3 > limits.valueBytes) requireBytes(Buffer.byteLength(text), reading);
   if (text.length > SHORT_CHARACTERS || text.length * MOST_PARTS_A_CHARACTER > limits.valueParts) {
     hold?.(text.length);
     const counter = new PartCounter(text);
     const hasMore = counter.advance();
-    if (hasMore || counter.parts > QUICK_PARTS) return inLine(scope, () => readInTurns(text, counter, reading));
+    if (hasMore || counter.parts > QUICK_PARTS) return inLine(reading, () => readInTurns(text, counter, reading));
     admit(counter, reading);
   }
   let value: unknown;
@@ -81,8 +82,9 @@ function nextTurn(): Promise<unknown> {
   return lastTurn;
 }
 
-/** One text of each user at a time, so that nobody waits behind another's pile. */
-function inLine({ fairnessKey }: Scope, read: () => Promise<unknown>): Promise<unknown> {
+/** One text of each user or tenant at a time, so that nobody waits behind another's pile. */
+function inLine({ scope, tenantId }: Reading, read: () => Promise<unknown>): Promise<unknown> {
+  const fairnessKey = tenantId === undefined ? scope.fairnessKey : `tenant:${tenantId}`;
   const reading = (lines.get(fairnessKey) ?? Promise.resolve()).then(read);
   const leave = () => void (lines.get(fairnessKey) === last && lines.delete(fairnessKey));
   const last: Promise<unknown> = reading.then(leave, leave);

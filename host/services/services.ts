@@ -46,7 +46,8 @@ export class Services {
   async serve(call: CallContext, name: string, text: string, bytes: Uint8Array | null): Promise<Served> {
     const held: (() => void)[] = [];
     const hold = (size: number) => void held.push(call.state(HeldMemory).take(size));
-    const reading = { subject: "arguments", limits: this.environment.limits, scope: call.scope, hold } as const;
+    const { limits, store } = this.environment;
+    const reading = { subject: "arguments", limits, scope: call.scope, tenantId: store.tenant?.id, hold } as const;
     // A call's requests begin in order, as its SQL statements must, also behind one that is slow to read.
     const earlier = this.#beginning.get(call);
     let span: Span | undefined;

@@ -25,10 +25,14 @@ export function breakDeadlock(heldBack: HeldBack[], all: PluginProcess[], now: n
     // A process that is only busy will take the call in the end.
     if (nested.length === 0 || pool.processes.some(({ stall }) => stall)) continue;
     if (obstacle === "user" && now - call.madeAt < SET_ASIDE_MS) continue;
+    // A whole tenant has one user's share.
+    const tenantId = pool.program.tenant?.id;
+    const isInShare = (process: PluginProcess) =>
+      process.tenantId === tenantId && (tenantId !== undefined || process.user === call.fairnessKey);
     const rivals =
       obstacle === "processesPerPlugin" || obstacle === "plugin"
         ? pool.processes
-        : all.filter(({ user }) => obstacle !== "user" || user === call.fairnessKey);
+        : all.filter((process) => obstacle !== "user" || isInShare(process));
     if (rivals.length === 0 || !rivals.every(isPinned)) continue;
     const limit = obstacle === "processes" || obstacle === "processesPerPlugin" ? obstacle : "totalMemoryMb";
     const problem = `${pool.program.id} can get no process, since calls that wait for nested calls hold them all`;

@@ -20,14 +20,14 @@ interface Sample {
 export class IdleWatch {
   readonly #limits: Limits;
   readonly #samples = new WeakMap<PluginProcess, Sample>();
-  readonly #kept = new Set<{ scopeKey: string }>();
+  readonly #kept = new Set<{ scopeKey: string; tenantId: string | undefined }>();
 
   constructor(limits: Limits) {
     this.#limits = limits;
   }
 
-  keepAlive(scopeKey: string): () => void {
-    const hold = { scopeKey };
+  keepAlive(scopeKey: string, tenantId: string | undefined): () => void {
+    const hold = { scopeKey, tenantId };
     this.#kept.add(hold);
     return () => void this.#kept.delete(hold);
   }
@@ -52,8 +52,8 @@ export class IdleWatch {
     else if (wasIdle && strikes === 0) process.confined.setBusy(false);
   }
 
-  #isUnwanted({ isLasting, lastUsedAt, scopeKey }: PluginProcess, now: number): boolean {
+  #isUnwanted({ isLasting, lastUsedAt, scopeKey, tenantId }: PluginProcess, now: number): boolean {
     if (now - lastUsedAt <= this.#limits[isLasting ? "idleServerMs" : "idleProcessMs"]) return false;
-    return !isLasting || ![...this.#kept].some((hold) => hold.scopeKey === scopeKey);
+    return !isLasting || ![...this.#kept].some((hold) => hold.scopeKey === scopeKey && hold.tenantId === tenantId);
   }
 }

@@ -1,7 +1,7 @@
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { type Limits, MiB } from "../../src/limits.ts";
 import { printable } from "../../src/values/text.ts";
-import type { MemoryBudget } from "../budget/memory.ts";
+import type { Customer, MemoryBudget } from "../budget/memory.ts";
 import { type Jail, type JailSpec, WarmParent } from "../jail/index.ts";
 
 const READY_WITHIN_MS = 120_000;
@@ -16,11 +16,12 @@ interface Entry {
   wantedAt: number;
 }
 
-/** The warm parents of one kernel. Plugins that need the same of one share it. */
+/** The warm parents of one kernel. Plugins that need the same of one share it, within a tenant. */
 export class WarmParents {
   readonly #memory: MemoryBudget;
   readonly #limits: Limits;
-  readonly #entries = new Map<string, Entry>();
+  /** By tenant. The operator's are under `this`. */
+  readonly #entries = new WeakMap<object, Map<string, Entry>>();
   readonly #running = new Set<WarmParent>();
   #closed = false;
 
@@ -30,8 +31,10 @@ export class WarmParents {
   }
 
   /** `prepare` runs only if there is no parent for `key`. A failure is not kept, so that its fix works at once. */
-  get(key: string, jail: Jail, prepare: () => Promise<ParentSpec>): Promise<WarmParent> {
-    const forget = () => void (this.#entries.get(key) === entry && this.#entries.delete(key));
+  get(tenant: Customer | undefined, key: string, jail: Jail, prepare: () => Promise<ParentSpec>): Promise<WarmParent> {
+    const entries = this.#entries.get(tenant ?? this) ?? new Map<string, Entry>();
+    this.#entries.set(tenant ?? this, entries);
+    const forget = () => void (entries.get(key) === entry && entries.delete(key));
     const start = async () => {
       const specFor = await prepare();
       let parent = this.#launch(jail, specFor(true), entry, forget);
@@ -42,11 +45,19 @@ export class WarmParents {
       void parent.process.exited.then(forget);
       return parent;
     };
-    const entry: Entry = this.#entries.get(key) ?? { parent: start(), wantedAt: 0 };
-    if (!this.#entries.has(key)) entry.parent.catch(forget);
-    this.#entries.set(key, entry);
+    const entry: Entry = entries.get(key) ?? { parent: start(), wantedAt: 0 };
+    if (!entries.has(key)) entry.parent.catch(forget);
+    entries.set(key, entry);
     entry.wantedAt = performance.now();
     return entry.parent;
+  }
+
+  /** A parent has its tenant's workspaces mounted, and that folder may be about to go. */
+  closeTenant(tenant: Customer): void {
+    for (const { parent } of this.#entries.get(tenant)?.values() ?? []) {
+      parent.then(({ process }) => process.kill()).catch(() => {});
+    }
+    this.#entries.delete(tenant);
   }
 
   async close(): Promise<void> {

@@ -83,6 +83,10 @@ export class PluginProcess implements Holder, Listener {
     this.gone = confined.exited.then((exit) => this.#afterExit(exit));
   }
 
+  get tenantId(): string | undefined {
+    return this.#owner?.program.tenant?.id;
+  }
+
   get starting(): boolean {
     return !this.#saidHello && !this.ending;
   }

@@ -121,8 +121,8 @@ export class Supervisor implements PoolHost {
   }
 
   /** Until the function is called, a process that keeps this scope's state is not ended for being idle. */
-  keepAlive(scopeKey: string): () => void {
-    return this.#idleWatch.keepAlive(scopeKey);
+  keepAlive(scopeKey: string, tenantId: string | undefined): () => void {
+    return this.#idleWatch.keepAlive(scopeKey, tenantId);
   }
 
   async close(): Promise<void> {
@@ -136,6 +136,7 @@ export class Supervisor implements PoolHost {
     this.#closedTenants.add(tenant);
     const pools = [...this.#pools].filter(({ program }) => program.tenant === tenant);
     await this.#end(pools, "The tenant was removed, or its kernel closed.");
+    this.parents.closeTenant(tenant);
   }
 
   #end(pools: Pool[], message: string): Promise<unknown> {

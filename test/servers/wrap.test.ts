@@ -143,6 +143,8 @@ jailTest("an idle server stays while its client is connected, and once it is end
   const { kernel, run } = await wrapped({}, { limits: { idleServerMs: 1 } });
   const [kept, other] = [{ userId: "kept" }, { userId: "other" }];
   kernel.keepAlive(kept);
+  // A tenant's user of the same id keeps nothing of the operator's.
+  await kernel.openTenants.using("red", (own) => own.keepAlive(other));
   await run("state.count = 7", kept);
   const ended = new Promise((resolve) => kernel.on("plugin.log", ({ message }) => message === "Bye" && resolve()));
   await run('process.on("exit", () => fs.writeSync(2, "Bye"))', other);

@@ -5,7 +5,15 @@ import { packageOptions } from "../../runtimes/index.ts";
 import type { Language } from "../author/scaffold.ts";
 import type { TrialOptions } from "../author/trial.ts";
 import { describeLog } from "../describe.ts";
-import { artifactFiles, type PluginFlags, pluginEntries, repeatable, withExamples, withPluginFlags } from "../flags.ts";
+import {
+  artifactFiles,
+  type PluginFlags,
+  pluginEntries,
+  refuseTenant,
+  repeatable,
+  withExamples,
+  withPluginFlags,
+} from "../flags.ts";
 import { ensureEngine, interruption } from "../open.ts";
 import { type Output, styled } from "../output.ts";
 
@@ -66,6 +74,7 @@ function withTrialFlags(command: Command): Command {
 }
 
 async function trialOptions(command: Command, flags: TrialFlags, output: Output): Promise<TrialOptions> {
+  refuseTenant(command);
   const files = artifactFiles(flags.artifact);
   const entries = pluginEntries(flags);
   const [{ openScratch }] = await Promise.all([import("../author/scratch.ts"), ensureEngine(output)]);

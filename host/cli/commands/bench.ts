@@ -4,6 +4,7 @@ import {
   type PluginFlags,
   pluginEntries,
   readInputFlag,
+  refuseTenant,
   repeatable,
   withExamples,
   withPluginFlags,
@@ -38,6 +39,7 @@ export function addBench(program: Command, output: Output): void {
   );
 
   command.action(async (capability: string, flags: Flags) => {
+    refuseTenant(command);
     const inputs = flags.input === undefined ? undefined : await readInputFlag(flags.input);
     const files = artifactFiles(flags.artifact);
     const kernel = { plugins: pluginEntries(flags), python: flags.python, dataDir: command.optsWithGlobals().dataDir };

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
-import type { PermissionType, Quota, TenantInfo } from "../../kernel/index.ts";
+import { GloveboxError } from "../../../src/errors.ts";
+import { quote } from "../../../src/formats/wording.ts";
+import { Kernel, type PermissionType, type Quota, type Tenant, type TenantInfo } from "../../kernel/index.ts";
 import { readInputFlag, withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
@@ -54,7 +56,7 @@ export function addTenants(program: Command, output: Output): void {
     .option("--since <time>", "a date, or a time with its zone (default: the beginning)");
   withExamples(usage, "tenants usage acme --since 2027-01-01").action((id: string, { since }: { since?: string }) =>
     withKernel(usage, output, { engine: false }, async (kernel) => {
-      const used = await kernel.tenant(id).usage({ since });
+      const used = await existing(kernel, id).usage({ since });
       const rows = [...Object.entries(used.plugins), ["In all", used] as const].map(([name, each]) =>
         [name, each.calls, each.cpuMs, each.storedBytes, each.fetchBytes, each.llmTokens].map(String),
       );
@@ -69,7 +71,7 @@ export function addTenants(program: Command, output: Output): void {
     .option("--cursor <next>", "go on where the page before ended", Number);
   withExamples(logs, "tenants logs acme").action((id: string, flags: { plugin?: string; cursor?: number }) =>
     withKernel(logs, output, { engine: false }, async (kernel) => {
-      const page = await kernel.tenant(id).logs({ pluginId: flags.plugin, cursor: flags.cursor });
+      const page = await existing(kernel, id).logs({ pluginId: flags.plugin, cursor: flags.cursor });
       output.result(page, () => {
         for (const { time, pluginId, level, code, message } of page.items)
           output.line(`${new Date(time).toISOString()} ${pluginId} ${code ?? level}: ${message}`);
@@ -85,6 +87,13 @@ export function addTenants(program: Command, output: Output): void {
       output.result({ removed: id }, () => output.line(`Nothing is kept of ${id}.`));
     }),
   );
+}
+
+/** Reading about a misspelt or removed tenant must not make it. */
+function existing(kernel: Kernel, id: string): Tenant {
+  const tenant = kernel.tenant(id);
+  if (Kernel.coreOf(kernel).store.tenants.find(id)) return tenant;
+  throw new GloveboxError("NOT_FOUND", `There is no tenant ${quote(id)}. See them with: glovebox tenants list`);
 }
 
 function camelCase(fields: Record<string, unknown>): Quota {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import type { WrapOptions } from "../../kernel/index.ts";
 import { describeWrapped } from "../describe-plugins.ts";
-import { repeatable, splitFlag, withExamples } from "../flags.ts";
+import { refuseTenant, repeatable, splitFlag, withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 
@@ -41,6 +41,7 @@ export function addWrap(program: Command, output: Output): void {
   command.action(async (id: string | undefined, source: string | undefined, args: string[], flags: Flags) => {
     const { from, ...decisions } = flags;
     if (from !== undefined && id === undefined && Object.keys(decisions).length === 0) {
+      refuseTenant(command);
       const { showMigration } = await import("../migration.ts");
       return showMigration(output, from, command.optsWithGlobals().dataDir);
     }

@@ -24,7 +24,7 @@ export class Pool {
   constructor({ limits, memory }: ServiceEnvironment) {
     this.#limits = limits;
     this.#memory = memory;
-    this.#shares = new Shares(limits);
+    this.#shares = Shares.of("database", { limits, memory });
   }
 
   async borrow(call: CallContext): Promise<Loan> {

@@ -52,8 +52,8 @@ class Programs extends Map<number, Program> {
 }
 
 /** `ctx.exec`. */
-export function create({ limits, walls }: ServiceEnvironment): ServiceGroup {
-  const shares = new Shares(limits);
+export function create({ limits, memory, walls }: ServiceEnvironment): ServiceGroup {
+  const shares = Shares.of("program", { limits, memory });
 
   const run = service("exec.run", RUN, async ({ call, args: { id, program, args, options }, bytes: stdin, permit }) => {
     const { authority } = call.plugin;

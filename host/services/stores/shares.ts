@@ -1,6 +1,6 @@
 import { type Limits, MiB } from "../../../src/limits.ts";
-import { type Claim, claimant } from "../../budget/memory.ts";
-import type { CallContext } from "../context.ts";
+import { type Claim, claimant, type MemoryBudget } from "../../budget/memory.ts";
+import type { CallContext, ServiceEnvironment } from "../context.ts";
 
 /** Lets a number of holders in for each key, and makes the others wait their turn. */
 export class Slots {
@@ -40,27 +40,45 @@ export class Slots {
   }
 }
 
+const OF_KERNEL = new WeakMap<MemoryBudget, Map<string, Shares>>();
+
 /** Keeps to the operator's caps on processes, so that neither one user nor one plugin can take them all. */
 export class Shares {
-  readonly #ofTenant: Slots;
+  readonly #ofUser: Slots;
   readonly #ofPlugin: Slots;
   readonly #ofKernel: Slots;
 
-  constructor({ processes, processesPerPlugin }: Limits) {
-    this.#ofTenant = new Slots(Math.ceil(processesPerPlugin / 2));
+  /** The caps are the kernel's, so all its tenants have the same `Shares` of a kind. */
+  static of(
+    kind: "program" | "database" | "job",
+    { memory, limits }: Pick<ServiceEnvironment, "memory" | "limits">,
+  ): Shares {
+    const kinds = OF_KERNEL.get(memory) ?? new Map<string, Shares>();
+    const shares = kinds.get(kind) ?? new Shares(limits);
+    OF_KERNEL.set(memory, kinds.set(kind, shares));
+    return shares;
+  }
+
+  private constructor({ processes, processesPerPlugin }: Limits) {
+    this.#ofUser = new Slots(Math.ceil(processesPerPlugin / 2));
     this.#ofPlugin = new Slots(processesPerPlugin);
     this.#ofKernel = new Slots(processes);
   }
 
   /** Waits until the call may have one more process. Gives the function that hands it back. */
-  async take({ plugin, scope }: Pick<CallContext, "plugin" | "scope">, signal: AbortSignal): Promise<() => void> {
+  async take(
+    { environment, plugin, scope }: Pick<CallContext, "environment" | "plugin" | "scope">,
+    signal: AbortSignal,
+  ): Promise<() => void> {
+    // One of the operator's plugins has the same store key in every tenant.
+    const owner = JSON.stringify([environment.store.tenant?.id, plugin.storeKey]);
     const held: (() => void)[] = [];
     const free = () => {
       for (const release of held.splice(0)) release();
     };
     try {
-      held.push(await this.#ofTenant.take(`${plugin.storeKey} ${scope.fairnessKey}`, signal));
-      held.push(await this.#ofPlugin.take(plugin.storeKey, signal));
+      held.push(await this.#ofUser.take(`${owner} ${scope.fairnessKey}`, signal));
+      held.push(await this.#ofPlugin.take(owner, signal));
       held.push(await this.#ofKernel.take("", signal));
       return free;
     } catch (error) {
