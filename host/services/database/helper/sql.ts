@@ -10,6 +10,9 @@ import { isOneStatement, leavesState, refusalOf } from "./rules.ts";
 type Statement = Extract<Work, { sql: string }>;
 type Row = Record<string, Parameters<SqlWriter["write"]>[0]>;
 
+const { SQLITE_TRANSACTION, SQLITE_SAVEPOINT, SQLITE_SELECT, SQLITE_FUNCTION } = constants;
+const WITHOUT_FILE: number[] = [SQLITE_TRANSACTION, SQLITE_SAVEPOINT, SQLITE_SELECT, SQLITE_FUNCTION];
+
 /** A plugin's own database. */
 export class Sql {
   readonly #db: DatabaseSyncInstance;
@@ -18,6 +21,8 @@ export class Sql {
   #refused: string | undefined;
   #hasState = false;
   #isOwnStatement = false;
+  /** Whether the open transaction has read or written anything. */
+  #hasUsedFile = false;
 
   constructor(file: string, limits: Limits) {
     this.#limits = limits;
@@ -28,6 +33,7 @@ export class Sql {
       const refused = refusalOf(action, first, second);
       this.#refused ??= refused;
       this.#hasState ||= leavesState(action, first, second, db);
+      this.#hasUsedFile ||= !WITHOUT_FILE.includes(action);
       return refused ? constants.SQLITE_DENY : constants.SQLITE_OK;
     });
   }
@@ -41,14 +47,17 @@ export class Sql {
     return this.#hasState || this.inTransaction || this.#totalChanges.all()[0].n > 0;
   }
 
-  // Inside a transaction, neither this nor the limit is touched: that would begin its snapshot early.
-  get fileBytes(): number {
-    return sizeOf(this.#db);
+  // Reading this, or setting the limit, would begin a transaction's snapshot early. Its first write could then fail.
+  get fileBytes(): number | undefined {
+    return this.inTransaction && !this.#hasUsedFile ? undefined : sizeOf(this.#db);
   }
 
   perform(statement: Statement, blobs: Uint8Array | null, maxBytes: number): Packed {
     this.#refused = undefined;
-    if (!this.inTransaction) this.#limitSize(maxBytes);
+    if (!this.inTransaction) {
+      this.#limitSize(maxBytes);
+      this.#hasUsedFile = false;
+    }
     try {
       return packList(this.#rows(statement, blobs), this.#limits, rowText);
     } catch (error) {
