@@ -6,6 +6,8 @@ export interface Claim {
   bytes: number;
   /** Statements on one database share a bound on its size, and so one claim. */
   file?: string;
+  /** The connection that makes the statement. */
+  by?: object;
   /** It holds a lock that a running statement may wait for, so it stays behind no other. */
   isUrgent?: boolean;
   /** Both end only the wait. `deadline` is by `performance.now()`. */
@@ -25,6 +27,8 @@ interface Writes {
 export class Growth {
   readonly #room: (scope: Scope) => number;
   readonly #users = new Map<string, Writes>();
+  /** For each database, the connections that have a transaction open on it. */
+  readonly #transactions = new Map<string, Set<object>>();
 
   constructor(room: (scope: Scope) => number) {
     this.#room = room;
@@ -46,6 +50,20 @@ export class Growth {
     }
   }
 
+  /** Note the opening inside the `during` of its statement, whose end lets in those who wait. */
+  noteTransaction(file: string, by: object, isOpen: boolean): void {
+    const open = this.#transactions.get(file) ?? new Set();
+    if (isOpen) open.add(by);
+    else open.delete(by);
+    if (open.size > 0) this.#transactions.set(file, open);
+    else this.#transactions.delete(file);
+  }
+
+  /** It may be waiting for another's transaction, which may in turn await any other write. So it holds up none. */
+  #mayBeBlocked({ file, by }: Claim): boolean {
+    return file !== undefined && [...(this.#transactions.get(file) ?? [])].some((holder) => holder !== by);
+  }
+
   #admit(scope: Scope, writes: Writes): void {
     let isBlocked = false;
     for (const [claim, enter] of writes.waiting) {
@@ -55,7 +73,8 @@ export class Growth {
   }
 
   #fits(scope: Scope, { running }: Writes, claim: Claim): boolean {
-    const claimed = new Map([...running].map((each) => [each.file ?? each, each.bytes]));
+    const ahead = [...running].filter((each) => !this.#mayBeBlocked(each));
+    const claimed = new Map(ahead.map((each) => [each.file ?? each, each.bytes]));
     if (claimed.size === 0 || claimed.has(claim.file ?? claim)) return true;
     try {
       return [...claimed.values()].reduce((sum, bytes) => sum + bytes, claim.bytes) <= this.#room(scope);

@@ -10,6 +10,7 @@ function writes() {
   const growth = new Growth(() => 100);
   const running = new Map();
   return {
+    growth,
     start: (name, claim, userId = "ada") =>
       growth.during(scopeOf({ userId }), claim, () => new Promise((resolve) => running.set(name, resolve))),
     async runningAfter(name?: string) {
@@ -37,6 +38,22 @@ test("a transaction can commit while a statement waits for its lock, whatever wa
   start("elsewhere", { bytes: 500, file: "g" });
   start("commit", { bytes: 500, file: "f", isUrgent: true });
   expect(await runningAfter()).toEqual(["blocked", "commit"]);
+});
+
+test("a transaction's other writes do not wait behind a statement that the transaction blocks", async () => {
+  const { growth, start, runningAfter } = writes();
+  const [holder, other] = [{}, {}];
+  growth.noteTransaction("f", holder, true);
+  start("blocked", { bytes: 500, file: "f", by: other });
+  start("file", { bytes: 1 });
+  expect(await runningAfter()).toEqual(["blocked", "file"]);
+  await runningAfter("file");
+  start("own", { bytes: 500, file: "f", by: holder, isUrgent: true });
+  start("second file", { bytes: 1 });
+  expect(await runningAfter()).toEqual(["blocked", "own"]);
+  growth.noteTransaction("f", holder, false);
+  expect(await runningAfter("own")).toEqual(["blocked"]);
+  expect(await runningAfter("blocked")).toEqual(["second file"]);
 });
 
 test("a write that waits leaves at its signal or its deadline, and holds up no other", async () => {
@@ -70,4 +87,18 @@ test.each(Object.keys(BESIDE))("a statement and %s cannot both take the same roo
     { api: ["put"], kernel: { limits: { userBytes: MiB }, api: { put } } },
   );
   expect(await run("both")).toEqual(["fulfilled", "rejected"]);
+});
+
+test("measuring a database does not make a transaction fail for what another call commits after its BEGIN", async () => {
+  const first = `await ctx.db.exec("CREATE TABLE t (a); INSERT INTO t VALUES (0)");
+    await ctx.db.exec("BEGIN");
+    await ctx.api("other");
+    await ctx.db.exec("INSERT INTO t VALUES (2); COMMIT");
+    return (await ctx.db.query("SELECT a FROM t")).map(({ a }) => a);`;
+  const { run } = await granted(
+    ["database_access", "user_data_access"],
+    { first, second: 'await ctx.db.exec("INSERT INTO t VALUES (1)");' },
+    { api: ["other"], kernel: { api: { other: () => run("second") } } },
+  );
+  expect(await run("first")).toEqual([0, 1, 2]);
 });

@@ -24,6 +24,7 @@ export class Connection {
   #turn: Promise<unknown> = Promise.resolve();
   #loan: Loan | undefined;
   #inTransaction = false;
+  #sqlFile: string | undefined;
   /** An error undid the transaction. The statements that were meant to be part of it must not run without it. */
   #isUndone = false;
   /** Files whose size is in doubt: a script can commit and then fail, a transaction be undone, or a process killed. */
@@ -55,6 +56,7 @@ export class Connection {
     await this.#turn;
     await this.#loan?.process.perform("close").catch(() => {});
     this.#giveBack();
+    this.#noteTransaction(false);
     for (const [file, account] of this.#unmeasured) account.note(await sizeOnDisk(file));
     this.#call.environment.store.usage.write();
   }
@@ -76,7 +78,8 @@ export class Connection {
     const name = `${tenant}.${"sql" in work ? "sql" : "vectors"}`;
     const file = join(folder, name);
     const account = store.usage.files(scope, `${basename(folder)}/${name}`);
-    const claim = { bytes: limits.databaseBytes, file, isUrgent: this.#inTransaction, signal };
+    if ("sql" in work) this.#sqlFile = file;
+    const claim = { bytes: limits.databaseBytes, file, by: this, isUrgent: this.#inTransaction, signal };
     const outcome = await store.usage.growth.during(scope, claim, async () => {
       const wasInTransaction = this.#inTransaction;
       let outcome: Outcome | undefined;
@@ -87,6 +90,7 @@ export class Connection {
       } finally {
         this.#isUndone ||= wasInTransaction && !outcome?.packed && !outcome?.inTransaction;
         this.#inTransaction = outcome?.inTransaction ?? false;
+        this.#noteTransaction(this.#inTransaction);
         if (!outcome?.hasState) this.#giveBack();
         if (outcome?.fileBytes !== undefined) {
           account?.note(outcome.fileBytes);
@@ -102,6 +106,10 @@ export class Connection {
     if (account && outcome.error?.message === userIsFull(limits).message) throw account.full();
     if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
     return outcome.packed ?? NO_ROWS;
+  }
+
+  #noteTransaction(isOpen: boolean): void {
+    if (this.#sqlFile) this.#call.environment.store.usage.growth.noteTransaction(this.#sqlFile, this, isOpen);
   }
 
   #giveBack(): void {
