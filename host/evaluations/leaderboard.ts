@@ -1,8 +1,11 @@
 import type { ErrorInfo } from "../../src/errors.ts";
 import type { Best } from "../../src/formats/contract.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
+import type { Limits } from "../../src/limits.ts";
 import { basisOf } from "../../src/values/holdout.ts";
 import type { Attempt, Evaluation, Store } from "../store/index.ts";
+import { collectWithin } from "../store/lists.ts";
+import { collect, inTurns, sortInSteps } from "../store/turns.ts";
 
 export interface LeaderboardEntry {
   /** From 1. Equal scores share a rank, and the earlier attempt is listed first. */
@@ -35,12 +38,13 @@ export async function leaderboard(
   evaluation: Evaluation,
   rankings: Best[],
   isFinal: boolean,
+  limits: Limits,
 ): Promise<LeaderboardEntry[]> {
   const counted = await store.attempts.counted(evaluation);
   // roc_auc, for one, is undefined where the scored rows are all of one class.
   const scores = counted.map(({ attempt }) => ((isFinal && attempt.final) || attempt).metrics);
   const ranking = rankings.find(({ metric }) => scores.some((metrics) => Object.hasOwn(metrics, metric)));
-  const entries = counted.map(({ attempt, made }) => {
+  const placeOf = ({ attempt, made }: (typeof counted)[number]) => {
     const { userId = "", runId, metrics, diagnostics, time } = attempt;
     const entry = { userId, ...(runId && { runId }), attempts: made, metrics, rows: basisOf(diagnostics).rows };
     const closed = isFinal ? finalOf(attempt) : {};
@@ -48,13 +52,15 @@ export async function leaderboard(
     // Lower is better. Behind every score come those that lack the metric, and then those that failed.
     const place = value === undefined ? Number.MAX_VALUE : ranking?.goal === "min" ? value : -value;
     return { entry: { ...entry, ...closed }, place: closed.error ? Number.POSITIVE_INFINITY : place, time };
-  });
-  entries.sort((a, b) => (a.place === b.place ? a.time - b.time : a.place - b.place));
+  };
+  const entries = await inTurns(collect(counted, placeOf));
+  await inTurns(sortInSteps(entries, (a, b) => (a.place === b.place ? a.time - b.time : a.place - b.place)));
   let rank = 0;
-  return entries.map(({ entry, place }, at) => {
+  const ranked = ([at, { entry, place }]: [number, ReturnType<typeof placeOf>]) => {
     if (place !== entries[at - 1]?.place) rank = at + 1;
     return { rank, ...entry };
-  });
+  };
+  return inTurns(collectWithin(entries.entries(), ranked, limits, "The leaderboard has too many entries to list"));
 }
 
 /** With no rows held back, an attempt's own score is its final one. */

@@ -1,8 +1,9 @@
 // Entrants decide how many attempts there are, and evaluators how long their details are.
-import { type Limits, limitExceeded } from "../../src/limits.ts";
+import type { Limits } from "../../src/limits.ts";
 import type { AttemptRange } from "../store/attempts.ts";
 import type { Attempt } from "../store/index.ts";
-import { collect, inTurns } from "../store/turns.ts";
+import { collectWithin } from "../store/lists.ts";
+import { inTurns } from "../store/turns.ts";
 
 const PAGE_SIZE = 100;
 
@@ -12,14 +13,8 @@ export function listAttempts<Shown>(
   show: (attempt: Attempt) => Shown,
   limits: Limits,
 ): Promise<Shown[]> {
-  let bytes = 0;
-  const counted = (attempt: Attempt) => {
-    const shown = show(attempt);
-    bytes += Buffer.byteLength(JSON.stringify(shown));
-    if (bytes <= limits.listBytes) return shown;
-    throw limitExceeded("There are too many attempts to list, so read them with after and limit", limits, "listBytes");
-  };
-  return inTurns(collect(attempts, counted));
+  const problem = "There are too many attempts to list, so read them with after and limit";
+  return inTurns(collectWithin(attempts, show, limits, problem));
 }
 
 /** Reads them a page at a time, for the command line and the console. */

@@ -205,7 +205,7 @@ export class Evaluations {
     const [, capability] = await keptCode(store, evaluation);
     const isFinal = isClosed(store.evaluations.get({ id }));
     if (isFinal) await this.#close(id);
-    return leaderboard(store, evaluation, rankingsOf(evaluation, capability), isFinal);
+    return leaderboard(store, evaluation, rankingsOf(evaluation, capability), isFinal, this.#core.limits);
   }
 
   /** Ends attempts for good, scores each counted one on the held-back rows, and gives the final leaderboard. */

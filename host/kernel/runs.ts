@@ -18,7 +18,8 @@ import {
 } from "../runs/report.ts";
 import type { ResumeOptions } from "../runs/runner.ts";
 import { everyItem, type Page, type PageQuery, type StoredStep } from "../store/index.ts";
-import { collect, inTurns } from "../store/turns.ts";
+import { collectWithin } from "../store/lists.ts";
+import { inTurns } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 
 export type { EvaluationReport, RunOverview, StepProgress } from "../runs/report.ts";
@@ -43,7 +44,8 @@ export class Runs {
   async list(options: NoOptions = {}): Promise<RunSummary[]> {
     readOptions(NO_OPTIONS, options, "runs.list()");
     const all = everyItem(({ cursor }) => this.#core.store.runs.list({ cursor }));
-    return inTurns(collect(all, summaryOf));
+    const problem = "There are too many runs to list, so prune them, or read them with runs.page()";
+    return inTurns(collectWithin(all, summaryOf, this.#core.limits, problem));
   }
 
   /** One page of `list()`. */

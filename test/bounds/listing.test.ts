@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { leaderboard } from "../../host/evaluations/leaderboard.ts";
 import { everyAttempt } from "../../host/kernel/attempt-lists.ts";
 import { Store } from "../../host/store/index.ts";
 import { scopeOf } from "../../src/values/scope.ts";
@@ -86,4 +87,32 @@ test("too long a list of attempts is refused, and can still be read in pages", a
   const read = [];
   for await (const { id } of everyAttempt((range) => kernel.evaluations.results("holdout", range))) read.push(id);
   expect(read).toEqual(made);
+});
+
+test("too long a list of runs is refused, and can still be read in pages", async () => {
+  const kernel = await open({ engine: false, limits: { listBytes: 5_000 } });
+  const store = await openStore(kernel.dataDir);
+  const add = (length) =>
+    store.write(() => Array.from({ length }, () => store.runs.create({ name: "a", contract: {}, plugins: [] })));
+  await add(2);
+  expect(await kernel.runs.list()).toHaveLength(2);
+  await add(98);
+  await expect(kernel.runs.list()).rejects.toMatchObject(exceeds("listBytes"));
+  expect((await kernel.runs.page({ limit: 100 })).items).toHaveLength(100);
+});
+
+test("a leaderboard is ranked in steps, and refused when it is too long", async () => {
+  const entrants = Array.from({ length: 5000 }, (_, time) => ({
+    made: 1,
+    attempt: { userId: `${time}`, time, metrics: { score: time % 2 }, diagnostics: {} },
+  }));
+  const store = { attempts: { counted: async () => entrants } };
+  const board = (listBytes) => leaderboard(store, {}, [{ metric: "score", goal: "max" }], false, { listBytes });
+  const entries = await board(1e6);
+  expect([0, 2499, 2500].map((at) => [entries[at].rank, entries[at].userId])).toEqual([
+    [1, "1"],
+    [1, "4999"],
+    [2501, "0"],
+  ]);
+  await expect(board(1e5)).rejects.toMatchObject(exceeds("listBytes"));
 });
