@@ -3,8 +3,8 @@ import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { limitExceeded } from "../../src/limits.ts";
 import { describeFault, findJsonFault, type Json } from "../../src/values/json.ts";
-import { PartCounter } from "../../src/values/parts.ts";
-import { stringifyInSteps } from "../store/json-pieces.ts";
+import { hasMorePartsThan, PartCounter } from "../../src/values/parts.ts";
+import { steadyCopy, stringifyInSteps } from "../store/json-pieces.ts";
 import type { Served } from "../supervisor/index.ts";
 import type { CallContext, ServiceEnvironment } from "./context.ts";
 import { countInSteps, sharingTurns } from "./json.ts";
@@ -42,21 +42,24 @@ export function create({ api, store }: ServiceEnvironment): ServiceGroup {
 /** Runs one of the application's own functions for a plugin. Only data goes back, and nothing of what it throws. */
 async function runForPlugin(call: CallContext, label: string, run: () => unknown): Promise<Served> {
   const { limits } = call.environment;
-  let json: string;
+  let json: string | undefined;
   try {
     const value = await run();
     if (value === undefined) return {};
-    const fault = findJsonFault(value, limits.valueDepth);
-    if (fault) throw new TypeError(describeFault("its result", fault));
-    json = await sharingTurns(stringifyInSteps(value, limits.valueBytes), true);
+    if (!hasMorePartsThan(value, limits.valueParts, limits.valueDepth)) {
+      const fault = findJsonFault(value, limits.valueDepth);
+      if (fault) throw new TypeError(describeFault("its result", fault));
+      json = await sharingTurns(stringifyInSteps(steadyCopy(value), limits.valueBytes), true);
+    }
   } catch (cause) {
     if (!call.signal.aborted) call.warn(`${label} failed`, cause);
     throw new GloveboxError("UNAVAILABLE", `${label} failed. Only the application can see why.`);
   }
-  if (Buffer.byteLength(json) > limits.valueBytes) {
+  if (json !== undefined && Buffer.byteLength(json) > limits.valueBytes) {
     throw limitExceeded(`The result of ${label} is too large`, limits, "valueBytes");
   }
-  if ((await sharingTurns(countInSteps(new PartCounter(json), limits.valueParts), true)) > limits.valueParts) {
+  const countOf = (text: string) => sharingTurns(countInSteps(new PartCounter(text), limits.valueParts), true);
+  if (json === undefined || (await countOf(json)) > limits.valueParts) {
     throw limitExceeded(`The result of ${label} is made of too many parts`, limits, "valueParts");
   }
   return { json };

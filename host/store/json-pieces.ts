@@ -4,6 +4,7 @@ import type { Steps } from "./turns.ts";
 
 const PIECE_CHARACTERS = 64 * KiB;
 const CHARACTERS_A_VALUE = 16;
+const LONGEST_ESCAPE = 6;
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
 type Table = Record<string, unknown>;
@@ -24,6 +25,22 @@ export function* stringifyInSteps(value: unknown, most = Number.POSITIVE_INFINIT
     if (text.length > most) break;
   }
   return text;
+}
+
+/** A value with the same JSON, for `stringifyInSteps`, whose owner may change the given one between two steps. */
+export function steadyCopy(value: unknown): unknown {
+  return roomAfter(value, PIECE_CHARACTERS) >= 0 ? value : copyOf(value, "");
+}
+
+function copyOf(value: unknown, key: string | number): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const { toJSON } = value as Table;
+  const plain = typeof toJSON === "function" ? toJSON.call(value, String(key)) : value;
+  if (typeof plain !== "object" || plain === null) return plain;
+  if (Array.isArray(plain)) return plain.map(copyOf);
+  const copy: Table = { ...plain };
+  for (const name in copy) if (typeof copy[name] === "object") copy[name] = copyOf(copy[name], name);
+  return copy;
 }
 
 /** Roughly, and it stops looking once there is none. */
@@ -85,18 +102,25 @@ interface Open {
   isAfterBuilt?: boolean;
 }
 
-/** It cuts long lists and objects at their commas, and `JSON.parse` reads each piece. Throws a `SyntaxError`. */
+/** It cuts long lists, objects and strings, and `JSON.parse` reads each piece. Throws a `SyntaxError`. */
 export function* parseInSteps(text: string): Steps<unknown> {
   if (text.length <= PIECE_CHARACTERS) return JSON.parse(text);
   const stack: Open[] = [];
+  let stringAt = 0;
   for (let at = 0, pauseAt = PIECE_CHARACTERS, isInString = false; at < text.length; at++) {
     if (at >= pauseAt) {
       pauseAt = at + PIECE_CHARACTERS;
       yield;
     }
     const code = text.charCodeAt(at);
-    if (code === QUOTE) isInString = !isInString;
-    else if (isInString) at += code === BACKSLASH ? 1 : 0;
+    if (code === QUOTE) {
+      isInString = !isInString;
+      if (isInString) stringAt = at;
+      else if (at - stringAt > PIECE_CHARACTERS && stack.length > 0 && !isKeyEnd(text, at)) {
+        const built = yield* parseText(text, stringAt + 1, at);
+        adopt(text, stack.at(-1) as Open, { at: stringAt, built }, at);
+      }
+    } else if (isInString) at += code === BACKSLASH ? 1 : 0;
     else if (code === OPEN_LIST || code === OPEN_OBJECT) stack.push({ at, from: at + 1, last: at + 1 });
     else if (code === COMMA || code === CLOSE_LIST || code === CLOSE_OBJECT) {
       const open = stack.at(-1);
@@ -118,6 +142,33 @@ export function* parseInSteps(text: string): Steps<unknown> {
   return JSON.parse(text);
 }
 
+function isKeyEnd(text: string, quote: number): boolean {
+  const colon = /[ \t\r\n]*:/y;
+  colon.lastIndex = quote + 1;
+  return colon.test(text);
+}
+
+/** Parses what lies between a long string's quotes. */
+function* parseText(text: string, start: number, end: number): Steps<string> {
+  let parsed = "";
+  for (let from = start, to = start; from < end; from = to) {
+    yield;
+    to = from + PIECE_CHARACTERS < end ? outsideEscapes(text, from, from + PIECE_CHARACTERS) : end;
+    parsed += JSON.parse(`"${text.slice(from, to)}"`);
+  }
+  return parsed;
+}
+
+/** A place at or just before `near` that is inside no escape, given that `from` is inside none. */
+function outsideEscapes(text: string, from: number, near: number): number {
+  let last = near - 1;
+  while (last > near - LONGEST_ESCAPE && text.charCodeAt(last) !== BACKSLASH) last--;
+  if (text.charCodeAt(last) !== BACKSLASH) return near;
+  let first = last;
+  while (first > from && text.charCodeAt(first - 1) === BACKSLASH) first--;
+  return last - ((last - first) % 2);
+}
+
 /** Parses the members up to the comma or the bracket at `end`. */
 function cut(text: string, open: Open, end: number): void {
   const piece = text.slice(open.from, end);
@@ -128,7 +179,7 @@ function cut(text: string, open: Open, end: number): void {
   open.from = end + 1;
 }
 
-function adopt(text: string, outer: Open, inner: Open, end: number): void {
+function adopt(text: string, outer: Open, inner: { at: number; built?: unknown }, end: number): void {
   requireJson(!outer.isAfterBuilt);
   if (outer.last > outer.from) cut(text, outer, outer.last - 1);
   add(text, outer, `${text.slice(outer.from, inner.at)} null`, inner.built);

@@ -111,6 +111,27 @@ export class PartCounter {
   }
 }
 
+/** Whether a value's JSON would surely have more parts than `most`. It stops looking once that is known. */
+export function hasMorePartsThan(value: unknown, most: number, maxDepth: number): boolean {
+  return partsLeft(value, most, maxDepth) < 0;
+}
+
+/** NaN, which ends every loop, for what is nested too deeply. That is another check's to report. */
+function partsLeft(value: unknown, room: number, depthLeft: number): number {
+  if (typeof value === "string") return room - COST.string;
+  if (typeof value !== "object" || value === null || "toJSON" in value) return room - COST.scalar;
+  if (depthLeft === 0) return Number.NaN;
+  const isList = Array.isArray(value);
+  // Bytes, for one, are refused anyway, and are slow to list.
+  if (!isList && Object.getPrototypeOf(value) !== Object.prototype) return room;
+  const items = isList ? value : Object.values(value);
+  let left = room - COST.container;
+  for (let at = 0; at < items.length && left >= 0; at++) {
+    if (items[at] !== undefined) left = partsLeft(items[at], isList ? left : left - COST.key, depthLeft - 1);
+  }
+  return left;
+}
+
 /** Counts in one go, and stops soon after `most`. */
 export function countParts(text: string, most = Number.POSITIVE_INFINITY): number {
   const counter = new PartCounter(text);

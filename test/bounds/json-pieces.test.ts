@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseInSteps, piecesOf, stringifyInSteps } from "../../host/store/json-pieces.ts";
+import { parseInSteps, piecesOf, steadyCopy, stringifyInSteps } from "../../host/store/json-pieces.ts";
 import { atOnce } from "../../host/store/turns.ts";
 
 const PIECE = 65_536;
@@ -15,12 +15,12 @@ const outcomeOf = (parse) => {
 test("a text that is parsed in pieces gives what JSON.parse gives, or fails as it does", () => {
   const long = " ".repeat(PIECE + 1);
   const blank = fc.constantFrom("", "", " ", long);
-  const key = fc.constantFrom('"a"', '"b"', '"1"', '"__proto__"', '""', '"\\",]"');
+  const key = fc.constantFrom(`"${long}"`, '"a"', '"b"', '"1"', '"__proto__"', '""', '"\\",]"');
   const { value } = fc.letrec((again) => ({
     value: fc
       .tuple(
         blank,
-        fc.oneof({ maxDepth: 3 }, fc.constantFrom("1", "null", '"[\\\\"'), again("list"), again("table")),
+        fc.oneof({ maxDepth: 3 }, fc.constantFrom("1", "null", '"[\\\\"', `"${long}"`), again("list"), again("table")),
         blank,
       )
       .map((parts) => parts.flat()),
@@ -55,4 +55,23 @@ test("a large value is written in short pieces, which join to what JSON.stringif
   const text = JSON.stringify(value);
   expect(atOnce(stringifyInSteps(value)) === text).toBe(true);
   expect(JSON.stringify(atOnce(parseInSteps(text))) === text).toBe(true);
+});
+
+test("a long string is parsed in pieces, wherever its escapes fall", () => {
+  for (const escapes of ["\\\\", '\\"', "\\u00e9", "\\ud83d\\ude00", "\\\\u\\\\\\n", "😀", "\\u12"]) {
+    for (let shift = 0; shift < 13; shift++) {
+      const text = `["${"x".repeat(shift)}${escapes.repeat((2.5 * PIECE) / escapes.length)}"]`;
+      expect(outcomeOf(() => atOnce(parseInSteps(text))) === outcomeOf(() => JSON.parse(text))).toBe(true);
+    }
+  }
+});
+
+test("a steady copy keeps its JSON while the original changes", () => {
+  const rows = Array.from({ length: 20_000 }, (_, id) => ({ id, tags: [id], at: new Date(id), gone: undefined }));
+  const value = { ["__proto__"]: rows, own: { toJSON: () => rows } };
+  const [text, copy] = [JSON.stringify(value), steadyCopy(value)];
+  rows[19_000].tags.push(0);
+  rows[19_000].at.setTime(0);
+  rows.shift();
+  expect(atOnce(stringifyInSteps(copy)) === text).toBe(true);
 });

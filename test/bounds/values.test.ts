@@ -10,7 +10,7 @@ import { atOnce, sortInSteps } from "../../host/store/turns.ts";
 import { parseManifest } from "../../src/formats/manifest.ts";
 import { parseContract } from "../../src/formats/parse-contract.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
-import { countParts } from "../../src/values/parts.ts";
+import { countParts, hasMorePartsThan } from "../../src/values/parts.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { ADA, granted } from "../permissions/storage-support.ts";
 import { folder } from "../support/files.ts";
@@ -191,4 +191,31 @@ test("a long list that is sorted in steps keeps the order of equals", () => {
   const byKey = (one, other) => one.key - other.key;
   const order = (list) => list.map(({ at }) => at).join();
   expect(order(atOnce(sortInSteps([...items], byKey)))).toBe(order(items.sort(byKey)));
+});
+
+test("a large answer of the application is sent as it was when it was returned", async () => {
+  const list = times(30_000, (id) => ({ id }));
+  // The getter is slow only so that the turn ends before the last rows are written.
+  const slow = {
+    get wait() {
+      for (const until = performance.now() + 12; performance.now() < until; );
+      return 0;
+    },
+  };
+  const rows = () => {
+    setImmediate(() => list.reverse());
+    return [slow, list];
+  };
+  const body = 'return (await ctx.api("rows"))[1].every(({ id }, at) => id === at);';
+  const { run } = await granted(["user_data_access"], { it: body }, { api: ["rows"], kernel: { api: { rows } } });
+  expect(await run("it")).toBe(true);
+});
+
+test("a value is refused before it is written only if its text would be refused too", () => {
+  const check = (value) => !hasMorePartsThan(value, countParts(JSON.stringify(value)), 1000);
+  fc.assert(fc.property(fc.jsonValue(), check), { seed: 1 });
+  expect(hasMorePartsThan(new Array(100).fill({}), 400, 10)).toBe(true);
+  const cycle = [];
+  cycle.push(cycle, cycle);
+  expect(hasMorePartsThan(cycle, 1e6, 100)).toBe(false);
 });
