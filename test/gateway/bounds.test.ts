@@ -7,7 +7,7 @@ import { fetcher } from "../permissions/network-support.ts";
 import { wrapped } from "../servers/support.ts";
 import { jailTest } from "../support/jail.ts";
 import { serve } from "../support/server.ts";
-import { GET, RAW, serveTls } from "./support.ts";
+import { GET, RAW } from "./support.ts";
 
 const hello = (_request, response) => response.end("hello");
 
@@ -50,15 +50,6 @@ jailTest("connections and messages that send nothing out are limited too, for ea
     return count;`);
   expect(answered).toBe((8 * 2 + 256) / 2);
   expect(await run(`${GET} return get("${api.url}")`)).toEqual([200, "hello"]);
-});
-
-jailTest("a client cannot choose a slow key exchange", async () => {
-  const api = await serveTls(hello);
-  const { run } = await wrapped({ hosts: [api.host] });
-  const get = (ecdhCurve) =>
-    run(`${GET} return get("${api.url}", { ecdhCurve: "${ecdhCurve}", minVersion: "TLSv1.3" })`);
-  expect(await get("P-256")).toEqual([200, "hello"]);
-  expect(await get("ffdhe8192")).toMatch(/handshake failure|ECONNRESET|disconnected/i);
 });
 
 jailTest("a server's variables cannot change how its Node hands the kernel its listener", async () => {

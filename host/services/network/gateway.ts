@@ -25,8 +25,6 @@ const CONNECTION_BYTES = 512 * KiB;
 const KEPT_CERTIFICATES = 32;
 const IDLE_MS = 60_000;
 const TLS_HANDSHAKE = 0x16;
-/** The client picks among these. OpenSSL's own list has groups that take a hundred times as long. */
-const KEY_EXCHANGES = "X25519:P-256";
 
 const NOT_HTTP = new GloveboxError(
   "INVALID_INPUT",
@@ -182,7 +180,7 @@ export class Gateway implements Payer {
     let secureContext = this.#certificates.get(host);
     if (!secureContext) {
       this.allowance.count();
-      secureContext = createSecureContext({ ...this.#jailAuthority().issue(host), ca: [], ecdhCurve: KEY_EXCHANGES });
+      secureContext = createSecureContext({ ...this.#jailAuthority().issue(host), ca: [] });
       if (this.#certificates.size >= KEPT_CERTIFICATES) this.#certificates.clear();
       this.#certificates.set(host, secureContext);
     }
