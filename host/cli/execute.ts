@@ -9,9 +9,7 @@ const WRONG_COMMAND = ["INVALID_INPUT", "INVALID_MANIFEST", "INVALID_PACKAGE", "
 // Known before parsing, so that a command that does not parse fails in JSON too.
 const output = new Output(process.argv.includes("--json"));
 
-try {
-  await createProgram(output).parseAsync();
-} catch (thrown) {
+function report(thrown: unknown): void {
   if (!(thrown instanceof CommanderError)) {
     const error = errorInfo(thrown);
     output.failure(error, WRONG_COMMAND.includes(error.code) ? 2 : 1);
@@ -20,3 +18,5 @@ try {
     output.failure(errorInfo(new GloveboxError("INVALID_INPUT", problem)), 2);
   }
 }
+
+createProgram(output).parseAsync().catch(report);

@@ -1,10 +1,11 @@
 #!/usr/bin/env node
-import Module from "node:module";
 import { join } from "node:path";
 import { requireSqlite } from "../jail/platform.ts";
-import { cacheDir } from "../store/layout.ts";
+import { PACKAGE_ROOT } from "../store/layout.ts";
+import { runCompiled } from "./compiled.ts";
 
-// Node 22 and later can keep compiled code. Not in their default place, a temporary folder that all users can write.
-(Module as { enableCompileCache?(folder: string): unknown }).enableCompileCache?.(join(cacheDir(), "compiled"));
 requireSqlite();
-await import("./execute.ts");
+// Each command runs other functions, so each keeps its own code.
+const words = process.argv.slice(2);
+const command = words.some((word) => /^(-h|--help)$/.test(word)) ? undefined : words.find((word) => /^[a-z]+$/.test(word));
+runCompiled(join(PACKAGE_ROOT, "dist", "cli", "commands.cjs"), command ?? "help");

@@ -1,7 +1,7 @@
 // From what the operator wrote to plugins that can be registered.
 
 import { randomUUID } from "node:crypto";
-import { realpathSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
@@ -85,6 +85,7 @@ export class Opener {
   readonly #configs = new Map<string, PluginConfig>();
   /** So does being confidential. */
   readonly #confidential = new Map<string, string[] | undefined>();
+  #builtIns: Record<string, Manifest> | undefined;
 
   constructor(around: Surroundings, safeMode: boolean) {
     this.#around = around;
@@ -103,22 +104,28 @@ export class Opener {
     return openPackage(source, packageOptions(this.#around.store, this.#around.limits));
   }
 
-  builtIns(): Promise<LoadedPlugin[]> {
-    return Promise.all(
-      BUILT_IN.map(async (name) => {
-        const found = await this.#open(join(PACKAGE_ROOT, "plugins", name));
-        const { id, type } = found.manifest;
-        return this.#plugin(found, "builtin", `builtin-${id}`, { trust: type === "evaluator" }, found.folder);
-      }),
-    );
+  builtIns(): LoadedPlugin[] {
+    return BUILT_IN.map((name) => {
+      const { manifest, build, folder } = this.#builtIn(name);
+      const options = { trust: manifest.type === "evaluator" };
+      return this.exactly(this.#spec(manifest, build, "builtin", `builtin-${manifest.id}`, options, folder));
+    });
   }
 
   /** The plugin of code mode. It has no names, so only `runCode` reaches it, and each script names its deadline. */
   async scriptRunner(): Promise<LoadedPlugin> {
-    const found = await this.#open(join(PACKAGE_ROOT, "plugins", "code"));
+    const { manifest, build, folder } = this.#builtIn("code");
     const config = { timeoutMs: this.#around.limits.maxTimeoutMs };
-    const spec = this.#spec(found.manifest, () => found.build(), "builtin", "builtin-code", { config }, found.folder);
+    const spec = this.#spec(manifest, build, "builtin", "builtin-code", { config }, folder);
     return this.exactly({ ...spec, runsScripts: true });
+  }
+
+  /** Its manifest was parsed when Glovebox was built, so its folder is read only at its first call. */
+  #builtIn(name: string): Pick<PluginSpec, "manifest" | "build"> & { folder: string } {
+    this.#builtIns ??= JSON.parse(readFileSync(join(PACKAGE_ROOT, "dist", "built-ins.json"), "utf8"));
+    const folder = join(PACKAGE_ROOT, "plugins", name);
+    const build = async () => (await this.#open(folder)).build();
+    return { manifest: this.#builtIns?.[name] as Manifest, build, folder };
   }
 
   /** Every plugin at a path. Its stores go with the place that the operator named, and not with the id it claims. */

@@ -52,7 +52,7 @@ export class Registry implements Catalogue {
 
   async open(entries: PluginEntry[]): Promise<void> {
     const { byPath, byId } = sortEntries(entries);
-    for (const plugin of await this.opener.builtIns()) this.#names.add(plugin);
+    for (const plugin of this.opener.builtIns()) this.#names.add(plugin);
     this.follow();
     for (const [path, options] of byPath) {
       for (const plugin of await this.opener.atPath(path, options)) this.#names.add(plugin);

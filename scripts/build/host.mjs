@@ -4,16 +4,14 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { buildBuiltIns } from "./built-ins.mjs";
 import { writeLicences } from "./licences.mjs";
 import { buildSchemas } from "./schemas.mjs";
 
 const INSTALLED = Object.keys(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).dependencies);
 
-/** What every command loads. As packages they are some 300 files, and finding those takes longer than the call. */
-const INLINED_IN_CLI = [
-  ...["@jridgewell/trace-mapping", "commander", "env-paths", "fastest-levenshtein", "mime", "msgpackr"],
-  ...["picomatch", "semver", "yaml", "zod"],
-];
+/** The command line inlines every other package: finding their 300 files takes longer than a call. */
+const OUTSIDE_CLI = ["@opentelemetry/api", "@photostructure/sqlite", "esbuild", "sqlite-vec", "undici"];
 
 const unusedModules = {
   name: "unused-modules",
@@ -42,31 +40,49 @@ const requiredBuiltins = {
 const common = { absWorkingDir: ROOT, bundle: true, format: "esm", outdir: "dist", logLevel: "warning" };
 const forNode = { ...common, platform: "node", target: "node20", external: INSTALLED };
 
-/** What is imported on first use becomes a file of its own in `folder`, beside the licences of all that is bundled. */
-async function buildInChunks(folder, options) {
-  const chunks = { splitting: true, chunkNames: `${folder}/[name]-[hash]`, metafile: true };
-  const { metafile } = await esbuild.build({ ...forNode, ...chunks, ...options });
-  const entries = Object.keys(options.entryPoints).map((name) => `${name}.js`);
-  const heading = `This folder and ${entries.join(" and ")} hold code from these packages.`;
-  writeLicences(`dist/${folder}`, Object.keys(metafile.inputs), heading);
+/** What is imported on first use becomes a file of its own, beside the licences of all that is bundled. */
+async function buildLibrary() {
+  const { metafile } = await esbuild.build({
+    ...forNode,
+    entryPoints: { index: "host/kernel/index.ts", testing: "host/testing/index.ts" },
+    ...{ splitting: true, chunkNames: "chunks/[name]-[hash]", metafile: true, plugins: [unusedModules] },
+  });
+  const heading = "This folder and index.js and testing.js hold code from these packages.";
+  writeLicences("dist/chunks", Object.keys(metafile.inputs), heading);
+}
+
+/** One script, which host/cli/compiled.ts runs. What is imported on first use still runs only then. */
+async function buildCommandLine() {
+  const shared = { ...forNode, external: OUTSIDE_CLI, metafile: true };
+  const builds = await Promise.all([
+    esbuild.build({
+      ...shared,
+      entryPoints: { cli: "host/cli/main.ts" },
+      banner: {
+        js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
+      },
+      plugins: [requiredBuiltins],
+    }),
+    esbuild.build({
+      ...shared,
+      entryPoints: { "cli/commands": "host/cli/execute.ts" },
+      ...{ format: "cjs", outExtension: { ".js": ".cjs" }, supported: { "dynamic-import": false } },
+      define: { "import.meta.url": "programUrl" },
+      banner: { js: '(function (require, programUrl) { "use strict";' },
+      footer: { js: "})" },
+      plugins: [unusedModules],
+    }),
+  ]);
+  const inputs = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+  writeLicences("dist/cli", inputs, "This folder and cli.js hold code from these packages.");
 }
 
 export async function build() {
   await Promise.all([
     buildSchemas(),
-    buildInChunks("chunks", {
-      entryPoints: { index: "host/kernel/index.ts", testing: "host/testing/index.ts" },
-      plugins: [unusedModules],
-    }),
-    buildInChunks("cli", {
-      entryPoints: { cli: "host/cli/main.ts" },
-      external: INSTALLED.filter((name) => !INLINED_IN_CLI.includes(name)),
-      // The CommonJS packages ask for Node's own modules.
-      banner: {
-        js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
-      },
-      plugins: [unusedModules, requiredBuiltins],
-    }),
+    buildBuiltIns(),
+    buildLibrary(),
+    buildCommandLine(),
     // Programs of their own, each in one file so that it starts quickly.
     esbuild.build({
       ...forNode,

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import { ROOT } from "../install.mjs";
 
-const SOURCES = ["src", "host", "sandbox", "scripts/build"];
+const SOURCES = ["src", "host", "sandbox", "plugins", "scripts/build"];
 const STAMP = join(ROOT, "dist", ".built");
 
 function fingerprint() {

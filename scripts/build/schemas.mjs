@@ -2,8 +2,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import * as esbuild from "esbuild";
 import { ROOT } from "../install.mjs";
+import { evaluate } from "./evaluate.mjs";
 
 const ENTRY = `
   export { later } from "./scripts/build/schema-shapes.mjs";
@@ -25,16 +25,8 @@ const describable = {
 };
 
 export async function buildSchemas() {
-  const { outputFiles } = await esbuild.build({
-    stdin: { contents: ENTRY, resolveDir: ROOT },
-    ...{ bundle: true, format: "cjs", platform: "node", packages: "external", write: false, logLevel: "warning" },
-    plugins: [describable],
-  });
-  const require = createRequire(import.meta.url);
-  const module = {};
-  new Function("module", "require", outputFiles[0].text)(module, require);
-  const { later, MANIFEST, CONTRACT, CAPABILITY, ITEM, LISTED, MAPPED } = module.exports;
-  const z = require("zod");
+  const { later, MANIFEST, CONTRACT, CAPABILITY, ITEM, LISTED, MAPPED } = await evaluate(ENTRY, [describable]);
+  const z = createRequire(import.meta.url)("zod");
 
   const properties = z.union([z.array(LISTED), z.record(z.string(), MAPPED)]);
   for (const key of ["input_schema", "output_schema", "properties"]) later.set(key, properties);
