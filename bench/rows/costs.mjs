@@ -116,6 +116,6 @@ export const COSTS = [
     length: 2,
     task: { trial: "commands.wholeCall", job: "echo" },
     entrants: { glovebox: {}, "node -e 0": node },
-    goals: [{ title: "time", against: "node -e 0", must: 5, aim: 2.5 }],
+    goals: [{ title: "time", against: "node -e 0", must: 3.5, aim: 2.5 }],
   },
 ];

@@ -7,5 +7,7 @@ import { runCompiled } from "./compiled.ts";
 requireSqlite();
 // Each command runs other functions, so each keeps its own code.
 const words = process.argv.slice(2);
-const command = words.some((word) => /^(-h|--help)$/.test(word)) ? undefined : words.find((word) => /^[a-z]+$/.test(word));
+const command = words.some((word) => /^(-h|--help)$/.test(word))
+  ? undefined
+  : words.find((word) => /^[a-z]+$/.test(word));
 runCompiled(join(PACKAGE_ROOT, "dist", "cli", "commands.cjs"), command ?? "help");

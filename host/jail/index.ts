@@ -5,7 +5,7 @@ export { identityFiles, USER } from "./etc.ts";
 export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
 export type { OnListener } from "./listener.ts";
-export { Confined, type Exit, type LaunchOptions, launch, type Walled } from "./plugin-process.ts";
+export { Confined, type Exit, type LaunchOptions, launch, launchAhead, type Walled } from "./plugin-process.ts";
 export { isProgram } from "./programs.ts";
 export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice, pythonSpec } from "./python.ts";
 export { setupEngine } from "./setup.ts";

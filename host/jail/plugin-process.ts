@@ -59,8 +59,23 @@ const KILLED_FOR = {
   unreadable: ", since its memory could not be watched",
 };
 
+/** A process that has had no plugin, and waits for the `launch` that would have started it. */
+let ahead: { order: string; confined: Confined } | undefined;
+
+/** Lets a process start while its kernel is still loading. If none takes it, it ends with this process. */
+export function launchAhead(walls: Walls, options: Omit<LaunchOptions, "onListener">): void {
+  ahead ??= { order: JSON.stringify([walls, options]), confined: start(walls, options) };
+}
+
 /** Starts a plugin process. Throws `JAIL_MISSING` if it is to be jailed and there is no jail. */
-export function launch({ engine, jail, jailProblem }: Walls, options: LaunchOptions): Confined {
+export function launch(walls: Walls, options: LaunchOptions): Confined {
+  if (!ahead || options.onListener || ahead.order !== JSON.stringify([walls, options])) return start(walls, options);
+  const { confined } = ahead;
+  ahead = undefined;
+  return confined;
+}
+
+function start({ engine, jail, jailProblem }: Walls, options: LaunchOptions): Confined {
   if (!options.jailed) return new Confined(undefined, pluginSpec(engine, options));
   if (!jail) throw new GloveboxError("JAIL_MISSING", `There is no jail to run the plugin in. ${jailProblem}`);
   return new Confined(jail, pluginSpec(engine, options));

@@ -21,6 +21,7 @@ import type { Log } from "../registry/plugin.ts";
 import { Registry } from "../registry/registry.ts";
 import { SchemaChecks } from "../registry/schemas/index.ts";
 import { Runner } from "../runs/runner.ts";
+import { launchOptions } from "../runtimes/index.ts";
 import type { ApiFunction, ServiceEnvironment } from "../services/context.ts";
 import { Services } from "../services/services.ts";
 import { readDocument } from "../store/documents.ts";
@@ -82,10 +83,7 @@ function share(dataDir: string, options: KernelOptions, config: Config, found: W
     chosen: options.python ? pythonChoice(options.python) : undefined,
     configured: configuredPython(config, dataDir),
   };
-  const supervisor = new Supervisor(({ start }) => {
-    if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
-    return launch(walls(), { ...start, runtime: start.folder, jailed: walls().jail !== undefined });
-  }, limits);
+  const supervisor = new Supervisor((runtime) => launch(walls(), launchOptions(runtime, walls())), limits);
   const schemas = new SchemaChecks(walls, limits);
   const network: Pick<Shared, "proxy" | "transfers"> = { proxy: config.proxy, transfers: new Set() };
   return {

@@ -4,6 +4,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Runtime } from "../../src/formats/manifest.ts";
 import type { Limits } from "../../src/limits.ts";
 import { printable } from "../../src/values/text.ts";
+import type { LaunchOptions, Walls } from "../jail/index.ts";
 import type { PackageOptions, Packaging } from "../packages/index.ts";
 import type { Store } from "../store/index.ts";
 
@@ -59,6 +60,11 @@ export function runtimeOf({ id, runtime }: { id: string; runtime: string }): Run
     `${id} needs the runtime "${printable(String(runtime))}", and this Glovebox has only ` +
       `${Object.keys(RUNTIMES).join(", ")}. Upgrade Glovebox, or install the plugin again from its source.`,
   );
+}
+
+export function launchOptions({ start }: RuntimeDescriptor, { jail }: Walls): LaunchOptions {
+  if (!start) throw new GloveboxError("INTERNAL", "This runtime's processes are started by its driver.");
+  return { ...start, runtime: start.folder, jailed: jail !== undefined };
 }
 
 /** Only a package's own manifest says which runtime it is for, so the bundler is given them all. */

@@ -37,6 +37,20 @@ const requiredBuiltins = {
   },
 };
 
+/** Large and seldom used, so each is a file beside the command line's script. */
+const MODEL_CLIENTS = { openai: "openai", "@anthropic-ai/sdk": "anthropic" };
+
+const modelClientsBeside = {
+  name: "model-clients-beside",
+  setup(build) {
+    build.onResolve({ filter: /^(openai|@anthropic-ai\/sdk)$/ }, ({ path }) => ({ path, namespace: "beside" }));
+    build.onResolve({ filter: /./, namespace: "beside" }, ({ path }) => ({ path, external: true }));
+    build.onLoad({ filter: /./, namespace: "beside" }, ({ path }) => ({
+      contents: `export default require("./${MODEL_CLIENTS[path]}.cjs").default;`,
+    }));
+  },
+};
+
 const common = { absWorkingDir: ROOT, bundle: true, format: "esm", outdir: "dist", logLevel: "warning" };
 const forNode = { ...common, platform: "node", target: "node20", external: INSTALLED };
 
@@ -54,6 +68,7 @@ async function buildLibrary() {
 /** One script, which host/cli/compiled.ts runs. What is imported on first use still runs only then. */
 async function buildCommandLine() {
   const shared = { ...forNode, external: OUTSIDE_CLI, metafile: true };
+  const script = { ...shared, format: "cjs", outExtension: { ".js": ".cjs" }, minifyWhitespace: true, lineLimit: 200 };
   const builds = await Promise.all([
     esbuild.build({
       ...shared,
@@ -64,14 +79,21 @@ async function buildCommandLine() {
       plugins: [requiredBuiltins],
     }),
     esbuild.build({
-      ...shared,
+      ...script,
       entryPoints: { "cli/commands": "host/cli/execute.ts" },
-      ...{ format: "cjs", outExtension: { ".js": ".cjs" }, supported: { "dynamic-import": false } },
+      ...{ supported: { "dynamic-import": false }, legalComments: "none" },
       define: { "import.meta.url": "programUrl" },
       banner: { js: '(function (require, programUrl) { "use strict";' },
       footer: { js: "})" },
-      plugins: [unusedModules],
+      plugins: [unusedModules, modelClientsBeside],
     }),
+    ...Object.entries(MODEL_CLIENTS).map(([name, file]) =>
+      esbuild.build({
+        ...script,
+        stdin: { contents: `export { default } from "${name}";`, resolveDir: ROOT },
+        ...{ outdir: undefined, outfile: `dist/cli/${file}.cjs`, plugins: [unusedModules] },
+      }),
+    ),
   ]);
   const inputs = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
   writeLicences("dist/cli", inputs, "This folder and cli.js hold code from these packages.");
