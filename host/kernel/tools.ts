@@ -139,7 +139,11 @@ export class Tools {
     const { registry } = this.#core;
     const offer = readOffer({ include, capabilities });
     const catalogue: Catalogue = {
-      resolve: (tool) => this.#current().find(tool, offer),
+      resolve: (tool) => {
+        registry.followIfDue();
+        const route = this.#table?.routes.get(tool);
+        return route && offer(route) ? route : this.#current().find(tool, offer);
+      },
       plugin: (id) => registry.plugin(id),
       callees: registry,
     };

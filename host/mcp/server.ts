@@ -1,12 +1,12 @@
 import { Server, type Tool } from "@modelcontextprotocol/server";
-import { StdioServerTransport, serveStdio as serve } from "@modelcontextprotocol/server/stdio";
+import { serveStdio as serve } from "@modelcontextprotocol/server/stdio";
 import type { Kernel } from "../kernel/index.ts";
 import { callTool, fitted } from "./call.ts";
-import { MAX_REQUEST_BYTES, pageOf } from "./messages.ts";
+import { pageOf } from "./messages.ts";
 import { ARTIFACT_TEMPLATE, listResources, readResource } from "./resources.ts";
 import { callSearchTool, SEARCH_TOOLS } from "./search.ts";
 import { type McpOptions, Session } from "./session.ts";
-import { answeringInvalid } from "./stdin.ts";
+import { AnsweringTransport } from "./stdin.ts";
 
 /** Clients of earlier revisions refuse a whole result that holds a resource link. */
 const LINKS_SINCE = "2025-06-18";
@@ -53,9 +53,7 @@ export function createLastingServer(session: Session): Server {
 /** Serves this process's standard input and output, until the client hangs up or the signal aborts. */
 export async function serveStdio(kernel: Kernel, options: McpOptions, signal: AbortSignal): Promise<void> {
   const session = new Session(kernel, options);
-  const input = answeringInvalid((error) => process.stdout.write(`${JSON.stringify(error)}\n`));
-  process.stdin.on("error", (error) => input.destroy(error)).pipe(input);
-  const transport = new StdioServerTransport(input, process.stdout, { maxBufferSize: MAX_REQUEST_BYTES });
+  const transport = new AnsweringTransport(process.stdin, process.stdout);
   const served = serve(() => createLastingServer(session), { transport, onerror: options.onError });
   await new Promise<void>((resolve) => {
     const { onclose } = transport;
@@ -66,7 +64,6 @@ export async function serveStdio(kernel: Kernel, options: McpOptions, signal: Ab
     signal.addEventListener("abort", () => resolve());
     if (signal.aborted) resolve();
   });
-  process.stdin.unpipe(input);
   session.close();
   await served.close();
 }

@@ -101,11 +101,15 @@ export class Registry implements Catalogue {
   }
 
   resolve(name: string, now = performance.now()): Route {
-    if (now >= this.#followAt) {
-      this.#followAt = now + FOLLOW_EVERY_MS;
-      this.follow();
-    }
+    this.followIfDue(now);
     return this.#names.route(name) ?? this.names.route(name) ?? this.#explainMissing(name);
+  }
+
+  /** Enough for a call, since whoever changes something waits in `announce()` until this is due. */
+  followIfDue(now = performance.now()): void {
+    if (now < this.#followAt) return;
+    this.#followAt = now + FOLLOW_EVERY_MS;
+    this.follow();
   }
 
   /** Brings the installed plugins up to date with the store. Calls in flight finish on the code they began with. */

@@ -45,11 +45,11 @@ export function addMcp(program: Command, output: Output): void {
       onError: (error) => output.note(`MCP: ${error.message}`),
     };
     const { serveStdio } = await import("../../mcp/server.ts");
-    const { serveHttp } = await import("../../mcp/http.ts");
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
       const signal = interruption();
       if (port === undefined) return serveStdio(kernel, options, signal);
 
+      const { serveHttp } = await import("../../mcp/http.ts");
       const chosen = chosenToken();
       const token = chosen ?? randomBytes(32).toString("base64url");
       const { url, close } = await serveHttp(kernel, options, port, token);
