@@ -21,7 +21,8 @@ export function runCompiled(program: string, use: string): void {
     cachedData = readFileSync(file);
   } catch {}
 
-  const script = new Script(readFileSync(program, "utf8"), { filename: program, cachedData });
+  // The build leaves only ASCII in it. Read as Latin-1, it needs no decoding and stays outside the heap.
+  const script = new Script(readFileSync(program, "latin1"), { filename: program, cachedData });
   if (!cachedData || script.cachedDataRejected) {
     process.once("exit", (status) => {
       try {

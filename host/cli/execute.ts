@@ -2,6 +2,7 @@
 import { CommanderError } from "commander";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { findWalls, launchAhead } from "../jail/index.ts";
+import { requireSqlite } from "../jail/platform.ts";
 import { DEFAULT_RUNTIME, launchOptions } from "../runtimes/index.ts";
 import { Output } from "./output.ts";
 
@@ -19,6 +20,7 @@ async function execute(): Promise<void> {
       .then((walls) => launchAhead(walls, launchOptions(DEFAULT_RUNTIME, walls)))
       .catch(() => {});
   }
+  requireSqlite();
   const { createProgram } = await import("./program.ts");
   await createProgram(output).parseAsync();
 }

@@ -124,6 +124,8 @@ export function withOnly(variables: JailSpec["variables"]): string[] {
 function protectDevices(mounts: Mount[]): string[] {
   const devices = mounts.flatMap((mount) => ("from" in mount && mount.mode === "device" ? [mount.from] : []));
   if (devices.length === 0 || process.getuid?.() !== 0) return [];
-  const script = `for each in ${devices.join(" ")}; do mount -n --bind -o ro $each $each || exit; done; exec "$@"`;
+  // All at once, since each is a program of its own.
+  const start = `for each in ${devices.join(" ")}; do mount -n --bind -o ro $each $each & started="$started $!"; done`;
+  const script = `started=; ${start}; for each in $started; do wait $each || exit; done; exec "$@"`;
   return ["unshare", "--user", "--map-root-user", "--mount", "/bin/sh", "-c", script, "sh"];
 }

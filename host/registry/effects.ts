@@ -8,8 +8,9 @@ import type { Decided } from "../store/index.ts";
 import { manifestOf } from "./entries.ts";
 import { decisionsOf, hasServed, type Step, type Version, versionOf } from "./lifecycle.ts";
 
-const AND = new Intl.ListFormat("en-GB");
-const named = (versions: Version[]): string => AND.format(versions.map(({ version }) => version));
+// Made at each use: the first of Intl's formats takes a quarter of the time of Node's own start.
+const named = (versions: Version[]): string =>
+  new Intl.ListFormat("en-GB").format(versions.map(({ version }) => version));
 
 export function effectsOf(step: Step): string[] {
   const { before, subject } = step;

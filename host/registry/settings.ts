@@ -1,3 +1,4 @@
+import { readlinkSync } from "node:fs";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
@@ -58,7 +59,17 @@ export function settingsFor(manifest: Manifest, config: PluginConfig, limits: Li
 }
 
 export function timeZoneOf({ type }: Manifest, { timeZone }: Settings): string {
-  return type === "evaluator" ? "UTC" : (timeZone ?? ianaName(undefined) ?? "UTC");
+  return type === "evaluator" ? "UTC" : (timeZone ?? linkedZone() ?? ianaName(undefined) ?? "UTC");
+}
+
+/** Where Intl would find the machine's zone. Its first use takes a quarter of the time of Node's own start. */
+function linkedZone(): string | undefined {
+  try {
+    if (process.env.TZ !== undefined) return undefined;
+    return /\/zoneinfo\/([A-Z]\w+\/[\w/+-]+)$/.exec(readlinkSync("/etc/localtime"))?.[1]?.replace("Etc/UTC", "UTC");
+  } catch {
+    return undefined;
+  }
 }
 
 function readTimeZone(given: string): string {

@@ -1,16 +1,20 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Database } from "./database.ts";
+import type { Revision } from "./revision.ts";
 
 const SCHEMA = "CREATE TABLE IF NOT EXISTS closed_files (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID";
 
 /** The files that evaluations' targets were read from. No plugin may reach one, even inside a granted folder. */
 export class ClosedFiles {
   readonly #db: Database;
+  readonly #revision: Revision | undefined;
 
-  constructor(db: Database) {
+  /** With no `revision`, it is only for reading. */
+  constructor(db: Database, revision?: Revision) {
     db.exec(SCHEMA);
     this.#db = db;
+    this.#revision = revision;
   }
 
   list(): string[] {
@@ -20,7 +24,8 @@ export class ClosedFiles {
   /** Takes real paths. */
   add(paths: string[]): void {
     this.#db.transaction(() => {
-      for (const path of paths) this.#db.run("INSERT OR IGNORE INTO closed_files VALUES (?)", path);
+      const added = paths.filter((path) => this.#db.run("INSERT OR IGNORE INTO closed_files VALUES (?)", path) > 0);
+      if (added.length > 0) this.#revision?.changed();
     });
   }
 }

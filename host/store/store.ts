@@ -167,7 +167,7 @@ export class Store {
       tenant.bill = (pluginId, cpuMs) => this.tenantUsage?.add(pluginId, "cpuMs", cpuMs);
     }
     this.tenantUsage = tenant && new TenantUsage(db, tenant, () => this.usage.requireTenantRoom());
-    this.closedFiles = new ClosedFiles(db);
+    this.closedFiles = new ClosedFiles(db, this.revision);
     this.ownKeys = new OwnKeys(db, cipher);
     this.passingStores = new PassingStores(db, this.#presence);
     this.inspect = new Inspect(db);

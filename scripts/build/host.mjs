@@ -95,6 +95,10 @@ async function buildCommandLine() {
       }),
     ),
   ]);
+  // esbuild escapes all other characters, but not those in regular expressions.
+  const file = join(ROOT, "dist/cli/commands.cjs");
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(file, readFileSync(file, "utf8").replace(/[\u0080-\uffff]/g, escaped));
   const inputs = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
   writeLicences("dist/cli", inputs, "This folder and cli.js hold code from these packages.");
 }

@@ -33,7 +33,6 @@ export class Home {
     const home = new Home(call, await realpath(call.environment.store.dataDir));
     await mkdir(home.files, { recursive: true, mode: 0o700 });
     home.#inode = statSync(home.files).ino;
-    await home.#quota.check();
     return home;
   }
 
@@ -52,6 +51,11 @@ export class Home {
   /** Its user has been forgotten, or its plugin removed. */
   get isErased(): boolean {
     return statSync(this.files, { throwIfNoEntry: false })?.ino !== this.#inode;
+  }
+
+  /** Its server may start only once this has passed. */
+  requireRoom(): Promise<void> {
+    return this.#quota.check();
   }
 
   enter(): void {

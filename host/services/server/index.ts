@@ -36,7 +36,7 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
 
   const folders = foldersOf(call);
   const home = await Home.open(call);
-  const [spec, closed] = await serverJail(call, folders, home);
+  const [[spec, closed]] = await Promise.all([serverJail(call, folders, home), home.requireRoom()]);
   const hasNewlyClosed = watchClosed(call, folders, closed);
   const review = (tools: ToolDefinition[]) => requireUnchanged(call, tools);
   let excess: ErrorInfo | undefined;
@@ -58,8 +58,8 @@ export async function plan(call: CallContext): Promise<ProcessPlan> {
     staleness(isIdle) {
       try {
         if (home.isErased) return "its home was erased";
-        if (hasNewlyClosed()) return "a file in its folders was closed";
         const latest = changes();
+        if (hasNewlyClosed(latest !== revision)) return "a file in its folders was closed";
         if (latest === revision) return undefined;
         if (stopOf(call)) return "it changed a tool's definition";
         const now = foldersOf(call);

@@ -45,8 +45,8 @@ export function watchClosed({ environment: { store }, plugin }: CallContext, { r
   const isGranted = (path: string) => readable.some((folder) => holds(folder, path));
   const isShown = (path: string) => isGranted(path) || holds((plugin.manifest.server as WrappedServer).folder, path);
   const hidden = new Map(closed.map(({ path, stats }) => [path, stats?.ino]));
-  return (): boolean =>
-    store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path)) ||
+  return (hasStoreChanged: boolean): boolean =>
+    (hasStoreChanged && store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path))) ||
     [...hidden].some(([path, inode]) => isGranted(path) && inodeOf(path) !== inode);
 }
 
