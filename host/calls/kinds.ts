@@ -8,7 +8,7 @@ import { requireTrust, requireUnmarked } from "../authority/guard.ts";
 import { overruled, sumOf } from "../budget/costs.ts";
 import { attempt } from "../evaluations/attempt.ts";
 import { generate } from "../evaluations/generate.ts";
-import type { Answer } from "../invoke/invoke.ts";
+import type { Answer, Invocation } from "../invoke/invoke.ts";
 import type { CallKind } from "../registry/plugin.ts";
 import { resolveArtifacts } from "../services/artifact-inputs.ts";
 import type { CallContext } from "../services/context.ts";
@@ -72,10 +72,23 @@ async function execute(call: Call): Promise<CallResult> {
   if (plugin.manifest.calls || script) caller.callNested = nestedCalls(call);
   const { signal } = options;
   const setup = parent ? { budget: parent.budget, callers: parent.callers } : (step ?? script)?.setup;
-  const asked = { plugin, scope, caller, inputs, facts, timeoutMs, signal, loaded: route.plugin, ...setup };
+  const [capability, loaded] = [route.capability.id, route.plugin];
+  const asked: Invocation = {
+    operation: "execute",
+    capability,
+    plugin,
+    scope,
+    caller,
+    inputs,
+    facts,
+    timeoutMs,
+    signal,
+    loaded,
+  };
+  if (setup) Object.assign(asked, setup);
   const deadline = performance.now() + timeoutMs;
   let answer: Answer | undefined;
-  const result = await invoker.invoke({ operation: "execute", capability: route.capability.id, ...asked }, (given) => {
+  const result = await invoker.invoke(asked, (given) => {
     answer = given;
     return conclude(call, given, deadline);
   });

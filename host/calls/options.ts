@@ -38,7 +38,7 @@ const isFunction = (value: unknown) => typeof value === "function";
 const handle = z.custom(isObject, "must be an object of functions.").optional();
 
 /** `namedScope` checks the ids. */
-const OPTIONS = optionsOf({
+const FIELDS = {
   ...{ userId: anything.optional(), sessionId: anything.optional(), runId: anything.optional() },
   ...{ memory: handle, cache: handle, router: handle, onLog: callback, onProgress: callback },
   query: z.string().optional(),
@@ -50,11 +50,20 @@ const OPTIONS = optionsOf({
   signal: abortSignal,
   marksUser: z.boolean().optional(),
   timeoutMs: z.custom((value) => typeof value === "number" && value > 0, "must be a number above 0.").optional(),
-});
+};
+const OPTIONS = optionsOf(FIELDS);
+const FIELD_NAMED = new Map<string, z.ZodType>(Object.entries(FIELDS));
+
+/** Most calls give two or three options, so this looks only at those. The whole shape is for wording a refusal. */
+function arePlainlyValid(options: unknown): boolean {
+  if (!isObject(options) || Object.getPrototypeOf(options) !== Object.prototype) return false;
+  for (const name in options) if (!FIELD_NAMED.get(name)?.safeParse(options[name]).success) return false;
+  return true;
+}
 
 /** Checks a call's options, and gives its scope. A misspelt `userId` would put a user in the operator's scope. */
 export function readScope(options: CallOptions): Scope {
-  readOptions(OPTIONS, options, "the options");
+  if (!arePlainlyValid(options)) readOptions(OPTIONS, options, "the options");
   return namedScope(options);
 }
 

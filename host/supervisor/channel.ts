@@ -113,7 +113,7 @@ export class Channel {
     this.#batch = [];
     this.#batchBytes = 0;
     if (frames.length === 0 || !this.#confined.input.writable) return;
-    this.#confined.input.write(Buffer.concat(frames));
+    this.#confined.input.write(frames.length === 1 ? (frames[0] as Uint8Array) : Buffer.concat(frames));
     if (frames.length < PIPELINED_MESSAGES) poller?.expect();
   }
 
