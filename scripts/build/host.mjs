@@ -10,8 +10,15 @@ import { buildSchemas } from "./schemas.mjs";
 
 const INSTALLED = Object.keys(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).dependencies);
 
-/** The command line inlines every other package: finding their 300 files takes longer than a call. */
-const OUTSIDE_CLI = ["@opentelemetry/api", "@photostructure/sqlite", "esbuild", "sqlite-vec", "undici"];
+/** Native, shared or seldom used. The command line inlines the rest: finding their files takes longer than a call. */
+const OUTSIDE_CLI = [
+  "@opentelemetry/api",
+  "@photostructure/sqlite",
+  "esbuild",
+  "proper-lockfile",
+  "sqlite-vec",
+  "undici",
+];
 
 const unusedModules = {
   name: "unused-modules",

@@ -3,7 +3,8 @@ import { readdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folder } from "../support/files.ts";
-import { CLI } from "../support/kernel.ts";
+import { CLI, cli, plugin } from "../support/kernel.ts";
+import { modelServer } from "../support/model-server.ts";
 
 const help = (cache) =>
   execFileSync(process.execPath, [CLI, "--help"], { env: { ...process.env, GLOVEBOX_CACHE_DIR: cache } }).toString();
@@ -28,3 +29,27 @@ test("the command line works where it can keep no code", () => {
   writeFileSync(cache, "");
   expect(help(cache)).toContain("Usage: glovebox");
 });
+
+test.each(["openai", "anthropic"])(
+  "the command line asks a model through %s's client, a file apart",
+  async (provider) => {
+    const { model, baseUrl, apiKey } = (await modelServer(["Hello."])).llm(provider);
+    const dataDir = folder({
+      "config.yaml": JSON.stringify({ llm: { provider, model, base_url: baseUrl, api_key: apiKey } }),
+    });
+    const ask = 'return { observations: await ctx.llm.complete({ messages: [{ role: "user", content: "Hi" }] }) };';
+    const path = plugin("acme.ask", { ask }, { permissions: ["llm_call"] });
+    const { json } = await cli([
+      "call",
+      "ask",
+      "--plugin",
+      path,
+      "--grant",
+      "acme.ask=llm_call",
+      "--data-dir",
+      dataDir,
+      "--json",
+    ]);
+    expect(json).toMatchObject({ observations: { text: "Hello." } });
+  },
+);
