@@ -250,7 +250,13 @@ class Permit<Permission extends PermissionType = PermissionType> {
 
   /** For a target that is now known more exactly, as a host is by its addresses. A grant must cover both. */
   narrowed(covers: (targets: string[] | undefined) => boolean): Permit<Permission> {
-    const both = (targets: string[] | undefined) => (this.#target.covers?.(targets) ?? true) && covers(targets);
+    // Each piece of a body is checked. A grant that changes has a new list, so one list always gives one answer.
+    let covering: string[] | undefined | null = null;
+    const both = (targets: string[] | undefined) => {
+      const isCovered = targets === covering || ((this.#target.covers?.(targets) ?? true) && covers(targets));
+      if (isCovered) covering = targets;
+      return isCovered;
+    };
     return new Permit(this.#asker, this.permission, { ...this.#target, covers: both });
   }
 

@@ -1,24 +1,23 @@
 // The kernel's only connections on behalf of plugins. They go to addresses that have passed the check.
 import { once, setMaxListeners } from "node:events";
 import { isIP, type LookupFunction, type Socket } from "node:net";
-import { type Duplex, Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import { buildConnector, Pool } from "undici";
 import { GloveboxError } from "../../../src/errors.ts";
-import { KiB } from "../../../src/limits.ts";
 import { fixedAddresses, isLoopback } from "../../authority/addresses.ts";
 import { hostOf } from "../../authority/hosts.ts";
+import { Batches } from "./batches.ts";
 import type { Outgoing } from "./request.ts";
 
 export const MAX_UNDER_WAY = 128;
 /** Beyond this many origins, those with no request under way lose their connections. */
 const KEPT_POOLS = 32;
-const READ_AHEAD_BYTES = 64 * KiB;
 
 export interface Reply {
   status: number;
   statusText: string;
   headers: Record<string, string | string[] | undefined>;
-  body: Readable;
+  body: Batches;
   /** The connection itself, after an upgrade. */
   socket?: Duplex;
 }
@@ -43,7 +42,7 @@ export class Connections {
     return new Promise((resolve, reject) => {
       let flow: { resume(): void; abort(reason: Error): void } | undefined;
       let upgraded: Duplex | undefined;
-      const body = new Readable({ highWaterMark: READ_AHEAD_BYTES, read: () => flow?.resume() }).on("error", () => {});
+      const body = new Batches(() => flow?.resume());
       const fail = (error: Error) => {
         reject(error);
         for (const stream of [body, upgraded]) stream?.destroy(error);
@@ -66,10 +65,10 @@ export class Connections {
         onResponseStart(_controller, status, headers, statusText = "") {
           if (status >= 200) resolve({ status, statusText, headers, body });
         },
-        onResponseData: (controller, chunk) => void (body.push(chunk) || controller.pause()),
+        onResponseData: (controller, chunk) => void (body.add(chunk) || controller.pause()),
         onResponseEnd() {
           flow = undefined;
-          body.push(null);
+          body.end();
         },
         onResponseError: (_controller, error) => fail(error),
       });

@@ -82,8 +82,8 @@ export async function exchange(
     hasAnswered = true;
     if (switched) upload(switched).catch(fail);
     const sink: Writable = switched ?? response;
-    for (let turn = 1, bytes = await step().read(turn); bytes; bytes = await step().read(++turn)) {
-      await written(sink, bytes, socket);
+    for (let turn = 1, pieces = await step().read(turn); pieces; pieces = await step().read(++turn)) {
+      await written(sink, pieces, socket);
     }
     if (switched) switched.destroySoon();
     else response.end();

@@ -5,6 +5,7 @@ import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
 import { type ServiceGroup, service } from "../service.ts";
 import { Allowance } from "./allowance.ts";
+import { join } from "./batches.ts";
 import { readRequest } from "./request.ts";
 import { codeOf } from "./transfer.ts";
 import { Transfers } from "./transfers.ts";
@@ -43,7 +44,7 @@ export function create(): ServiceGroup {
       ),
       service("network.read", TURN, ({ call, args }) =>
         answer(
-          call.state(Transfers).step(args.id, (each) => each.read(args.turn)),
+          call.state(Transfers).step(args.id, (each) => each.read(args.turn).then((pieces) => pieces && join(pieces))),
           "bytes",
         ),
       ),

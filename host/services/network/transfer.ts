@@ -44,10 +44,10 @@ export class Transfer {
   readonly #route: Route;
   readonly #opener: Opener;
   readonly #writes = new LastAnswer<boolean>();
-  readonly #reads = new LastAnswer<Uint8Array | undefined>();
+  readonly #reads = new LastAnswer<Uint8Array[] | undefined>();
   readonly #controller = new AbortController();
   #upload: Writable | undefined;
-  #chunks: AsyncGenerator<Uint8Array, void> | undefined;
+  #chunks: AsyncGenerator<Uint8Array[], void> | undefined;
   #revoked: unknown;
   /** Called if the transfer is stopped between two steps, for want of a grant or a secret. */
   onRevoked: ((reason: unknown) => void) | undefined;
@@ -115,20 +115,21 @@ export class Transfer {
       const upload = this.#upload;
       if (!upload?.writable) return false;
       if (!bytes) upload.end();
-      else await written(upload, bytes);
+      else await written(upload, [bytes]);
       return upload.writable;
     });
   }
 
-  read(turn: number): Promise<Uint8Array | undefined> {
+  /** The pieces that have arrived, or nothing at the end. */
+  read(turn: number): Promise<Uint8Array[] | undefined> {
     return this.#reads.take(turn, async () => {
       await this.head;
-      const bytes = (await this.#chunks?.next())?.value ?? undefined;
+      const pieces = (await this.#chunks?.next())?.value ?? undefined;
       if (this.#revoked) throw this.#revoked;
-      if (bytes) this.#opener.spend(bytes.length);
+      if (pieces) this.#opener.spend(pieces.reduce((sum, { length }) => sum + length, 0));
       // The server may have answered in full without waiting for the body.
       else this.#stop();
-      return bytes;
+      return pieces;
     });
   }
 
@@ -152,12 +153,13 @@ export class Transfer {
       signal.addEventListener("abort", this.#opener.hold(bytes));
     };
     async function* plain(): AsyncGenerator<Uint8Array, void> {
-      const decoded = decodes ? decode(body, encoding, hold) : body;
+      const decoded = decode(body.joined(), encoding, hold);
       if (!decoded && !redactor.isIdle) throw Object.assign(new Error(), { code: "UNKNOWN_CONTENT_ENCODING" });
-      yield* decoded ?? body;
+      yield* decoded ?? body.joined();
     }
     this.#upload = socket ?? this.#upload;
-    this.#chunks = socket ? redactFrames(socket, redactor) : redactor.stream(plain());
+    if (socket) this.#chunks = singly(redactFrames(socket, redactor));
+    else this.#chunks = decodes ? singly(redactor.stream(plain())) : body.lists();
     // `fetch` shows the headers as they came. Any other client would try to decode the body again.
     const isRecoded = this.#request.isVerbatim && decodes && encoding !== "";
     const kept = Object.entries(headers).filter(([name]) => !isRecoded || !/^content-(encoding|length)$/.test(name));
@@ -171,9 +173,15 @@ export class Transfer {
   }
 }
 
+async function* singly(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array[], void> {
+  for await (const piece of pieces) yield [piece];
+}
+
 /** Settles when the stream has room for more, or `connection` has closed. */
-export function written(stream: Writable, bytes: Uint8Array, connection = stream): Promise<void> | undefined {
-  if (stream.write(bytes) || connection.destroyed) return undefined;
+export function written(stream: Writable, pieces: Uint8Array[], connection = stream): Promise<void> | undefined {
+  let hasRoom = true;
+  for (const piece of pieces) hasRoom = stream.write(piece);
+  if (hasRoom || connection.destroyed) return undefined;
   return new Promise((resolve) => {
     const go = () => {
       stream.off("drain", go);
