@@ -75,3 +75,11 @@ export class Batches {
 export function join(pieces: Uint8Array[]): Uint8Array {
   return pieces.length === 1 ? (pieces[0] as Uint8Array) : Buffer.concat(pieces);
 }
+
+/**
+ * Gives a piece's memory back now, unless it shares it with other bytes. Left to the garbage collector, a large
+ * download makes it walk the application's whole heap again and again. Node 20 has no `transfer`.
+ */
+export function free({ buffer, length }: Uint8Array): void {
+  if (length === buffer.byteLength) (buffer as { transfer?(length: number): unknown }).transfer?.(0);
+}

@@ -83,7 +83,7 @@ export async function exchange(
     if (switched) upload(switched).catch(fail);
     const sink: Writable = switched ?? response;
     for (let turn = 1, pieces = await step().read(turn); pieces; pieces = await step().read(++turn)) {
-      await written(sink, pieces, socket);
+      await written(sink, pieces, socket, transfer.discard);
     }
     if (switched) switched.destroySoon();
     else response.end();

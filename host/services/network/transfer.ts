@@ -3,6 +3,7 @@ import type { ResponseHead } from "../../../src/protocol/network.ts";
 import { type Route, secretsFor, secretValues } from "../../authority/network.ts";
 import type { CallContext } from "../context.ts";
 import { SecretRedactor } from "../redactor.ts";
+import { free } from "./batches.ts";
 import type { Connections, Reply } from "./connections.ts";
 import { decode } from "./decode.ts";
 import { redactFrames } from "./frames.ts";
@@ -51,6 +52,8 @@ export class Transfer {
   #revoked: unknown;
   /** Called if the transfer is stopped between two steps, for want of a grant or a secret. */
   onRevoked: ((reason: unknown) => void) | undefined;
+  /** For a piece that was read and is needed no more. Unset where a decoder or the redactor may still look at it. */
+  discard: ((piece: Uint8Array) => void) | undefined;
 
   constructor(request: Outgoing, route: Route, opener: Opener) {
     this.#request = request;
@@ -160,6 +163,7 @@ export class Transfer {
     this.#upload = socket ?? this.#upload;
     if (socket) this.#chunks = singly(redactFrames(socket, redactor));
     else this.#chunks = decodes ? singly(redactor.stream(plain())) : body.lists();
+    if (!socket && !decodes) this.discard = free;
     // `fetch` shows the headers as they came. Any other client would try to decode the body again.
     const isRecoded = this.#request.isVerbatim && decodes && encoding !== "";
     const kept = Object.entries(headers).filter(([name]) => !isRecoded || !/^content-(encoding|length)$/.test(name));
@@ -178,9 +182,14 @@ async function* singly(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
 }
 
 /** Settles when the stream has room for more, or `connection` has closed. */
-export function written(stream: Writable, pieces: Uint8Array[], connection = stream): Promise<void> | undefined {
+export function written(
+  stream: Writable,
+  pieces: Uint8Array[],
+  connection = stream,
+  onSent?: (piece: Uint8Array) => void,
+): Promise<void> | undefined {
   let hasRoom = true;
-  for (const piece of pieces) hasRoom = stream.write(piece);
+  for (const piece of pieces) hasRoom = stream.write(piece, onSent && ((error) => error || onSent(piece)));
   if (hasRoom || connection.destroyed) return undefined;
   return new Promise((resolve) => {
     const go = () => {
