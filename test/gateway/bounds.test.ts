@@ -1,4 +1,5 @@
 // What a jail can cost the kernel through its gateway.
+import { createHash, randomBytes } from "node:crypto";
 import { brotliCompressSync, constants } from "node:zlib";
 import { expect, test } from "vitest";
 import { MiB } from "../../src/limits.ts";
@@ -7,7 +8,7 @@ import { fetcher } from "../permissions/network-support.ts";
 import { wrapped } from "../servers/support.ts";
 import { jailTest } from "../support/jail.ts";
 import { serve } from "../support/server.ts";
-import { GET, RAW } from "./support.ts";
+import { GET, RAW, serveTls } from "./support.ts";
 
 const hello = (_request, response) => response.end("hello");
 
@@ -72,4 +73,27 @@ test("the window of a Brotli body counts as held memory while the body is open",
     return [...outcomes, await begin()];`;
   const { value } = await fetcher("isolate", [server], body, { kernel: { limits: { heldBytes: 36 * MiB } } });
   expect(await value()).toEqual(["allowed", "allowed", "LIMIT_EXCEEDED", "allowed"]);
+});
+
+jailTest("a large body arrives whole at a reader that pauses, with a length or in chunks of any size", async () => {
+  const body = randomBytes(6 * MiB);
+  const handler = (request, response) => {
+    if (request.url === "/length") return response.end(body);
+    for (let at = 0, size = 1; at < body.length; at += size, size += 1 + (size >> 4)) {
+      response.write(body.subarray(at, at + size));
+    }
+    response.end();
+  };
+  const servers = [await serve(handler), await serveTls(handler)];
+  const { run } = await wrapped({ hosts: servers.map(({ host }) => host) });
+  for (const url of servers.flatMap(({ url }) => [`${url}/length`, `${url}/chunks`])) {
+    const hash = await run(`const { get } = await import("node:${url.split(":")[0]}");
+      const hash = (await import("node:crypto")).createHash("sha256");
+      for await (const chunk of await new Promise((resolve) => get("${url}", resolve))) {
+        hash.update(chunk);
+        await new Promise((resolve) => setTimeout(resolve));
+      }
+      return hash.digest("hex");`);
+    expect(hash).toBe(createHash("sha256").update(body).digest("hex"));
+  }
 });
