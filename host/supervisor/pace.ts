@@ -23,10 +23,13 @@ export class Pace {
     this.#since = now;
   }
 
-  observe({ lastBegun }: InFlightCalls): void {
+  observe({ lastBegun, size }: InFlightCalls): void {
     if (lastBegun === this.#lastBegun) return;
     const now = performance.now();
-    const measured = (now - this.#since) / (lastBegun - this.#lastBegun);
+    const begun = lastBegun - this.#lastBegun;
+    // A whole batch was done before the kernel looked, so the time is partly the kernel's own. It can take a larger one.
+    const most = size === 0 && begun > 1 ? this.msPerCall / 2 : Number.POSITIVE_INFINITY;
+    const measured = Math.min(most, (now - this.#since) / begun);
     // One slow reading is as likely a pause of the kernel's own, so it takes two in a row.
     this.msPerCall += (Math.min(measured, this.#lastMeasured) - this.msPerCall) / 4;
     this.#lastMeasured = measured;

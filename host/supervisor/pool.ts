@@ -111,7 +111,7 @@ export class Pool implements ProcessOwner {
       const process = this.#placement.choose(this.processes, call);
       if (!process) continue;
       this.#queue.take(call);
-      process.send(call, now);
+      process.send(call, now, this.#queue.size > 0);
       if (!this.#hasRoom()) return;
     }
   }

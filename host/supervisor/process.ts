@@ -135,7 +135,7 @@ export class PluginProcess implements Holder, Listener {
     if (this.#saidHello) this.#load(owner.program);
   }
 
-  send(call: Call, now: number): void {
+  send(call: Call, now: number, othersWait = false): void {
     if (!call.start()) return;
     if (this.inFlight.backlog === 0) this.pace.resume(now);
     const sent = this.inFlight.add(call, now);
@@ -146,7 +146,10 @@ export class PluginProcess implements Holder, Listener {
     // A single call never waits for a batch.
     const isAlone = this.inFlight.size === 1;
     if (isAlone) this.confined.setBusy(true);
-    this.#channel.send([Message.CALL, sent.id, sent.slot.number, call.task.head, call.task.inputs], isAlone);
+    this.#channel.send(
+      [Message.CALL, sent.id, sent.slot.number, call.task.head, call.task.inputs],
+      isAlone && !othersWait,
+    );
   }
 
   abort(call: Call): void {
