@@ -51,7 +51,7 @@ export class Child extends Watch {
     const routeFd = route && stdio.push("ipc") - 1;
     const nextFd = stdio.length;
     const { openFiles, fileBytes } = spec.limits;
-    const caps = `ulimit -c 0 && ulimit -n ${openFiles} && ulimit -f ${Math.ceil(fileBytes / 512)} || exit`;
+    const caps = `ulimit -c 0 && ${cap("n", openFiles)} && ${cap("f", Math.ceil(fileBytes / 512))} || exit`;
     let script = `${caps}; exec "$@"`;
     // Linux can kill a single process when its parent dies. bubblewrap asks for that, and so does setpriv.
     const isSingle = spec.filter === "threads";
@@ -149,6 +149,11 @@ export class Child extends Watch {
     if (content) writeSync(fd, content, 0, content.length, 0);
     return fd;
   }
+}
+
+/** The kernel itself may run under a lower limit, as in a placed step. That one then stays. */
+function cap(flag: string, most: number): string {
+  return `{ ulimit -${flag} ${most} 2>/dev/null || [ "$(ulimit -H -${flag})" -lt ${most} ]; }`;
 }
 
 function openUnlinked(folder: string): number {
