@@ -19,7 +19,7 @@ const row = (name, title, task, entrants, goals = []) => ({
   task: { trial: "calls.warm", job: "echo", ...task },
   length: task.lanes || task.job === "primes" ? 4 : 1,
   // Code that runs once for a batch of calls reaches its last compiler tier long after the job's own.
-  warmRounds: task.drains ? 3 : 1,
+  warmRounds: task.drains || task.overTcp ? 3 : 1,
 });
 const time = (must, aim) => ({ title: "time", against: "piscina", must, aim });
 const rate = (must, aim) => ({ title: "rate", against: "piscina", isFloor: true, must, aim });

@@ -58,7 +58,7 @@ test.each(["wipe", "password", "constructor", "__proto__", "toString", "lazy"])(
   "the kernel itself refuses %s",
   async (name) => {
     const memory = Object.defineProperty(new Memory(), "lazy", { get: () => expect.fail("A getter ran.") });
-    const call = { caller: { handles: handlesOf({ memory }) } };
+    const call = { plugin: { authority: { markOn() {} } }, caller: { handles: handlesOf({ memory }) } };
     const service = new Map(create({}).services).get("handle.call");
     await expect(service.serve(call, { handle: "memory", name, args: [] }, null)).rejects.toThrow("passed no memory");
   },

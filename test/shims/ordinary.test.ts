@@ -140,7 +140,8 @@ describe.each(RUNTIMES)("in the %s runtime", (runtime, test) => {
         { ...marks, level: "info", message: "a has 2 { deep: Map(1) { 1 => [ 2n ] } } <Buffer 61>" },
         { ...marks, level: "error", message: "Point { x: -0 } null" },
       ]);
-      await expect.poll(() => heard).toEqual(expect.arrayContaining(logs));
+      const told = logs.map((line) => ({ ...line, tenantId: "", traceId: "", digest: expect.any(String) }));
+      await expect.poll(() => heard).toEqual(expect.arrayContaining(told));
     }
     expect(results[0].logs[0].call).not.toBe(results[1].logs[0].call);
   });

@@ -84,12 +84,12 @@ const jobs = {
       say("migrated");
       process.kill(process.pid, "SIGKILL");
     };
-    await Store.maintain({ dataDir: dir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
+    await Store.maintain({ dataDir: dir, rootDir: dir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
   },
 
   async forgetHere() {
     say("ready");
-    await Store.maintain({ dataDir: dir, limits: DEFAULT_LIMITS, job: { kind: "forget", userId: name } });
+    await Store.maintain({ dataDir: dir, rootDir: dir, limits: DEFAULT_LIMITS, job: { kind: "forget", userId: name } });
   },
 
   async eraseOnFullDisk() {

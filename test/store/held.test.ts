@@ -112,7 +112,7 @@ test("a migration waits for the lock with no deadline", async () => {
   const dataDir = unpack();
   const release = hold({ dataDir });
   hurryWrites();
-  const migrated = Store.maintain({ dataDir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
+  const migrated = Store.maintain({ dataDir, rootDir: dataDir, limits: DEFAULT_LIMITS, job: { kind: "migrate" } });
   expect(await stateOf(migrated)).toBe("waiting");
   release();
   await migrated;
