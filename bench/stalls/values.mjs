@@ -131,11 +131,13 @@ export const VALUE_CASES = {
   api: answering(95_000),
   "api-refused": answering(250_000, REFUSED),
   async "tool-text"({ kernel }) {
-    const plugin = await kernel.plugins.load({ files: files("") });
+    // Only a plugin that has names is a tool.
+    const { id } = await kernel.plugins.install({ files: files("") });
+    await kernel.plugins.enable(id);
     const text = JSON.stringify({ value: new Array(5_000_000).fill({}) });
     return async () => {
       assert.equal((await kernel.callTool("go", text)).error?.code, REFUSED);
-      await plugin.unload();
+      await kernel.plugins.remove(id);
     };
   },
   async "file-list"({ kernel, scratch }) {

@@ -49,7 +49,9 @@ async function runForPlugin(call: CallContext, label: string, run: () => unknown
     if (!hasMorePartsThan(value, limits.valueParts, limits.valueDepth)) {
       const fault = findJsonFault(value, limits.valueDepth);
       if (fault) throw new TypeError(describeFault("its result", fault));
-      json = await sharingTurns(stringifyInSteps(steadyCopy(value), limits.valueBytes), true);
+      const steady = steadyCopy(value);
+      // Copying a large value has used up this turn.
+      json = await sharingTurns(stringifyInSteps(steady, limits.valueBytes), steady === value);
     }
   } catch (cause) {
     if (!call.signal.aborted) call.warn(`${label} failed`, cause);

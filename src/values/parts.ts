@@ -124,10 +124,16 @@ function partsLeft(value: unknown, room: number, depthLeft: number): number {
   const isList = Array.isArray(value);
   // Bytes, for one, are refused anyway, and are slow to list.
   if (!isList && Object.getPrototypeOf(value) !== Object.prototype) return room;
-  const items = isList ? value : Object.values(value);
   let left = room - COST.container;
-  for (let at = 0; at < items.length && left >= 0; at++) {
-    if (items[at] !== undefined) left = partsLeft(items[at], isList ? left : left - COST.key, depthLeft - 1);
+  if (isList) {
+    for (let at = 0; at < value.length && left >= 0; at++) left = partsLeft(value[at], left, depthLeft - 1);
+    return left;
+  }
+  // With `for…in`, no list of values is made for each of very many rows.
+  for (const key in value) {
+    const item = (value as Record<string, unknown>)[key];
+    if (item !== undefined) left = partsLeft(item, left - COST.key, depthLeft - 1);
+    if (!(left >= 0)) break;
   }
   return left;
 }
