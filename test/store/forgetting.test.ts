@@ -1,7 +1,10 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { OVERTAKE_MS } from "../../host/store/active-users.ts";
 import { LIBRARY } from "../containment/processes.ts";
 import { testClock } from "../support/clock.ts";
+import { folder } from "../support/files.ts";
 import { cli, open, plugin } from "../support/kernel.ts";
 import { ann, code, filesHolding, hold, open as openStore, start, tamper } from "./support.ts";
 
@@ -101,14 +104,19 @@ test("forget erases a user whom a blocked kernel is serving, and that kernel bri
   const kernel = await open({ api, plugins: [{ path, grants: GRANTS }] });
   const who = { userId: "CANARY" };
   await kernel.artifacts.put({ name: "CANARY", content: "CANARY" }, who);
+  // A read of standard input would not block it, since Node may have made that non-blocking.
+  const release = join(folder(), "release");
   const application = `const { Kernel } = await import(${JSON.stringify(LIBRARY)});
-    const { readSync, writeSync } = await import("node:fs");
-    const wait = () => void (writeSync(1, "blocked\\n"), readSync(0, Buffer.alloc(1)));
+    const { existsSync, writeSync } = await import("node:fs");
+    function wait() {
+      writeSync(1, "blocked\\n");
+      while (!existsSync(${JSON.stringify(release)})) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
     const kernel = await Kernel.open({ ...JSON.parse(process.argv[1]), api: { wait } });
     console.log((await kernel.call("linger", {}, { userId: "CANARY", timeoutMs: 600_000 })).success);
     await kernel.close();`;
   const options = JSON.stringify({ dataDir: kernel.dataDir, plugins: [{ path, grants: GRANTS }] });
-  const { child, spoke, ended } = start([process.execPath, "--input-type=module", "-e", application, options]);
+  const { spoke, ended } = start([process.execPath, "--input-type=module", "-e", application, options]);
   await spoke;
 
   const forgetting = kernel.forget(who);
@@ -117,7 +125,7 @@ test("forget erases a user whom a blocked kernel is serving, and that kernel bri
   expect(filesHolding(kernel, "CANARY")).toEqual([]);
   expect((await kernel.call("linger", {}, who)).error).toMatchObject(code("UNAVAILABLE", /being forgotten/));
 
-  child.stdin.end("\n");
+  writeFileSync(release, "");
   expect(await ended).toEqual({ status: 0, lines: ["blocked", "false"] });
   expect(filesHolding(kernel, "CANARY")).toEqual([]);
   await expect.poll(async () => (await kernel.call("linger", {}, who)).error, { timeout: 30_000 }).toBeUndefined();
