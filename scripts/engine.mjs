@@ -1,28 +1,7 @@
-// Sets up the engine for scripts, which run on a Node that cannot import TypeScript, and before anything is built.
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
-import { ROOT } from "./install.mjs";
-
-export const SCRIPT_CACHE = join(ROOT, "node_modules", ".cache", "glovebox");
+// Sets up the engine for scripts, before anything is built.
+import { importSource } from "./source.mjs";
 
 export async function ensureEngine() {
-  const entry = join(ROOT, "host", "jail", "setup.ts");
-  const { outputFiles } = await build({
-    entryPoints: [entry],
-    bundle: true,
-    format: "esm",
-    platform: "node",
-    packages: "external",
-    // The code finds its package from its own place, which must not be under node_modules.
-    define: { "import.meta.url": JSON.stringify(pathToFileURL(entry).href) },
-    write: false,
-  });
-  const file = join(SCRIPT_CACHE, "setup.mjs");
-  mkdirSync(SCRIPT_CACHE, { recursive: true });
-  writeFileSync(`${file}.${process.pid}`, outputFiles[0].contents);
-  renameSync(`${file}.${process.pid}`, file);
-  const { setupEngine } = await import(pathToFileURL(file).href);
+  const { setupEngine } = await importSource("host/jail/setup.ts");
   return setupEngine((line) => console.error(line));
 }

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { installIfStale, ROOT } from "./install.mjs";
 
 installIfStale();
-const { ensureEngine, SCRIPT_CACHE } = await import("./engine.mjs");
+const { ensureEngine } = await import("./engine.mjs");
+const { SCRIPT_CACHE } = await import("./source.mjs");
 const { engine } = await ensureEngine();
 copyFileSync(join(engine.isolatedVm, "isolated-vm.d.ts"), join(SCRIPT_CACHE, "isolated-vm.d.ts"));
 

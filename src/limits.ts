@@ -8,114 +8,140 @@ export const GiB = 1024 * MiB;
 /** The default of a limit that has no fixed one. */
 export const NOT_SET = Number.MAX_SAFE_INTEGER;
 
+// `npm run docs` makes the table of docs/limits.md from the comments below.
 /** Every limit and its default. The operator changes them with the `limits` option or in `config.yaml`. */
 export const DEFAULT_LIMITS = {
-  /** A call, bundling aside. */
+  /** A call, with its wait for a process but without bundling. */
   timeoutMs: 30_000,
-  /** The longest call that a manifest may ask for. */
+  /** A manifest's `timeout_ms`, which is lowered to this. */
   maxTimeoutMs: 600_000,
   /** One `stop()`. */
   stopTimeoutMs: 2_000,
   /** Bundling one plugin. */
   bundleTimeoutMs: 60_000,
+  /** The bundler's process. */
   bundleMemoryMb: 2048,
 
-  /** A process's growth over its idle size, for each runtime. */
+  /** An isolate plugin's process, over its idle size. */
   isolateMemoryMb: 256,
+  /** A worker or Python plugin's process, likewise. */
   workerMemoryMb: 512,
-  /** Code that an evaluator runs. */
+  /** Each sample that an evaluator runs. */
   candidateMemoryMb: 512,
-  /** The most memory that a manifest may ask for. */
+  /** A manifest's `memory_mb`, which is lowered to this. */
   maxMemoryMb: 2048,
-  /** All plugin processes, programs and databases together. If not set, half of what the machine or its cgroup has. */
+  /** All plugin processes, programs and databases. If not set, half of the machine's or cgroup's memory. */
   totalMemoryMb: NOT_SET,
 
-  /** Inputs, and a result without its artifacts. */
+  /** Inputs, a request's arguments, or a result without its artifacts. */
   valueBytes: 16 * MiB,
+  /** Their nesting. */
   valueDepth: 128,
-  /** What parsing one of a plugin's values may cost. `src/values/parts.ts` counts them. */
+  /** What a result or a request's arguments cost to parse. */
   valueParts: 2_000_000,
-  /** Checking one call's inputs against a `json_schema`. */
+  /** Checking inputs against a `json_schema`. */
   schemaTimeoutMs: 2_000,
-  /** The records that one listing of a scope's artifacts gives. */
+  /**
+   * One list of artifacts, attempts, runs or leaderboard entries. `artifacts.list()` may have a quarter as many parts.
+   */
   listBytes: 64 * MiB,
-  /** What the kernel keeps in its own memory for one user's live calls. For all users it keeps twice that. */
+  /** The kernel's memory for one user's live calls. All users together get twice that. */
   heldBytes: 512 * MiB,
 
+  /** One artifact. */
   artifactBytes: GiB,
+  /** One result's artifacts. It may have five times as many `parentNames`. */
   artifactsPerResult: 1_000,
   /** One artifact's metadata. */
   metadataBytes: 64 * KiB,
-  /** The artifacts of one scope, with their metadata. Private ones do not count. */
+  /** A scope's artifacts and metadata, private ones aside. */
   scopeBytes: 8 * GiB,
+  /** Their number. */
   scopeArtifacts: 100_000,
-  /** All that one user has stored, across sessions and plugins. Private artifacts do not count. */
+  /** All that one user has stored. */
   userBytes: 32 * GiB,
-  /** The logged refusals of one plugin, for one user or run. */
+  /** One plugin's logged refusals, for one user or run. */
   refusalLogBytes: MiB,
-  /** The stored results of one run's steps, which its report holds all at once. */
+  /**
+   * One run's step results, as JSON or at 8 bytes a part if that is more. The step that passes it loses its inputs,
+   * observations and logs, and fails the run.
+   */
   runResultBytes: 512 * MiB,
 
-  /** Logs of one call, and an error's text. Both are cut with a mark. */
+  /** One call's logs, plus 16 bytes a line. The rest is cut, with a mark. */
   logBytes: MiB,
+  /** An error's text, cut likewise. */
   errorBytes: 4 * KiB,
 
-  /** Requests to the kernel: in all for one call, and unanswered at once. */
+  /** One call's requests to the kernel. */
   requestsPerCall: 100_000,
+  /** Those unanswered at once. The rest wait. */
   openRequests: 64,
-  /** `ctx.call` and scripts: how deep calls may nest, and how many one outermost call may lead to. */
+  /** The depth of calls between plugins. */
   callDepth: 8,
+  /** Calls that one outermost call or script leads to. */
   nestedCalls: 1_000,
   /** A script's text. */
   scriptBytes: 256 * KiB,
 
-  /** Files in one workspace: their size in all, and their number. */
+  /** One workspace's files. */
   workspaceBytes: GiB,
+  /** Their number. */
   workspaceFiles: 10_000,
-  /** Programs that one call runs at once, and what one prints. */
+  /** One call's running programs. */
   programsAtOnce: 4,
+  /** One program's output, or one answer of a sample. */
   programOutputBytes: 16 * MiB,
-  /** One user's database, and one user's vectors, for one plugin. */
+  /** One user's database, or vectors, for one plugin. */
   databaseBytes: 256 * MiB,
   /** One SQL statement or vector search. */
   queryTimeoutMs: 10_000,
-  /** `fetch`: requests of one call, and the bytes that they send and receive in all. */
+  /** One call's network requests. */
   fetchesPerCall: 1_000,
+  /** What they send and receive. */
   fetchBytes: GiB,
-  /** The same for one process while it has no call. */
+  /** One process's network requests while it has no call. */
   fetchesOutside: 100,
+  /** What they send and receive. */
   fetchOutsideBytes: 16 * MiB,
-  /** One call's requests to the model, and the tokens that they use in all. */
+  /** One call's model requests. */
   llmRequestsPerCall: 100,
+  /** Their tokens. */
   llmTokensPerCall: 1_000_000,
 
-  /** Steps of one run, sweeps and a reasoner's actions included, and how many run side by side. */
+  /** One run's steps, with sweeps and a reasoner's actions. */
   runSteps: 100_000,
+  /** Steps that run side by side. */
   stepsAtOnce: 32,
 
-  /** Caps on processes: of the whole kernel, and of one plugin. If not set, memory alone decides. */
+  /** One kernel's plugin processes, one spare aside. Past it, calls wait. */
   processes: NOT_SET,
+  /** Those of one plugin. */
   processesPerPlugin: NOT_SET,
-  /** Calls that wait for one plugin: in all, and of one user. */
+  /** Calls that wait for one plugin. */
   queuedCalls: 50_000,
+  /** Those of one user. */
   queuedCallsPerUser: 10_000,
-  /** HTTP requests that one token may have under way. */
+  /** One token's HTTP requests under way. */
   requestsPerToken: 1_024,
-  /** How long a process with no calls is kept. */
+  /** How long an idle process is kept before its `stop()`. */
   idleProcessMs: 60_000,
-  /** The same for a wrapped MCP server, unless its client is connected. */
+  /** The same for a wrapped MCP server with no client. */
   idleServerMs: 1_800_000,
 
-  /** How long a tripped plugin rests before it gets a trial call. */
+  /** A tripped plugin's rest before a trial call. */
   trialAfterMs: 10_000,
 
-  /** A manifest or a contract. */
+  /** A manifest or contract. They may have 131,072 and 524,288 words, marks and line breaks. */
   documentBytes: MiB,
 
+  /** A ZIP, packed. */
   zipBytes: 10 * MiB,
+  /** A ZIP, unpacked. */
   zipUnpackedBytes: 50 * MiB,
+  /** A ZIP's files. */
   zipFiles: 512,
-  /** All that is bundled into one plugin, its assets included. */
+  /** One plugin's bundle and assets. */
   packageBytes: 256 * MiB,
 
   /** Plain calls kept in the call log. */

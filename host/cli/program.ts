@@ -7,10 +7,12 @@ import { addCall } from "./commands/call.ts";
 import { addConsole } from "./commands/console.ts";
 import { addEngine } from "./commands/engine.ts";
 import { addEvaluations } from "./commands/evaluations.ts";
+import { addPack } from "./commands/pack.ts";
 import { addPlugins } from "./commands/plugins.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRuns } from "./commands/runs.ts";
 import { addScore } from "./commands/score.ts";
+import { addSecrets } from "./commands/secrets.ts";
 import { addServe, addTokens } from "./commands/serve.ts";
 import { addStore } from "./commands/store.ts";
 import { addTenants } from "./commands/tenants.ts";
@@ -21,11 +23,11 @@ import type { Output } from "./output.ts";
 
 /** In the order of `--help`. Each keeps its heavy code behind `import()`, since every command loads them all. */
 const GROUPS = {
-  "Calling:": [addCall, addRuns, addEvaluations, addScore, addReceipts, addArtifacts],
-  "Writing plugins:": [addAuthor, addBench],
-  "Managing plugins:": [addPlugins, addWrap, addTenants],
-  "Serving:": [addTools, addServe, addTokens, addConsole],
-  "Upkeep:": [addStore, addEngine],
+  "Give an agent tools:": [addWrap, addTools],
+  "Score code and predictions:": [addScore, addEvaluations, addRuns, addReceipts],
+  "Host customers' plugins:": [addPlugins, addSecrets, addTenants, addServe, addTokens],
+  "Write and call a plugin:": [addAuthor, addCall, addPack, addBench],
+  "Set up and look after:": [addEngine, addConsole, addArtifacts, addStore],
 };
 
 export function createProgram(output: Output): Command {
@@ -46,8 +48,9 @@ export function createProgram(output: Output): Command {
   program.helpCommand(true);
   return withExamples(
     program,
+    "wrap files npm:@modelcontextprotocol/server-filesystem@2026.8.31 --read ~/notes",
+    "score HumanEval.jsonl.gz samples.jsonl",
+    "plugins install words.zip --tenant acme",
     "new words",
-    `call words.count --plugin words --input '{"text":"to be or not to be"}'`,
-    "run words/contract.yaml",
   );
 }

@@ -77,7 +77,7 @@ export const CALLING: Route[] = [
   route(
     "POST /v1/artifacts",
     {
-      summary: "Store an artifact",
+      summary: "Store the body as an artifact",
       right: "call",
       query: {
         name: z.string(),
@@ -98,7 +98,7 @@ export const CALLING: Route[] = [
 
   route(
     "GET /v1/artifacts/:id",
-    { summary: "Download an artifact", right: "call", query: SCOPE, gives: BYTES },
+    { summary: "Download an artifact, as an attachment", right: "call", query: SCOPE, gives: BYTES },
     async ({ bearer, exchange, params: { id }, query }) => {
       const who = bearer.who(query.user_id, query.session_id);
       const { name, size } = await bearer.kernel.artifacts.get(id, who);
@@ -124,14 +124,20 @@ export const CALLING: Route[] = [
 
   route(
     "POST /mcp",
-    { summary: "The tools, over MCP", right: "call", query: SCOPE, takes: "application/json" },
+    { summary: "MCP, with no sessions", right: "call", query: SCOPE, takes: "application/json" },
     async (asked) =>
       (await import("./mcp.ts")).answerMcp(asked, asked.bearer.who(asked.query.user_id, asked.query.session_id)),
   ),
 
   route(
     "POST /v1/evaluations/:id/attempts",
-    { summary: "Submit predictions", right: "call", query: { name: optionalText }, takes: BYTES, gives: RESULT },
+    {
+      summary: "Submit the body as predictions",
+      right: "call",
+      query: { name: optionalText },
+      takes: BYTES,
+      gives: RESULT,
+    },
     async (asked) => {
       const { bearer, exchange, params, query } = asked;
       const file = { name: query.name, content: exchange.chunks() };
@@ -148,7 +154,7 @@ export const CALLING: Route[] = [
   route(
     "POST /v1/score",
     {
-      summary: "Run samples on the hidden tests",
+      summary: "Score samples, also as a list or JSON Lines, in order",
       right: "score",
       takes: "application/json",
       reads: SAMPLES,

@@ -14,7 +14,7 @@ import { MANAGING } from "./managing.ts";
 import { describeRoutes } from "./openapi.ts";
 import type { Asked, Route, Service } from "./route.ts";
 
-const ROUTES = [...CALLING, ...MANAGING];
+export const ROUTES = [...CALLING, ...MANAGING];
 
 export class Dispatcher {
   readonly #kernel: Kernel;

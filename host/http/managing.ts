@@ -70,7 +70,7 @@ export const MANAGING: Route[] = [
   ),
   route(
     "PUT /v1/plugins/:id/resources/:name",
-    { summary: "Supply a resource", right, takes: "application/octet-stream" },
+    { summary: "Supply the body as a resource", right, takes: "application/octet-stream" },
     ({ bearer, exchange, params }) => bearer.kernel.plugins.supply(params.id, params.name, exchange.chunks()),
   ),
 

@@ -44,6 +44,19 @@ test("docs/cli.md has every command, and every flag", () => {
   expect(names.filter((name) => !page.includes(name))).toEqual([]);
 });
 
+test("the help puts each command under its job, and the three users' jobs first", async () => {
+  const { stdout } = await cli(["--help"], { cwd: folder() });
+  const groups = [...stdout.matchAll(/^(\S.*):\n {2}([a-z]+)/gm)].map(([, title, first]) => [title, first]);
+  expect(groups).toEqual([
+    ["Give an agent tools", "wrap"],
+    ["Score code and predictions", "score"],
+    ["Host customers' plugins", "plugins"],
+    ["Write and call a plugin", "new"],
+    ["Set up and look after", "setup"],
+    ["Examples", "glovebox"],
+  ]);
+});
+
 test("a typo gets a suggestion", async () => {
   const typos = {
     chek: "check",

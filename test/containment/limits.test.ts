@@ -20,7 +20,7 @@ test("the limits on artifacts, documents and ZIPs have their published defaults"
 test("docs/limits.md gives every limit with its default, and no other", () => {
   const rows = readFileSync(join(ROOT, "docs/limits.md"), "utf8").matchAll(/^\| `([a-z]\w+)` \| (.+?) \|/gm);
   const shown = ([name, value]) => {
-    if (value === NOT_SET) return [name, name === "totalMemoryMb" ? "Half of the machine's" : "None"];
+    if (value === NOT_SET) return [name, "Not set"];
     return [name, name.endsWith("Bytes") ? formatBytes(value) : value.toLocaleString("en-US")];
   };
   expect(Object.fromEntries([...rows].map(([, name, value]) => [name, value]))).toEqual(

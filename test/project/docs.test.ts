@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { generatedPages } from "../../scripts/reference.ts";
 import { ERROR_CODES } from "../../src/errors.ts";
 import { ROOT } from "../support/files.ts";
 
@@ -39,7 +40,11 @@ test("every link in the README and the docs leads to a file, and to a heading in
   expect(links.filter((link) => !isSound(link))).toEqual([]);
 });
 
-test("every error code has its cause and its mend", () => {
+test("every error code has its cause and its fix", () => {
   const rows = [...read("docs/errors.md").matchAll(/^\| `(\w+)` \| [^|]{15,} \| [^|]{15,} \|$/gm)];
   expect(rows.map(([, code]) => code).sort()).toEqual([...ERROR_CODES].sort());
+});
+
+test.each(generatedPages())("%s has the table that the code holds now", (page, text) => {
+  expect(read(page), "Run: npm run docs").toBe(text);
 });

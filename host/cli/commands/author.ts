@@ -84,9 +84,7 @@ async function trialOptions(command: Command, flags: TrialFlags, output: Output)
 }
 
 function addCheck(program: Command, output: Output): void {
-  const command = program
-    .command("check [dir]")
-    .description("find a plugin's problems: in its manifest, its bundling, its start and its examples");
+  const command = program.command("check [dir]").description("check a plugin's manifest, bundling, start and examples");
   withExamples(withTrialFlags(command), "check ./words", "check ./stats --artifact table=penguins.csv");
 
   command.action(async (dir: string = ".", flags: TrialFlags) => {

@@ -88,7 +88,7 @@ export function addDecisions(group: Command, output: Output): void {
 
   const python = add(
     "python <id> [path]",
-    "choose a plugin's Python, or with no path the usual one",
+    "choose a plugin's Python, or with no path the default",
     "python acme.stats .venv",
   );
   python.action((id: string, path?: string) =>

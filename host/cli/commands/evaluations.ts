@@ -52,7 +52,7 @@ export function addEvaluations(program: Command, output: Output): void {
     }),
   );
 
-  const show = group.command("show <id>").description("show its rules, and how much a user can learn");
+  const show = group.command("show <id>").description("show an evaluation's rules, and how much a user can learn");
   withExamples(show, "evaluations show species").action((id: string) =>
     withKernel(show, output, { engine: false }, async (kernel) => {
       const evaluation = await kernel.evaluations.show(id);

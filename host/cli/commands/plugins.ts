@@ -12,8 +12,6 @@ import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
 import { addDecisions } from "./decisions.ts";
-import { addPack } from "./pack.ts";
-import { addSecrets } from "./secrets.ts";
 
 export function addPlugins(program: Command, output: Output): void {
   const group = program.command("plugins").description("install plugins, and decide what they may do");
@@ -21,8 +19,6 @@ export function addPlugins(program: Command, output: Output): void {
   addViews(group, output);
   addLifecycle(group, output);
   addDecisions(group, output);
-  addSecrets(program, output);
-  addPack(program, output);
 }
 
 /** What each way of enabling a waiting update would do. */

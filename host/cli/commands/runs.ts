@@ -20,7 +20,7 @@ const STOPS = [
 export function addRuns(program: Command, output: Output): void {
   const run = program
     .command("run <contract>")
-    .description("run a contract")
+    .description("run the steps of a contract, under its budget")
     .option("--allow-path <dir>", "let the contract read in this folder too", repeatable);
   withExamples(
     withPluginFlags(withReceiptFlag(run)),

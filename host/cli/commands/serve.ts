@@ -85,7 +85,7 @@ export function addTokens(program: Command, output: Output): void {
     }),
   );
 
-  const revoke = group.command("revoke <id>").description("end a token, from its next request");
+  const revoke = group.command("revoke <id>").description("revoke a token");
   withExamples(revoke, "tokens revoke 3f9c2a71d04be856").action((id: string) =>
     withKernel(revoke, output, { engine: false }, async ({ tokens }) => {
       await tokens.revoke(id);

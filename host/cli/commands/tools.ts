@@ -6,9 +6,9 @@ import { type Output, styled } from "../output.ts";
 import { addDeclassify, addMcp } from "./mcp.ts";
 
 export function addTools(program: Command, output: Output): void {
+  addMcp(program, output);
   addList(program, output);
   addSelect(program, output);
-  addMcp(program, output);
   addDeclassify(program, output);
 }
 
@@ -43,7 +43,7 @@ function addSelect(program: Command, output: Output): void {
   const command = program
     .command("select <query...>")
     .description("find the tools that best match a query")
-    .option("--max-cost <tier>", "the dearest tier to allow: free, cheap, moderate or expensive")
+    .option("--max-cost <tier>", "the costliest tier to allow: free, cheap, moderate or expensive")
     .option("--top-k <count>", "the most to give (default: 5)", wholeNumber(Number.MAX_SAFE_INTEGER));
   withExamples(withToolFlags(command), `select "read a PDF" --max-cost cheap`);
 
