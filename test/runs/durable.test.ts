@@ -150,6 +150,23 @@ test("a resumed run does not regain trust that was withdrawn", async () => {
   await expect(kernel.runs.resume(runId)).rejects.toMatchObject({ code: "NOT_TRUSTED" });
 });
 
+test("a run under way loses trust that it was given by flag, once that is withdrawn", async () => {
+  const judge = part("judge", { mark: { body: "return { metrics: { score: 1 } };", metrics: ["score"] } }, EVALUATOR);
+  const mark = { capability: "mark", inputs: { evaluation_id: "holdout" } };
+  const steps = [
+    { id: "before", ...mark },
+    { id: "hold", capability: "hold", after: ["before"] },
+    { id: "later", ...mark, after: ["hold"] },
+  ];
+  const contract = { evaluations: holdout({ evaluator: "mark" }), steps };
+  const { kernel, child, runId } = await begun([holder(), judge], contract, ["--trust", "judge"]);
+  await kernel.plugins.trust("judge", { off: true });
+  await release(kernel, runId);
+  await child.ended;
+  const report = await kernel.runs.show(runId);
+  expect(report.steps.map(({ error }) => error?.code)).toEqual([undefined, undefined, "NOT_TRUSTED"]);
+});
+
 test("a secret given for a run is not stored with it, and must be given again", async () => {
   const kernel = await open();
   const secrets = { KEY: { hosts: ["api.example.com"], header: "x-key" } };
