@@ -3,8 +3,9 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
+import { holds } from "../store/files.ts";
 import { cacheDir, defaultDataDir, jobsFolder } from "../store/layout.ts";
-import { type Grant, holds } from "./grants.ts";
+import type { Grant } from "./grants.ts";
 
 /** Path → what it is. /proc would give the kernel's environment, and another way to every file. */
 export function closedFolders(dataDir: string): Map<string, string> {

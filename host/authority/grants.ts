@@ -85,8 +85,3 @@ export function appliesTo({ userId, sessionId }: Grant, scope: Scope): boolean {
 export function grantsIn(grants: Grant[], scope: Scope, permission: PermissionType): Grant[] {
   return grants.filter((grant) => grant.permission === permission && appliesTo(grant, scope));
 }
-
-/** Whether `path` is `folder` or lies beneath it. Both are absolute and normalised. */
-export function holds(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
-}

@@ -1,7 +1,7 @@
 // What a request to a granted host must still pass: its addresses, and the rules for the secrets that it carries.
-import { createHash } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { quote } from "../../src/formats/wording.ts";
+import { sha256 } from "../store/part.ts";
 import { fixedAddresses, isLoopback, mayReach } from "./addresses.ts";
 import type { Authority } from "./authority.ts";
 import { hostOf, listsHost } from "./hosts.ts";
@@ -52,7 +52,7 @@ export function placeholdersOf({ id, secrets }: SecretSource["manifest"]): Recor
 }
 
 function placeholder(id: string, name: string): string {
-  return `glovebox_placeholder_${createHash("sha256").update(`${id} ${name}`).digest("hex").slice(0, 24)}`;
+  return `glovebox_placeholder_${sha256(`${id} ${name}`).slice(0, 24)}`;
 }
 
 export interface Secrets {

@@ -5,10 +5,11 @@ import { GloveboxError } from "../../src/errors.ts";
 import { quote, shellWord } from "../../src/formats/wording.ts";
 import type { PermissionType } from "../../src/metadata/enums.ts";
 import type { Scope } from "../../src/values/scope.ts";
+import { holds } from "../store/files.ts";
 import { fixedAddresses, mayReach } from "./addresses.ts";
 import type { Audit } from "./audit.ts";
 import type { Authority } from "./authority.ts";
-import { type Grant, grantsIn, holds } from "./grants.ts";
+import { type Grant, grantsIn } from "./grants.ts";
 import { requireUnmarked, type Unprivileged } from "./guard.ts";
 import { hostOf, listsHost } from "./hosts.ts";
 

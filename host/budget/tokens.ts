@@ -2,6 +2,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { LlmOptions } from "../../src/formats/llm.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import type { LlmAnswer } from "../../src/sdk/outside.ts";
+import { Serial } from "../store/turns.ts";
 import type { Budget } from "./run-budget.ts";
 
 const BYTES_PER_TOKEN = 4;
@@ -41,7 +42,7 @@ export class TokenReservations {
   readonly #inFlight = new Set<Estimate>();
   #requests = 0;
   #tokens = 0;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Serial();
 
   constructor(call: Spender) {
     this.#call = call;
@@ -49,10 +50,7 @@ export class TokenReservations {
 
   /** Under a budget, requests take turns. Many sent at once would all start before any was charged. */
   inTurn<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
-    if (!COSTS.some((cost) => this.#call.budget?.limits(cost))) return ask();
-    const answer = this.#last.then(ask);
-    this.#last = answer.catch(() => {});
-    return answer;
+    return COSTS.some((cost) => this.#call.budget?.limits(cost)) ? this.#turns.run(ask) : ask();
   }
 
   reserve({ messages, maxTokens }: { messages: unknown; maxTokens: number }): Estimate {

@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { DEFAULT_LIMITS, formatBytes, MiB } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
-import { readDocument } from "../store/documents.ts";
+import { readDocument } from "../store/files.ts";
 
 export interface ListedServer {
   name: string;

@@ -6,7 +6,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import { parseJson } from "../../src/formats/json.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Grant, Kernel, PluginEntry, Who, WithheldType } from "../kernel/index.ts";
-import { readUserFile } from "../store/documents.ts";
+import { readUserFile } from "../store/files.ts";
 
 export interface PluginFlags {
   plugin?: string[];

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type Checked, canonical, compileInputs } from "../../src/formats/schema.ts";
@@ -16,7 +15,7 @@ import {
   type EvaluationRules,
   recordOf,
 } from "../store/index.ts";
-import { randomId } from "../store/part.ts";
+import { randomId, sha256 } from "../store/part.ts";
 import type { SealedCalls } from "./sealed.ts";
 
 export interface EvaluationDraft extends EvaluationKey, Omit<EvaluationRules, "holdout"> {
@@ -79,8 +78,7 @@ export async function defineEvaluation(
   }
   const split = areTargetsChecked ? undefined : await checkTargets(sealed, { ...draft, holdout });
 
-  const code = await store.content.stage(serializeBundle(bundle));
-  try {
+  return store.content.withStaged(serializeBundle(bundle), async (code) => {
     const define = () => {
       const drafts = Object.values(targets).map((target) => ({ ...target, ...TARGET }));
       const stored = store.artifacts.add(drafts, scopeOf({ runId }));
@@ -99,9 +97,7 @@ export async function defineEvaluation(
       store.usage.requireTenantRoom();
       return evaluation;
     });
-  } finally {
-    await code.discard();
-  }
+  });
 }
 
 type TargetCheck = Pick<EvaluationDraft, "id" | "runId" | "evaluator" | "targets" | "inputs" | "holdout">;
@@ -144,7 +140,7 @@ function fingerprintOf(draft: EvaluationDraft, holdout: number | undefined): str
   const which = [evaluator.plugin.manifest.id, evaluator.capability.id, hashes.sort(), inputs, artifacts];
   const optional = Object.entries({ holdout, best, closesAt }).filter(([, value]) => value !== undefined);
   const asked = [...which, maxCalls, per, significantDigits, ...optional];
-  return createHash("sha256").update(canonical(asked)).digest("hex");
+  return sha256(canonical(asked));
 }
 
 function invalid(message: string): GloveboxError {

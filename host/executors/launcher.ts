@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KiB, type Limits } from "../../src/limits.ts";
 import type { Launch } from "../../src/sdk/executor.ts";
 import { type Jail, type JailCommand, type JailSpec, jailCommand } from "../jail/index.ts";
-import { codeOf, ifThere } from "../services/stores/folder.ts";
+import { codeOf, ifThere } from "../store/files.ts";
 import type { JobFolder } from "./folder.ts";
 
 /** Which cluster, and on whose account. They go to the scheduler's commands, and never into a job. */

@@ -142,15 +142,12 @@ async function copyArtifacts({ store, limits }: ServiceEnvironment, { artifacts,
     for (const record of Object.values(artifacts)) {
       if (ids.has(record.id)) continue;
       const { name, type, kind, mediaType, metadata, producer } = record;
-      const content = await there.content.stage(store.artifacts.stream(record));
-      try {
+      await there.content.withStaged(store.artifacts.stream(record), async (content) => {
         const [copy] = await there.write(() =>
           there.artifacts.add([{ name, type, kind, mediaType, metadata, producer, content }], scope),
         );
         ids.set(record.id, copy?.id);
-      } finally {
-        await content.discard();
-      }
+      });
     }
     return Object.fromEntries(Object.entries(artifacts).map(([name, { id }]) => [name, ids.get(id)]));
   } finally {

@@ -24,7 +24,7 @@ import { Runner } from "../runs/runner.ts";
 import { launchOptions } from "../runtimes/index.ts";
 import type { ApiFunction, ServiceEnvironment } from "../services/context.ts";
 import { Services } from "../services/services.ts";
-import { readDocument } from "../store/documents.ts";
+import { readDocument } from "../store/files.ts";
 import { Store } from "../store/index.ts";
 import { defaultDataDir } from "../store/layout.ts";
 import { Supervisor } from "../supervisor/index.ts";

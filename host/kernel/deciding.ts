@@ -1,9 +1,7 @@
 // The operator's stored decisions. Each is checked against the manifest, and pinned to the digest.
-import { createReadStream } from "node:fs";
-import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { GloveboxError } from "../../src/errors.ts";
 import { asksForTrust } from "../../src/formats/compatibility.ts";
 import { quote, suggest } from "../../src/formats/wording.ts";
-import { MiB } from "../../src/limits.ts";
 import { PERMISSIONS, type PermissionType } from "../../src/metadata/enums.ts";
 import { describeReach, type Reach, reachKey } from "../../src/values/grant.ts";
 import { namedScope } from "../../src/values/scope.ts";
@@ -15,6 +13,7 @@ import { requireGrantable, requireOperator } from "../authority/tenancy.ts";
 import { findPython, pythonChoice } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import { reviewTransfers } from "../services/context.ts";
+import { readUserFile } from "../store/files.ts";
 import type { Core } from "./core.ts";
 import {
   type DigestOption,
@@ -173,8 +172,7 @@ export async function supply(core: Core, id: string, name: string, source: Resou
     );
     throw new GloveboxError("INVALID_INPUT", `${id} declares no resource called ${quote(name)}. ${fix}`);
   }
-  const staged = await store.content.stage(typeof source === "string" ? readFile(source) : source);
-  try {
+  return store.content.withStaged(typeof source === "string" ? readUserFile(source) : source, async (staged) => {
     const matching = subjects.filter(({ manifest }) => isResource(manifest, name, staged.sha256));
     if (!matching[0]) {
       const hashes = `its SHA-256 is ${staged.sha256}, and the manifest asks for ${[...wanted].join(" or ")}`;
@@ -185,15 +183,5 @@ export async function supply(core: Core, id: string, name: string, source: Resou
       store.usage.requireTenantRoom();
     });
     return describeAuthority(matching[0]);
-  } finally {
-    await staged.discard();
-  }
-}
-
-async function* readFile(path: string): AsyncGenerator<Uint8Array> {
-  try {
-    yield* createReadStream(path, { highWaterMark: MiB });
-  } catch (cause) {
-    throw new GloveboxError("INVALID_INPUT", `${path} cannot be read: ${messageOf(cause)}`, { cause });
-  }
+  });
 }

@@ -21,7 +21,7 @@ import { defineEvaluation } from "../evaluations/define.ts";
 import { mostBits } from "../evaluations/disclose.ts";
 import { type LeaderboardEntry, leaderboard, rankingsOf } from "../evaluations/leaderboard.ts";
 import { keptCode } from "../evaluations/score.ts";
-import { readUserFile } from "../store/documents.ts";
+import { readUserFile } from "../store/files.ts";
 import { type Attempt, type Evaluation, isClosed, type StagedContent } from "../store/index.ts";
 import { type Content, stage } from "./artifacts.ts";
 import { listAttempts } from "./attempt-lists.ts";

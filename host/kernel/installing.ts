@@ -83,19 +83,16 @@ function refusalOf(check: () => unknown): ErrorInfo | null {
 export async function install(core: Core, source: PackageSource): Promise<InstalledPlugin & { effects: string[] }> {
   const { store } = core;
   const { bytes, manifest, digest } = await admit(core, source);
-  const staged = await store.content.stage(bytes);
-  try {
-    return await store.write(() => {
+  return store.content.withStaged(bytes, (staged) =>
+    store.write(() => {
       const taken = planInstall(core, newVersion(manifest, digest, staged));
       // Kept for a known version too, since that repairs a damaged copy.
       store.installs.keepPackage(manifest.id, staged);
       commit(store, taken);
       store.usage.requireTenantRoom();
       return { ...describeVersion(taken.after, taken.subject), effects: effectsOf(taken) };
-    });
-  } finally {
-    await staged.discard();
-  }
+    }),
+  );
 }
 
 /** @internal */

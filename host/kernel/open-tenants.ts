@@ -8,9 +8,11 @@ import { quote } from "../../src/formats/wording.ts";
 import { forgetBundles } from "../packages/cache.ts";
 import { erase } from "../services/stores/places.ts";
 import type { ActiveUsers, Activity } from "../store/active-users.ts";
+import { ifThere } from "../store/files.ts";
 import { everyItem } from "../store/index.ts";
 import { randomId } from "../store/part.ts";
 import { tenantFolder, tenantsFolder } from "../store/tenants.ts";
+import { Serial } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 
 /** An open tenant holds about five descriptors. Past this many, the longest unused are closed. */
@@ -40,7 +42,7 @@ export class OpenTenants<Front> {
   readonly #closing = new Set<Promise<void>>();
   #active: ActiveUsers | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #lastErasure: Promise<unknown> = Promise.resolve();
+  readonly #erasures = new Serial();
   #isClosed = false;
 
   constructor(root: Core, frontOf: (core: Core) => Front) {
@@ -215,9 +217,7 @@ export class OpenTenants<Front> {
 
   /** One at a time, since each empties the same bin. */
   #erase(id: string): Promise<void> {
-    const erased = this.#lastErasure.then(() => this.#eraseNow(id));
-    this.#lastErasure = erased.catch(() => {});
-    return erased;
+    return this.#erasures.run(() => this.#eraseNow(id));
   }
 
   async #eraseNow(id: string): Promise<void> {
@@ -225,9 +225,7 @@ export class OpenTenants<Front> {
     // Moved first, so that a crash cannot leave half a tenant. What it does leave goes with the next removal.
     const bin = join(tenantsFolder(store.dataDir), "removed");
     await mkdir(bin, { recursive: true });
-    await rename(tenantFolder(store.dataDir, id), join(bin, randomId())).catch((error: NodeJS.ErrnoException) => {
-      if (error.code !== "ENOENT") throw error;
-    });
+    await ifThere(rename(tenantFolder(store.dataDir, id), join(bin, randomId())));
     for (const name of await readdir(bin)) {
       await forgetBundles(store.dataDir, join(bin, name));
       await erase(join(bin, name));

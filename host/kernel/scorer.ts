@@ -11,7 +11,7 @@ import { issueReceipt } from "../evaluations/receipts/statement.ts";
 import { type Score, type ScoreProgress, scoreSamples } from "../evaluations/samples.ts";
 import { pythonChoice } from "../jail/index.ts";
 import { DEFAULT_TIMEOUT_MS } from "../services/candidates/runners.ts";
-import { readUserFile } from "../store/documents.ts";
+import { readUserFile } from "../store/files.ts";
 import type { Core } from "./core.ts";
 
 export type { SampleResult, Score, ScoreProgress };

@@ -23,7 +23,7 @@ import { scopeOf } from "../../src/values/scope.ts";
 import { printable } from "../../src/values/text.ts";
 import { checkSecret, noDecisions } from "../authority/authority.ts";
 import { refuseClosedTargets } from "../authority/closed.ts";
-import { type Grant, holds, readGrant } from "../authority/grants.ts";
+import { type Grant, readGrant } from "../authority/grants.ts";
 import { replaceSecret } from "../authority/revocation.ts";
 import { emptyBundle } from "../packages/index.ts";
 import { type ServerFiles, storeServer } from "../packages/server-files.ts";
@@ -33,6 +33,7 @@ import { step, versionOf } from "../registry/lifecycle.ts";
 import { settingsFor } from "../registry/settings.ts";
 import type { Introduction } from "../services/server/wire.ts";
 import { type Closed, closedPlaces, isSame } from "../services/stores/closed.ts";
+import { holds } from "../store/files.ts";
 import { newVersion } from "../store/index.ts";
 import { commit, describeStep, type PluginChange, stateOf, sweepServerFiles, withDecisions } from "./changing.ts";
 import type { Core } from "./core.ts";
@@ -222,9 +223,8 @@ async function enable(
 ): Promise<WrappedPlugin> {
   const { store, registry } = core;
   const { id } = learned;
-  const staged = await store.content.stage(Buffer.from(pinned));
-  const digest = staged.sha256;
-  try {
+  return store.content.withStaged(Buffer.from(pinned), async (staged) => {
+    const digest = staged.sha256;
     const wrapped = await store.write(() => {
       const before = stateOf(store, id);
       const manifest = { ...learned, version: freeVersion(learned.version, digest, before.versions) };
@@ -249,7 +249,5 @@ async function enable(
     });
     await registry.announce();
     return wrapped;
-  } finally {
-    await staged.discard();
-  }
+  });
 }

@@ -4,8 +4,8 @@ import type { Manifest } from "../../src/formats/manifest.ts";
 import { KiB } from "../../src/limits.ts";
 import { BUNDLE_FILE } from "../../src/protocol/bundle.ts";
 import { printable } from "../../src/values/text.ts";
+import { sha256 } from "../store/part.ts";
 import { readContainer, writeContainer } from "./container.ts";
-import { sha256 } from "./hash.ts";
 import type { Files } from "./names.ts";
 
 /** A plugin, ready to run. Nothing that happens on disk changes it. */

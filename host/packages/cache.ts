@@ -4,11 +4,12 @@ import * as fs from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { MiB } from "../../src/limits.ts";
+import { codeOf, ifThere } from "../store/files.ts";
+import { sha256 } from "../store/part.ts";
 import type { BundledCode } from "./bundle.ts";
 import { readSdk } from "./compile.ts";
 import { readContainer, writeContainer } from "./container.ts";
 import type { PackageOptions } from "./disk.ts";
-import { sha256 } from "./hash.ts";
 import type { Tree } from "./tree.ts";
 import { BANNER } from "./wrapper.ts";
 
@@ -30,12 +31,6 @@ interface Header {
 const summary = (answer: unknown): string =>
   answer instanceof Uint8Array ? sha256(answer) : JSON.stringify(answer ?? null);
 
-const ignoring =
-  (code: string) =>
-  (error: NodeJS.ErrnoException): undefined => {
-    if (error.code !== code) throw error;
-  };
-
 /**
  * Gives the stored code if the tree still answers as it did, by content and never by date. Otherwise it bundles.
  * `identity` is all else that the code depends on, and `room` what the assets leave of `limits.packageBytes`.
@@ -55,7 +50,7 @@ export async function cached(
   // Tenants share the cache, so each keeps a note of what its removal must take out.
   if (tenantDir) {
     // Not recursive, which would bring back the folder of a tenant that has been removed.
-    await fs.mkdir(join(tenantDir, "bundles")).catch(ignoring("EEXIST"));
+    await fs.mkdir(join(tenantDir, "bundles")).catch((error) => codeOf(error) === "EEXIST" || Promise.reject(error));
     await fs.writeFile(join(tenantDir, "bundles", name), "");
   }
   // The cache only saves time, so a missing, damaged or unwritable one is no failure.
@@ -86,7 +81,7 @@ export async function cached(
 
 /** Takes a tenant's code out of the cache. Another tenant that has the same code bundles it again. */
 export async function forgetBundles(dataDir: string, tenantDir: string): Promise<void> {
-  for (const name of (await fs.readdir(join(tenantDir, "bundles")).catch(ignoring("ENOENT"))) ?? []) {
+  for (const name of (await ifThere(fs.readdir(join(tenantDir, "bundles")))) ?? []) {
     await fs.rm(join(dataDir, "bundles", name), { force: true });
   }
 }

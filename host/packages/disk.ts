@@ -2,9 +2,10 @@ import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
 import type { Runtime } from "../../src/formats/manifest.ts";
 import { formatBytes, type Limits } from "../../src/limits.ts";
+import { holds } from "../store/files.ts";
 import { defaultDataDir, PACKAGE_ROOT } from "../store/layout.ts";
 import { invalidPackage, oversized, quoted } from "./refusal.ts";
-import { type Found, isWithin, type Tree } from "./tree.ts";
+import type { Found, Tree } from "./tree.ts";
 
 /** How code is bundled for one runtime. */
 export interface Packaging {
@@ -67,14 +68,13 @@ function attempt<T>(path: string, action: () => T): T {
 export function diskTree(root: string, { dataDir, limits }: PackageOptions): Tree {
   // The user's own too, since a test's kernel has a data folder of its own.
   const data = [dataDir, defaultDataDir()].map((folder) => findOnDisk(folder)?.path ?? resolve(folder));
-  const isData = (path: string) => data.some((folder) => isWithin(folder, path));
+  const isData = (path: string) => data.some((folder) => holds(folder, path));
   if (isData(root)) {
     throw invalidPackage(`${root} lies in the data folder, which no plugin may read. Move one of the two.`);
   }
   const own = fs.realpathSync.native(PACKAGE_ROOT);
-  const openParts = [join(own, "node_modules"), ...(isWithin(own, root) ? [root] : [])];
-  const isClosed = (path: string) =>
-    isData(path) || (isWithin(own, path) && !openParts.some((part) => isWithin(part, path)));
+  const openParts = [join(own, "node_modules"), ...(holds(own, root) ? [root] : [])];
+  const isClosed = (path: string) => isData(path) || (holds(own, path) && !openParts.some((part) => holds(part, path)));
   return {
     root,
     find(path) {

@@ -1,9 +1,9 @@
 import { extname, relative } from "node:path";
 import type { Manifest } from "../../src/formats/manifest.ts";
+import { sha256 } from "../store/part.ts";
 import { IsolateBuilds } from "./builds.ts";
 import { type Conditions, NODE_BUILD } from "./conditions.ts";
 import type { PackageOptions } from "./disk.ts";
-import { sha256 } from "./hash.ts";
 import { type Home, slashed } from "./npm-packages.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
 import { type ImportKind, Resolver, type SourceFile } from "./resolve.ts";

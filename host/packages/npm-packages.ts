@@ -1,7 +1,8 @@
 import { dirname, join, relative, sep } from "node:path";
 import { isObject } from "../../src/values/json.ts";
+import { holds } from "../store/files.ts";
 import { boundedJson } from "./refusal.ts";
-import { findWithin, isWithin, readWithin, type Tree } from "./tree.ts";
+import { findWithin, readWithin, type Tree } from "./tree.ts";
 
 /** A folder whose files may be read: the plugin's own, or that of a package which was imported by name. */
 export interface Home {
@@ -43,16 +44,16 @@ export class NpmPackages {
 
   #isPackage(path: string, name: string, searched: string): boolean {
     const { root } = this.#tree;
-    if (isWithin(root, path)) return true;
-    if (isWithin(path, root)) return false;
+    if (holds(root, path)) return true;
+    if (holds(path, root)) return false;
     if (INSTALLED.exec(slashed(path))?.[0] === slashed(path)) return this.json(path) !== undefined;
     // A link to a workspace. One that came with the plugin could name any project on this machine.
-    return searched !== root && isWithin(searched, root) && this.json(path)?.name === name;
+    return searched !== root && holds(searched, root) && this.json(path)?.name === name;
   }
 
   /** The home of a real path that was reached inside `reached`. It is the same by whichever route. */
   homeOf(path: string, reached: Home): Home {
-    const base = isWithin(this.#tree.root, path) ? this.own : reached;
+    const base = holds(this.#tree.root, path) ? this.own : reached;
     const [inner, name] = INSTALLED.exec(slashed(relative(base.folder, path))) ?? [];
     if (inner !== undefined) return { folder: join(base.folder, inner), prefix: `node_modules/${name}/` };
     const [whole, installedAs] = INSTALLED.exec(slashed(base.folder)) ?? [];

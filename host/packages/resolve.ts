@@ -1,9 +1,10 @@
 import { isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isObject } from "../../src/values/json.ts";
+import { holds } from "../store/files.ts";
 import { type Conditions, mappedTarget, OUT_OF_REACH } from "./conditions.ts";
 import { BARE_NAME, type Home, NpmPackages } from "./npm-packages.ts";
-import { findWithin, isWithin, type Tree } from "./tree.ts";
+import { findWithin, type Tree } from "./tree.ts";
 
 export interface SourceFile {
   path: string;
@@ -127,6 +128,6 @@ export class Resolver {
   }
 
   #bounds(path: string, home: Home): string {
-    return isWithin(this.#tree.root, path) ? this.#tree.root : home.folder;
+    return holds(this.#tree.root, path) ? this.#tree.root : home.folder;
   }
 }

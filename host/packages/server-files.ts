@@ -10,11 +10,11 @@ import { formatBytes, GiB, MiB } from "../../src/limits.ts";
 import { isObject } from "../../src/values/json.ts";
 import { printable } from "../../src/values/text.ts";
 import { run } from "../jail/programs.ts";
+import { holds } from "../store/files.ts";
 import { serverFolder } from "../store/layout.ts";
+import { sha256 } from "../store/part.ts";
 import { ENTRY_BYTES } from "../store/usage.ts";
-import { sha256 } from "./hash.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
-import { isWithin } from "./tree.ts";
 
 const NPM_SOURCE = /^npm:((?:@[\w~][\w.~-]*\/)?[\w~][\w.~-]*)@(\d+\.\d+\.\d+(?:-[\w.-]+)?)$/;
 const NPM_FOLDER = "/server";
@@ -108,9 +108,9 @@ async function fromFolder(source: string, words: string[], staging: string, plac
   // The jail has the folder only under its real name, and no Node but the engine's.
   const given = resolve(source);
   const real = words.map((word) =>
-    isAbsolute(word) && isWithin(given, word) ? join(folder, relative(given, word)) : word,
+    isAbsolute(word) && holds(given, word) ? join(folder, relative(given, word)) : word,
   );
-  if (/^(\/.*\/)?node(js)?$/.test(real[0] as string) && !isWithin(folder, real[0] as string)) real[0] = "node";
+  if (/^(\/.*\/)?node(js)?$/.test(real[0] as string) && !holds(folder, real[0] as string)) real[0] = "node";
   if (/^[^/]*=|^-/.test(real[0] as string))
     throw invalidPackage("The command must begin with a program. Set a variable with --env.");
 
@@ -131,7 +131,7 @@ async function fromFolder(source: string, words: string[], staging: string, plac
 /** The path within `root` of the plain file that `path` leads to, if that is inside. */
 async function fileIn(root: string, path: string): Promise<string | undefined> {
   const [realRoot, real] = await Promise.all([root, path].map((each) => fs.realpath(each).catch(() => "")));
-  const isInside = real && realRoot && isWithin(realRoot, real) && (await fs.stat(real)).isFile();
+  const isInside = real && realRoot && holds(realRoot, real) && (await fs.stat(real)).isFile();
   return isInside ? relative(realRoot, real) : undefined;
 }
 
@@ -148,7 +148,7 @@ async function pythonsBehind(programs: string[], folder: string): Promise<Wrappe
     if (link && paths.size < 40) paths.add(resolve(dirname(path), link));
     const named = dirname(dirname(path));
     const prefix = await fs.realpath(named).catch(() => "/");
-    if (isWithin(folder, prefix)) continue;
+    if (holds(folder, prefix)) continue;
     const versions = (await fs.readdir(join(prefix, "lib")).catch(() => [])).filter((name) => /^python3/.test(name));
     const marks = ["pyvenv.cfg", ...versions.map((name) => join("lib", name, "os.py"))];
     if (["/", "/usr", "/usr/local"].includes(prefix) || !marks.some((mark) => existsSync(join(prefix, mark)))) continue;

@@ -1,4 +1,5 @@
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
+import { holds } from "../store/files.ts";
 import type { Files } from "./names.ts";
 
 export interface Found {
@@ -18,14 +19,10 @@ export interface Tree {
   list(path: string): string[];
 }
 
-export function isWithin(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-}
-
 /** Finds `path` only if it lies in `folder` both as written and with its links followed. */
 export function findWithin(tree: Tree, folder: string, path: string): Found | undefined {
-  const found = isWithin(folder, path) ? tree.find(path) : undefined;
-  return found && isWithin(folder, found.path) ? found : undefined;
+  const found = holds(folder, path) ? tree.find(path) : undefined;
+  return found && holds(folder, found.path) ? found : undefined;
 }
 
 export function readWithin(tree: Tree, folder: string, name: string): Uint8Array | undefined {

@@ -6,6 +6,7 @@ import yauzl from "yauzl";
 import yazl from "yazl";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
 import { DEFAULT_LIMITS, formatBytes, type Limits } from "../../src/limits.ts";
+import { codeOf } from "../store/files.ts";
 import type { Entry, Files } from "./names.ts";
 import { invalidPackage, oversized, quoted } from "./refusal.ts";
 
@@ -94,7 +95,7 @@ async function inflate(raw: Buffer, room: number): Promise<Buffer | undefined> {
   try {
     return await promisify(inflateRaw)(raw, { maxOutputLength: room + 1, chunkSize: 64 * 1024 });
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") return undefined;
+    if (codeOf(error) === "ERR_BUFFER_TOO_LARGE") return undefined;
     throw error;
   }
 }

@@ -52,13 +52,10 @@ export async function storeCandidate(
   producer: Producer,
   also: (id: string) => void,
 ): Promise<void> {
-  const content = await store.content.stage(`${JSON.stringify({ files }, null, 2)}\n`);
-  try {
-    await store.write(() => {
+  await store.content.withStaged(`${JSON.stringify({ files }, null, 2)}\n`, (content) =>
+    store.write(() => {
       const [record] = store.artifacts.add([{ name: "candidate.json", kind: "candidate", content, producer }], scope);
       also(record?.id as string);
-    });
-  } finally {
-    await content.discard();
-  }
+    }),
+  );
 }

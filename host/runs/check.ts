@@ -6,7 +6,7 @@ import type { Contract } from "../../src/formats/contract.ts";
 import { contractFrom } from "../packages/parse.ts";
 import type { PluginEntry } from "../registry/entries.ts";
 import type { ServiceEnvironment } from "../services/context.ts";
-import { readDocument } from "../store/documents.ts";
+import { readDocument } from "../store/files.ts";
 import { inTurns } from "../store/turns.ts";
 import { checkExposure, checkSeeds } from "./exposure.ts";
 import type { RunInputs } from "./inputs.ts";

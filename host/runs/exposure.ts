@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Contract } from "../../src/formats/contract.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
+import { holds } from "../store/files.ts";
 import type { InputFile, RunInputs } from "./inputs.ts";
-import { isWithin } from "./paths.ts";
 
 /** Reports each target that an untrusted plugin could import, or carries already. */
 export async function checkExposure(
@@ -24,7 +24,7 @@ export async function checkExposure(
     const hashes = new Set(ready?.bundle.fileHashes);
     if (spec.path && (await stat(spec.path)).isDirectory()) await addHashes(spec.path, sizes, hashes);
     for (const { at, path, content } of targets) {
-      if (spec.path && isWithin(spec.path, path)) {
+      if (spec.path && holds(spec.path, path)) {
         source.report(at, `lies in the folder of ${manifest.id}, which could import it. Move it out of there.`);
       } else if (hashes.has(content.sha256)) {
         source.report(at, `equals a file of ${manifest.id}, so it is not hidden from it. Remove the plugin's copy.`);
@@ -51,7 +51,7 @@ export async function checkSeeds(
     const ready = await plugin.prepare().catch(() => undefined);
     const { manifest, spec } = plugin;
     if (ready?.authority.trusted) continue;
-    if (!(spec.path && isWithin(spec.path, file)) && !ready?.bundle.fileHashes.has(hash)) continue;
+    if (!(spec.path && holds(spec.path, file)) && !ready?.bundle.fileHashes.has(hash)) continue;
     source.report(["steps"], `${problem}, and ${manifest.id} could import this file. Move it out of that plugin.`);
   }
 }

@@ -1,14 +1,10 @@
 import { realpathSync } from "node:fs";
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { resolve } from "node:path";
 import { messageOf } from "../../src/errors.ts";
 import type { Contract } from "../../src/formats/contract.ts";
 import type { Path } from "../../src/formats/document.ts";
 import { quote } from "../../src/formats/wording.ts";
-
-export function isWithin(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
-}
+import { codeOf, holds } from "../store/files.ts";
 
 /** Where a contract may read: its own folder, and what the operator adds. Never the data folder. */
 export class ContractPaths {
@@ -27,14 +23,14 @@ export class ContractPaths {
 
   /** The real path of something that the contract names at `at`. If it may not be read, that is reported there. */
   resolve(written: string, at: Path, alsoAllowed: string[] = []): string | undefined {
-    const isAllowed = (path: string) => [...this.#allowed, ...alsoAllowed].some((folder) => isWithin(folder, path));
+    const isAllowed = (path: string) => [...this.#allowed, ...alsoAllowed].some((folder) => holds(folder, path));
     const named = resolve(this.#folder, written);
     let real = named;
     let problem: string | undefined;
     try {
       real = realpathSync(named);
     } catch (error) {
-      const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+      const isMissing = codeOf(error) === "ENOENT";
       problem = isMissing
         ? "does not exist. Paths are relative to the contract"
         : `cannot be read: ${messageOf(error)}`;
@@ -42,7 +38,7 @@ export class ContractPaths {
     // This comes first, so that a contract cannot learn which files exist elsewhere.
     if (!isAllowed(real))
       problem = "lies outside the contract's folder. Move it there, or allow it with --allow-path DIR";
-    else if (isWithin(this.#dataDir, real)) problem = "lies in the data folder, which no contract may read";
+    else if (holds(this.#dataDir, real)) problem = "lies in the data folder, which no contract may read";
     if (problem === undefined) return real;
     this.#source.report(at, `is ${quote(written)}, which ${problem}.`);
     return undefined;

@@ -8,8 +8,9 @@ import { type PluginEntry, type SortedEntries, sortEntries } from "../registry/e
 import { Names, noSuchCapability } from "../registry/names.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import { type Catalogue, noSuchPlugin, type Registry } from "../registry/registry.ts";
+import { holds } from "../store/files.ts";
 import type { Store } from "../store/index.ts";
-import { type ContractPaths, isWithin } from "./paths.ts";
+import type { ContractPaths } from "./paths.ts";
 import { requireSecrets, restorePlugin, type StoredPlugin } from "./stored-plugins.ts";
 
 /** The plugins of one run: the kernel's as they were when it began, the operator's entries, and the contract's. */
@@ -81,7 +82,7 @@ export class RunPlugins implements Catalogue {
     for (const each of stored) this.#add(await restorePlugin(each, since, store, this.#registry), undefined);
     for (const [path, options] of byPath) {
       const real = existsSync(path) ? realpathSync(path) : resolve(path);
-      const found = this.own.filter(({ spec }) => spec.path && isWithin(real, spec.path));
+      const found = this.own.filter(({ spec }) => spec.path && holds(real, spec.path));
       if (found.length === 0)
         throw new GloveboxError("NOT_FOUND", `The run has no plugin from ${path}, and cannot gain one.`);
       this.#amend(found.map(({ manifest }) => [manifest.id, options]));

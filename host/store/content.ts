@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
-import { closeSync, createReadStream, existsSync, fsyncSync, openSync, rmSync, statSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, openSync, rmSync, statSync } from "node:fs";
 import { type FileHandle, open, opendir } from "node:fs/promises";
 import { join } from "node:path";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { formatBytes, type Limits, limitExceeded } from "../../src/limits.ts";
 import type { Database } from "./database.ts";
 import { causeOf, io, storeFailed } from "./failure.ts";
+import { hashStream, readUserFile } from "./files.ts";
 import type { Part } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import { CHUNK_BYTES, type ContentRef, ContentWriter, STAGED_FILE, StagedContent } from "./staging.ts";
@@ -68,6 +69,16 @@ export class Content implements Part {
       return await writer.finish();
     } finally {
       await writer.abort();
+    }
+  }
+
+  /** Stages it while `use` runs. Unless a write keeps it meanwhile, it is then dropped. */
+  async withStaged<T>(source: ContentSource, use: (staged: StagedContent) => Promise<T>): Promise<T> {
+    const staged = await this.stage(source);
+    try {
+      return await use(staged);
+    } finally {
+      await staged.discard();
     }
   }
 
@@ -142,7 +153,8 @@ export class Content implements Part {
    */
   async recover(left: string[]): Promise<void> {
     for (const file of left) {
-      const content = await hashFile(file);
+      // Another process may have swept it meanwhile.
+      const content = await hashStream(readUserFile(file)).catch(() => undefined);
       const isLost = () => content && !this.#isUnused(content.sha256) && !existsSync(this.#path(content.sha256));
       if (!content || !isLost()) continue;
       await this.#db.write(() => {
@@ -250,18 +262,6 @@ export class Content implements Part {
 
   #isUnused(sha256: string): boolean {
     return this.#storedSize(sha256) === undefined;
-  }
-}
-
-/** Gives nothing if another process has swept it meanwhile. */
-async function hashFile(file: string): Promise<ContentRef | undefined> {
-  try {
-    const hash = createHash("sha256");
-    const source = createReadStream(file, { highWaterMark: CHUNK_BYTES });
-    for await (const chunk of source) hash.update(chunk);
-    return { sha256: hash.digest("hex"), size: source.bytesRead };
-  } catch {
-    return undefined;
   }
 }
 

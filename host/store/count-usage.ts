@@ -1,10 +1,9 @@
 // Counts what a folder in format 1 holds. That format kept no sums for users, and left metadata out of a scope's.
-import { createHash } from "node:crypto";
 import { lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import type { Database } from "./database.ts";
-import { hashOf } from "./part.ts";
+import { hashOf, sha256 } from "./part.ts";
 import { COUNTED, ENTRY_BYTES, Usage } from "./usage.ts";
 
 export function countUsage(db: Database, dataDir: string): void {
@@ -23,7 +22,7 @@ export function countUsage(db: Database, dataDir: string): void {
   const add = (who: string, key: string, bytes: number) =>
     db.run("INSERT INTO usage_items VALUES (?, 'files', ?, ?)", who, key, bytes);
   for (const { who } of users) {
-    const home = join(dataDir, "stores", createHash("sha256").update(who).digest("hex").slice(0, 32));
+    const home = join(dataDir, "stores", sha256(who).slice(0, 32));
     for (const store of namesIn(home)) {
       for (const scope of namesIn(join(home, store, "workspaces"))) {
         const bytes = sizeWithin(join(home, store, "workspaces", scope, "files"));

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { type ErrorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Limits } from "../../src/limits.ts";
 import { storeFailed } from "./failure.ts";
+import { Serial } from "./turns.ts";
 
 export type Job =
   | { kind: "migrate" | "checkpoint" | "verify" | "scrub" }
@@ -29,8 +30,8 @@ const IDLE_MS = 30_000;
 
 export class Maintenance {
   readonly #place: Place;
-  #last: Promise<unknown> = Promise.resolve();
-  #lastCheckpoint = Promise.resolve();
+  readonly #jobs = new Serial();
+  readonly #checkpoints = new Serial();
   #verifier: MaintenanceProcess | undefined;
   #checkpointer: MaintenanceProcess | undefined;
   #idle: NodeJS.Timeout | undefined;
@@ -42,22 +43,18 @@ export class Maintenance {
 
   /** One at a time, since an erasure has to wait for every reader. Settles once the process is gone. */
   run<T>(job: Job): Promise<T> {
-    const result = this.#last.then(async () => {
+    return this.#jobs.run(async () => {
       const program = await findProgram();
       if (job.kind === "verify" && this.#isClosed) throw closed();
       const child = new MaintenanceProcess(program);
       if (job.kind === "verify") this.#verifier = child;
-      return child.perform({ ...this.#place, job }).finally(() => child.end("SIGKILL"));
+      return child.perform({ ...this.#place, job }).finally(() => child.end("SIGKILL")) as Promise<T>;
     });
-    this.#last = result.catch(() => {});
-    return result as Promise<T>;
   }
 
   /** One process makes them, one at a time, for tenants' stores too. It does not keep the application alive. */
   checkpoint(place: Place): Promise<void> {
-    const done = this.#lastCheckpoint.then(() => this.#checkpoint(place));
-    this.#lastCheckpoint = done.catch(() => {});
-    return done;
+    return this.#checkpoints.run(() => this.#checkpoint(place));
   }
 
   async #checkpoint(place: Place): Promise<void> {
@@ -77,7 +74,7 @@ export class Maintenance {
   async close(): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#idle);
-    await Promise.all([this.#verifier?.end("SIGKILL"), this.#checkpointer?.end("SIGTERM"), this.#last]);
+    await Promise.all([this.#verifier?.end("SIGKILL"), this.#checkpointer?.end("SIGTERM"), this.#jobs.idle]);
   }
 }
 

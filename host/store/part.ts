@@ -17,8 +17,12 @@ export function randomId(): string {
   return randomBytes(16).toString("hex");
 }
 
+export function sha256(content: Uint8Array | string): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
 export function hashOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
+  return sha256(JSON.stringify(value));
 }
 
 /** As `hashOf`. A small value takes one step. */

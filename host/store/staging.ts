@@ -4,6 +4,7 @@ import { type FileHandle, open, rm } from "node:fs/promises";
 import { GloveboxError } from "../../src/errors.ts";
 import { MiB } from "../../src/limits.ts";
 import { io, storeFailed } from "./failure.ts";
+import { Serial } from "./turns.ts";
 
 export const CHUNK_BYTES = MiB;
 
@@ -54,7 +55,7 @@ export class ContentWriter {
   readonly #hash = createHash("sha256");
   #size = 0;
   #handle: FileHandle | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #steps = new Serial();
   #ended: GloveboxError | undefined;
 
   constructor(file: string, maxBytes: number, tooLarge: () => GloveboxError) {
@@ -86,15 +87,12 @@ export class ContentWriter {
   }
 
   /** Does nothing after `finish()`. Never rejects. */
-  async abort(): Promise<void> {
-    this.#queue = this.#queue.then(() =>
-      this.#end(new GloveboxError("CANCELLED", "Storing this content was cancelled.")),
-    );
-    await this.#queue;
+  abort(): Promise<void> {
+    return this.#steps.run(() => this.#end(new GloveboxError("CANCELLED", "Storing this content was cancelled.")));
   }
 
   #step<T>(work: (handle: FileHandle) => Promise<T>): Promise<T> {
-    const result = this.#queue.then(async () => {
+    return this.#steps.run(async () => {
       if (this.#ended) throw this.#ended;
       try {
         this.#handle ??= await open(this.#file, "wx", 0o600);
@@ -105,8 +103,6 @@ export class ContentWriter {
         throw failure;
       }
     });
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   async #end(reason: GloveboxError): Promise<void> {

@@ -65,3 +65,15 @@ export function* sortInSteps<Item>(items: Item[], compare: (one: Item, other: It
   }
   return items;
 }
+
+/** Runs each piece of work once the one before has settled, however that ended. */
+export class Serial {
+  /** Settles after all that has been asked for so far. It never rejects. */
+  idle: Promise<unknown> = Promise.resolve();
+
+  run<T>(work: () => T | Promise<T>): Promise<T> {
+    const done = this.idle.then(work);
+    this.idle = done.catch(() => {});
+    return done;
+  }
+}

@@ -90,14 +90,11 @@ async function findArtifact(
   const file = await openOffered(folder, given, store);
   try {
     if (typeof fields === "string") throw new GloveboxError("INVALID_INPUT", `The file's ${fields}`);
-    return await store.activeUsers.during(scope.userId, async () => {
-      const content = await store.content.stage(file.createReadStream({ autoClose: false }));
-      try {
-        return await store.artifacts.put({ ...fields, content }, scope);
-      } finally {
-        await content.discard();
-      }
-    });
+    return await store.activeUsers.during(scope.userId, () =>
+      store.content.withStaged(file.createReadStream({ autoClose: false }), (content) =>
+        store.artifacts.put({ ...fields, content }, scope),
+      ),
+    );
   } finally {
     await file.close();
   }

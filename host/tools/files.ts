@@ -3,8 +3,8 @@ import { type FileHandle, open, realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
-import { holds } from "../authority/grants.ts";
 import { type Closed, closedPlaces, isSame } from "../services/stores/closed.ts";
+import { holds } from "../store/files.ts";
 import type { Store } from "../store/index.ts";
 
 /** The real path of the folder whose files a model may name. */

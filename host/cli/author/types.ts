@@ -1,11 +1,11 @@
 // From a manifest to the types of its capabilities' calls.
-import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
 import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
 import { printable } from "../../../src/values/text.ts";
+import { sha256 } from "../../store/part.ts";
 import { pythonTypes } from "./python-types.ts";
 
 const NOTICE = "Made from the manifest by `glovebox types`. Do not edit.";
@@ -33,7 +33,7 @@ export function typesFormat({ entrypoint }: Manifest): typeof TYPESCRIPT {
 export function typesOf(manifest: Manifest): string {
   const { header, write } = typesFormat(manifest);
   const body = write(manifest);
-  return `${header} ${createHash("sha256").update(body).digest("hex").slice(0, 12)}\n${body}`;
+  return `${header} ${sha256(body).slice(0, 12)}\n${body}`;
 }
 
 /** `foreign` is a file of that name which Glovebox did not write. */

@@ -1,13 +1,11 @@
-import { createHash } from "node:crypto";
 import { writeFile } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import { parseJson } from "../../../src/formats/json.ts";
 import { DEFAULT_LIMITS, MiB } from "../../../src/limits.ts";
 import { commitment } from "../../evaluations/receipts/statement.ts";
 import { type Receipt, type ReceiptStatement, verifyReceipt } from "../../kernel/index.ts";
-import { readDocument, readUserFile } from "../../store/documents.ts";
+import { hashStream, readDocument, readUserFile } from "../../store/files.ts";
 import { mark } from "../describe.ts";
 import { repeatable, withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
@@ -81,23 +79,17 @@ async function checkFiles({ subject, predicate }: ReceiptStatement, flags: Verif
   const { submitted = [], target = [], salt = [] } = flags;
   if (target.length > 0 !== salt.length > 0) throw new GloveboxError("INVALID_INPUT", "Give --target with --salt.");
   for (const file of submitted) {
-    const hash = await hashFile(file);
+    const { sha256: hash } = await hashStream(readUserFile(file));
     if (subject.some(({ digest }) => digest.sha256 === hash)) continue;
     throw new GloveboxError("ARTIFACT_CORRUPT", `${file} is not one of the files that were scored.`);
   }
   const committed = predicate.evaluations.flatMap(({ targets }) => Object.values(targets));
   for (const file of target) {
-    const hash = await hashFile(file);
+    const { sha256: hash } = await hashStream(readUserFile(file));
     if (salt.some((each) => committed.includes(commitment(each.toLowerCase(), hash)))) continue;
     throw new GloveboxError("ARTIFACT_CORRUPT", `${file} is not one of the targets, or the salt is another's.`);
   }
   return [...submitted.map((file) => `${file} was scored.`), ...target.map((file) => `${file} is a target.`)];
-}
-
-async function hashFile(file: string): Promise<string> {
-  const hash = createHash("sha256");
-  await pipeline(readUserFile(file), hash);
-  return hash.digest("hex");
 }
 
 function readText(file: string, documentBytes: number): Promise<string> {

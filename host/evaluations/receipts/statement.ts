@@ -1,11 +1,11 @@
 // What a receipt says. Nothing in it may let a reader confirm a guess at the targets. See docs/receipts.md.
-import { createHash, createHmac, type KeyObject } from "node:crypto";
+import { createHmac, type KeyObject } from "node:crypto";
 import { GloveboxError } from "../../../src/errors.ts";
 import { canonical } from "../../../src/formats/schema.ts";
 import type { Producer } from "../../../src/values/artifact.ts";
 import type { JsonObject } from "../../../src/values/json.ts";
 import type { Store } from "../../store/index.ts";
-import { randomId } from "../../store/part.ts";
+import { randomId, sha256 } from "../../store/part.ts";
 import { openEnvelope, type Receipt, signEnvelope } from "./envelope.ts";
 
 const PREDICATE_TYPE = "urn:glovebox:receipt:v1";
@@ -55,9 +55,7 @@ export interface ReceiptStatement {
   };
 }
 
-const hashOf = (text: string): string => createHash("sha256").update(text).digest("hex");
-
-export const commitment = (salt: string, sha256: string): string => hashOf(salt + sha256);
+export const commitment = (salt: string, hash: string): string => sha256(salt + hash);
 
 /** Publishing one salt tells nothing of the key, or of any other salt. */
 export function saltOf(key: KeyObject, saltId: string): string {
@@ -89,7 +87,7 @@ export async function issueReceipt(
 
   const evaluations = salted.map(({ id, evaluator, saltId, salt, targets, settings, privateSettings, results }) => ({
     ...{ id, evaluator, salt_id: saltId, targets: mapValues(targets, (hash) => commitment(salt, hash)), settings },
-    ...(privateSettings && { private_settings: commitment(salt, hashOf(canonical(privateSettings))) }),
+    ...(privateSettings && { private_settings: commitment(salt, sha256(canonical(privateSettings))) }),
     results: results.map(({ submitted, attempt, outcome }) => ({
       ...{ submitted: mapValues(submitted, digestOf), attempt },
       ...outcome,

@@ -1,6 +1,7 @@
 // `ctx.evaluation.candidate`. The kernel passes texts between the two sides, and never reads or logs them.
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
+import { Serial } from "../../store/turns.ts";
 import type { CallContext } from "../context.ts";
 import { listOf, type ServiceGroup, service } from "../service.ts";
 import type { Answer, Runner } from "./runner.ts";
@@ -24,8 +25,7 @@ type Work = (runner: Runner) => Promise<Answer>;
 
 interface Live {
   runner: Promise<Runner>;
-  /** Settles after its latest request. */
-  turn: Promise<unknown>;
+  turns: Serial;
   requests: number;
 }
 
@@ -48,7 +48,7 @@ class Candidates {
     if (this.#live.size >= AT_ONCE && unused === undefined) throw this.#tooMany();
     const room = unused === undefined ? undefined : this.close(unused);
     const runner = Promise.resolve(room).then(() => this.#runners.take(this.#call, language, timeoutMs));
-    this.#live.set(id, { runner, turn: Promise.resolve(), requests: 0 });
+    this.#live.set(id, { runner, turns: new Serial(), requests: 0 });
   }
 
   /** One at a time for each candidate. */
@@ -58,10 +58,8 @@ class Candidates {
     this.#live.delete(id);
     this.#live.set(id, live);
     live.requests++;
-    const answer = live.turn.then(() => live.runner).then(work);
-    live.turn = answer.catch(() => {});
     try {
-      return await answer;
+      return await live.turns.run(() => live.runner.then(work));
     } catch (error) {
       this.#fault ??= error instanceof GloveboxError ? error : new GloveboxError("INTERNAL", String(error));
       throw error;
@@ -91,7 +89,7 @@ class Candidates {
   async close(id: unknown): Promise<void> {
     const live = this.#live.get(id);
     this.#live.delete(id);
-    const runner = await live?.turn.then(() => live.runner).catch(() => undefined);
+    const runner = await live?.turns.idle.then(() => live.runner).catch(() => undefined);
     if (!runner) return;
     if (!runner.isCandidate) await runner.ask("close").catch(() => {});
     this.#runners.giveBack(runner);

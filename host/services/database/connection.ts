@@ -4,10 +4,11 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { userIsFull } from "../../../src/limits.ts";
 import { CHUNK_BYTES } from "../../../src/protocol/payloads.ts";
 import type { Permit } from "../../authority/permissions.ts";
+import { ifThere } from "../../store/files.ts";
+import { Serial } from "../../store/turns.ts";
 import type { FilesAccount } from "../../store/usage.ts";
 import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
-import { ifThere } from "../stores/folder.ts";
 import { databaseFolder, databaseName } from "../stores/places.ts";
 import { Streams } from "../streams.ts";
 import type { Outcome, Packed, Work } from "./messages.ts";
@@ -21,7 +22,7 @@ const NO_ROWS: Packed = { bytes: Buffer.from("[]"), textBytes: 2 };
 /** One call's way to its user's database and vectors. Its requests run in order, and its transaction ends with it. */
 export class Connection {
   readonly #call: CallContext;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Serial();
   #loan: Loan | undefined;
   #inTransaction = false;
   #sqlFile: string | undefined;
@@ -36,12 +37,10 @@ export class Connection {
 
   /** The grants are read again when the request's turn comes, so one that has waited still meets a revocation. */
   async serve(pool: Pool, permit: DatabasePermit, work: Work, blobs: Uint8Array | null): Promise<Served> {
-    const done = this.#turn.then(() => {
+    const { bytes, textBytes } = await this.#turns.run(() => {
       permit.use();
       return this.#perform(pool, work, blobs);
     });
-    this.#turn = done.catch(() => {});
-    const { bytes, textBytes } = await done;
     if (bytes.length <= CHUNK_BYTES) return { value: { textBytes }, bytes };
     return { value: { textBytes, download: this.#call.state(Streams).offerBytes(bytes) } };
   }
@@ -53,7 +52,7 @@ export class Connection {
   }
 
   async end(): Promise<void> {
-    await this.#turn;
+    await this.#turns.idle;
     await this.#loan?.process.perform("close").catch(() => {});
     this.#giveBack();
     this.#noteTransaction(false);

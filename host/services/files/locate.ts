@@ -2,8 +2,9 @@
 import { realpath } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
 import * as z from "zod";
-import { grantsIn, holds } from "../../authority/grants.ts";
+import { grantsIn } from "../../authority/grants.ts";
 import type { Permit } from "../../authority/permissions.ts";
+import { holds } from "../../store/files.ts";
 import type { CallContext } from "../context.ts";
 import { parse, type Request } from "../service.ts";
 import { closedPlaces } from "../stores/closed.ts";

@@ -3,9 +3,9 @@ import { lstat, mkdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, normalize, relative } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
-import { holds } from "../../authority/grants.ts";
+import { codeOf, holds, ifThere } from "../../store/files.ts";
 import { type Closed, isSame } from "../stores/closed.ts";
-import { codeOf, Folder, ifThere, MAX_DEPTH } from "../stores/folder.ts";
+import { Folder, MAX_DEPTH } from "../stores/folder.ts";
 import type { Quota } from "../stores/quota.ts";
 
 export const ONE_FILE = { bytes: 0, files: 1 };

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type FileHandle, lstat, open, rename, rmdir, unlink } from "node:fs/promises";
-import { type Folder, ifThere, removeTree } from "../stores/folder.ts";
+import { ifThere } from "../../store/files.ts";
+import { type Folder, removeTree } from "../stores/folder.ts";
 import { ONE_FILE, type Place } from "./place.ts";
 
 /** A new file beside its place. It takes the place whole or not at all, and so never writes through a link. */

@@ -104,9 +104,8 @@ async function requireUnchanged({ environment, plugin, scope }: CallContext, too
   const stop =
     `It changed the definition of ${listOf(changed)}, and is stopped\n` +
     `Read the difference with: glovebox plugins show ${id}`;
-  const staged = await store.content.stage(Buffer.from(pinnedText(manifest.server as WrappedServer, tools)));
-  try {
-    await store.write(() => {
+  await store.content.withStaged(Buffer.from(pinnedText(manifest.server as WrappedServer, tools)), (staged) =>
+    store.write(() => {
       const install = store.installs.find(id);
       // One update waits at a time, however many processes report one.
       if (install?.serving !== manifest.version || store.installs.version(id, manifest.version).failure) return;
@@ -120,9 +119,7 @@ async function requireUnchanged({ environment, plugin, scope }: CallContext, too
         version,
         digest: update.digest,
       });
-    });
-  } finally {
-    await staged.discard();
-  }
+    }),
+  );
   throw new Error(stop);
 }

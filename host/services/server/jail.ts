@@ -1,19 +1,18 @@
 // What a server sees: a program's jail, with the engine's Node, its own pinned files, and folders that it may write.
-import { existsSync, type Stats, statSync } from "node:fs";
+import { existsSync, type Stats } from "node:fs";
 import { lstat, mkdir, readdir, readlink, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import type { WrappedServer } from "../../../src/formats/manifest.ts";
-import { holds } from "../../authority/grants.ts";
 import { engineSpec, INSIDE, type JailSpec, type Mount } from "../../jail/index.ts";
 import { timeZoneOf } from "../../registry/settings.ts";
+import { holds, ifThere, inodeOf } from "../../store/files.ts";
 import { serverFolder } from "../../store/layout.ts";
 import type { Mark } from "../../store/marks.ts";
 import type { CallContext } from "../context.ts";
 import { jailedSpec } from "../exec/jail.ts";
 import { grantedFolders } from "../files/locate.ts";
 import { type Closed, closedPlaces } from "../stores/closed.ts";
-import { ifThere } from "../stores/folder.ts";
 import type { Home } from "./home.ts";
 
 /** Where a project keeps its programs. */
@@ -48,14 +47,6 @@ export function watchClosed({ environment: { store }, plugin }: CallContext, { r
   return (hasStoreChanged: boolean): boolean =>
     (hasStoreChanged && store.root.closedFiles.list().some((path) => !hidden.has(path) && isShown(path))) ||
     [...hidden].some(([path, inode]) => isGranted(path) && inodeOf(path) !== inode);
-}
-
-function inodeOf(path: string): number | undefined {
-  try {
-    return statSync(path).ino;
-  } catch {
-    return undefined;
-  }
 }
 
 export async function serverJail(call: CallContext, folders: Folders, home: Home): Promise<[JailSpec, Closed[]]> {

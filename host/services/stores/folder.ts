@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants, existsSync, type Stats } from "node:fs";
 import { chmod, type FileHandle, lstat, open, opendir, rename, rmdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
+import { ifThere } from "../../store/files.ts";
 
 /** Folders nest no deeper than this, so that a walk holds few descriptors. */
 export const MAX_DEPTH = 64;
@@ -17,18 +18,6 @@ export interface Entry {
   /** Bytes, since a program can make names that are not text. */
   name: Buffer;
   stats: Stats;
-}
-
-export function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? "";
-}
-
-/** Undefined where nothing of that name exists. */
-export function ifThere<T>(action: Promise<T>): Promise<T | undefined> {
-  return action.catch((error) => {
-    if (codeOf(error) !== "ENOENT") throw error;
-    return undefined;
-  });
 }
 
 /** An open folder. Names are looked up in this very folder, whatever has become of the path that led to it. */

@@ -1,9 +1,9 @@
 // A workspace that a plugin's own process has mounted. The kernel sees none of its writes, so it measures the folder.
 import { setMaxListeners } from "node:events";
-import { statSync } from "node:fs";
 import { type ErrorInfo, errorInfo } from "../../../src/errors.ts";
 import { grantsIn } from "../../authority/grants.ts";
 import { pidsOf, type Walled } from "../../jail/index.ts";
+import { inodeOf } from "../../store/files.ts";
 import type { CallContext } from "../context.ts";
 import type { Quota } from "./quota.ts";
 import { Workspace } from "./workspace.ts";
@@ -114,13 +114,5 @@ export class MountedWorkspace {
       this.excess = errorInfo(error);
       process.kill();
     });
-  }
-}
-
-function inodeOf(path: string): number | undefined {
-  try {
-    return statSync(path).ino;
-  } catch {
-    return undefined;
   }
 }

@@ -4,13 +4,13 @@
 // - Databases: databases/STORE_KEY/TENANT.{sql,vectors}. The plugin comes first, so that its database process can be
 //   given one folder that holds nothing else. That process may write there, so no path in it is ever followed.
 
-import { createHash } from "node:crypto";
 import { lstat, readdir, realpath, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { type Scope, scopeOf } from "../../../src/values/scope.ts";
+import { ifThere } from "../../store/files.ts";
 import { jobsFolder } from "../../store/layout.ts";
-import { hashOf } from "../../store/part.ts";
-import { Folder, ifThere, removeTree } from "./folder.ts";
+import { hashOf, sha256 } from "../../store/part.ts";
+import { Folder, removeTree } from "./folder.ts";
 
 export type Whose = { userId: string } | { runId: string } | { storeKey: string };
 
@@ -20,7 +20,7 @@ const DATABASE_ENDINGS = [".sql", ".vectors"].flatMap((kind) =>
 );
 
 export function nameOf(id: string): string {
-  return createHash("sha256").update(id).digest("hex").slice(0, 32);
+  return sha256(id).slice(0, 32);
 }
 
 function tenantName(scope: Scope): string {

@@ -1,6 +1,7 @@
 import { type Limits, limitExceeded } from "../../../src/limits.ts";
+import { codeOf } from "../../store/files.ts";
 import { ENTRY_BYTES, type FilesAccount } from "../../store/usage.ts";
-import { codeOf, Folder, MAX_DEPTH } from "./folder.ts";
+import { Folder, MAX_DEPTH } from "./folder.ts";
 
 export interface Amount {
   bytes: number;
