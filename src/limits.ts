@@ -5,6 +5,8 @@ export const KiB = 1024;
 export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
 
+/** A timer set for longer than this fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** The default of a limit that has no fixed one. */
 export const NOT_SET = Number.MAX_SAFE_INTEGER;
 

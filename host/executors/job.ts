@@ -1,6 +1,6 @@
 // One job, from its empty workspace to its stored result.
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
-import { NOT_SET } from "../../src/limits.ts";
+import { MAX_TIMER_MS, NOT_SET } from "../../src/limits.ts";
 import type { ArtifactRecord } from "../../src/values/artifact.ts";
 import { isObject } from "../../src/values/json.ts";
 import { type CallResult, failedResult } from "../../src/values/result.ts";
@@ -14,8 +14,6 @@ import type { JobFolder } from "./folder.ts";
 import { readOutcome, writeLauncher } from "./launcher.ts";
 import { type Ask, type Saved, Submission } from "./lifecycle.ts";
 import { type Ending, readEnding, type Work } from "./work.ts";
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** What a run adds to a job, so that it outlasts the process. */
 export interface Durability {

@@ -2,6 +2,7 @@ import { basename, isAbsolute, normalize } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { readArtifactFields } from "../../src/formats/artifact-fields.ts";
+import { withoutNul as word } from "../../src/formats/shape.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import type { Job } from "../../src/sdk/executor.ts";
@@ -12,8 +13,6 @@ export const STREAMS = ["stdout.txt", "stderr.txt"] as const;
 
 const MAX_SECONDS = 366 * 24 * 3600;
 const COMMAND = "must be a list of a program and its arguments, as text. No shell reads it";
-
-const word = z.string().refine((text) => !text.includes("\0"), "cannot hold a NUL character");
 
 const JOB_SPEC = z.strictObject({
   command: z.tuple([word.min(1, COMMAND)], word, COMMAND),

@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { attachment } from "../../src/formats/attachment.ts";
-import { readOptions } from "../../src/formats/options.ts";
+import { optionalText, readOptions } from "../../src/formats/options.ts";
 import { readRecords } from "../../src/formats/samples.ts";
 import { exactly } from "../../src/formats/shape.ts";
 import { snakeCase } from "../../src/formats/snake-case.ts";
@@ -14,7 +14,7 @@ import type { Called } from "../kernel/bearer.ts";
 import { type CodeSample, TOOL_FORMATS } from "../kernel/index.ts";
 import { statusOf } from "./errors.ts";
 import { ARTIFACT, LEADERBOARD, RESULT, VERDICTS } from "./replies.ts";
-import { type Asked, optionalText, type Route, route, SCOPE } from "./route.ts";
+import { type Asked, type Route, route, SCOPE } from "./route.ts";
 
 const BYTES = "application/octet-stream";
 const MAX_SAMPLES = 10_000;

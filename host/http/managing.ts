@@ -1,8 +1,9 @@
 // The routes for admin tokens. Whatever the library would take as a path comes here only as bytes.
 import * as z from "zod";
+import { optionalText } from "../../src/formats/options.ts";
 import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import { whoOf } from "../../src/values/scope.ts";
-import { type Asked, optionalText, type Route, route, SCOPE } from "./route.ts";
+import { type Asked, type Route, route, SCOPE } from "./route.ts";
 
 const right = "manage";
 const CODE = { version: optionalText, digest: optionalText };

@@ -1,5 +1,6 @@
 // A route says once what it takes. That both checks its requests and describes it in the OpenAPI document.
-import * as z from "zod";
+import type * as z from "zod";
+import { optionalText } from "../../src/formats/options.ts";
 import { exactly } from "../../src/formats/shape.ts";
 import type { Bearer, Right } from "../kernel/bearer.ts";
 import type { Scorer } from "../kernel/index.ts";
@@ -54,5 +55,4 @@ export function route<Query extends z.ZodRawShape, Body extends z.ZodRawShape>(
   return { method, path, ...about, ...checks, answer: answer as Route["answer"] };
 }
 
-export const optionalText = z.string().optional();
 export const SCOPE = { user_id: optionalText, session_id: optionalText };

@@ -6,7 +6,7 @@ export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
 export type { OnListener } from "./listener.ts";
 export { Confined, type Exit, type LaunchOptions, launch, launchAhead, type Walled } from "./plugin-process.ts";
-export { isProgram } from "./programs.ts";
+
 export { findPython, PYTHON_DIR, type PythonEnvironment, pythonChoice, pythonSpec } from "./python.ts";
 export { setupEngine } from "./setup.ts";
 export { WarmParent } from "./warm-parent.ts";

@@ -184,10 +184,7 @@ export class Watch {
 
   /** Kills the root and its descendants. False if the root was not found alive. */
   killTree(root: Root): boolean {
-    const killed = this.#withTree(root, (tree) => {
-      return tree.kill();
-    });
-    return killed ?? false;
+    return this.#withTree(root, (tree) => tree.kill()) ?? false;
   }
 
   /** A process that cannot be watched may not run on. */

@@ -13,6 +13,7 @@ import { requireGrantable, requireOperator } from "../authority/tenancy.ts";
 import { findPython, pythonChoice } from "../jail/index.ts";
 import { runtimeOf } from "../runtimes/index.ts";
 import { reviewTransfers } from "../services/context.ts";
+import { endedBy } from "../store/decisions.ts";
 import { readUserFile } from "../store/files.ts";
 import type { Core } from "./core.ts";
 import {
@@ -72,14 +73,10 @@ export async function revoke(
     const fix = "Add --exactly (in code, exactly: true) to end the one grant that has these targets";
     throw new GloveboxError("INVALID_INPUT", `A revocation cannot take targets out of a grant. ${fix}.`);
   }
-  const ends = (each: Grant) =>
-    each.permission === permission &&
-    (only.userId === undefined || only.userId === each.userId) &&
-    (only.sessionId === undefined || only.sessionId === each.sessionId);
   const isNarrow = only.userId !== undefined || only.sessionId !== undefined;
   const grants = isNarrow ? (await holderOf(core, id)).authority.grants : [];
   const isKept = grants.some((each) => each.permission === permission && appliesTo(each, scope));
-  if (isKept && !grants.some(ends)) {
+  if (isKept && !grants.some(endedBy(permission, only))) {
     throw new GloveboxError(
       "CONFLICT",
       `Nothing was revoked: ${id} has ${permission} by a wider grant, which cannot leave anyone out.\n` +

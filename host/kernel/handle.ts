@@ -7,7 +7,7 @@ import { pluginEvent } from "../calls/hooks.ts";
 import type { CallOptions } from "../calls/options.ts";
 import type { PackageSource } from "../packages/index.ts";
 import type { LoadOptions } from "../registry/entries.ts";
-import { noSuchCapability } from "../registry/names.ts";
+import { routeOf } from "../registry/names.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Core } from "./core.ts";
 
@@ -36,9 +36,7 @@ export async function loadHandle(core: Core, source: PackageSource, options: Loa
     callees: registry,
     resolve(name) {
       if (plugin.isClosing) throw new GloveboxError("UNAVAILABLE", `${producer.plugin} has been unloaded.`);
-      const route = plugin.routes.get(name);
-      if (route) return route;
-      throw noSuchCapability(name, [...plugin.routes.keys()]);
+      return routeOf(plugin, name);
     },
   };
   // A kernel that closes erases the stores itself.

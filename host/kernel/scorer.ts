@@ -4,6 +4,7 @@ import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
 import { optionalFlag, optionalText, optionsOf, readOptions } from "../../src/formats/options.ts";
 import { readSample } from "../../src/formats/samples.ts";
+import { callback } from "../../src/formats/shape.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { type Judge, openJudge, type SampleResult } from "../evaluations/judge.ts";
 import type { Receipt } from "../evaluations/receipts/envelope.ts";
@@ -55,8 +56,6 @@ export interface Scorer {
   close(): Promise<void>;
 }
 
-const optionalFunction = z.custom((value) => typeof value === "function", "must be a function.").optional();
-
 const OPTIONS = optionsOf({
   tasks: z.union([z.string(), z.array(z.unknown())], "must be the path of a file, or a list of tasks."),
   timeoutMs: z.int32().positive().default(DEFAULT_TIMEOUT_MS),
@@ -68,8 +67,8 @@ const SCORE = optionsOf({
   userId: optionalText,
   receipt: optionalFlag,
   signal: z.instanceof(AbortSignal).optional(),
-  onProgress: optionalFunction,
-  onResult: optionalFunction,
+  onProgress: callback,
+  onResult: callback,
 });
 
 const verdictOf = (result: SampleResult): SampleVerdict => ({ passed: result === "passed", result });

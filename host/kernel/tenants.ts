@@ -1,12 +1,13 @@
-import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import { NO_OPTIONS, type NoOptions, optionsOf, readOptions, wholeNumber } from "../../src/formats/options.ts";
 import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import { readTenantId } from "../../src/values/scope.ts";
 import { requireOperator } from "../authority/tenancy.ts";
+import { everyItem } from "../store/index.ts";
 import type { Quota, TenantSettings } from "../store/tenancy.ts";
 import type { StoredTenant } from "../store/tenants.ts";
+import { collect, inTurns } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 import type { OpenTenants } from "./open-tenants.ts";
 
@@ -67,13 +68,8 @@ export class Tenants {
   async list(options: NoOptions = {}): Promise<TenantInfo[]> {
     readOptions(NO_OPTIONS, options, "tenants.list()");
     const { store } = this.#operator();
-    const all: TenantInfo[] = [];
-    for (let cursor: number | undefined; ; await setImmediate()) {
-      const { items, next } = store.tenants.list({ cursor, limit: 1_000 });
-      all.push(...items.map(infoOf));
-      if (next === undefined) return all;
-      cursor = next;
-    }
+    const all = everyItem((page) => store.tenants.list(page));
+    return inTurns(collect(all, infoOf));
   }
 
   /** Ends its calls in every kernel, and erases all that is kept of it. */

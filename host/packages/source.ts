@@ -29,7 +29,7 @@ export async function openSource(source: PackageSource, options: PackageOptions)
   return inMemory(await unzip(Buffer.from(source.subarray(0, limits.zipBytes + 1)), limits));
 }
 
-export const isZipName = (path: string): boolean => /\.zip$/i.test(path);
+const isZipName = (path: string): boolean => /\.zip$/i.test(path);
 
 async function openPath(path: string, options: PackageOptions): Promise<OpenSource> {
   const found = findOnDisk(path);

@@ -73,3 +73,10 @@ function taken(what: string, { manifest, spec }: LoadedPlugin): GloveboxError {
     : owner[spec.origin];
   return new GloveboxError("CONFLICT", `${what} is taken by ${whose}.`);
 }
+
+/** For a plugin that claims no names. */
+export function routeOf({ routes }: LoadedPlugin, name: string): Route {
+  const route = routes.get(name);
+  if (route) return route;
+  throw noSuchCapability(name, [...routes.keys()]);
+}

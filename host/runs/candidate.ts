@@ -2,7 +2,7 @@ import { GloveboxError } from "../../src/errors.ts";
 import type { Producer } from "../../src/values/artifact.ts";
 import { noDecisions } from "../authority/authority.ts";
 import type { Step } from "../calls/call.ts";
-import { noSuchCapability } from "../registry/names.ts";
+import { routeOf } from "../registry/names.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import { fixedArtifacts } from "../services/context.ts";
@@ -35,14 +35,7 @@ export function confine({ store, scope }: RunContext, inputs: string[], steps: n
 }
 
 export function catalogueOf(candidate: LoadedPlugin): Catalogue {
-  return {
-    plugin: () => undefined,
-    resolve(name) {
-      const route = candidate.routes.get(name);
-      if (route) return route;
-      throw noSuchCapability(name, [...candidate.routes.keys()]);
-    },
-  };
+  return { plugin: () => undefined, resolve: (name) => routeOf(candidate, name) };
 }
 
 /** Stores the code as an artifact, which `kernel.plugins.load` takes as it is. `also` joins the transaction. */

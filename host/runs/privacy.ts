@@ -12,7 +12,7 @@ export interface Privacy {
   privateFiles: string[];
 }
 
-export function nameOfFile(reference: ArtifactReference): string {
+function nameOfFile(reference: ArtifactReference): string {
   return "key" in reference ? reference.key : `${reference.step}/${reference.file}`;
 }
 

@@ -50,6 +50,14 @@ export function nothingDecided(): Decided {
   return { grants: [], trusted: false, unjailed: false, secrets: new Map(), resources: new Map() };
 }
 
+/** Picks every grant of the permission, or only those made to one user or session. */
+export function endedBy(permission: string, { userId, sessionId }: Pick<StoredGrant, "userId" | "sessionId">) {
+  return (grant: StoredGrant): boolean =>
+    grant.permission === permission &&
+    (userId === undefined || userId === grant.userId) &&
+    (sessionId === undefined || sessionId === grant.sessionId);
+}
+
 /** What the operator has decided about a package. Whether its manifest allows that is for the caller to check. */
 export class Decisions implements Part {
   readonly #db: Database;
@@ -100,12 +108,7 @@ export class Decisions implements Part {
   /** Ends every grant of the permission, or only those made to one user or session. Returns how many. */
   revoke(pin: Pin, permission: string, only: Pick<StoredGrant, "userId" | "sessionId"> = {}): number {
     return this.#db.transaction(() => {
-      const ended = this.get(pin).grants.filter(
-        (grant) =>
-          grant.permission === permission &&
-          (only.userId === undefined || only.userId === grant.userId) &&
-          (only.sessionId === undefined || only.sessionId === grant.sessionId),
-      );
+      const ended = this.get(pin).grants.filter(endedBy(permission, only));
       for (const grant of ended) this.revokeOne(pin, grant);
       return ended.length;
     });

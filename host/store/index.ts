@@ -1,5 +1,5 @@
 export { type Artifacts, type NewArtifact, recordOf } from "./artifacts.ts";
-export { type Attempt, countedAttempt, type FinalScore, type Submitted } from "./attempts.ts";
+export { type Attempt, countedAttempt, type FinalScore } from "./attempts.ts";
 export type { CallStats } from "./call-log.ts";
 export type { Content } from "./content.ts";
 export { type Decided, nothingDecided, type Pin } from "./decisions.ts";

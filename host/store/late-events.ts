@@ -22,10 +22,6 @@ export class LateEvents {
     this.#events = events;
   }
 
-  get areWaiting(): boolean {
-    return this.#writing !== undefined;
-  }
-
   /** They are written at once, unless another process is writing. */
   append(events: NewEvent[]): void {
     if (this.#waiting.length >= MAX_WAITING) this.#dropped += events.length;

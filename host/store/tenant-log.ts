@@ -8,7 +8,7 @@ const SCHEMA = `
     seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, plugin_id TEXT NOT NULL, user_id TEXT, entry TEXT NOT NULL
   ) STRICT;`;
 
-export const KEPT_ENTRIES = 2_000;
+const KEPT_ENTRIES = 2_000;
 const MESSAGE_BYTES = 2_048;
 const WRITE_AFTER_MS = 400;
 

@@ -1,7 +1,7 @@
 import { formatPath } from "../values/json.ts";
 import { inputNames } from "./capability.ts";
 import type { Capability, Manifest } from "./manifest.ts";
-import { canonical, type Property, type ValueSchema } from "./schema.ts";
+import { canonical, isAlwaysThere, type Property, type ValueSchema } from "./schema.ts";
 import { listOf, quote } from "./wording.ts";
 
 /** The changes from `old` to `next` that need a new major version, a sentence each. */
@@ -93,8 +93,6 @@ function* inputBreaks(old: ValueSchema, next: ValueSchema, path: string): Genera
     if (required && !before.get(name)?.required) yield `${formatPath(path, [name])} is now required`;
   }
 }
-
-const isAlwaysThere = (property: Property): boolean => property.required || property.default !== undefined;
 
 /** Whatever the old schema promised, the new one must promise. It may add fields. */
 function* outputBreaks(old: ValueSchema, next: ValueSchema, path: string): Generator<string> {

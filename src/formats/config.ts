@@ -4,6 +4,7 @@ import { Document } from "./document.ts";
 import { LIMIT_FIELDS } from "./limits.ts";
 import { LLM_FIELDS, type LlmOptions } from "./llm.ts";
 import { fields, readShape, text } from "./shape.ts";
+import { snakeName } from "./snake-case.ts";
 
 export interface Config {
   limits?: Partial<Limits>;
@@ -12,12 +13,10 @@ export interface Config {
   proxy?: string;
 }
 
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-
 /** The same fields as an option has in code, written in snake case. */
 function section(shape: Record<string, z.ZodType>): z.ZodType {
-  const names = new Map(Object.keys(shape).map((name) => [snakeCase(name), name]));
-  return fields(Object.fromEntries(Object.entries(shape).map(([name, field]) => [snakeCase(name), field])))
+  const names = new Map(Object.keys(shape).map((name) => [snakeName(name), name]));
+  return fields(Object.fromEntries(Object.entries(shape).map(([name, field]) => [snakeName(name), field])))
     .transform((read) => Object.fromEntries(Object.entries(read).map(([key, value]) => [names.get(key), value])))
     .optional();
 }

@@ -1,11 +1,8 @@
 import * as z from "zod";
-import { DEFAULT_LIMITS, type Limits } from "../limits.ts";
+import { DEFAULT_LIMITS, type Limits, MAX_TIMER_MS } from "../limits.ts";
 import { readOption } from "./options.ts";
 import { exactly } from "./shape.ts";
 import { describeValue } from "./wording.ts";
-
-// A timer set for longer than this fires at once.
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const amount = z.custom<number>((value) => Number.isSafeInteger(value) && (value as number) > 0, {
   error: ({ input }) => `must be a whole number above 0, not ${describeValue(input)}.`,

@@ -24,6 +24,9 @@ export interface Property extends ValueSchema {
   default?: Json;
 }
 
+/** A default is filled in before anyone sees the value. */
+export const isAlwaysThere = (property: Property): boolean => property.required || property.default !== undefined;
+
 /** Each fault is a full sentence that starts with the path to the value. */
 export type Checked<T = JsonObject> = { value: T } | { faults: string[] };
 
@@ -141,9 +144,10 @@ function compileItems(schema: ValueSchema): Check {
 }
 
 function compileProperties(properties: readonly Property[]): Check {
-  const isNeeded = (property: Property) => property.required || property.default !== undefined;
-  const fields = new Map(properties.map((each) => [each.name, { check: compile(each), isNeeded: isNeeded(each) }]));
-  const needed = properties.filter(isNeeded).map((each) => {
+  const fields = new Map(
+    properties.map((each) => [each.name, { check: compile(each), isNeeded: isAlwaysThere(each) }]),
+  );
+  const needed = properties.filter(isAlwaysThere).map((each) => {
     const json = JSON.stringify(each.default);
     return { ...each, json, parts: FILLING_PARTS + countParts(json ?? "") };
   });

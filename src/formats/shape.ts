@@ -27,6 +27,8 @@ export const name = matching(
   `Use 1 to ${MAX_NAME_LENGTH} printable characters with no space at either end, and not "__proto__".`,
 );
 
+export const withoutNul = z.string().refine((value) => !value.includes("\0"), "cannot hold a NUL character");
+
 export const positiveInteger = z
   .number()
   .refine((value) => Number.isSafeInteger(value) && value > 0, "must be a whole number above 0.");

@@ -1,6 +1,7 @@
 // From a JSON Schema to a TypeScript type. The schema is untrusted, so its text only ever becomes a literal or a comment.
-import { isObject } from "../values/json.ts";
+import { isObject, type Json } from "../values/json.ts";
 import { printable } from "../values/text.ts";
+import { childOf, keysOf } from "./json-schema.ts";
 
 type Schema = Record<string, unknown>;
 
@@ -13,14 +14,14 @@ const SCALARS = new Map(
   Object.entries({ string: "string", number: "number", integer: "number", boolean: "boolean", null: "null" }),
 );
 
-const literal = (value: unknown): string => printable(JSON.stringify(value));
+export const literal = (value: unknown): string => printable(JSON.stringify(value));
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 /** One member of an object type, under its comment. `rest` follows the name, as in `?: string`. */
 export function member(name: string, rest: string, comment: string, indent: string): string {
   const prose = printable(comment.replace(/\s+/g, " ").trim()).replaceAll("*/", "*\\/");
   // Bare, `new(…)` would declare a constructor.
-  const key = /^[A-Za-z_$][\w$]*$/.test(name) && name !== "new" ? name : literal(name);
+  const key = /^[A-Za-z_$][\w$]*$/.test(name) && !(name === "new" && rest.startsWith("(")) ? name : literal(name);
   return `${prose && `${indent}/** ${prose} */\n`}${indent}${key}${rest};\n`;
 }
 
@@ -108,11 +109,7 @@ class TypeWriter {
 
   #referred(reference: unknown): unknown {
     if (typeof reference !== "string" || !reference.startsWith("#/")) return undefined;
-    const keys = reference
-      .split("/")
-      .slice(1)
-      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-    return keys.reduce((at, key) => (Object.hasOwn(Object(at), key) ? (at as Schema)[key] : undefined), this.#root);
+    return keysOf(reference).reduce(childOf, this.#root as Json);
   }
 
   #spend(text: string): string {

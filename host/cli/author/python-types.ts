@@ -1,6 +1,7 @@
 // From a manifest to a TypedDict for each capability's inputs.
 import type { Manifest } from "../../../src/formats/manifest.ts";
 import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
+import { isAlwaysThere } from "../../../src/formats/schema.ts";
 import { printable } from "../../../src/values/text.ts";
 
 const SCALARS = { string: "str", number: "float", integer: "int", boolean: "bool" };
@@ -28,8 +29,7 @@ export function pythonTypes({ capabilities }: Manifest): string {
     definitions.set(name, "");
     const fields = properties.map((property) => {
       const type = typeOf(property, name + titled(property.name).join(""));
-      // A default is filled in before the plugin sees the inputs.
-      return { ...property, type: property.required || property.default !== undefined ? type : `NotRequired[${type}]` };
+      return { ...property, type: isAlwaysThere(property) ? type : `NotRequired[${type}]` };
     });
     const members = fields.map(({ name, type, description }) => {
       return `    ${name}: ${type}\n${description && `    ""${literal(description.replace(/\s+/g, " "))}""\n`}`;

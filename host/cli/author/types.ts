@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
 import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
-import { printable } from "../../../src/values/text.ts";
+import { isAlwaysThere } from "../../../src/formats/schema.ts";
+import { literal, member } from "../../../src/formats/typescript.ts";
 import { sha256 } from "../../store/part.ts";
 import { pythonTypes } from "./python-types.ts";
 
@@ -66,7 +67,7 @@ function typeScriptTypes({ capabilities }: Manifest): string {
 function callOf({ id, inputSchema, jsonSchema, artifactInputs }: Capability): string {
   const indent = "      ";
   const artifacts = Object.entries(artifactInputs).map(([name, { required, description }]) =>
-    member({ name, description, required }, "true", `${indent}  `),
+    member(name, `${required ? "" : "?"}: true`, description, `${indent}  `),
   );
   const fields = [
     `capability: ${literal(id)}`,
@@ -82,17 +83,14 @@ function callOf({ id, inputSchema, jsonSchema, artifactInputs }: Capability): st
 function objectOf(properties: Property[], indent: string): string {
   const inner = `${indent}  `;
   const members = properties.map((property) => {
-    // A default is filled in before the plugin sees the inputs.
-    const required = property.required || property.default !== undefined;
-    return member({ ...property, required }, typeOf(property, inner), inner);
+    return member(
+      property.name,
+      `${isAlwaysThere(property) ? "" : "?"}: ${typeOf(property, inner)}`,
+      property.description,
+      inner,
+    );
   });
   return braced(members, indent);
-}
-
-function member(about: Pick<Property, "name" | "description" | "required">, type: string, indent: string): string {
-  const prose = printable(about.description.replace(/\s+/g, " ")).replaceAll("*/", "*\\/");
-  const key = /^[A-Za-z_$][\w$]*$/.test(about.name) ? about.name : literal(about.name);
-  return `${prose && `${indent}/** ${prose} */\n`}${indent}${key}${about.required ? "" : "?"}: ${type};\n`;
 }
 
 function braced(members: string[], indent: string): string {
@@ -105,5 +103,3 @@ function typeOf({ type, enum: choices, items, properties }: ValueSchema, indent:
   const item = items ? typeOf(items, indent) : "unknown";
   return items?.enum ? `(${item})[]` : `${item}[]`;
 }
-
-const literal = (value: unknown): string => printable(JSON.stringify(value));

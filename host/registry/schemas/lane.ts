@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
 import type { Verdict } from "../../../src/formats/json-schema-check.ts";
-import { type Limits, MiB } from "../../../src/limits.ts";
+import { type Limits, MAX_TIMER_MS, MiB } from "../../../src/limits.ts";
 import { Child, engineSpec, INSIDE, type Walls } from "../../jail/index.ts";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
 
@@ -103,7 +103,7 @@ export class Lane {
     this.#child.setBusy(true);
     this.#child.socket(0).write(`${this.#timeoutMs}\n${task.schema}\n${task.inputs}\n`);
     // This timer also keeps Node alive until the answer.
-    this.#timer = setTimeout(() => this.#child?.kill(), Math.min(this.#timeoutMs + GRACE_MS, 2 ** 31 - 1));
+    this.#timer = setTimeout(() => this.#child?.kill(), Math.min(this.#timeoutMs + GRACE_MS, MAX_TIMER_MS));
   }
 
   async #stop(): Promise<void> {

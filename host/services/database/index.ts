@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { withoutNul } from "../../../src/formats/shape.ts";
 import { MiB } from "../../../src/limits.ts";
 import type { WireValue } from "../../../src/protocol/sql.ts";
 import { isObject, type JsonObject } from "../../../src/values/json.ts";
@@ -27,10 +28,7 @@ const scalar = z.custom<string | number | boolean | null>(
 );
 
 const STATEMENT = z.object({
-  sql: z
-    .string()
-    .max(MiB)
-    .refine((sql) => !sql.includes("\0"), "cannot hold a NUL character"),
+  sql: withoutNul.max(MiB),
   params: z.union([listOf(value, MAX_PARAMETERS), tableOf(value, MAX_PARAMETERS)], {
     error: `a statement takes at most ${MAX_PARAMETERS} parameters, each a value that SQLite holds`,
   }),

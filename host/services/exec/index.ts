@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { GloveboxError } from "../../../src/errors.ts";
+import { withoutNul as word } from "../../../src/formats/shape.ts";
 import { KiB, limitExceeded } from "../../../src/limits.ts";
 import { programJail, requireUnjailed } from "../../authority/guard.ts";
 import type { CallContext, ServiceEnvironment } from "../context.ts";
@@ -15,7 +16,6 @@ const COMMAND_BYTES = 127 * KiB;
 /** More than this many cannot fit. */
 const MAX_WORDS = Math.floor(COMMAND_BYTES / 3);
 
-const word = z.string().refine((text) => !text.includes("\0"), "cannot hold a NUL character");
 const ID = z.object({ id: z.int() });
 const RUN = z.object({
   id: z.int(),

@@ -1,5 +1,6 @@
 import { type Dispatcher, fetch, getGlobalDispatcher, type RequestInit } from "undici";
 import type { LlmOptions } from "../../../src/formats/llm.ts";
+import { MAX_TIMER_MS } from "../../../src/limits.ts";
 import type { LlmAnswer, LlmRequest } from "../../../src/sdk/outside.ts";
 
 export type Question = LlmRequest & { maxTokens: number };
@@ -38,7 +39,7 @@ export function clientOptions(ownHeaders: Record<string, string>) {
   return {
     // The clients' own waits between tries would outlast the call.
     maxRetries: 0,
-    timeout: 2 ** 31 - 1,
+    timeout: MAX_TIMER_MS,
     logLevel: "off",
     fetch: send as unknown as typeof globalThis.fetch,
   } as const;

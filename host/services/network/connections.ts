@@ -116,7 +116,7 @@ export class Connections {
 }
 
 /** To a proxy on another machine, a loopback address would mean that machine. */
-export function goesThrough(proxy: URL, addresses: string[]): boolean {
+function goesThrough(proxy: URL, addresses: string[]): boolean {
   return !addresses.some(isLoopback) || (fixedAddresses(proxy.hostname)?.every(isLoopback) ?? false);
 }
 

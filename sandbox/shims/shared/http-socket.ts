@@ -3,7 +3,7 @@ import type { Exchange } from "../../../src/protocol/shims.ts";
 import Stream, { type Done, type NodeStream } from "../node/stream.ts";
 
 /** A failure of the network comes as `fetch`'s. Clients of `http` read the code, and retry on Node's for a lost connection. */
-export function plainError(error: unknown): unknown {
+function plainError(error: unknown): unknown {
   const cause = error instanceof TypeError && (error.cause as { code?: string } | undefined);
   if (!cause) return error;
   return cause.code === "UND_ERR_SOCKET" ? Object.assign(cause, { code: "ECONNRESET" }) : cause;
