@@ -1,14 +1,17 @@
 // The places that no grant opens.
+import type { Stats } from "node:fs";
 import { realpathSync } from "node:fs";
+import { realpath, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { holds } from "../store/files.ts";
+import type { Store } from "../store/index.ts";
 import { cacheDir, defaultDataDir, jobsFolder } from "../store/layout.ts";
 import type { Grant } from "./grants.ts";
 
 /** Path → what it is. /proc would give the kernel's environment, and another way to every file. */
-export function closedFolders(dataDir: string): Map<string, string> {
+function closedFolders(dataDir: string): Map<string, string> {
   return new Map([
     [dataDir, "Glovebox's data folder"],
     [jobsFolder(dataDir), "Glovebox's folder of jobs"],
@@ -41,4 +44,23 @@ export function refuseClosedTargets(grants: Grant[], dataDir: string): void {
     const problem = `${quote(target)} cannot be granted: ${folder} is ${what}, which is closed to every plugin`;
     throw new GloveboxError("INVALID_INPUT", `${problem}. Put the files in another folder, and grant that.`);
   }
+}
+
+/** Something that no grant opens. */
+export interface Closed {
+  path: string;
+  /** Undefined if nothing is there now. */
+  stats: Stats | undefined;
+}
+
+export function isSame(one: Stats | undefined, other: Stats): boolean {
+  return one?.ino === other.ino && one.dev === other.dev;
+}
+
+/** What is closed as of now. */
+export async function closedPlaces({ root: store }: Store): Promise<Closed[]> {
+  const folders = [...closedFolders(store.dataDir).keys()];
+  const real = await Promise.all(folders.map((path) => realpath(path).catch(() => resolve(path))));
+  const paths = [...new Set([...real, ...store.closedFiles.list()])];
+  return Promise.all(paths.map(async (path) => ({ path, stats: await stat(path).catch(() => undefined) })));
 }

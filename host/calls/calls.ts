@@ -9,7 +9,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import { requireWalls } from "../authority/guard.ts";
 import type { SealedCalls } from "../evaluations/sealed.ts";
 import type { Invoker } from "../invoke/invoke.ts";
-import { unmetDependency } from "../registry/dependencies.ts";
+import { unmetDependency } from "../registry/admission.ts";
 import type { PreparedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Activity } from "../store/active-users.ts";

@@ -4,8 +4,7 @@ import type { Capability } from "../../src/formats/manifest.ts";
 import type { Limits } from "../../src/limits.ts";
 import { basisOf } from "../../src/values/holdout.ts";
 import type { Attempt, Evaluation, Store } from "../store/index.ts";
-import { collectWithin } from "../store/lists.ts";
-import { collect, inTurns, sortInSteps } from "../store/turns.ts";
+import { collect, collectWithin, inTurns, sortInSteps } from "../store/turns.ts";
 
 export interface LeaderboardEntry {
   /** From 1. Equal scores share a rank, and the earlier attempt is listed first. */

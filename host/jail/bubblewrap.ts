@@ -129,3 +129,16 @@ function protectDevices(mounts: Mount[]): string[] {
   const script = `started=; ${start}; for each in $started; do wait $each || exit; done; exec "$@"`;
   return ["unshare", "--user", "--map-root-user", "--mount", "/bin/sh", "-c", script, "sh"];
 }
+
+export const USER = "nobody";
+
+/** What the C library reads to look up the user, its group and `localhost`. It is the same on every machine. */
+export function identityFiles(home: string): Mount[] {
+  const files = {
+    passwd: `${USER}:x:${NOBODY}:${NOBODY}:${USER}:${home}:/bin/sh`,
+    group: `nogroup:x:${NOBODY}:`,
+    hosts: "127.0.0.1 localhost glovebox\n::1 localhost",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files",
+  };
+  return Object.entries(files).map(([name, text]) => ({ to: `/etc/${name}`, content: Buffer.from(`${text}\n`) }));
+}

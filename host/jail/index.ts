@@ -1,7 +1,15 @@
-export { type Jail, type JailCommand, type JailSpec, jailCommand, type Mount, withOnly } from "./bubblewrap.ts";
+export {
+  identityFiles,
+  type Jail,
+  type JailCommand,
+  type JailSpec,
+  jailCommand,
+  type Mount,
+  USER,
+  withOnly,
+} from "./bubblewrap.ts";
 export { type Diagnosis, doctor, type WallReport } from "./doctor.ts";
 export { type Engine, engineSpec, FILE_BYTES, INSIDE, packageFolders } from "./engine.ts";
-export { identityFiles, USER } from "./etc.ts";
 export { findWalls, type Walls } from "./find.ts";
 export { Child, drained } from "./launcher.ts";
 export type { OnListener } from "./listener.ts";

@@ -2,8 +2,7 @@
 import type { Limits } from "../../src/limits.ts";
 import type { AttemptRange } from "../store/attempts.ts";
 import type { Attempt } from "../store/index.ts";
-import { collectWithin } from "../store/lists.ts";
-import { inTurns } from "../store/turns.ts";
+import { collectWithin, inTurns } from "../store/turns.ts";
 
 const PAGE_SIZE = 100;
 

@@ -2,7 +2,7 @@
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import type { Manifest } from "../../src/formats/manifest.ts";
 import { scopeOf } from "../../src/values/scope.ts";
-import { unmetDependency } from "../registry/dependencies.ts";
+import { unmetDependency } from "../registry/admission.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { type Command, hasServed, type Step, step, type Version, versionOf } from "../registry/lifecycle.ts";
 import { namesOf } from "../registry/names.ts";

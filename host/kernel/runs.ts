@@ -18,8 +18,7 @@ import {
 } from "../runs/report.ts";
 import type { ResumeOptions } from "../runs/runner.ts";
 import { everyItem, type Page, type PageQuery, type StoredStep } from "../store/index.ts";
-import { collectWithin } from "../store/lists.ts";
-import { inTurns } from "../store/turns.ts";
+import { collectWithin, inTurns } from "../store/turns.ts";
 import type { Core } from "./core.ts";
 
 export type { EvaluationReport, RunOverview, StepProgress } from "../runs/report.ts";

@@ -1,5 +1,6 @@
 // Long work on the application's thread is written as a generator, and takes turns with the event loop.
 import { setImmediate } from "node:timers/promises";
+import { type Limits, limitExceeded } from "../../src/limits.ts";
 
 const TURN_MS = 10;
 
@@ -76,4 +77,20 @@ export class Serial {
     this.idle = done.catch(() => {});
     return done;
   }
+}
+
+/** As `collect`, but it stops reading at `listBytes`, and refuses with `problem`. */
+export function collectWithin<Item, Shown>(
+  items: Iterable<Item>,
+  show: (item: Item) => Shown,
+  limits: Limits,
+  problem: string,
+): Steps<Shown[]> {
+  let bytes = 0;
+  return collect(items, (item) => {
+    const shown = show(item);
+    bytes += Buffer.byteLength(JSON.stringify(shown));
+    if (bytes > limits.listBytes) throw limitExceeded(problem, limits, "listBytes");
+    return shown;
+  });
 }

@@ -3,7 +3,7 @@ import { type FileHandle, open, realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
-import { type Closed, closedPlaces, isSame } from "../services/stores/closed.ts";
+import { type Closed, closedPlaces, isSame } from "../authority/closed.ts";
 import { holds } from "../store/files.ts";
 import type { Store } from "../store/index.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { SharedTransfers } from "../../host/services/network/shared.ts";
+import { SharedTransfers } from "../../host/services/network/transfers.ts";
 import { RUNTIMES, resolvers, testIn } from "../support/permissions.ts";
 import { serve } from "../support/server.ts";
 import { fetcher } from "./network-support.ts";

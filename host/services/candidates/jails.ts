@@ -1,6 +1,7 @@
 // What a candidate sees: its language's runtime, read-only. It has no folder to write to, and no way to the kernel's services.
 import { join } from "node:path";
 import { type Limits, MiB } from "../../../src/limits.ts";
+import { closedPlaces } from "../../authority/closed.ts";
 import {
   Child,
   type Engine,
@@ -15,7 +16,6 @@ import { candidateFilter } from "../../jail/seccomp.ts";
 import type { Store } from "../../store/index.ts";
 import { SANDBOX_DIR } from "../../store/layout.ts";
 import { pythonJail } from "../exec/jail.ts";
-import { closedPlaces } from "../stores/closed.ts";
 import type { Jails } from "./runner.ts";
 
 const FOLDER = { from: join(SANDBOX_DIR, "candidate"), to: "/glovebox/candidate" };

@@ -4,9 +4,9 @@ import { access, lstat, readdir, readlink, realpath } from "node:fs/promises";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
+import { type Closed, isSame } from "../../authority/closed.ts";
 import { identityFiles, type JailSpec, type Mount, type PythonEnvironment, USER } from "../../jail/index.ts";
 import { holds, ifThere } from "../../store/files.ts";
-import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder } from "../stores/folder.ts";
 
 const WORKSPACE_INSIDE = "/glovebox/workspace";

@@ -2,12 +2,12 @@
 import { realpath } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
 import * as z from "zod";
+import { closedPlaces } from "../../authority/closed.ts";
 import { grantsIn } from "../../authority/grants.ts";
 import type { Permit } from "../../authority/permissions.ts";
 import { holds } from "../../store/files.ts";
 import type { CallContext } from "../context.ts";
 import { parse, type Request } from "../service.ts";
-import { closedPlaces } from "../stores/closed.ts";
 import { Quota } from "../stores/quota.ts";
 import { Workspace } from "../stores/workspace.ts";
 import { Place, tidy } from "./place.ts";

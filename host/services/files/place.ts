@@ -3,8 +3,8 @@ import { lstat, mkdir, realpath } from "node:fs/promises";
 import { isAbsolute, join, normalize, relative } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import { quote } from "../../../src/formats/wording.ts";
+import { type Closed, isSame } from "../../authority/closed.ts";
 import { codeOf, holds, ifThere } from "../../store/files.ts";
-import { type Closed, isSame } from "../stores/closed.ts";
 import { Folder, MAX_DEPTH } from "../stores/folder.ts";
 import type { Quota } from "../stores/quota.ts";
 

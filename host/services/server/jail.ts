@@ -4,6 +4,7 @@ import { lstat, mkdir, readdir, readlink, rm, symlink, writeFile } from "node:fs
 import { dirname, join, relative } from "node:path";
 import { GloveboxError } from "../../../src/errors.ts";
 import type { WrappedServer } from "../../../src/formats/manifest.ts";
+import { type Closed, closedPlaces } from "../../authority/closed.ts";
 import { engineSpec, INSIDE, type JailSpec, type Mount } from "../../jail/index.ts";
 import { timeZoneOf } from "../../registry/settings.ts";
 import { holds, ifThere, inodeOf } from "../../store/files.ts";
@@ -12,7 +13,6 @@ import type { Mark } from "../../store/marks.ts";
 import type { CallContext } from "../context.ts";
 import { jailedSpec } from "../exec/jail.ts";
 import { grantedFolders } from "../files/locate.ts";
-import { type Closed, closedPlaces } from "../stores/closed.ts";
 import type { Home } from "./home.ts";
 
 /** Where a project keeps its programs. */
