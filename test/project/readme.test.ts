@@ -1,34 +1,34 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { folder, ROOT } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { CLI } from "../support/kernel.ts";
+import { follow, pageOf } from "../support/reader.ts";
 
-const read = (file) => readFileSync(join(ROOT, file), "utf8");
-const blocks = (language) =>
-  [...read("README.md").matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, text]) => text);
-const env = { ...process.env, GLOVEBOX_DATA_DIR: join(folder(), "data"), CLI, NO_COLOR: "1", FORCE_COLOR: undefined };
-const run = (program, args) => promisify(execFile)(program, args, { cwd: ROOT, env });
+const page = pageOf("README.md");
 
-test("the README's programs print what their comments say", async () => {
-  expect(blocks("js")).not.toEqual([]);
-  for (const program of blocks("js")) {
-    const { stdout } = await run(process.execPath, ["--input-type=module", "--eval", program]);
-    expect(stdout).toBe([...program.matchAll(/console\.log.*; \/\/ (.*\n)/g)].map(([, line]) => line).join(""));
-  }
+// test/system/package.test.ts and guides.test.ts also run the blocks that download a package.
+jailTest("the README's starts that need no registry print what it says", async () => {
+  const cwd = folder({ "node_modules/.keep": "" });
+  symlinkSync(ROOT, join(cwd, "node_modules/glovebox"));
+  const env = { ...process.env, GLOVEBOX_DATA_DIR: join(folder(), "data"), CLI, NODE: process.execPath };
+  const offline = page.match(/^```.*?^```/gms).filter((block) => !/npm[ :]/.test(block));
+  const printed = await follow(offline.join("\n"), {
+    cwd,
+    env: { ...env, NO_COLOR: "1", FORCE_COLOR: undefined },
+    prelude:
+      'npx() { shift; "$NODE" "$CLI" "$@"; }; mkdir examples; cp -r node_modules/glovebox/examples/{stats,scoring} examples',
+  });
+  expect([...printed.keys()].join("\n")).toMatch(/glovebox score.*node host/s);
 });
 
-test("the README's plugin is the one that its programs call", () => {
-  expect(blocks("ts")).toEqual([read("examples/stats/index.ts")]);
+test("the README's plugin is the one that its program calls", () => {
+  expect(/^```ts\n(.*?)^```/ms.exec(page)[1]).toBe(pageOf("examples/stats/index.ts"));
 });
 
-// `doctor` fails where a wall is missing.
-jailTest("the README's commands succeed", async () => {
-  const commands = blocks("console").flatMap((text) => text.match(/(?<=^\$ ).*/gm));
-  expect(commands.length).toBeGreaterThan(3);
-  for (const command of commands)
-    await run("sh", ["-c", `glovebox() { "$0" "$CLI" "$@"; }; ${command}`, process.execPath]);
+test("the README installs, and the changelog begins with, the package's version", () => {
+  const { version } = JSON.parse(pageOf("package.json"));
+  expect(page).toContain(`glovebox-${version}.tgz`);
+  expect(/^## (.*)/m.exec(pageOf("CHANGELOG.md"))[1]).toBe(version);
 });

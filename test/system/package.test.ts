@@ -1,45 +1,23 @@
 // Glovebox as its users get it: installed by npm into an empty folder outside the clone.
-import { execFile } from "node:child_process";
-import { existsSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { folder, ROOT, writeFiles } from "../support/files.ts";
 import { jailTest, walls } from "../support/jail.ts";
 import { plugin } from "../support/kernel.ts";
 import { modelServer } from "../support/model-server.ts";
+import { follow, pageOf } from "../support/reader.ts";
+import { packCopy, shell, userEnv } from "./installing.ts";
 
 const { devDependencies: versions } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 /** Where the tests themselves run on Node 24 or later, the two are the same. */
 const NODES = { "this Node": process.execPath, "the engine's Node": walls.engine.node };
 const INSTALL = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
 
-/** Runs programs as a user's shell would, with `node` first on the path. */
-function shell(node, more = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_)|VITEST|INIT_CWD$)/.test(name));
-  const path = process.env.PATH.split(delimiter).filter((dir) => !dir.includes("node_modules"));
-  const bin = folder();
-  symlinkSync(node, join(bin, "node"));
-  const env = { ...Object.fromEntries(inherited), PATH: [bin, ...path].join(delimiter), NO_COLOR: "1", ...more };
-  delete env.npm_config_local_prefix;
-  return (cwd, program, ...args) =>
-    new Promise((resolve, reject) => {
-      execFile(program, args, { cwd, env }, (error, stdout) =>
-        error ? reject(new Error(`${error.message}${stdout}`)) : resolve(stdout),
-      );
-    });
-}
-
 const sources = {};
 beforeAll(async () => {
-  // From a copy, since packing builds dist/ anew and other tests are using it.
-  const copy = folder();
-  const run = shell(process.execPath);
-  const script = `git ls-files -zco --exclude-standard | tar -c --null -T - | tar -x -C "$0" && cd "$0" &&
-    git init -q && git add -A && git -c user.name=Tests -c user.email=tests@localhost commit -qm Copy`;
-  await run(ROOT, "sh", "-c", script, copy);
-  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
-  const [{ filename }] = JSON.parse(await run(copy, "npm", "pack", "--json"));
-  Object.assign(sources, { "the tarball": join(copy, filename), "a git URL": `git+file://${copy}` });
+  const { tarball, gitUrl } = await packCopy();
+  Object.assign(sources, { "the tarball": tarball, "a git URL": gitUrl });
 }, 600_000);
 
 test("publint and arethetypeswrong find nothing wrong for ESM", async () => {
@@ -118,6 +96,13 @@ describe.each(Object.keys(NODES).flatMap((node) => ["the tarball", "a git URL"].
       expect((await count()).metrics).toEqual({ words: 2 });
       const report = await glovebox("run", "node_modules/glovebox/examples/penguins/contract.yaml");
       expect(report).toMatchObject({ status: "succeeded", metrics: { accuracy: 0.9884 } });
+    });
+
+    jailTest("the README's three starts print what it says", async () => {
+      const env = userEnv(NODES[node], { GLOVEBOX_DATA_DIR: join(folder(), "data") });
+      const [, starts] = /^## Start\n(.*?)^## /ms.exec(pageOf("README.md"));
+      const printed = await follow(starts, { cwd: project, env, prelude: "cp -r node_modules/glovebox/examples ." });
+      expect([...printed.keys()].join("\n")).toMatch(/glovebox wrap.*glovebox score.*node host/s);
     });
 
     test("a strict project with only @types/node compiles against all three exports, and runs", async () => {
