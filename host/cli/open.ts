@@ -30,6 +30,7 @@ export async function withKernel(
 ): Promise<void> {
   if (options.engine !== false) await ensureEngine(output);
   const { dataDir, python, tenant } = command.optsWithGlobals();
+  output.tenant = tenant;
   const kernel = await Kernel.open({ python, ...options, dataDir });
   try {
     await (tenant === undefined ? work(kernel) : kernel.openTenants.using(kernel.tenant(tenant).id, work));

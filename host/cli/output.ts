@@ -2,7 +2,10 @@ import { styleText } from "node:util";
 import type { ErrorInfo } from "../../src/errors.ts";
 import { ROUNDED } from "../../src/figures.ts";
 import { snakeCase } from "../../src/formats/snake-case.ts";
+import { shellWord } from "../../src/formats/wording.ts";
 import { printable } from "../../src/values/text.ts";
+
+const SUGGESTED_COMMAND = /\bglovebox (plugins|secrets|evaluations|declassify) /;
 
 type Style = "bold" | "dim" | "green" | "red" | "yellow";
 
@@ -18,7 +21,10 @@ const plain = (piece: Text): string => printable(typeof piece === "string" ? pie
 /** Everything that the command line prints goes through here. */
 export class Output {
   readonly isJson: boolean;
+  /** The tenant that the command acts as. */
+  tenant: string | undefined;
   #hasRounded = false;
+  #hasSuggested = false;
 
   constructor(isJson: boolean) {
     this.isJson = isJson;
@@ -41,6 +47,10 @@ export class Output {
     if (this.#hasRounded && process.stdout.isTTY) {
       this.note(styled("dim", `${ROUNDED} marks a rounded number. With --json, every number is exact.`));
     }
+    // Without the flag, a suggested command would act on the operator's plugin of the same id.
+    if (this.#hasSuggested && this.tenant !== undefined) {
+      this.note(`To act as this tenant, add --tenant ${shellWord(this.tenant)} to the commands above.`);
+    }
   }
 
   /** JSON with its keys as they are. Characters that a terminal would obey are escaped. */
@@ -60,6 +70,7 @@ export class Output {
 
   #write(stream: NodeJS.WriteStream, pieces: Text[]): void {
     this.#hasRounded ||= pieces.some((piece) => plain(piece).includes(ROUNDED));
+    this.#hasSuggested ||= pieces.some((piece) => SUGGESTED_COMMAND.test(plain(piece)));
     write(stream, pieces);
   }
 

@@ -57,6 +57,16 @@ test("the help puts each command under its job, and the three users' jobs first"
   ]);
 });
 
+test("a command that is suggested to a tenant comes with the flag that it needs", async () => {
+  const glovebox = (...words) => cli([...words, "--data-dir", join(folder(), "data")]);
+  const dir = plugin("p", { ping: "return {};" });
+  const reminder = "add --tenant acme to the commands above";
+  expect((await glovebox("plugins", "install", dir, "--tenant", "acme")).stderr).toContain(reminder);
+  expect((await glovebox("plugins", "enable", "p", "--tenant", "acme")).stderr).toContain(reminder);
+  expect((await glovebox("plugins", "list", "--tenant", "acme")).stderr).toBe("");
+  expect((await glovebox("plugins", "install", dir)).stderr).toBe("");
+});
+
 test("a typo gets a suggestion", async () => {
   const typos = {
     chek: "check",
