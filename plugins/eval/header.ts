@@ -1,8 +1,6 @@
-// This build of csv-parse brings its own Buffer, so an evaluation loads no Node shims.
-import { parse } from "csv-parse/browser/esm/sync";
+import { CsvReader, QuoteError } from "./csv.ts";
 
 export const HEADER_WITHIN_LINES = 100;
-export const DIALECT = { record_delimiter: "\n", trim: true, relax_column_count: true, skip_empty_lines: true };
 const SEPARATORS = [",", ";", "\t", "|"];
 
 /** PassengerId, row_id, Customer ID, ID_code. With a digit it is more likely an id than the name of their column. */
@@ -65,7 +63,12 @@ function findIds(names: string[], idName: string): number {
   return candidates.find((at) => at >= 0) ?? -1;
 }
 
-function splitLine(line: string, delimiter: string): string[] {
-  const [cells = []] = parse(new TextEncoder().encode(line), { ...DIALECT, delimiter, skip_records_with_error: true });
-  return cells.map((cell) => cell.trim());
+/** A title may hold any quotes. */
+function splitLine(line: string, separator: string): string[] {
+  try {
+    return new CsvReader(line, separator).next() ?? [];
+  } catch (error) {
+    if (error instanceof QuoteError) return [];
+    throw error;
+  }
 }

@@ -53,10 +53,11 @@ export default definePlugin<Inputs>({
     }
 
     try {
-      const expected = { name: labels.idName, has: (id: string) => labels.rowOf.has(plainSpelling(id)) };
+      const has = (id: string) => labels.index.rowsOf([plainSpelling(id)])[0] !== -1;
+      const expected = { name: labels.idName, has };
       const table = await readTable(predictions, { choose: scorer.choose, expected });
       const score = scorer.read(table);
-      return { metrics: score(pick(align(table.ids, labels.rowOf), labels.rows)) };
+      return { metrics: score(pick(align(table.ids, labels.index), labels.rows)) };
     } catch (error) {
       return { error: { code: (error as Fault).code, message: describe("predictions", error) } };
     }

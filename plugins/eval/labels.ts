@@ -1,6 +1,7 @@
 import type { Artifact, EvaluationContext } from "glovebox/sdk";
 import { Fault, quote } from "./fault.ts";
 import { type Header, sameName } from "./header.ts";
+import type { IdIndex } from "./id-index.ts";
 import { indexIds } from "./ids.ts";
 import { type Column, readTable, requireFilled, take } from "./table.ts";
 
@@ -13,7 +14,7 @@ export type Split = Pick<EvaluationContext, "rows" | "select">;
 export interface Labels {
   idName: string;
   /** Every id that predictions must cover, with its row. */
-  rowOf: Map<string, number>;
+  index: IdIndex;
   /** The rows to score. */
   rows: number[];
   /** Their labels. */
@@ -29,28 +30,30 @@ export async function readLabels(file: Artifact, split: Split): Promise<Labels> 
   const { ids, columns } = await readTable(file, { choose });
   const [values, usage] = columns as [Column, Column?];
   if (ids.cells.length === 0) throw new Fault("ID_MISMATCH", "It has no rows below its header. Add the labels.");
-  const rowOf = indexIds(ids);
+  const index = indexIds(ids);
   refuseSummaryRow(ids);
 
-  const all = [...rowOf.keys()];
+  const all = index.ids;
   const { used, heldBack } = usage ? readUsage(usage, all) : { used: all, heldBack: undefined };
   const selected = split.select(used, heldBack);
   const rows = rowsOf(selected, all);
   const scored = take(values, rows);
   requireFilled(scored, ids);
-  const labels = { idName: ids.name, rowOf, rows, scored, feedback: scored };
+  const labels = { idName: ids.name, index, rows, scored, feedback: scored };
   if (split.rows !== "held_back") return labels;
 
-  const isScored = new Set(selected);
-  const feedbackIds = used.filter((id) => !isScored.has(id));
-  return { ...labels, feedback: take(values, rowsOf(feedbackIds, all)) };
+  const isScored = new Uint8Array(all.length);
+  for (const row of rows) isScored[row] = 1;
+  const feedbackRows = rowsOf(used, all).filter((row) => !isScored[row]);
+  return { ...labels, feedback: take(values, feedbackRows) };
 }
 
 /** `some` is in the order of `all`, so one pass finds them. Looking up a million ids takes far longer. */
 function rowsOf(some: string[], all: string[]): number[] {
   let row = -1;
   return some.map((id) => {
-    row = all.indexOf(id, row + 1);
+    do row++;
+    while (row < all.length && all[row] !== id);
     return row;
   });
 }

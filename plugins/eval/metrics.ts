@@ -63,8 +63,11 @@ export function probabilityMetrics(truth: number[], columns: number[][]): Metric
 
 /** The share of pairs of a positive and a negative row in which the positive scores higher. A tie counts half. */
 function areaUnderRoc(scores: number[], isPositive: (row: number) => boolean): number {
-  const positives = new Float64Array(scores.filter((_, row) => isPositive(row))).sort();
-  const negatives = new Float64Array(scores.filter((_, row) => !isPositive(row))).sort();
+  const sides = new Float64Array(scores.length);
+  let [low, high] = [0, scores.length];
+  for (let row = 0; row < scores.length; row++) sides[isPositive(row) ? low++ : --high] = scores[row] as number;
+  const positives = sides.subarray(0, low).sort();
+  const negatives = sides.subarray(low).sort();
   let below = 0;
   let notAbove = 0;
   let wins = 0;

@@ -21,6 +21,7 @@ const WITH_POINT = numberPattern(".", ",");
 const WITH_COMMA = numberPattern(",", ".");
 /** The only shape that fits both, with two different values. */
 const EITHER_WAY = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
+const AS_IN_JAVASCRIPT = /^[+-]?\d+(?:\.\d*)?(?:e[+-]?\d+)?$/i;
 const SHORT_WHOLE = /^[+-]?[1-9]\d{0,2}$/;
 
 /** Without the typographer's minus and spaces, and the marks of direction that Hebrew and Arabic put before a sign. */
@@ -34,6 +35,7 @@ function typed(cell: string): string {
 
 /** A cell's value, or NaN if it is no number. The mark in 1,234 or 1.234 is taken for a decimal mark. */
 export function parseNumber(cell: string): number {
+  if (AS_IN_JAVASCRIPT.test(cell)) return Number(cell);
   const text = typed(cell);
   if (EITHER_WAY.test(text)) return Number(text.replace(",", "."));
   if (WITH_POINT.test(text)) return Number(text.replace(/[, '’]/g, ""));

@@ -1,10 +1,11 @@
-import { CsvError, parse } from "csv-parse/browser/esm/sync";
 import type { Artifact } from "glovebox/sdk";
+import { CsvReader, QuoteError } from "./csv.ts";
 import { Fault, quote } from "./fault.ts";
-import { DIALECT, findHeader, HEADER_WITHIN_LINES, type Header } from "./header.ts";
+import { findHeader, HEADER_WITHIN_LINES, type Header } from "./header.ts";
 
 const MAX_BYTES = 128 * 1024 * 1024;
 const MAX_ROWS = 2_000_000;
+const MAX_SHARED = 1_000;
 const FENCE = /^ *(?:```|~~~)/m;
 const MARKDOWN_RULE = /^:?-+:?$/;
 /** With a spreadsheet's errors. NA, None and null are not here, since they are also the names of real classes. */
@@ -50,7 +51,7 @@ export function take(column: Column, rows: number[]): Column {
   return { ...column, cells: pick(column.cells, rows), lines: pick(column.lines, rows) };
 }
 
-export function pick<Value>(values: Value[], rows: number[]): Value[] {
+export function pick<Value>(values: ArrayLike<Value>, rows: number[]): Value[] {
   return rows.map((row) => values[row] as Value);
 }
 
@@ -83,6 +84,17 @@ function textBelow({ offset, names, id }: Header, text: string): string {
   return below.slice(0, end);
 }
 
+/** Equal cells become one string. A column of classes then takes little memory, and is quick to read again. */
+function interner(): (cell: string) => string {
+  const seen = new Map<string, string>();
+  return (cell) => {
+    if (seen.size === MAX_SHARED) return cell;
+    const first = seen.get(cell);
+    if (first === undefined) seen.set(cell, cell);
+    return first ?? cell;
+  };
+}
+
 function readRows(text: string, header: Header, { choose, expected }: Layout): Table {
   const { names, separator } = header;
   const chosen = choose(header);
@@ -93,6 +105,7 @@ function readRows(text: string, header: Header, { choose, expected }: Layout): T
   const hasUnread = chosen.length < header.others.length;
   let first: { width: number; rowNames: boolean } | undefined;
   let lastLine = header.line;
+  const shared = interner();
 
   /** R's write.table starts each row with its name, and gives that column no cell in the header. */
   function startsWithRowName(record: string[]): boolean {
@@ -104,14 +117,11 @@ function readRows(text: string, header: Header, { choose, expected }: Layout): T
     return text.startsWith('"') || !spill;
   }
 
-  function addRow(record: string[], info: { lines: number; records: number }): null {
-    if (info.records > MAX_ROWS) throw new Fault("TOO_LARGE", "It has more than 2,000,000 rows. Use fewer.");
-    const line = header.line + info.lines;
-    lastLine = line;
-    const cells = record.map((cell) => cell.trim());
-    if (!cells.some(Boolean)) return null;
-    if (!first && separator === "|" && MARKDOWN_RULE.test(cells[header.id] ?? "")) return null;
-    first ??= { width: cells.length, rowNames: startsWithRowName(cells) };
+  function addRow(cells: string[], line: number): void {
+    if (!cells.some(Boolean)) return;
+    if (!first && separator === "|" && MARKDOWN_RULE.test(cells[header.id] ?? "")) return;
+    const width = cells.length;
+    first ??= { width, rowNames: startsWithRowName(cells) };
     if (first.rowNames) cells.shift();
 
     // An unquoted "3,5" spills into the next cell, and must not be read as 3.
@@ -121,30 +131,36 @@ function readRows(text: string, header: Header, { choose, expected }: Layout): T
       throw new Fault("BAD_ROW", message, line);
     }
     const id = cells[header.id] ?? "";
-    if (!id && !chosen.some((at) => cells[at])) return null;
+    if (!id && !chosen.some((at) => cells[at])) return;
     // Where a column goes unread, only the count of cells shows that one has spilled into it.
-    if ((hasUnread || first.rowNames) && record.length !== first.width) {
+    if ((hasUnread || first.rowNames) && width !== first.width) {
       const message =
-        `The row has ${record.length} cells, and the first has ${first.width}. ` +
+        `The row has ${width} cells, and the first has ${first.width}. ` +
         "Give each column one cell, and quote a value that holds the separator.";
       throw new Fault("BAD_ROW", message, line);
     }
     lines.push(line);
     table.ids.cells.push(id);
-    for (const [index, at] of chosen.entries()) {
+    for (let index = 0; index < chosen.length; index++) {
+      const at = chosen[index] as number;
       // Stopping at once keeps short rows under a wide header from filling the memory.
       if (index > 1 && at >= cells.length) {
         throw new Fault("MISSING_VALUE", `The id ${quote(id)} has too few cells. Give a value in every column.`, line);
       }
-      table.columns[index]?.cells.push(cells[at] ?? "");
+      table.columns[index]?.cells.push(shared(cells[at] ?? ""));
     }
-    return null;
   }
 
+  const reader = new CsvReader(text, separator);
+  let records = 0;
   try {
-    parse(new TextEncoder().encode(text), { ...DIALECT, delimiter: separator, on_record: addRow });
+    for (let cells = reader.next(); cells; cells = reader.next()) {
+      if (++records > MAX_ROWS) throw new Fault("TOO_LARGE", "It has more than 2,000,000 rows. Use fewer.");
+      lastLine = header.line + reader.line;
+      addRow(cells, lastLine);
+    }
   } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
+    if (!(error instanceof QuoteError)) throw error;
     throw new Fault(
       "BAD_ROW",
       `The row that starts here has a stray or unclosed quote (${error.code}). ` +

@@ -37,11 +37,15 @@ function among(ids: Id[], chosen: Iterable<Id>): (row: number) => boolean {
 }
 
 function lowestHashes(ids: Id[], share: number): (row: number) => boolean {
-  const hashes = Float64Array.from(ids, (id) => hash(String(id)));
-  const distinct = hashes
-    .slice()
-    .sort()
-    .filter((value, at, sorted) => value !== sorted[at - 1]);
+  // Loops, since a typed array's own `from` and `filter` box every number.
+  const hashes = new Float64Array(ids.length);
+  for (let row = 0; row < ids.length; row++) hashes[row] = hash(String(ids[row]));
+  const sorted = hashes.slice().sort();
+  let size = 0;
+  for (let at = 0; at < sorted.length; at++) {
+    if (size === 0 || sorted[at] !== sorted[size - 1]) sorted[size++] = sorted[at] as number;
+  }
+  const distinct = sorted.subarray(0, size);
   // 0.29 of 100 rows is 29, though the product is a little less in floating point.
   const count = Math.floor(Number((distinct.length * share).toPrecision(15)));
   const limit = distinct[Math.min(count, distinct.length - 1)] as number;
