@@ -66,6 +66,14 @@ export const COSTS = [
     })),
   },
   {
+    name: "predictions",
+    title: "Scoring 1,000,000 predicted classes",
+    ...{ unit: "ms", rounds: 3, isCold: true },
+    task: { trial: "predictions.evaluator", rows: 1_000_000, quickRows: 10_000 },
+    entrants: { glovebox: {}, "pandas with scikit-learn": { trial: "predictions.pandas" } },
+    goals: [{ title: "time", against: "pandas with scikit-learn", must: 0.25, aim: 0.1 }],
+  },
+  {
     name: "store-file",
     title: "Storing a 1 GiB file from the CLI",
     ...{ unit: "MiB", rounds: 1, isCold: true },
