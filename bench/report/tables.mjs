@@ -7,7 +7,7 @@ export function amount(value, unit) {
   return `${figure(value)}${/^[%×]/.test(unit) ? "" : " "}${unit}`;
 }
 
-function table(header, rows) {
+export function table(header, rows) {
   const widths = header.map((name, at) => Math.max(3, name.length, ...rows.map((row) => row[at]?.length ?? 0)));
   const line = (cells) => `| ${widths.map((width, at) => (cells[at] ?? "").padEnd(width)).join(" | ")} |`;
   return [header, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
