@@ -34,6 +34,13 @@ export function disclose(capability: Capability, evaluation: Evaluation, said: P
   return { metrics: pick(capability.metrics, metrics), diagnostics, error };
 }
 
+/** Whether some metric is the best that it can be: 0 for an error, or else 1 or 100. */
+export function isPerfect({ lowerIsBetter }: Evaluation, metrics: Record<string, number>): boolean {
+  return Object.entries(metrics).some(([name, value]) =>
+    lowerIsBetter.includes(name) ? value === 0 : PERFECT.includes(value),
+  );
+}
+
 /** One wrong row in 25,000 is 0.9999, and not 1. */
 function round(value: number, digits: number, canBePerfect: boolean): number {
   const rounded = Number(value.toPrecision(digits));

@@ -2,6 +2,7 @@ import { createPublicKey } from "node:crypto";
 import { GloveboxError } from "../../src/errors.ts";
 import { NO_OPTIONS, type NoOptions, readOptions } from "../../src/formats/options.ts";
 import type { JsonObject } from "../../src/values/json.ts";
+import { isPerfect } from "../evaluations/disclose.ts";
 import type { Receipt } from "../evaluations/receipts/envelope.ts";
 import { issueReceipt, type Scored, saltOf, verifyReceipt } from "../evaluations/receipts/statement.ts";
 import { attemptOf, readOverview } from "../runs/report.ts";
@@ -44,7 +45,7 @@ export class Receipts {
       const found = counted.get(userId);
       const ending: JsonObject = final ? { final, final_rows: finalRows } : { error: error?.code ?? null };
       return found
-        ? [resultOf(found.attempt, found.number, { user_id: userId, rank, attempts, metrics, ...ending })]
+        ? [resultOf(evaluation, found.attempt, found.number, { user_id: userId, rank, attempts, metrics, ...ending })]
         : [];
     });
     return issueReceipt(store, { kind: "leaderboard" }, [this.#scored(evaluation, results)]);
@@ -65,7 +66,7 @@ export class Receipts {
       const made = store.attempts.list(evaluation).map((each) => each.id);
       const score = { metrics, basis: basis?.kind ?? null, rows: basis?.rows ?? null };
       const outcome = { step, made_by: attempt.scored && { ...attempt.scored }, attempts: made.length, ...score };
-      return [this.#scored(evaluation, [resultOf(attempt, made.indexOf(attempt.id) + 1, outcome)])];
+      return [this.#scored(evaluation, [resultOf(evaluation, attempt, made.indexOf(attempt.id) + 1, outcome)])];
     });
     // A step's own metrics are the plugin's word, so only the bounds and the verdict are signed.
     const criteria = acceptance.map(({ value, ...criterion }) => criterion as JsonObject);
@@ -110,6 +111,15 @@ export class Receipts {
   }
 }
 
-function resultOf({ submitted = {} }: Attempt, attempt: number, outcome: JsonObject): Scored["results"][number] {
-  return { submitted, attempt, outcome };
+function resultOf(
+  evaluation: Evaluation,
+  made: Attempt,
+  attempt: number,
+  outcome: JsonObject,
+): Scored["results"][number] {
+  const { submitted = {}, metrics, final } = made;
+  // Code that passes every test does not spell the tests out, as perfect predictions do the labels.
+  const holdsAnswers =
+    evaluation.evaluator !== "eval.code" && [metrics, final?.metrics ?? {}].some((each) => isPerfect(evaluation, each));
+  return { submitted, attempt, outcome, holdsAnswers };
 }

@@ -63,6 +63,23 @@ test("a receipt holds no hash of a target, until its salt is published", async (
   await expect(other.receipts.salts(receipt)).rejects.toThrow("another key signed it");
 });
 
+test("a file with a perfect score is listed under the salt, so it confirms no guess either", async () => {
+  const kernel = await open();
+  await create(kernel);
+  const files = { ann: `${LABELS}\n`, bob: errors(1, 0), eve: errors(0, 1), joe: errors(1, 1) };
+  for (const [userId, content] of Object.entries(files)) await submit(kernel, userId, content);
+  await kernel.evaluations.close("prices");
+  const receipt = await kernel.receipts.leaderboard("prices");
+  const said = JSON.stringify(await read(kernel, receipt));
+  expect(Object.keys(files).filter((userId) => said.includes(sha256(files[userId])))).toEqual(["joe"]);
+
+  const cwd = folder({ ...files, receipt: JSON.stringify(receipt), key: (await kernel.receipts.key()).publicKey });
+  const verify = (...more) => cli(["receipts", "verify", "receipt", "--key", "key", ...more], { cwd });
+  expect(await verify("--submitted", "ann")).toMatchObject({ status: 1, stderr: expect.stringContaining("--salt") });
+  const { prices: salt } = await kernel.receipts.salts(receipt);
+  expect((await verify("--submitted", "ann", "--submitted", "joe", "--salt", salt)).status).toBe(0);
+});
+
 test("the inputs of your own evaluator stay out of a receipt", async () => {
   const capability = {
     body: "return { metrics: { score: 1 } };",

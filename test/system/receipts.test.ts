@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -7,10 +8,17 @@ import { folder } from "../support/files.ts";
 import { cli } from "../support/kernel.ts";
 
 test("cosign verifies a receipt offline, and refuses an edited one", async () => {
-  const cwd = folder({ "labels.csv": csv(IDS, () => 0), "mine.csv": errors(1, 2), "other.csv": errors(0, 1) });
+  const labels = csv(IDS, () => 0);
+  const cwd = folder({
+    "labels.csv": labels,
+    "perfect.csv": `${labels}\n`,
+    "mine.csv": errors(1, 2),
+    "other.csv": errors(0, 1),
+  });
   const glovebox = (line) => cli([...line.split(" "), "--data-dir", join(cwd, "data")], { cwd });
   await glovebox("evaluations create prices --evaluator eval.regression --target labels=labels.csv");
   await glovebox("evaluations submit prices mine.csv --user ann");
+  await glovebox("evaluations submit prices perfect.csv --user bob");
   await glovebox("evaluations close prices");
   expect((await glovebox("evaluations leaderboard prices --receipt receipt.json")).status).toBe(0);
   writeFileSync(join(cwd, "key.pem"), (await glovebox("receipts key --json")).json.public_key);
@@ -32,4 +40,9 @@ test("cosign verifies a receipt offline, and refuses an edited one", async () =>
   });
   expect(cosign("edited.json", "mine.csv")).toMatchObject({ status: 1, stderr: expect.stringMatching(/signatures/) });
   expect(cosign("receipt.json", "other.csv")).toMatchObject({ status: 1, stderr: expect.stringMatching(/subject/) });
+
+  expect(cosign("receipt.json", "perfect.csv").status).toBe(1);
+  const [{ salt }] = (await glovebox("receipts salt receipt.json --json")).json;
+  writeFileSync(join(cwd, "salted"), salt + createHash("sha256").update(`${labels}\n`).digest("hex"));
+  expect(cosign("receipt.json", "salted").status).toBe(0);
 });

@@ -62,7 +62,7 @@ export function addReceipts(program: Command, output: Output): void {
     .requiredOption("--key <pem>", "the file that holds the public key")
     .option("--submitted <file>", "check that this file is one that was scored", repeatable)
     .option("--target <file>", "check that this file is one of the hidden answers", repeatable)
-    .option("--salt <hex>", "a published salt, which --target needs", repeatable);
+    .option("--salt <hex>", "a published salt, which --target and a file with a perfect score need", repeatable);
   withExamples(verify, "receipts verify receipt.json --key key.pem --submitted predictions.csv");
   verify.action(async (file: string, flags: VerifyFlags) => {
     const pem = flags.key.includes("-----BEGIN") ? flags.key : await readText(flags.key, MiB);
@@ -77,16 +77,21 @@ export function addReceipts(program: Command, output: Output): void {
 /** Gives a sentence for each file, and throws at the first that the receipt does not name. */
 async function checkFiles({ subject, predicate }: ReceiptStatement, flags: VerifyFlags): Promise<string[]> {
   const { submitted = [], target = [], salt = [] } = flags;
-  if (target.length > 0 !== salt.length > 0) throw new GloveboxError("INVALID_INPUT", "Give --target with --salt.");
+  if (salt.length > 0 ? submitted.length + target.length === 0 : target.length > 0) {
+    throw new GloveboxError("INVALID_INPUT", "Give --target with --salt.");
+  }
+  const commitmentsTo = (hash: string) => salt.map((each) => commitment(each.toLowerCase(), hash));
   for (const file of submitted) {
     const { sha256: hash } = await hashStream(readUserFile(file));
-    if (subject.some(({ digest }) => digest.sha256 === hash)) continue;
-    throw new GloveboxError("ARTIFACT_CORRUPT", `${file} is not one of the files that were scored.`);
+    const forms = [hash, ...commitmentsTo(hash)];
+    if (subject.some(({ digest }) => forms.includes(digest.sha256))) continue;
+    const unless = salt.length > 0 ? "or the salt is another's" : "or it has a perfect score, and so needs --salt";
+    throw new GloveboxError("ARTIFACT_CORRUPT", `${file} is not one of the files that were scored, ${unless}.`);
   }
   const committed = predicate.evaluations.flatMap(({ targets }) => Object.values(targets));
   for (const file of target) {
     const { sha256: hash } = await hashStream(readUserFile(file));
-    if (salt.some((each) => committed.includes(commitment(each.toLowerCase(), hash)))) continue;
+    if (commitmentsTo(hash).some((each) => committed.includes(each))) continue;
     throw new GloveboxError("ARTIFACT_CORRUPT", `${file} is not one of the targets, or the salt is another's.`);
   }
   return [...submitted.map((file) => `${file} was scored.`), ...target.map((file) => `${file} is a target.`)];

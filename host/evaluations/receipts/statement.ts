@@ -26,8 +26,8 @@ export interface Scored {
   settings: JsonObject;
   /** Settings that might tell about the targets, such as a seed. */
   privateSettings?: JsonObject | undefined;
-  /** One for each attempt that counts. */
-  results: { submitted: Record<string, File>; attempt: number; outcome: JsonObject }[];
+  /** One for each attempt that counts. `holdsAnswers`: whoever guesses its files has guessed the targets. */
+  results: { submitted: Record<string, File>; attempt: number; outcome: JsonObject; holdsAnswers?: boolean }[];
 }
 
 export interface ReceiptEvaluation {
@@ -71,11 +71,13 @@ export async function issueReceipt(
 ): Promise<Receipt> {
   const key = await store.ownKeys.forReceipts();
   const salted = scored.map(({ saltId = randomId(), ...each }) => ({ ...each, saltId, salt: saltOf(key, saltId) }));
-  // A submission that is a target, byte for byte, would publish that target's plain hash.
+  // The plain hash of a submission that is a target, or that holds the answers, would confirm a guess at them.
   const hidden = new Map(
-    salted.flatMap(({ targets, salt }) =>
-      Object.values(targets).map((hash) => [hash, commitment(salt, hash)] as const),
-    ),
+    salted.flatMap(({ targets, results, salt }) => {
+      const answers = results.flatMap(({ submitted, holdsAnswers }) => (holdsAnswers ? Object.values(submitted) : []));
+      const hashes = [...Object.values(targets), ...answers.map(({ sha256 }) => sha256)];
+      return hashes.map((hash) => [hash, commitment(salt, hash)] as const);
+    }),
   );
   const digestOf = ({ sha256 }: File) => hidden.get(sha256) ?? sha256;
 
