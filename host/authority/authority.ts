@@ -157,9 +157,8 @@ export class Authority {
 
   /** The first mark that keeps this plugin from carrying data out of the scope. */
   markOn(scope: Scope): Mark | undefined {
-    return this.#marks
-      ?.on(scope)
-      .find(({ source, shareWith }) => source !== this.source && !shareWith.includes(this.source));
+    const marks = this.#marks;
+    return marks?.on(scope).find((mark) => !marks.excepts(mark, this.source));
   }
 
   secret(name: string): string | undefined {

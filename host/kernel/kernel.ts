@@ -67,9 +67,9 @@ export class Kernel {
     this.plugins = new Plugins(core);
     this.receipts = new Receipts(core, this.evaluations);
     this.runs = new Runs(core);
-    this.secrets = new Secrets(core);
     this.#tools = new Tools(core);
     this.openTenants = new OpenTenants(core, (own) => new Kernel(own));
+    this.secrets = new Secrets(core, this.openTenants);
     this.tenants = new Tenants(core, this.openTenants);
     this.tokens = new Tokens(core, this.openTenants);
   }

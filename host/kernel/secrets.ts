@@ -12,6 +12,7 @@ import { checkSecret } from "../authority/authority.ts";
 import { replaceSecret, revokeSecret } from "../authority/revocation.ts";
 import { requireOperator } from "../authority/tenancy.ts";
 import type { Core } from "./core.ts";
+import type { OpenTenants } from "./open-tenants.ts";
 import {
   type DigestOption,
   describeAuthority,
@@ -28,10 +29,12 @@ const ROTATE = optionsOf({ oldKey: optionalText, lost: optionalFlag });
 /** Secrets go in, and no method gives one back. */
 export class Secrets {
   readonly #core: Core;
+  readonly #tenants: OpenTenants<unknown>;
 
   /** @internal */
-  constructor(core: Core) {
+  constructor(core: Core, tenants: OpenTenants<unknown>) {
     this.#core = core;
+    this.#tenants = tenants;
   }
 
   /** Stores it for the plugin's code as it is now. */
@@ -73,5 +76,10 @@ export class Secrets {
     requireOperator(this.#core.store, "rotate the key");
     if (oldKey && lost) throw new GloveboxError("INVALID_INPUT", "Give the old key, or say that it is lost. Not both.");
     await this.#core.store.rotateKey(oldKey, lost);
+    if (!lost) return;
+    const failures = await this.#tenants.each(({ store }) => store.dropLostSecrets().then(() => []));
+    if (failures.length === 0) return;
+    const problem = "The new key is in use, but some tenants' lost secrets still show as set. Run it again.";
+    throw new GloveboxError("STORE_FAILED", [problem, ...failures].join("\n"));
   }
 }

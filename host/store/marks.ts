@@ -2,6 +2,7 @@ import type { Scope } from "../../src/values/scope.ts";
 import type { Database } from "./database.ts";
 import type { Part } from "./part.ts";
 import type { Revision } from "./revision.ts";
+import type { Tenancy } from "./tenancy.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS confidential_plugins (plugin_id TEXT PRIMARY KEY, share_with TEXT NOT NULL) STRICT;
@@ -32,20 +33,22 @@ export interface Mark extends Pick<Scope, "userId" | "sessionId" | "runId"> {
   tenantId?: string | undefined;
 }
 
+type Tenant = Pick<Tenancy, "id" | "settings"> & { root: { marks: Marks } };
+
 /** Which plugins are confidential, and which scopes have had their data. No mark is pruned: a model may remember. */
 export class Marks implements Part {
   readonly #db: Database;
   readonly #revision: Revision;
-  readonly #tenantId: string | undefined;
+  readonly #tenant: Tenant | undefined;
   readonly #byScope = new Map<string, readonly Mark[]>();
   #readAt = -1;
   #isEmpty = true;
 
-  constructor(db: Database, revision: Revision, tenantId: string | undefined) {
+  constructor(db: Database, revision: Revision, tenant: Tenant | undefined) {
     db.exec(SCHEMA);
     this.#db = db;
     this.#revision = revision;
-    this.#tenantId = tenantId;
+    this.#tenant = tenant;
   }
 
   /** Whom a plugin shares with, or `undefined` if it is not confidential. It is by id, so that no update sheds it. */
@@ -65,6 +68,16 @@ export class Marks implements Part {
     }
     const type = `confidential.${shareWith ? "set" : "removed"}`;
     this.#revision.changed({ type, pluginId: id, data: shareWith ? { shareWith } : {} });
+  }
+
+  /** Whether the mark lets this plugin carry data out. A list that the operator narrows binds tenants' marks too. */
+  excepts({ source, shareWith }: Mark, name: string): boolean {
+    if (source === name) return true;
+    if (!shareWith.includes(name)) return false;
+    const tenant = this.#tenant;
+    if (!tenant) return true;
+    const isOwn = !tenant.settings().plugins.includes(source) && this.confidential(source) !== undefined;
+    return isOwn || (tenant.root.marks.confidential(source)?.includes(name) ?? true);
   }
 
   /** Oldest first. By default it may miss what another process did in the last `FOLLOW_EVERY_MS`. */
@@ -111,6 +124,6 @@ export class Marks implements Part {
       `${SELECT} WHERE ${condition} ORDER BY seq`,
       ...values,
     );
-    return rows.map((row) => ({ ...row, shareWith: JSON.parse(row.shareWith), tenantId: this.#tenantId }));
+    return rows.map((row) => ({ ...row, shareWith: JSON.parse(row.shareWith), tenantId: this.#tenant?.id }));
   }
 }

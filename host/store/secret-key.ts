@@ -22,6 +22,8 @@ export interface Cipher {
   /** Call it in the transaction that stores the value. */
   encrypt(text: string, label: string): StoredSecret;
   decrypt(stored: StoredSecret, label: string): string;
+  /** Drops a value whose key was lost, where the key is kept in another store. */
+  unlessLost?: Rewrite;
 }
 
 export function readKey(text: string | undefined, name: string): Buffer | undefined {
@@ -95,15 +97,30 @@ export function tenantCipher(
   id: string,
   keys: { find(name: "tenants"): string | undefined; get(name: "tenants"): Promise<string> },
 ): Cipher {
-  const key = () => {
+  const find = () => {
     const found = keys.find("tenants");
-    if (found) return createHmac("sha256", found).update(id).digest();
+    return found === undefined ? undefined : createHmac("sha256", found).update(id).digest();
+  };
+  const key = () => {
+    const found = find();
+    if (found) return found;
     throw new GloveboxError("STORE_FAILED", "The key of this secret was lost. Set the secret again.");
   };
   return {
     prepare: () => keys.get("tenants"),
     encrypt: (text, label) => encrypt(text, label, key()),
     decrypt: (stored, label) => (typeof stored === "string" ? stored : decrypt(stored.encrypted, label, key())),
+    unlessLost(stored, label) {
+      // Outside the `try`, so that a store which cannot be read is not taken for a lost key.
+      const found = find();
+      if (!found) return null;
+      try {
+        if (typeof stored !== "string") decrypt(stored.encrypted, label, found);
+        return stored;
+      } catch {
+        return null;
+      }
+    },
   };
 }
 

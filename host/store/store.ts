@@ -156,7 +156,7 @@ export class Store {
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
     this.decisions = new Decisions(db, this.content, this.revision, this.revocations, cipher);
-    this.marks = new Marks(db, this.revision, this.tenant?.id);
+    this.marks = new Marks(db, this.revision, tenant);
     this.tenants = new Tenants(db, this.revision);
     if (place.dataDir === place.rootDir) this.#tokens = new Tokens(db, this.events, this.revision);
     this.installs = new Installs(db, this.content, this.revision);
@@ -303,6 +303,16 @@ export class Store {
       this.revision.changed({ type: "secret_key.set", data: { isOldLost } });
     });
     await this.scrub();
+  }
+
+  /** Erases those of a tenant's secrets and keys that were encrypted under a key which the operator has lost. */
+  async dropLostSecrets(): Promise<void> {
+    const { unlessLost } = this.cipher;
+    if (!unlessLost) return;
+    await this.write(() => {
+      this.decisions.rewriteSecrets(unlessLost);
+      this.ownKeys.rewrite(unlessLost);
+    });
   }
 
   /** Overwrites what deleted rows have left on the disk. */

@@ -88,6 +88,26 @@ test("rotate-key moves every secret to the new key, or with --lost starts afresh
   expect((await kernel.verify()).problems).toEqual([]);
 });
 
+test("a lost key erases tenants' secrets too, and keeps those that were set since", async () => {
+  vi.stubEnv("GLOVEBOX_SECRET_KEY", FIRST);
+  const first = await open({ engine: false });
+  const secrets = { key: { hosts: ["example.com"] } };
+  const path = plugin("acme.net", { idle: "" }, { permissions: ["network_access"], network: ["example.com"], secrets });
+  await first.tenant("red").plugins.install(path);
+  await first.tenant("red").secrets.set("acme.net", "key", SECRET);
+  await first.close();
+
+  vi.stubEnv("GLOVEBOX_SECRET_KEY", SECOND);
+  const kernel = await open({ engine: false, dataDir: first.dataDir });
+  const red = kernel.tenant("red");
+  await kernel.secrets.rotateKey({ lost: true });
+  expect(await red.secrets.list("acme.net")).toMatchObject([{ isSet: false }]);
+  await red.secrets.set("acme.net", "key", SECRET);
+  await kernel.secrets.rotateKey({ lost: true });
+  expect(await red.secrets.list("acme.net")).toMatchObject([{ isSet: true }]);
+  expect((await kernel.verify()).problems).toEqual([]);
+});
+
 test("an encrypted value that is moved to another secret is not sent", async () => {
   const folder = await withSecret();
   await (await folder.reopen(FIRST)).close();

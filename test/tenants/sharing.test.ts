@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { tenantFolder } from "../../host/store/tenants.ts";
 import { breakDeadlock } from "../../host/supervisor/deadlock.ts";
+import { entryOf, mockHost, privateFiles, web } from "../composing/support.ts";
 import { create, csv, range, submit } from "../evaluations/support.ts";
 import { code, filesHolding } from "../store/support.ts";
 import { folder } from "../support/files.ts";
@@ -87,4 +88,17 @@ test("no command passes over --tenant, or makes a tenant by asking about it", as
     expect((await glovebox(`${line} --tenant red`)).error.message).toContain("cannot act as a tenant");
   for (const what of ["usage", "logs"]) expect((await glovebox(`tenants ${what} red`)).error.code).toBe("NOT_FOUND");
   expect(await glovebox("tenants list")).toEqual([]);
+});
+
+test("an exception that the operator takes back ends in tenants' marked scopes too", async () => {
+  const host = await mockHost();
+  const kernel = await open({ plugins: [entryOf(privateFiles()), web(host)] });
+  await kernel.plugins.confidential("acme.files", { shareWith: ["acme.web"] });
+  await kernel.tenants.set("shop", { plugins: ["acme.files", "acme.web"] });
+  const call = (name, inputs) => kernel.tenant("shop").call(name, inputs, { userId: "ada", sessionId: "s1" });
+  await call("files.read", {});
+  expect((await call("web.post", { text: "before" })).error).toBeUndefined();
+  await kernel.plugins.confidential("acme.files");
+  expect((await call("web.post", { text: "after" })).error?.message).toContain("confidential plugin acme.files");
+  expect(host.got).toBe("/ before");
 });
