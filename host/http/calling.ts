@@ -44,9 +44,9 @@ function sendResult({ exchange, service }: Asked, { result, isRefused }: Called)
 }
 
 /** `{ samples }`, or as in a file: a list, or one a line. */
-async function readSamples(bytes: Uint8Array): Promise<z.output<typeof SAMPLE>[]> {
+async function readSamples(text: string): Promise<z.output<typeof SAMPLE>[]> {
   const records: Record<string, unknown>[] = [];
-  for await (const { value } of readRecords(Readable.from([bytes]), "The body")) {
+  for await (const { value } of readRecords(Readable.from([Buffer.from(text)]), "The body")) {
     if (records.push(value) > MAX_SAMPLES) break;
   }
   const [first = {}] = records;
@@ -162,7 +162,7 @@ export const CALLING: Route[] = [
     },
     async ({ exchange, service: { scorer } }) => {
       if (!scorer) throw new GloveboxError("NOT_FOUND", "This server has no tasks. Start it with --tasks FILE.");
-      const samples = await readSamples(await exchange.bytes("valueBytes"));
+      const samples = await readSamples(await exchange.jsonText());
       const results: object[] = [];
       // A few at a time, so that requests take turns, and the rest is dropped after a fault or a closed connection.
       const waiting = (function* () {

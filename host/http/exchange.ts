@@ -125,16 +125,21 @@ export class Exchange {
 
   /** An empty body is `{}`. */
   async json(): Promise<unknown> {
+    const text = await this.jsonText();
+    return text === "" ? {} : parseJson(text, "The body");
+  }
+
+  /** JSON or JSON Lines, which is known not to cost too much to parse. */
+  async jsonText(): Promise<string> {
     const bytes = await this.bytes("valueBytes");
     // Large ones are parsed each in its own turn, so that others get theirs.
     if (bytes.length < PIECE_BYTES) await endOfTurn();
-    if (bytes.length === 0) return {};
     const { valueParts } = this.#limits;
     const text = decode(bytes);
     if (text.length > valueParts && countParts(text, valueParts) > valueParts) {
       throw limitExceeded("The body has too many parts", this.#limits, "valueParts");
     }
-    return parseJson(text, "The body");
+    return text;
   }
 
   async send(status: number, value: unknown, more?: OutgoingHttpHeaders): Promise<void> {

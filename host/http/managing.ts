@@ -31,7 +31,7 @@ export const MANAGING: Route[] = [
     (await asked.bearer.kernel.plugins.list()).map((plugin) => censored(asked, plugin)),
   ),
   route("GET /v1/plugins/:id", { summary: "Show what a plugin asks for, and has", right }, async (asked) =>
-    censored(asked, await asked.bearer.kernel.plugins.show(asked.params.id)),
+    censored(asked, await asked.bearer.show(asked.params.id)),
   ),
   route("DELETE /v1/plugins/:id", { summary: "Erase a plugin, with its data", right }, ({ bearer, params }) =>
     bearer.kernel.plugins.remove(params.id),

@@ -10,8 +10,9 @@ import type { Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
 import type { Role, StoredToken } from "../store/tokens.ts";
 import type { Core } from "./core.ts";
-import type { EnabledPlugin, EnableOptions } from "./enabling.ts";
+import { type EnabledPlugin, type EnableOptions, enable } from "./enabling.ts";
 import { Kernel } from "./kernel.ts";
+import type { PluginDetails } from "./showing.ts";
 import type { DigestOption, PluginAuthority, VersionOption } from "./subject.ts";
 
 export type Right = "call" | "manage" | "score";
@@ -119,14 +120,20 @@ export class Bearer {
 
   /** Nor does uploaded code inherit what a token could not have given it. */
   async enable(id: string, options: EnableOptions): Promise<EnabledPlugin> {
-    if (options.keepAuthority) {
-      const { trusted, unjailed, grants } = await this.kernel.plugins.show(id);
-      if (trusted || unjailed || grants.some(localReach)) {
-        const problem = `${id} is trusted, unjailed, or granted a folder or a private address`;
-        throw denied(`${problem}, and only the operator can pass that on to new code.`);
-      }
-    }
-    return this.kernel.plugins.enable(id, options);
+    return enable(this.#core, id, options, ({ inheritance, subject }) => {
+      if (!inheritance) return;
+      const { trusted, unjailed, grants } = subject.inherited;
+      if (!trusted && !unjailed && !(grants as Grant[]).some(localReach)) return;
+      const problem = `${id} is trusted, unjailed, or granted a folder or a private address`;
+      throw denied(`${problem}, and only the operator can pass that on to new code.`);
+    });
+  }
+
+  /** Without a wrapped server's command line and variables, where the operator may have put a key. */
+  async show(id: string): Promise<PluginDetails> {
+    const shown = await this.kernel.plugins.show(id);
+    for (const version of [shown, shown.pending]) delete version?.manifest.server;
+    return shown;
   }
 
   #requireCallable(route: Route): Route {

@@ -35,17 +35,24 @@ export interface EnabledPlugin extends PluginChange {
   withheld: string[];
 }
 
-/** @internal */
-export async function enable(core: Core, id: string, options: EnableOptions): Promise<EnabledPlugin> {
+/** `check` throws to refuse the step: before the trial, and again in the transaction that takes it. @internal */
+export async function enable(
+  core: Core,
+  id: string,
+  options: EnableOptions,
+  check?: (step: Step) => void,
+): Promise<EnabledPlugin> {
+  core.store.tenantUsage?.requireCpu();
   const { version, keepAuthority } = options;
   const planned = plan(core, id, { command: "enable", version, keepAuthority });
   const { before, subject } = planned;
   requireAgreed(planned, options);
+  check?.(planned);
   // Like a rollback, naming a version that has served may take back what later ones offered.
   const isReturn = version !== undefined && hasServed(versionOf(before, version));
   // Checked again, since a rollback may have changed what it replaces.
   if (!isReturn) requireCompatible(before, subject);
-  return switchTo(core, planned, { command: "enable", version: subject.version, keepAuthority }, options);
+  return switchTo(core, planned, { command: "enable", version: subject.version, keepAuthority }, options, check);
 }
 
 /** @internal */
@@ -63,6 +70,7 @@ async function switchTo(
   { before, subject }: Step,
   command: Command,
   shown: EffectsOption,
+  check?: (step: Step) => void,
 ): Promise<EnabledPlugin> {
   const { store, registry } = core;
   const { id, version, digest } = subject;
@@ -78,6 +86,7 @@ async function switchTo(
     const taken = step(now, command);
     if (taken.subject.digest !== digest) throw meanwhile();
     requireAgreed(taken, shown);
+    check?.(taken);
     requireRoom(core, manifestOf(subject));
     commit(store, taken);
     return taken;

@@ -41,6 +41,7 @@ export interface PackageReview extends Omit<InstalledPlugin, "needsEnable" | "fa
 
 async function admit({ store, limits }: Core, source: PackageSource): ReturnType<typeof installable> {
   refuseSnapshot(source);
+  store.tenantUsage?.requireCpu();
   const found = await installable(source, packageOptions(store, limits));
   refuseReservedId(found.manifest);
   return found;

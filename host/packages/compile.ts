@@ -9,7 +9,7 @@ import { PACKAGE_ROOT } from "../store/layout.ts";
 import { Linker } from "./linker.ts";
 import type { Graph, ModuleSource } from "./modules.ts";
 import { withScripts } from "./scripts.ts";
-import { withEsbuild } from "./service.ts";
+import { type Bill, withEsbuild } from "./service.ts";
 import { BANNER, DEFINES, FOOTER, LANGUAGE } from "./wrapper.ts";
 
 export interface Compiled {
@@ -28,11 +28,16 @@ export function readSdk(): Buffer {
 }
 
 /** `assetBytes` is how much of `limits.packageBytes` is already taken. */
-export async function compile(source: ModuleSource, assetBytes: number, limits: Limits): Promise<Compiled> {
+export async function compile(
+  source: ModuleSource,
+  assetBytes: number,
+  limits: Limits,
+  bill?: Bill,
+): Promise<Compiled> {
   const linker = new Linker(source, readSdk(), assetBytes, limits);
   const root = parse(PACKAGE_ROOT).root;
   try {
-    const { outputFiles } = await withEsbuild(limits, (esbuild) =>
+    const { outputFiles } = await withEsbuild(limits, bill, (esbuild) =>
       esbuild.build({
         entryPoints: ["entry"],
         plugins: [linker.plugin(esbuild)],

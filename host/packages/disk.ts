@@ -19,6 +19,8 @@ export interface PackageOptions {
   dataDir: string;
   /** The store of the tenant whose package it is. */
   tenantDir?: string | undefined;
+  /** Takes the CPU time that bundling one of that tenant's plugins uses. */
+  bill?: ((pluginId: string, cpuMs: number) => void) | undefined;
   limits: Limits;
   runtimes: Record<Runtime, { packaging?: Packaging }>;
 }

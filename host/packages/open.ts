@@ -43,7 +43,7 @@ export async function openPackage(source: PackageSource, options: PackageOptions
     }
     const bundle = async (from: Tree): Promise<BundledCode> => {
       const modules = readPacked(from, manifest) ?? new TreeModules(from, manifest, options);
-      const { code, sourceMap, graph } = await compile(modules, assetBytes, limits);
+      const { code, sourceMap, graph } = await compile(modules, assetBytes, limits, billFor(manifest, options));
       return { code, sourceMap: Buffer.from(sourceMap), ...fingerprint(graph) };
     };
     const bundled = await (cacheKey === undefined
@@ -69,6 +69,11 @@ export async function openPackage(source: PackageSource, options: PackageOptions
 
 export const isPython = ({ runtime }: Manifest, { runtimes }: PackageOptions): boolean =>
   runtimes[runtime].packaging?.language === "python";
+
+export const billFor =
+  ({ id }: Manifest, { bill }: PackageOptions) =>
+  (cpuMs: number) =>
+    bill?.(id, cpuMs);
 
 export const sizeOf = (files: Files): number => [...files.values()].reduce((sum, { length }) => sum + length, 0);
 

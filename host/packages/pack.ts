@@ -8,7 +8,7 @@ import type { PackageOptions } from "./disk.ts";
 import { fingerprint, TreeModules } from "./modules.ts";
 import { type Files, toFiles } from "./names.ts";
 import type { Home } from "./npm-packages.ts";
-import { isPython, missingPackages, npmDependencies, readManifest, sizeOf, versionOf } from "./open.ts";
+import { billFor, isPython, missingPackages, npmDependencies, readManifest, sizeOf, versionOf } from "./open.ts";
 import { PACKED_CODE, PACKED_LICENSES, readPacked, writePacked } from "./packed.ts";
 import { pythonCode, readSources } from "./python.ts";
 import { openSource, type PackageSource } from "./source.ts";
@@ -58,7 +58,7 @@ async function gather(source: PackageSource, options: PackageOptions): Promise<G
     return { files: new Map([...files, ...sources]), manifest, digest };
   }
   const modules = readPacked(tree, manifest) ?? new TreeModules(tree, manifest, options);
-  const { graph, code } = await compile(modules, sizeOf(assets), options.limits);
+  const { graph, code } = await compile(modules, sizeOf(assets), options.limits, billFor(manifest, options));
   const { digest } = assemble(manifest, bytes, assets, { code, sourceMap: Buffer.alloc(0), ...fingerprint(graph) });
 
   const versions = new Map<string, string>();

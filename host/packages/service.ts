@@ -8,11 +8,18 @@ import { Watch } from "../jail/watch.ts";
 
 export type Esbuild = typeof import("esbuild");
 
+/** Takes the CPU time that a job used, whether or not it succeeded. */
+export type Bill = (cpuMs: number) => void;
+
 let free = Math.max(2, availableParallelism());
 const waiting: (() => void)[] = [];
 
 /** Gives one job an esbuild process of its own, so that a limit can kill it without failing another's. */
-export async function withEsbuild<T>(limits: Limits, job: (esbuild: Esbuild) => Promise<T>): Promise<T> {
+export async function withEsbuild<T>(
+  limits: Limits,
+  bill: Bill | undefined,
+  job: (esbuild: Esbuild) => Promise<T>,
+): Promise<T> {
   if (free > 0) free--;
   else await new Promise<void>((resolve) => waiting.push(resolve));
   let timer: NodeJS.Timeout | undefined;
@@ -33,6 +40,8 @@ export async function withEsbuild<T>(limits: Limits, job: (esbuild: Esbuild) => 
     throw new GloveboxError("LOAD_FAILED", `Bundling took more than ${memoryMb} MiB of memory. ${fix}`);
   } finally {
     clearTimeout(timer);
+    const cpuMs = watch?.usedCpuMs();
+    if (cpuMs) bill?.(cpuMs);
     watch?.end();
     void esbuild?.stop();
     const next = waiting.shift();

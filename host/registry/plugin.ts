@@ -13,6 +13,7 @@ import type { Store } from "../store/index.ts";
 import type { Pool, Supervisor } from "../supervisor/index.ts";
 import { Health } from "./health.ts";
 import type { SchemaCheck, SchemaChecks } from "./schemas/index.ts";
+import type { Task } from "./schemas/lane.ts";
 import { type Settings, timeZoneOf } from "./settings.ts";
 
 /** `loaded` is from `plugins.load()`: it claims no names, and has no stored decisions. */
@@ -175,6 +176,7 @@ export class Route {
   readonly #limits: Limits;
   readonly #schemas: SchemaChecks;
   readonly #tenantId: string | undefined;
+  readonly #payer: Task["payer"];
   #checkSchema: SchemaCheck | undefined;
   #checkInputs: ((inputs: unknown) => Checked) | undefined;
   #checkResult: ((result: unknown) => CheckedResult) | undefined;
@@ -186,7 +188,12 @@ export class Route {
     this.takesArtifacts = Object.keys(capability.artifactInputs).length > 0;
     this.#limits = limits;
     this.#schemas = schemas;
-    this.#tenantId = store.tenant?.id;
+    const { tenant, tenantUsage } = store;
+    this.#tenantId = tenant?.id;
+    this.#payer = tenantUsage && {
+      requireCpu: () => tenantUsage.requireCpu(),
+      bill: (cpuMs) => tenantUsage.add(plugin.manifest.id, "cpuMs", cpuMs),
+    };
   }
 
   /** An evaluator's other inputs are fixed by the evaluation, so its caller gives only the id. */
@@ -212,7 +219,12 @@ export class Route {
     const inputs = JSON.stringify(given);
     if (inputs.length > this.#limits.valueBytes) throw inputsTooLarge(this.#limits);
     this.#checkSchema ??= jsonSchema && this.#schemas.checkOf(jsonSchema);
-    const verdict = await this.#checkSchema?.({ inputs, owner: this.#tenantId ?? fairnessKey, signal });
+    const verdict = await this.#checkSchema?.({
+      inputs,
+      owner: this.#tenantId ?? fairnessKey,
+      signal,
+      payer: this.#payer,
+    });
     return verdict?.faults.length ? verdict : { value: JSON.parse(inputs) };
   }
 

@@ -70,5 +70,9 @@ export function launchOptions({ start }: RuntimeDescriptor, { jail }: Walls): La
 /** Only a package's own manifest says which runtime it is for, so the bundler is given them all. */
 export function packageOptions(where: string | Store, limits: Limits): PackageOptions {
   if (typeof where === "string") return { dataDir: where, limits, runtimes: RUNTIMES };
-  return { ...packageOptions(where.root.dataDir, limits), tenantDir: where.tenant && where.dataDir };
+  return {
+    ...packageOptions(where.root.dataDir, limits),
+    tenantDir: where.tenant && where.dataDir,
+    bill: where.tenant?.bill,
+  };
 }

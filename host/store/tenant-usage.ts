@@ -89,6 +89,7 @@ export class TenantUsage {
       const held = this.#allotment;
       if (held?.quota !== quota || held.left === 0 || Date.now() >= held.end) {
         // Asked first, so that a refusal writes nothing.
+        this.#requireStorage();
         this.#callsLeft(quota, Date.now());
         if (!this.#settle(quota))
           return this.#db.write(() => {}, { signal, unsynced: true }).then(() => this.admit(pluginId, signal));
@@ -97,6 +98,12 @@ export class TenantUsage {
     }
     this.add(pluginId, "calls", 1);
     return undefined;
+  }
+
+  /** For work that is no call, such as bundling. Throws `BUDGET_EXCEEDED` once the quota of CPU is spent. */
+  requireCpu(): void {
+    const { cpuMs, per } = this.#tenant.settings("recent").quota;
+    if (cpuMs !== undefined) this.#callsLeft({ cpuMs, per }, Date.now());
   }
 
   /** By plugin. Another process's counts arrive within a second. */
@@ -132,6 +139,7 @@ export class TenantUsage {
   }
 
   #allot(quota: Quota, now: number): Allotment {
+    this.#requireStorage();
     const left = this.#callsLeft(quota, now);
     const [start, end] = boundsOf(quota.per ?? "month", now);
     const taken = quota.calls === undefined ? 0 : Math.ceil(left * SHARE);
@@ -139,7 +147,6 @@ export class TenantUsage {
   }
 
   #callsLeft({ calls = Number.POSITIVE_INFINITY, cpuMs = Number.POSITIVE_INFINITY, per }: Quota, now: number): number {
-    this.#requireStorage();
     if (!per) return calls;
     const [start, end] = boundsOf(per, now);
     const sql = "SELECT calls, cpu_ms AS cpuMs FROM spent WHERE period = ? AND start = ?";

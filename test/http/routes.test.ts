@@ -1,11 +1,15 @@
 import { createHash, randomBytes } from "node:crypto";
+import { gzipSync } from "node:zlib";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import Ajv from "ajv/dist/2020.js";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Telemetry } from "../../host/calls/telemetry.ts";
 import { Censor } from "../../host/http/errors.ts";
 import { Artifacts } from "../../host/kernel/artifacts.ts";
+import { Kernel } from "../../host/kernel/index.ts";
+import { COMMAND, serverFolder } from "../servers/support.ts";
 import { folder } from "../support/files.ts";
+import { jailTest } from "../support/jail.ts";
 import { EVALUATOR, pluginFiles } from "../support/kernel.ts";
 import { install } from "../tenants/support.ts";
 import { challenge, client, LABELS, serving, WRONG, zip } from "./support.ts";
@@ -201,6 +205,40 @@ test("no token names a path on the server, or passes on what only the operator c
   expect((await update(judge("1.1.0"), "judge")).status).toBe(403);
 });
 
+test("what an update inherits is judged when it takes over, and not only when it is asked for", async () => {
+  const { kernel, as } = await serving();
+  const ask = await as({ role: "admin" });
+  const judge = (version) =>
+    pluginFiles("judge", { "judge.mark": { body: "", metrics: ["score"] } }, { ...EVALUATOR, version });
+  await install(kernel, { files: judge("1.0.0") });
+  await ask("POST /v1/plugins", await zip(judge("1.1.0")));
+  // The operator trusts the version that serves while the upload is being tried out.
+  const { invoker } = Kernel.coreOf(kernel).calls;
+  const start = invoker.start.bind(invoker);
+  vi.spyOn(invoker, "start").mockImplementationOnce(async (...given) => {
+    await kernel.plugins.trust("judge");
+    return start(...given);
+  });
+  expect((await ask("POST /v1/plugins/judge/enable", { keep_authority: true })).status).toBe(403);
+  expect(await kernel.plugins.show("judge")).toMatchObject({ version: "1.0.0", trusted: true });
+});
+
+jailTest("no token reads a wrapped server's variables or arguments", async () => {
+  const { kernel, as } = await serving();
+  await kernel.plugins.wrap("s", serverFolder(), { args: [...COMMAND, "canary-1"], env: { KEY: "canary-2" } });
+  expect(JSON.stringify(await kernel.plugins.show("s"))).toMatch(/canary-1.*canary-2|canary-2.*canary-1/);
+  const ask = await as({ role: "admin" });
+  for (const line of [
+    "GET /v1/plugins",
+    "GET /v1/plugins/s",
+    "POST /v1/plugins/s/disable",
+    "POST /v1/plugins/s/enable",
+  ]) {
+    const { status, text } = await ask(line);
+    expect([status, text.includes("canary")], line).toEqual([200, false]);
+  }
+});
+
 test("an admin sets secrets and resources, rolls back and removes, and no secret comes back", async () => {
   const { kernel, as } = await serving();
   const ask = await as({ role: "admin", tenantId: "acme" });
@@ -323,4 +361,14 @@ test("a scorer token gets a verdict for each sample, in order, and nothing of th
   for (const wrong of [{ task_id: "other", solution: "" }, { task_id: "add" }, { ...samples[0], tasks: "/etc" }]) {
     expect((await ask("POST /v1/score", { samples: [wrong] })).status).toBe(400);
   }
+});
+
+test("samples cannot unpack or parse to more than a call's inputs may", async () => {
+  const tasks = [{ task_id: "t", language: "javascript", entry_point: "f", cases: [{ args: [], expected: 1 }] }];
+  const ask = await (await serving({ limits: { valueBytes: 65_536, valueParts: 5_000 } }, tasks)).as({
+    role: "scorer",
+  });
+  const packed = gzipSync(JSON.stringify({ task_id: "t", solution: " ".repeat(500_000) }));
+  expect((await ask("POST /v1/score", packed)).status).toBe(400);
+  expect((await ask("POST /v1/score", { samples: Array(9_000).fill({}) })).status).toBe(413);
 });

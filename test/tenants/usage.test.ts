@@ -69,6 +69,35 @@ test("an isolate is billed until its quota of CPU stops it, also for a call that
   expect((await red.call("sleep")).error).toMatchObject(code("BUDGET_EXCEEDED", /ms of CPU a day.*2030-01-16T00:00/));
 });
 
+test("checking inputs against a slow schema is billed, and stops at the quota of CPU", async () => {
+  atNoon();
+  const kernel = await open({ limits: { schemaTimeoutMs: 300 } });
+  const red = kernel.tenant("red");
+  const json_schema = { type: "object", properties: { a: { pattern: "^(a+)+$" } } };
+  await install(red, { files: pluginFiles(ID, { match: { body: "", json_schema } }) });
+  const check = () => said(red, "match", { a: `${"a".repeat(60)}!` });
+  const { cpuMs: before } = await red.usage();
+  await kernel.tenants.set("red", { quota: { cpuMs: before + 200, per: "day" } });
+  const answers = [];
+  while (answers.length < 20 && answers.at(-1) !== "BUDGET_EXCEEDED") answers.push(await check());
+  expect([answers[0], answers.at(-1)]).toEqual(["LIMIT_EXCEEDED", "BUDGET_EXCEEDED"]);
+  expect((await red.usage()).plugins[ID].cpuMs).toBeGreaterThanOrEqual(before + 200);
+});
+
+test("bundling is billed, and past the quota of CPU nothing is installed or tried out", async () => {
+  atNoon();
+  const kernel = await open();
+  const red = kernel.tenant("red");
+  const top = Array.from({ length: 50_000 }, (_, n) => `export function f${n}(a) { return a + ${n}; }`).join("\n");
+  await red.plugins.install({ files: pluginFiles(ID, { go: "" }, { top }) });
+  const { cpuMs, plugins } = await red.usage();
+  expect([cpuMs > 0, plugins[ID].cpuMs]).toEqual([true, cpuMs]);
+  await kernel.tenants.set("red", { quota: { cpuMs, per: "day" } });
+  const spent = code("BUDGET_EXCEEDED", /ms of CPU a day/);
+  await expect(red.plugins.install(notebook("red", { version: "2.0.0" }))).rejects.toMatchObject(spent);
+  await expect(red.plugins.enable(ID)).rejects.toMatchObject(spent);
+});
+
 test("the operator's wrapped server is billed to the tenant that calls it, and so are bytes and tokens", async () => {
   const [server, model] = [await serve((_, response) => response.end("x".repeat(5000))), await modelServer()];
   const grants = [{ permission: "network_access", targets: [server.host] }, "llm_call"];

@@ -21,6 +21,8 @@ export interface Task {
   /** Tasks take turns by this key. */
   owner: string;
   signal: AbortSignal | undefined;
+  /** The tenant that pays for the check. `requireCpu` throws once its quota is spent. */
+  payer?: { requireCpu(): void; bill(cpuMs: number): void } | undefined;
 }
 
 interface Waiting extends Task {
@@ -36,6 +38,8 @@ export class Lane {
   /** In the order of their turns. */
   readonly #queues = new Map<string, Set<Waiting>>();
   #running: Waiting | undefined;
+  /** The CPU time that the running task has used. */
+  #usedCpuMs = (): number => 0;
   #child: Child | undefined;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
@@ -52,6 +56,7 @@ export class Lane {
     let cancel = () => {};
     return new Promise<Answer>((resolve, reject) => {
       if (this.#isClosed || signal?.aborted) throw cancelled();
+      task.payer?.requireCpu();
       if (queue.size >= this.#limits.queuedCallsPerUser) {
         const problem = "Too many of this user's inputs wait to be checked (limits.queuedCallsPerUser)";
         throw new GloveboxError("LIMIT_EXCEEDED", `${problem}. Make fewer calls at once.`);
@@ -81,6 +86,8 @@ export class Lane {
     const owner = this.#running?.owner ?? "";
     const queue = this.#queues.get(owner);
     if (queue && this.#queues.delete(owner)) this.#queues.set(owner, queue);
+    const cpuMs = this.#usedCpuMs();
+    if (cpuMs > 0) this.#running?.payer?.bill(cpuMs);
     this.#running?.resolve(answer);
     this.#next();
   }
@@ -100,6 +107,7 @@ export class Lane {
       return;
     }
     this.#child ??= this.#launch();
+    this.#usedCpuMs = cpuClock(this.#child);
     this.#child.setBusy(true);
     this.#child.socket(0).write(`${this.#timeoutMs}\n${task.schema}\n${task.inputs}\n`);
     // This timer also keeps Node alive until the answer.
@@ -150,6 +158,12 @@ export class Lane {
     child.ended.then(died, died);
     return child;
   }
+}
+
+/** A sample may hold the end of the task before, so no task counts for more than the time that it took. */
+function cpuClock(child: Child): () => number {
+  const [cpuMs, began] = [child.usedCpuMs(), performance.now()];
+  return () => Math.min(child.usedCpuMs() - cpuMs, Math.round(performance.now() - began));
 }
 
 const cancelled = () => new GloveboxError("CANCELLED", "The call was cancelled while its inputs were being checked.");
