@@ -1,4 +1,5 @@
-// Which addresses a grant lets a plugin reach. Nothing here does I/O.
+// Which addresses a grant lets a plugin reach. Nothing here asks the network.
+import os from "node:os";
 import ipaddr from "ipaddr.js";
 import { type HostPattern, isAddress, listsHost, parseHostPattern } from "./hosts.ts";
 
@@ -6,10 +7,24 @@ const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR("2000::/3");
 const NAT64 = ipaddr.IPv6.parseCIDR("64:ff9b::/96");
 /** Azure serves each machine's own configuration at this address, which lies in a public range. */
 const AZURE_HOST = "168.63.129.16";
+/** Listing the interfaces is too slow for each request. */
+const OWN_FOR_MS = 1000;
+
+let own = { addresses: new Set<string>(), readAt: 0 };
+
+/** A connection to one of these passes no outer firewall, so it reaches much of what loopback does. */
+function ownAddresses(): Set<string> {
+  if (Math.abs(Date.now() - own.readAt) > OWN_FOR_MS) {
+    const all = Object.values(os.networkInterfaces()).flatMap((each) => each ?? []);
+    own = { addresses: new Set(all.map(({ address }) => ipaddr.parse(address).toString())), readAt: Date.now() };
+  }
+  return own.addresses;
+}
 
 export function isPublic(address: string): boolean {
   if (!ipaddr.isValid(address)) return false;
   const parsed = ipaddr.parse(address);
+  if (ownAddresses().has(parsed.toString())) return false;
   if (parsed instanceof ipaddr.IPv4) return parsed.range() === "unicast" && parsed.toString() !== AZURE_HOST;
   // On a network with only IPv6, every IPv4 host appears under this prefix.
   if (parsed.match(NAT64)) return isPublic(parsed.toByteArray().slice(-4).join("."));

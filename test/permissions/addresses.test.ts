@@ -1,6 +1,7 @@
 import { lookup } from "node:dns/promises";
+import os from "node:os";
 import fc from "fast-check";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { fixedAddresses, isPublic, mayReach } from "../../host/authority/addresses.ts";
 import { hostOf, listsHost } from "../../host/authority/hosts.ts";
 import { folder } from "../support/files.ts";
@@ -40,6 +41,17 @@ test.each(["8.8.8.8", "172.32.0.1", "100.128.0.1", "2606:4700::1111", "64:ff9b::
     expect(reaches(["other.example.com"], "api.example.com", address)).toBe(false);
   },
 );
+
+test("a public address of this machine's own counts as private", () => {
+  const own = ["8.8.4.4", "2606:4700::1001"];
+  const interfaces = vi.spyOn(os, "networkInterfaces").mockReturnValue({ eth0: own.map((address) => ({ address })) });
+  // So that the interfaces are listed again.
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
+  onTestFinished(() => void [interfaces.mockRestore(), vi.useRealTimers()]);
+  const spellings = [...own, "2606:4700:0:0:0:0:0:1001", "64:ff9b::808:404", "8.8.8.8"];
+  expect(spellings.filter((address) => reaches(undefined, "api.example.com", address))).toEqual(["8.8.8.8"]);
+  expect(reaches(["api.example.com", own[0]], "api.example.com", own[0])).toBe(true);
+});
 
 test("what is no plain address is not public", () => {
   expect(["", "example.com", "fe80::1%eth0"].filter(isPublic)).toEqual([]);
