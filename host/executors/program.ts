@@ -40,9 +40,12 @@ export function programWork(
 
     async commands({ files, temporary }, granted) {
       const view = { workspace: files, temporary, granted, closed: await closedPlaces(store) };
-      const jailed = async ([program, ...args]: typeof job.command, env = {}) =>
-        jailOnNode(walls().jail, await jailedSpec({ program, args, env, cwd: ".", isElsewhere: true }, view));
-      return { probe: await jailed(["true"]), command: (await jailed(job.command, job.env)).words };
+      const jailed = async ([program, ...args]: typeof job.command) =>
+        jailOnNode(
+          walls().jail,
+          await jailedSpec({ program, args, env: job.env ?? {}, cwd: ".", isElsewhere: true }, view),
+        );
+      return { probe: await jailed(["true"]), command: (await jailed(job.command)).words };
     },
 
     async harvest(folder, ending, stage) {

@@ -1,4 +1,5 @@
 // What a jail is, and the only place where bubblewrap's arguments are written.
+import { shellWord } from "../../src/formats/wording.ts";
 import type { JailRoute } from "./listener.ts";
 import { type Filter, seccompFilter } from "./seccomp.ts";
 
@@ -41,6 +42,7 @@ export interface JailCommand {
 export const NEWEST_OPTION = "--disable-userns";
 /** The overflow id, which owns nothing. */
 const NOBODY = "65534";
+const VARIABLES_FILE = "/glovebox/variables";
 const BIND = { readOnly: "--ro-bind", writable: "--bind", optional: "--ro-bind-try", device: "--dev-bind" };
 
 /**
@@ -71,23 +73,23 @@ export function jailCommand(
   routeFd?: number,
 ): JailCommand {
   const inputs: JailCommand["inputs"] = [seccompFilter(spec.filter, spec.network.unixSockets, spec.noNamedPipes)];
-  const mounts = spec.mounts.flatMap((mount) => {
+  const isProgram = spec.filter === "programs";
+  const handover = spec.network.route?.handover?.join(" ");
+  const isSender = routeFd !== undefined && !handover && spec.filter !== "forks";
+  const variables = isSender ? { ...spec.variables, NODE_CHANNEL_FD: `${routeFd}` } : spec.variables;
+  const mounts = [...spec.mounts, ...(isProgram ? [variablesFile(variables)] : [])].flatMap((mount) => {
     if ("from" in mount) return [BIND[mount.mode ?? "readOnly"], mount.from, mount.to];
     if ("linkTo" in mount) return ["--symlink", mount.linkTo, mount.to];
     if ("emptyFolder" in mount) return ["--tmpfs", mount.to, "--remount-ro", mount.to];
     inputs.push(mount.content);
     return ["--file", `${inputFd + inputs.length - 1}`, mount.to];
   });
-  const handover = spec.network.route?.handover?.join(" ");
   const first = handover ? `NODE_CHANNEL_FD=${routeFd} ${handover} </dev/null || exit; exec ${routeFd}<&-; ` : "";
-  const isSender = routeFd !== undefined && !handover && spec.filter !== "forks";
-  const variables = isSender ? { ...spec.variables, NODE_CHANNEL_FD: `${routeFd}` } : spec.variables;
   // Linux spares process 1 every signal that it does not handle, so a program runs as the child of a shell.
   // Its variables are set after that shell, where they cannot affect it.
-  const start =
-    spec.filter === "programs"
-      ? ["--", "/bin/sh", "-c", `${first}"$@"; exit`, "sh", ...withOnly(variables)]
-      : [...Object.entries(variables).flatMap((variable) => ["--setenv", ...variable]), "--"];
+  const start = isProgram
+    ? ["--", "/bin/sh", "-c", `${first}. ${VARIABLES_FILE}; "$@"; exit`, "sh"]
+    : [...Object.entries(variables).flatMap((variable) => ["--setenv", ...variable]), "--"];
   const words = [
     ...protectDevices(spec.mounts),
     jail.bwrap,
@@ -110,6 +112,15 @@ export function jailCommand(
     ...["--chdir", spec.cwd, ...start, ...spec.command],
   ];
   return { words, inputs };
+}
+
+/**
+ * A script that puts `withOnly` before the shell's arguments. Any user of the machine can read a command line, and
+ * bubblewrap's and the shell's last as long as the program. A variable may hold a key.
+ */
+function variablesFile(variables: JailSpec["variables"]): Mount {
+  const words = withOnly(variables).map(shellWord);
+  return { to: VARIABLES_FILE, content: Buffer.from(`set -- ${words.join(" ")} "$@"\n`) };
 }
 
 /** Goes before a command, which then has these variables and no others. */

@@ -1,6 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { connect } from "../mcp/support.ts";
 import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
@@ -155,4 +156,21 @@ jailTest("a target's file is closed in the copy of a server's folder that was ma
   await kernel.evaluations.create({ id: "e", evaluator: "eval.classification", targets: { labels: { path } } });
   expect(await run(reading(path))).toEqual(STATE_IS_GONE);
   expect(await run(reading(path))).toEqual(["EACCES"]);
+});
+
+jailTest("a server gets its own variables and none of yours, and no command line of its jail holds them", async () => {
+  vi.stubEnv("CANARY", "yours");
+  onTestFinished(() => vi.unstubAllEnvs());
+  const KEY = `key-${randomUUID()} '$HOME' "é"\n\\`;
+  const { run } = await wrapped({ env: { KEY } });
+  expect(await run("return [process.env.KEY, process.env.CANARY ?? null]")).toEqual([KEY, null]);
+  // Every process that this test's kernel has started.
+  const below = (pid) =>
+    readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")
+      .split(" ")
+      .filter(Boolean)
+      .flatMap((each) => [each, ...below(each)]);
+  const commands = below(process.pid).map((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8"));
+  expect(commands.join()).toContain("server.mjs");
+  expect(commands.filter((command) => command.includes(KEY))).toEqual([]);
 });
