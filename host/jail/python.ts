@@ -23,6 +23,8 @@ export interface PythonEnvironment {
   prefix: string;
   /** Where `pip install --user` puts packages, if this Python looks there. */
   userSite: string | null;
+  /** The folders that packages are installed in. */
+  sites: string[];
   /** What a jail needs of the host beside the system's libraries: folders to show, then the interpreter's mounts. */
   folders: string[];
   interpreter: Mount[];
@@ -32,7 +34,7 @@ export interface PythonEnvironment {
   packages: ({ version: string; modules: string[] } | null)[];
 }
 
-type Described = Pick<PythonEnvironment, "version" | "executable" | "userSite" | "packages"> & {
+type Described = Pick<PythonEnvironment, "version" | "executable" | "userSite" | "sites" | "packages"> & {
   implementation: string;
   prefixes: [own: string, ...bases: string[]];
 };

@@ -30,6 +30,7 @@ def main() -> None:
         "executable": sys.executable,
         "prefixes": [sys.prefix, sys.base_prefix, sys.base_exec_prefix],
         "userSite": user_site if site.ENABLE_USER_SITE and os.path.isdir(user_site) else None,
+        "sites": [each for each in [*site.getsitepackages(), user_site] if each in sys.path],
         "packages": [distribution(name) for name in sys.argv[1:] if sys.version_info >= (3, 10)],  # noqa: UP036
     }
     print("\n" + json.dumps(facts))

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { expect } from "vitest";
 import { jailTest } from "../support/jail.ts";
+import { serve } from "../support/server.ts";
 import { sharedScorer, task } from "./support.ts";
 
 const TASK = task("sum", 'assert candidate(20, 22) == "forty-two"\nassert candidate(1, 1) == "two"');
@@ -20,6 +21,7 @@ const shared = sharedScorer([
   task("twice", "assert candidate(candidate()) == 1"),
   task("marks", 'import json\nassert not hasattr(json, "seen")\njson.seen = True\nassert candidate() == 1'),
   task("helper", "assert near(candidate(), 7)", "def near(a, b):\n    return abs(a - b) < 1\n"),
+  { task_id: "js", language: "javascript", entry_point: "f", cases: [{ args: [], expected: "forty-two" }] },
   {
     task_id: "mbpp",
     code: "import math\ndef root(n):\n    return [n ** 0.5]\n",
@@ -161,6 +163,24 @@ def f():
     for each in (signal.SIGKILL, signal.SIGSTOP, signal.SIGINT, signal.SIGTERM): os.kill(1, each)
     return 1`;
   for (let round = 0; round < 3; round++) expect(await shared.result("any", probes)).toBe("passed");
+});
+
+jailTest("a JavaScript sample reaches no file, server or program, and leaves nothing for the next", async () => {
+  const server = await serve((_, response) => response.end("hello"));
+  const probes = `async function f() {
+    const [fs, assert, programs] = ["fs", "assert", "child_process"].map((name) => process.getBuiltinModule(name));
+    assert(!globalThis.seen);
+    globalThis.seen = true;
+    assert.throws(() => fs.readdirSync(${JSON.stringify(shared.dataDir)}));
+    for (const place of ["", "/tmp", "/glovebox/candidate"]) assert.throws(() => fs.writeFileSync(place + "/note", ""));
+    assert.throws(() => programs.execFileSync(process.execPath, ["-v"]));
+    await assert.rejects(fetch("${server.url}"));
+    return "forty-two";
+  }`;
+  for (let round = 0; round < 2; round++) expect(await shared.result("js", probes)).toBe("passed");
+  expect(server.requests).toEqual([]);
+  expect(await (await fetch(server.url)).text()).toBe("hello");
+  expect(await shared.result("js", "function f() { process.exit(0); }")).toBe("error");
 });
 
 jailTest("what one sample's tests change is gone for the next", async () => {

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { passAtK } from "../../host/evaluations/samples.ts";
 import { folder, writeFiles } from "../support/files.ts";
@@ -71,6 +72,22 @@ jailTest("a tasks file that lies inside the Python environment is closed to samp
     return (await scorer.check({ taskId: "word", solution })).result;
   };
   expect([await reading("copy.jsonl"), await reading("tasks.jsonl")]).toEqual(["passed", "error"]);
+});
+
+jailTest("a benchmark that is installed as a package is closed to samples, whichever copy is scored", async () => {
+  const python = join(folder(), "venv");
+  execFileSync("python3", ["-m", "venv", "--without-pip", python]);
+  const packages = join(python, "lib", readdirSync(join(python, "lib"))[0], "site-packages");
+  const tasks = [task("word", 'assert candidate() == "walrus"')];
+  const files = { "bench/tasks.jsonl.gz": gzipSync(lines(tasks)), "bench/words.jsonl.gz": gzipSync('{"a":"walrus"}') };
+  const RECORD = [...Object.keys(files), "bench/gone.jsonl"].map((name) => `${name},,\r\n`).join("");
+  writeFiles(packages, { ...files, "bench-1.0.dist-info/RECORD": RECORD });
+  const scorer = await (await open()).scorer({ tasks, python });
+  const reading = async (name) => {
+    const solution = `import gzip, re\nf = lambda: re.search("wal...", gzip.open("${packages}/bench/${name}.jsonl.gz", "rt").read())[0]`;
+    return (await scorer.check({ taskId: "word", solution })).result;
+  };
+  expect([await reading("words"), await reading("tasks")]).toEqual(["passed", "error"]);
 });
 
 jailTest("any text is a sample, and what is no sample is refused", async () => {

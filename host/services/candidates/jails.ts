@@ -16,6 +16,7 @@ import { candidateFilter } from "../../jail/seccomp.ts";
 import type { Store } from "../../store/index.ts";
 import { SANDBOX_DIR } from "../../store/layout.ts";
 import { pythonJail } from "../exec/jail.ts";
+import { installedTasks } from "./benchmarks.ts";
 import type { Jails } from "./runner.ts";
 
 const FOLDER = { from: join(SANDBOX_DIR, "candidate"), to: "/glovebox/candidate" };
@@ -31,7 +32,8 @@ export function javascriptJails(jail: Jail, engine: Engine): Jails {
 
 /** The tests' jail and the candidates', joined by a socket over which each candidate gets a socket of its own. */
 export async function pythonJails(jail: Jail, python: PythonEnvironment, store: Store, limits: Limits): Promise<Jails> {
-  const { mounts, variables } = await pythonJail(python, await closedPlaces(store));
+  const closed = [...(await closedPlaces(store)), ...(await installedTasks(python))];
+  const { mounts, variables } = await pythonJail(python, closed);
   const walls = { from: PYTHON_DIR, to: "/glovebox/python" };
   // A set's order, and so a verdict, must not change from run to run.
   const fixed = { PYTHONHASHSEED: "0", PYTHONUTF8: "1", TZ: "UTC", OMP_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1" };
