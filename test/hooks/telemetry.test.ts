@@ -2,7 +2,7 @@ import { context, metrics, propagation, trace } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { expect, onTestFinished, test } from "vitest";
-import { open, plugin } from "../support/kernel.ts";
+import { EVALUATOR, open, plugin } from "../support/kernel.ts";
 
 class Reader extends MetricReader {
   async onForceFlush() {}
@@ -60,4 +60,31 @@ test("an OpenTelemetry SDK gets a span for each call, request and nested call, a
   expect([sums["glovebox.processes.restarts"], sums["glovebox.memory.usage"] > 0]).toEqual([1, true]);
   const told = [spans.map(({ name, attributes, status, events }) => [name, attributes, status, events]), measured];
   expect(JSON.stringify(told)).not.toContain("canary");
+});
+
+test("an evaluator's requests and its own failure code are in no span", async () => {
+  const exporter = new InMemorySpanExporter();
+  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+  onTestFinished(() => {
+    for (const each of [trace, context, propagation]) each.disable();
+  });
+  // It would spell the label out in how many requests it makes, and in how it fails.
+  const judge = `const label = await ctx.evaluation.targets.labels.text();
+    for (let n = 0; n < Number(label); n++) await ctx.artifactGraph().catch(() => {});
+    if (label === "3") throw new Error("three");
+    return { metrics: { score: Infinity } };`;
+  const path = plugin("acme.judge", { judge: { body: judge, metrics: ["score"] } }, EVALUATOR);
+  const kernel = await open({
+    plugins: [{ path, trust: true }, plugin("acme.plain", { plain: "await ctx.artifactGraph();" })],
+  });
+  const spansOf = async (...call) => {
+    exporter.reset();
+    await kernel.call(...call);
+    return exporter.getFinishedSpans().map(({ name, attributes }) => [name, attributes["error.type"]]);
+  };
+  expect(await spansOf("plain")).toHaveLength(2);
+  for (const id of ["1", "3"]) {
+    await kernel.evaluations.create({ id, evaluator: "judge", targets: { labels: { name: "l", content: id } } });
+    expect(await spansOf("judge", { evaluation_id: id })).toEqual([["call judge", "EVALUATION_FAILED"]]);
+  }
 });

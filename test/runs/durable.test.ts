@@ -133,6 +133,16 @@ test.each([
   expect((await later.runs.resume(runId)).error?.code).toBe(code);
 });
 
+test("a run under way loses a grant that it was given by flag, once that is revoked", async () => {
+  const write = 'await ctx.files.write("note", "");';
+  const writer = part("holder", { hold: `${write}\n${HOLD}\n${write}` }, { permissions: ["file_write"] });
+  const { kernel, child, runId } = await begun([writer], {}, ["--grant", "holder=file_write"]);
+  await kernel.plugins.revoke("holder", "file_write");
+  await release(kernel, runId);
+  await child.ended;
+  expect((await kernel.runs.show(runId)).error?.code).toBe("PERMISSION_DENIED");
+});
+
 test("a resumed run does not regain trust that was withdrawn", async () => {
   const kernel = await open();
   const judge = part("judge", { mark: { body: "return { metrics: { score: 1 } };", metrics: ["score"] } }, EVALUATOR);
