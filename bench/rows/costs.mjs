@@ -24,6 +24,15 @@ export const COSTS = [
     goals: [{ title: "time", against: "bare isolate", must: 2, aim: 0.5 }],
   },
   {
+    name: "new-worker-scope",
+    title: "A worker's first call in a new scope, spare ready",
+    unit: "ms",
+    length: 2,
+    task: { trial: "starts.newProcess", job: "echo" },
+    entrants: { "glovebox worker": worker, "node -e 0": node },
+    goals: [{ title: "time", of: "glovebox worker", against: "node -e 0", must: 0.5, aim: 0.2 }],
+  },
+  {
     name: "cold-plugin",
     title: "First call to a bundled plugin, spare ready",
     unit: "ms",
@@ -60,9 +69,9 @@ export const COSTS = [
       "glovebox worker": worker,
       "SHA-256": { trial: "floors.sha256" },
     },
-    goals: ["glovebox", "glovebox, streamed"].map((of) => ({
+    goals: Object.entries({ glovebox: 0.5, "glovebox, streamed": 0.35 }).map(([of, must]) => ({
       ...{ title: "speed", of, against: "SHA-256", isSpeed: true, isFloor: true },
-      ...{ must: 0.35, aim: 0.7 },
+      ...{ must, aim: 0.7 },
     })),
   },
   {

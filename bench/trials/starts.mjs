@@ -30,6 +30,16 @@ export async function newScope(task) {
   return { round: (ms) => inTurn(() => ask(++scope), ms, task.gapMs), close };
 }
 
+/** A runtime with a process for each scope, when scopes come no faster than the machine can start processes. */
+export async function newProcess(task) {
+  const { call, close } = await open(task);
+  const ask = asker(call, task);
+  let scope = 0;
+  await ask(scope);
+  const once = () => spareReady().then(() => ask(++scope));
+  return { round: (ms) => inTurn(once, ms), close };
+}
+
 export async function coldPlugin(task) {
   const kernel = await openKernel(task);
   const once = async () => {

@@ -4,6 +4,9 @@ import { findWalls, setupEngine } from "../jail/index.ts";
 import { Kernel, type KernelOptions } from "../kernel/index.ts";
 import type { Output } from "./output.ts";
 
+/** These go on to call other plugins or scopes, so a spare process will be of use. */
+const MANY_CALLS = ["console", "mcp", "resume", "run", "serve"];
+
 /** Sets the engine up on first need. */
 export async function ensureEngine(output: Output): Promise<void> {
   try {
@@ -32,6 +35,7 @@ export async function withKernel(
   const { dataDir, python, tenant } = command.optsWithGlobals();
   output.tenant = tenant;
   const kernel = await Kernel.open({ python, ...options, dataDir });
+  if (!MANY_CALLS.includes(command.name())) Kernel.coreOf(kernel).supervisor.startNoMoreSpares();
   try {
     await (tenant === undefined ? work(kernel) : kernel.openTenants.using(kernel.tenant(tenant).id, work));
   } finally {

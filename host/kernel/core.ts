@@ -83,7 +83,10 @@ function share(dataDir: string, options: KernelOptions, config: Config, found: W
     chosen: options.python ? pythonChoice(options.python) : undefined,
     configured: configuredPython(config, dataDir),
   };
-  const supervisor = new Supervisor((runtime) => launch(walls(), launchOptions(runtime, walls())), limits);
+  const supervisor = new Supervisor(
+    (runtime, onListener) => launch(walls(), { ...launchOptions(runtime, walls()), onListener }),
+    limits,
+  );
   const schemas = new SchemaChecks(walls, limits);
   const network: Pick<Shared, "proxy" | "transfers"> = { proxy: config.proxy, transfers: new Set() };
   return {

@@ -6,7 +6,7 @@ import type { LogLevel } from "../../src/protocol/shims.ts";
 import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Customer } from "../budget/memory.ts";
-import type { Walled } from "../jail/index.ts";
+import type { OnListener, Walled } from "../jail/index.ts";
 import type { Listener, Wire } from "./channel.ts";
 
 /** How often a call may begin again. A process chooses when it dies, so without a bound it could keep one for ever. */
@@ -51,8 +51,10 @@ export interface CallHandler {
 
 /** How to start a process whose jail is made for one scope. It holds nothing until it is launched. */
 export interface ProcessPlan {
-  /** `live` gives the calls that the process holds at that moment. */
-  launch(live: () => CallHandler[]): Walled;
+  /** `live` gives the calls that the process holds at that moment. Default: the runtime's usual process. */
+  launch?(live: () => CallHandler[]): Walled;
+  /** Gives the usual process a route to the network. */
+  route?(live: () => CallHandler[]): OnListener;
   /** Default: the frames of docs/protocol.md. */
   wire?(confined: Walled, listener: Listener): Wire;
   /** Why the process must end, if it must: its mounts are no longer those granted, say. Asked before every call. */

@@ -55,6 +55,8 @@ export class PluginProcess implements Holder, Listener {
   /** Lines that belong to no call. Each call that begins renews the allowance. */
   #ownLog = { logBytes: 0, lastBegun: 0 };
   #owner: ProcessOwner | undefined;
+  /** What a spare is to get ready for. */
+  #expected: Pick<Program, "memoryMb" | "timeZone"> | undefined;
   #saidHello = false;
   #answered = false;
   /** The first user whom it said to crowd out the others. */
@@ -126,6 +128,11 @@ export class PluginProcess implements Holder, Listener {
     const reason = this.ending ? undefined : this.#plan?.staleness?.(this.idle);
     if (reason) this.kill(reason);
     return this.ending;
+  }
+
+  /** Has a new spare get ready, after its hello, for any plugin with these settings. */
+  warm(expected: Pick<Program, "memoryMb" | "timeZone">): void {
+    this.#expected = expected;
   }
 
   /** Gives the process its one plugin. No code is sent before its hello, when it is sure to die with the kernel. */
@@ -256,6 +263,7 @@ export class PluginProcess implements Holder, Listener {
       case Message.HELLO:
         this.#saidHello = true;
         if (this.#owner) this.#load(this.#owner.program);
+        else if (this.#expected) this.#sendWarm(this.#expected);
     }
   }
 
@@ -270,6 +278,12 @@ export class PluginProcess implements Holder, Listener {
   violated(error: ProtocolError): void {
     this.#violated = true;
     this.kill(`it broke the protocol with ${error.message}`);
+  }
+
+  /** The watch starts first, so that what a spare sets up counts against its plugin's limit, as in any other process. */
+  #sendWarm({ memoryMb, timeZone }: Pick<Program, "memoryMb" | "timeZone">): void {
+    this.confined.startWatch(killCeiling(memoryMb, 0, this.#limits));
+    this.#channel.send([Message.WARM, JSON.stringify({ memoryMb, timeZone })]);
   }
 
   #load({ config, memoryMb, timeZone, runsScripts, code }: Program): void {

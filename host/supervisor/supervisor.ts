@@ -1,8 +1,6 @@
 import { errorInfo } from "../../src/errors.ts";
 import { type Limits, MiB } from "../../src/limits.ts";
 import { type Claim, type Customer, claimant, MemoryBudget, PATIENCE_MS } from "../budget/memory.ts";
-import type { Confined } from "../jail/index.ts";
-import { DEFAULT_RUNTIME, type RuntimeDescriptor, runtimeOf } from "../runtimes/index.ts";
 import type { Program } from "./call.ts";
 import { breakDeadlock, type HeldBack } from "./deadlock.ts";
 import { IdleWatch } from "./idle.ts";
@@ -10,21 +8,18 @@ import { WarmParents } from "./parents.ts";
 import type { Wish } from "./placement.ts";
 import { Pool, type PoolHost } from "./pool.ts";
 import { PluginProcess } from "./process.ts";
+import { type Kind, type Launcher, Spares } from "./spares.ts";
 import { Turns } from "./turns.ts";
 
 const TICK_MS = 10;
 const IDLE_TICK_MS = 250;
-/** The next spare starts after the call that took the last one has had the machine to itself for a moment. */
-const SPARE_AFTER_MS = 20;
 
-export type Launcher = (runtime: RuntimeDescriptor) => Confined;
-
-/** All plugin processes of one kernel: their number, their clock, and a spare that is ready for the next plugin. */
+/** All plugin processes of one kernel: their number, their clock, and the spares that are ready for the next plugin or scope. */
 export class Supervisor implements PoolHost {
   /** Programs and databases count in it too. They run only for calls, so the supervisor's clock serves them as well. */
   readonly memory: MemoryBudget;
   readonly parents: WarmParents;
-  readonly #launch: Launcher;
+  readonly #spares: Spares;
   readonly #limits: Limits;
   readonly #idleWatch: IdleWatch;
   readonly #pools = new Set<Pool>();
@@ -32,7 +27,7 @@ export class Supervisor implements PoolHost {
   readonly #assigned = new Set<PluginProcess>();
   readonly #turns = new Turns();
   readonly #closedTenants = new WeakSet<object>();
-  #spare: PluginProcess | undefined;
+  #startsSpares = true;
   /** Runs only while there are calls, and is then what keeps Node alive. */
   #ticker: NodeJS.Timeout | undefined;
   #idleTicker: NodeJS.Timeout | undefined;
@@ -40,10 +35,10 @@ export class Supervisor implements PoolHost {
   #closed = false;
 
   constructor(launch: Launcher, limits: Limits) {
-    this.#launch = launch;
     this.#limits = limits;
     this.memory = new MemoryBudget(limits);
     this.parents = new WarmParents(this.memory, limits);
+    this.#spares = new Spares(launch, limits, this.memory, (kind) => this.prepareSpare(kind));
     this.#idleWatch = new IdleWatch(limits);
   }
 
@@ -60,14 +55,19 @@ export class Supervisor implements PoolHost {
     this.#pools.delete(pool);
   }
 
-  /** Starts a process of the default runtime that belongs to no plugin yet. */
-  prepareSpare(): void {
-    if (this.#closed || (this.#spare && !this.#spare.ending) || this.#assigned.size >= this.#limits.processes) return;
+  /** Starts a process that belongs to no plugin yet. With no `kind`, it is of the default runtime. */
+  prepareSpare(kind?: Kind): void {
+    if (this.#closed || !this.#startsSpares) return;
     try {
-      this.#spare = new PluginProcess(this.#launch(DEFAULT_RUNTIME), this.#limits);
+      this.#spares.prepare(this.#limits.processes - this.#assigned.size, kind);
     } catch {
       // The call that needs a process will try again, and report why it failed.
     }
+  }
+
+  /** For a kernel that does one thing and closes, and would throw the next spare away. */
+  startNoMoreSpares(): void {
+    this.#startsSpares = false;
   }
 
   watch(pool: Pool): void {
@@ -127,7 +127,7 @@ export class Supervisor implements PoolHost {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([this.#end([...this.#pools], "The kernel was closed."), this.#spare?.stop()]);
+    await Promise.all([this.#end([...this.#pools], "The kernel was closed."), this.#spares.close()]);
     await this.parents.close();
   }
 
@@ -152,14 +152,11 @@ export class Supervisor implements PoolHost {
   #grow(pool: Pool, claim: Claim, { call, user }: Wish, now: number): void {
     const plan = call?.takePlan();
     let process: PluginProcess;
+    const live = () => process.liveCalls;
     try {
-      process = plan
-        ? new PluginProcess(
-            plan.launch(() => process.liveCalls),
-            this.#limits,
-            plan,
-          )
-        : this.#takeProcess(runtimeOf(pool.program));
+      process = plan?.launch
+        ? new PluginProcess(plan.launch(live), this.#limits, plan)
+        : this.#spares.take(pool.program, plan?.route?.(live));
     } catch (error) {
       if (plan) call?.abort(errorInfo(error));
       else if (pool.isStarved) pool.failWaiting(errorInfo(error));
@@ -177,6 +174,7 @@ export class Supervisor implements PoolHost {
     this.#turns.note(pool, now);
     if (plan) process.scopeKey = call?.task.scope.key;
     this.#assigned.add(process);
+    this.#spares.fitIn(this.#limits.processes - this.#assigned.size);
     void process.gone.then(() => {
       this.memory.release(lease);
       this.#assigned.delete(process);
@@ -185,20 +183,6 @@ export class Supervisor implements PoolHost {
     });
     this.#idleTicker ??= setInterval(() => this.#checkIdle(), IDLE_TICK_MS).unref();
     pool.add(process);
-  }
-
-  #takeProcess(runtime: RuntimeDescriptor): PluginProcess {
-    if (runtime !== DEFAULT_RUNTIME) return new PluginProcess(this.#launch(runtime), this.#limits);
-    const spare = this.#spare;
-    const process = spare && !spare.ending ? spare : new PluginProcess(this.#launch(runtime), this.#limits);
-    this.#spare = undefined;
-    this.#replaceSpare(process);
-    return process;
-  }
-
-  #replaceSpare(taken: PluginProcess): void {
-    const wasStarting = taken.starting;
-    setTimeout(() => (wasStarting ? this.#replaceSpare(taken) : this.prepareSpare()), SPARE_AFTER_MS).unref();
   }
 
   /** Stops the process that has been idle longest, unless one is on its way out already. */

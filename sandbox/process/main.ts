@@ -17,6 +17,7 @@ import {
   TO_PROCESS,
   type ToProcess,
   TRIM,
+  WARM,
 } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES, type Setup } from "../../src/protocol/payloads.ts";
 import { Poller } from "../../src/protocol/poller.ts";
@@ -28,7 +29,7 @@ import type { Runtime, RuntimeModule } from "./runtime.ts";
 const INPUT_FD = 3;
 const hasRoute = process.send !== undefined;
 
-const { prepare }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
+const { prepare, warm }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
 const loadPlugin = prepare();
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
 const outbox = new Outbox(() => poller?.expect());
@@ -43,12 +44,22 @@ function beginCall(call: number, scope: number, head: string, inputs: string): v
   else begin();
 }
 
+/** A spare process learns its zone only now. Node passes TZ on to ICU, which every isolate and thread asks. */
+function setEnvironment(timeZone: string): void {
+  Object.assign(process.env, { TZ: timeZone, HOME: "/" });
+}
+
 function receive(message: ToProcess): void {
   switch (message[0]) {
+    case WARM: {
+      const { memoryMb, timeZone }: Pick<Setup, "memoryMb" | "timeZone"> = JSON.parse(message[1]);
+      setEnvironment(timeZone);
+      warm?.(memoryMb);
+      break;
+    }
     case LOAD: {
       const setup: Setup = { ...JSON.parse(message[1]), hasRoute };
-      // A spare process learns its plugin only now. Node passes TZ on to ICU, which every isolate and thread asks.
-      Object.assign(process.env, { TZ: setup.timeZone, HOME: "/" });
+      setEnvironment(setup.timeZone);
       reporter = new Reporter(outbox, setup.limits);
       runtime = loadPlugin(setup, message[2], reporter);
       break;

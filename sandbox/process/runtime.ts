@@ -23,4 +23,6 @@ export type LoadPlugin = (setup: Setup, code: string, reporter: Reporter) => Run
 export interface RuntimeModule {
   /** Does what can be done before the process knows its plugin. */
   prepare(): LoadPlugin;
+  /** Does what more can be done once a spare knows its memory limit and time zone. */
+  warm?(memoryMb: number): void;
 }

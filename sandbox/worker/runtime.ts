@@ -18,6 +18,26 @@ const STALL_MS = 50;
 /** A thread that has no call and still takes none for this long is running what a call left behind. */
 const STUCK_MS = 1_000;
 
+let warmed: Pick<Shared, "pool" | "memory"> | undefined;
+
+/** Starts the first thread, which holds nothing of a plugin until it gets its assignment. */
+export function warm(memoryMb: number): Pick<Shared, "pool" | "memory"> {
+  if (warmed) return warmed;
+  const memory = new Memory(memoryMb, process.memoryUsage.rss());
+  const pool = new Piscina({
+    filename: join(__dirname, "inside.js"),
+    minThreads: 1,
+    maxThreads: Number.POSITIVE_INFINITY,
+    atomics: "disabled",
+    recordTiming: false,
+    resourceLimits: heapLimits(memoryMb),
+  });
+  // From here on `Workers` decides when to start a thread. One that is on its way out must not hold a place.
+  pool.options.minThreads = 0;
+  warmed = { pool, memory };
+  return warmed;
+}
+
 export function prepare(): LoadPlugin {
   return (setup, code, reporter) => new Workers(setup, code, reporter);
 }
@@ -36,16 +56,7 @@ class Workers implements Runtime {
   #suspect = NO_CALL;
 
   constructor(setup: Setup, code: string, reporter: Reporter) {
-    const pool = new Piscina({
-      filename: join(__dirname, "inside.js"),
-      // This class decides when to start a thread. One that is on its way out must not hold a place.
-      minThreads: 0,
-      maxThreads: Number.POSITIVE_INFINITY,
-      atomics: "disabled",
-      recordTiming: false,
-      resourceLimits: heapLimits(setup.memoryMb),
-    });
-    const memory = new Memory(setup.memoryMb, process.memoryUsage.rss());
+    const { pool, memory } = warm(setup.memoryMb);
     this.#blame = new Blame(memory);
     this.#shared = {
       pool,

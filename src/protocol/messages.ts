@@ -7,6 +7,7 @@ export const CANCEL = 3;
 export const STOP = 4;
 export const PING = 5;
 export const TRIM = 6;
+export const WARM = 7;
 
 export type ToProcess =
   | [kind: typeof LOAD, setup: string, code: string]
@@ -15,7 +16,8 @@ export type ToProcess =
   | [kind: typeof CANCEL, call: number, code: string]
   | [kind: typeof STOP]
   | [kind: typeof PING]
-  | [kind: typeof TRIM];
+  | [kind: typeof TRIM]
+  | [kind: typeof WARM, settings: string];
 
 export const HELLO = 10;
 export const ENTER = 11;
@@ -68,6 +70,7 @@ export const TO_PROCESS: Shapes<ToProcess> = {
   [STOP]: [],
   [PING]: [],
   [TRIM]: [],
+  [WARM]: ["text"],
 };
 
 export const TO_KERNEL: Shapes<ToKernel> = {
