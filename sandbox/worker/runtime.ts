@@ -28,6 +28,7 @@ export function warm(memoryMb: number): Pick<Shared, "pool" | "memory"> {
     filename: join(__dirname, "inside.js"),
     minThreads: 1,
     maxThreads: Number.POSITIVE_INFINITY,
+    idleTimeout: Number.POSITIVE_INFINITY,
     atomics: "disabled",
     recordTiming: false,
     resourceLimits: heapLimits(memoryMb),

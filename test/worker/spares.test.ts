@@ -1,9 +1,13 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, expect, onTestFinished, vi } from "vitest";
 import { isResting } from "../../host/jail/index.ts";
 import { Kernel } from "../../host/kernel/index.ts";
 import { Supervisor } from "../../host/supervisor/index.ts";
 import { PluginProcess } from "../../host/supervisor/process.ts";
+import { descendantsOf, LIBRARY, stillRunning } from "../containment/processes.ts";
 import {
   failure,
   HOLDING,
@@ -13,7 +17,10 @@ import {
   subject,
   subjectFolder,
 } from "../containment/support.ts";
+import { folder } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
+import { open } from "../support/kernel.ts";
+import { serve } from "../support/server.ts";
 
 /** Every worker spare of this test, taken or not. */
 let spares: PluginProcess[];
@@ -39,7 +46,7 @@ async function readySpare(number = 0) {
 const SURROUNDINGS = `
   const [fs, os, threads] = await Promise.all([import("node:fs"), import("node:os"), import("node:worker_threads")]);
   const { env, execArgv } = process;
-  const seen = { env: { ...env }, execArgv, root: fs.readdirSync("/"), host: os.hostname(), heap: threads.resourceLimits };
+  const seen = { env: { ...env }, execArgv, root: fs.readdirSync("/"), host: os.hostname(), heap: threads.resourceLimits, thread: threads.threadId };
   return { observations: { ...seen, offset: new Date(0).getTimezoneOffset(), calls: (globalThis.calls = (globalThis.calls ?? 0) + 1) } };`;
 
 for (const permissions of [[], ["network_access"]]) {
@@ -55,6 +62,45 @@ for (const permissions of [[], ["network_access"]]) {
     expect(processesOf("p")).toEqual([expect.anything(), spare]);
   });
 }
+
+jailTest("a spare's route leads to the gateway of the plugin that takes it", async () => {
+  const { host, url, requests } = await serve((_request, response) => response.end());
+  const get = `const http = await import("node:http");
+    await new Promise((resolve, reject) => http.get("${url}", resolve).on("error", reject));`;
+  const manifest = { runtime: "worker", permissions: ["network_access"], network: [host] };
+  const kernel = await open();
+  const granted = await kernel.plugins.load(subjectFolder("granted", { get }, manifest), {
+    grants: ["network_access"],
+  });
+  const refused = await kernel.plugins.load(subjectFolder("refused", { get }, manifest));
+  await instanceOf(granted.call("granted.ping"));
+
+  const first = await readySpare(0);
+  expect((await refused.call("refused.get")).error?.message).toMatch(/not granted/);
+  expect(processesOf("refused")).toEqual([first]);
+  expect(requests).toHaveLength(0);
+
+  const second = await readySpare(1);
+  expect((await granted.call("granted.get", {}, { userId: "ann" })).error).toBeUndefined();
+  expect(processesOf("granted")).toContain(second);
+  expect(requests).toHaveLength(1);
+});
+
+jailTest("a spare does not keep the application alive", async () => {
+  const online = { runtime: "worker", permissions: ["network_access"], network: ["localhost"] };
+  const options = { dataDir: join(folder(), "data"), plugins: [subjectFolder("p", {}, online)] };
+  const program = `import { Kernel } from ${JSON.stringify(LIBRARY)};
+    await (await Kernel.open(${JSON.stringify(options)})).call("p.ping");
+    process.stdin.resume();`;
+  const application = spawn(process.execPath, ["--input-type=module", "-e", program], { stdio: ["pipe", 1, 2] });
+  onTestFinished(() => void application.kill("SIGKILL"));
+  // Three jails of two processes each: the isolates' spare, the scope's and the worker's spare.
+  await expect.poll(() => descendantsOf(application.pid), PATIENTLY).toHaveLength(6);
+  const started = descendantsOf(application.pid);
+  application.stdin.end();
+  expect(await once(application, "exit")).toEqual([0, null]);
+  await expect.poll(() => stillRunning(started), PATIENTLY).toEqual([]);
+});
 
 jailTest("a spare goes to another plugin only if that would start the same process", async () => {
   const { kernel, call } = await subject("worker");
