@@ -12,15 +12,23 @@ export interface Download {
 export function readerOf(call: GuestCall, { stream, size = 0 }: Download): () => Promise<Uint8Array | null> {
   const asked: Promise<Answer<unknown>>[] = [];
   let sure = Math.ceil(size / CHUNK_BYTES);
+  const ask = () => {
+    const answer = call.request("stream.read", { stream });
+    // It fails unread if the reader stops early.
+    answer.catch(() => {});
+    asked.push(answer);
+    sure--;
+  };
+  const askAhead = () => {
+    while (asked.length < READ_AHEAD && sure > 0) ask();
+  };
   return async () => {
-    while (asked.length === 0 || (asked.length < READ_AHEAD && sure > 0)) {
-      const answer = call.request("stream.read", { stream });
-      // It fails unread if the reader stops early.
-      answer.catch(() => {});
-      asked.push(answer);
-      sure--;
-    }
-    return (await (asked.shift() as Promise<Answer<unknown>>)).bytes;
+    if (asked.length === 0) ask();
+    askAhead();
+    const { bytes } = await (asked.shift() as Promise<Answer<unknown>>);
+    // Before the reader works on this chunk, so that the kernel reads and hashes another meanwhile.
+    askAhead();
+    return bytes;
   };
 }
 
@@ -36,6 +44,8 @@ export async function readAll(call: GuestCall, download: Download): Promise<Uint
     }
     whole.set(chunk, filled);
     filled += chunk.length;
+    // Freed now, its memory takes the next chunk. Left to the collector, every chunk would fault in pages of its own.
+    (chunk.buffer as ArrayBuffer & { transfer(length: number): unknown }).transfer(0);
   }
   return filled === whole.length ? whole : whole.slice(0, filled);
 }

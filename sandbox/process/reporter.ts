@@ -12,6 +12,7 @@ import {
   LOG,
   NO_CALL,
   PROGRESS,
+  REQUEST,
 } from "../../src/protocol/messages.ts";
 import type { Failure } from "../../src/protocol/payloads.ts";
 import type { Outbox } from "./outbox.ts";
@@ -74,6 +75,8 @@ export class Reporter {
     // The call may never yield again. Its log can wait in the journal, but its progress is of use only now.
     if (kind === LOG) this.#outbox.save();
     if (kind === PROGRESS) this.flush();
+    // The kernel gets the next chunk ready while the plugin works on the last.
+    if (kind === REQUEST && message[3] === "stream.read") this.flush();
   }
 
   fail(call: number, code: Failure["code"], message: string): void {

@@ -2,7 +2,7 @@
 import type { MessagePort } from "node:worker_threads";
 import type { Endpoint } from "comlink";
 import type { ErrorCode } from "../../src/errors.ts";
-import type { FromGuest } from "../../src/protocol/messages.ts";
+import type { CALL, FromGuest, REPLY, ToProcess } from "../../src/protocol/messages.ts";
 import type { Setup } from "../../src/protocol/payloads.ts";
 
 /** Shared memory, which can be read while the thread spins. A thread's offers are numbered by tickets, from 1. */
@@ -26,7 +26,9 @@ export interface Assignment {
   port: MessagePort;
 }
 
-export type Offer = [ticket: number, call: number, head: string, inputs: string];
+export type Offer = [kind: typeof CALL, ticket: number, call: number, head: string, inputs: string];
+
+export type Reply = Extract<ToProcess, [typeof REPLY, ...unknown[]]>;
 
 /** `broken`: the plugin failed to start. */
 export type Phase = "new" | "started" | "broken";
@@ -35,15 +37,14 @@ export type Report = [phase: Phase, said: FromGuest[]];
 
 /** The plugin thread's side. */
 export interface Inside {
-  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
   cancel(call: number, code: ErrorCode): void;
   forget(call: number): void;
   stop(): Promise<void>;
 }
 
 /**
- * One end of the port, for comlink, which carries `Inside`. Offers and reports need no reply, so they go beside it as
- * plain arrays, on the same port to keep their order.
+ * One end of the port, for comlink, which carries `Inside`. Offers, replies and reports need no answer, so they go
+ * beside it as plain arrays, on the same port to keep their order.
  */
 export function endpointOf<Plain extends unknown[]>(port: MessagePort, receive: (message: Plain) => void): Endpoint {
   const listeners: ((event: { data: unknown }) => void)[] = [];

@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import type { HeapInfo } from "node:v8";
 import { MessageChannel, type MessagePort, type Worker } from "node:worker_threads";
-import { type Remote, transfer, wrap } from "comlink";
+import { type Remote, wrap } from "comlink";
 import type { Piscina } from "piscina";
 import type { ErrorCode } from "../../src/errors.ts";
-import { isAnswer, NO_CALL } from "../../src/protocol/messages.ts";
+import { CALL, isAnswer, NO_CALL, REPLY } from "../../src/protocol/messages.ts";
 import { CANCEL_GRACE_MS, type Setup } from "../../src/protocol/payloads.ts";
 import type { Reporter } from "../process/reporter.ts";
-import type { Assignment, Inside, Offer, Phase, Report } from "./crossing.ts";
+import type { Assignment, Inside, Offer, Phase, Reply, Report } from "./crossing.ts";
 import { CELL, endpointOf } from "./crossing.ts";
 import type { Memory } from "./memory.ts";
 import { Offers, type Waiting } from "./offers.ts";
@@ -95,7 +95,13 @@ export class Thread {
 
   offer(waiting: Waiting): void {
     this.#calls.add(waiting.call);
-    this.#port.postMessage([this.offers.add(waiting), waiting.call, waiting.head, waiting.inputs] satisfies Offer);
+    this.#port.postMessage([
+      CALL,
+      this.offers.add(waiting),
+      waiting.call,
+      waiting.head,
+      waiting.inputs,
+    ] satisfies Offer);
   }
 
   /** Puts back every call that has not begun here. */
@@ -107,7 +113,7 @@ export class Thread {
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
     const copy = bytes && new Uint8Array(bytes);
-    void this.#inside.reply(call, request, text, copy && transfer(copy, [copy.buffer]));
+    this.#port.postMessage([REPLY, call, request, text, copy] satisfies Reply, copy ? [copy.buffer] : undefined);
   }
 
   cancel(call: number, code: ErrorCode): void {

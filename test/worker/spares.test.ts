@@ -70,7 +70,7 @@ jailTest("a spare's route leads to the gateway of the plugin that takes it", asy
   const manifest = { runtime: "worker", permissions: ["network_access"], network: [host] };
   const kernel = await open();
   const granted = await kernel.plugins.load(subjectFolder("granted", { get }, manifest), {
-    grants: ["network_access"],
+    grants: [{ permission: "network_access", targets: [host] }],
   });
   const refused = await kernel.plugins.load(subjectFolder("refused", { get }, manifest));
   await instanceOf(granted.call("granted.ping"));

@@ -3,10 +3,10 @@ import { constants, runInThisContext } from "node:vm";
 import { type MessagePort, threadId } from "node:worker_threads";
 import { expose } from "comlink";
 import { BUNDLE_FILE } from "../../../src/protocol/bundle.ts";
-import { type FromGuest, isAnswer, LOG, NO_CALL } from "../../../src/protocol/messages.ts";
+import { CALL, type FromGuest, isAnswer, LOG, NO_CALL } from "../../../src/protocol/messages.ts";
 import { Guest, type Platform } from "../../guest/guest.ts";
 import { Quota } from "../../process/quota.ts";
-import type { Assignment, Inside, Offer, Phase, Report } from "../crossing.ts";
+import type { Assignment, Inside, Offer, Phase, Reply, Report } from "../crossing.ts";
 import { CELL, endpointOf } from "../crossing.ts";
 import { Memory } from "../memory.ts";
 import { installTimers } from "./timers.ts";
@@ -46,7 +46,9 @@ export class Instance {
     this.guest = new Guest(this.#platform(code), setup);
     expose(
       this.#inside(),
-      endpointOf<Offer>(port, (offer) => this.#consider(offer)),
+      endpointOf<Offer | Reply>(port, (message) =>
+        message[0] === CALL ? this.#consider(message) : this.#reply(message),
+      ),
     );
     this.#endTimers = installTimers({
       currentCall: () => this.#currentCall(),
@@ -62,7 +64,7 @@ export class Instance {
     return this.#context.getStore() ?? this.#entered;
   }
 
-  #consider([ticket, call, head, inputs]: Offer): void {
+  #consider([, ticket, call, head, inputs]: Offer): void {
     const isOurs = Atomics.compareExchange(this.#cells, CELL.claimed, ticket - 1, ticket) === ticket - 1;
     Atomics.store(this.#cells, CELL.seen, ticket);
     this.#enter(isOurs ? call : NO_CALL);
@@ -71,6 +73,12 @@ export class Instance {
     this.#ownLog = undefined;
     this.#calls.set(call, new Quota(this.#logBytes, PROGRESS_EVERY_MS));
     void this.#context.run(call, () => this.guest.begin(call, head, inputs));
+  }
+
+  #reply([, call, request, text, bytes]: Reply): void {
+    if (!this.#calls.has(call)) return;
+    this.#enter(call);
+    this.guest.reply(call, request, text, bytes);
   }
 
   /** A turn of the event loop begins, on behalf of this call. So the last one has ended. */
@@ -142,11 +150,6 @@ export class Instance {
 
   #inside(): Inside {
     return {
-      reply: (call, request, text, bytes) => {
-        if (!this.#calls.has(call)) return;
-        this.#enter(call);
-        this.guest.reply(call, request, text, bytes);
-      },
       cancel: (call, code) => {
         this.#enter(call);
         this.#context.run(call, () => this.guest.cancel(call, code));
