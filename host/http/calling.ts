@@ -12,9 +12,9 @@ import { ARTIFACT_TYPES } from "../../src/values/artifact.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Called } from "../kernel/bearer.ts";
 import { type CodeSample, TOOL_FORMATS } from "../kernel/index.ts";
-import { statusOf } from "./errors.ts";
 import { ARTIFACT, LEADERBOARD, RESULT, VERDICTS } from "./replies.ts";
 import { type Asked, type Route, route, SCOPE } from "./route.ts";
+import { statusOf } from "./status.ts";
 
 const BYTES = "application/octet-stream";
 const MAX_SAMPLES = 10_000;

@@ -6,13 +6,13 @@ import { snakeCase } from "../../src/formats/snake-case.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { asBearer, requireToken, UnknownToken } from "../kernel/bearer.ts";
 import type { Kernel } from "../kernel/index.ts";
+import { Busy, Load } from "../kernel/load.ts";
 import { CALLING } from "./calling.ts";
-import { statusOf, TRY_AGAIN } from "./errors.ts";
 import type { Exchange } from "./exchange.ts";
-import { Busy, Load } from "./load.ts";
 import { MANAGING } from "./managing.ts";
 import { describeRoutes } from "./openapi.ts";
 import type { Asked, Route, Service } from "./route.ts";
+import { statusOf, TRY_AGAIN } from "./status.ts";
 
 export const ROUTES = [...CALLING, ...MANAGING];
 
@@ -77,7 +77,8 @@ export class Dispatcher {
     }
 
     return asBearer(this.#kernel, secret, route.right, async (bearer) => {
-      const release = this.#load.admit(bearer.token.id, exchange);
+      const { reserve, release } = this.#load.admit(bearer.token.id);
+      exchange.reserve = reserve;
       try {
         const value = await route.answer({
           bearer,

@@ -3,8 +3,8 @@ import type * as z from "zod";
 import { optionalText } from "../../src/formats/options.ts";
 import { exactly } from "../../src/formats/shape.ts";
 import type { Bearer, Right } from "../kernel/bearer.ts";
+import type { Censor } from "../kernel/censor.ts";
 import type { Scorer } from "../kernel/index.ts";
-import type { Censor } from "./errors.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** What all of a server's requests share. */

@@ -4,9 +4,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo, Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { Censor } from "../kernel/censor.ts";
 import { Kernel, type Scorer } from "../kernel/index.ts";
 import { Dispatcher } from "./dispatch.ts";
-import { Censor } from "./errors.ts";
 import { Exchange } from "./exchange.ts";
 
 export interface ServeOptions {

@@ -4,8 +4,8 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import Ajv from "ajv/dist/2020.js";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Telemetry } from "../../host/calls/telemetry.ts";
-import { Censor } from "../../host/http/errors.ts";
 import { Artifacts } from "../../host/kernel/artifacts.ts";
+import { Censor } from "../../host/kernel/censor.ts";
 import { Kernel } from "../../host/kernel/index.ts";
 import { COMMAND, serverFolder } from "../servers/support.ts";
 import { folder } from "../support/files.ts";

@@ -1,7 +1,6 @@
 // How much the server takes on at once. The kernel's queues count calls, but not the bodies that wait with them.
 import { GloveboxError } from "../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
-import type { Exchange } from "./exchange.ts";
 
 /** One token may use this part of what the server has. */
 const TOKEN_SHARE = 1 / 4;
@@ -27,8 +26,8 @@ export class Load {
     this.#limits = limits;
   }
 
-  /** Counts the request and its body until the function that it gives is called. */
-  admit(tokenId: string, exchange: Exchange): () => void {
+  /** Counts the request, and what it `reserve`s for its body, until `release`. */
+  admit(tokenId: string): { reserve(bytes: number): void; release(): void } {
     const limits = this.#limits;
     const use = this.#byToken.get(tokenId) ?? { requests: 0, bytes: 0 };
     if (use.requests >= limits.requestsPerToken) {
@@ -37,7 +36,7 @@ export class Load {
     this.#byToken.set(tokenId, use);
     use.requests++;
     let own = 0;
-    exchange.reserve = (bytes) => {
+    const reserve = (bytes: number) => {
       // Only others' bodies are a reason to wait.
       const isOver = (held: number, most: number) => held > own && held + bytes > most;
       if (isOver(use.bytes, limits.heldBytes * TOKEN_SHARE) || isOver(this.#bytes, limits.heldBytes)) {
@@ -47,10 +46,11 @@ export class Load {
       use.bytes += bytes;
       this.#bytes += bytes;
     };
-    return () => {
+    const release = () => {
       use.bytes -= own;
       this.#bytes -= own;
       if (--use.requests === 0) this.#byToken.delete(tokenId);
     };
+    return { reserve, release };
   }
 }
