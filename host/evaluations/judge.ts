@@ -63,10 +63,7 @@ export async function openJudge(sealed: SealedCalls, route: Route, options: Judg
   try {
     const languages = new Map((await ask({ describe: true }, "")).tasks as [string, string][]);
     // Benchmarks come as Python packages, so the file may lie where candidates can read.
-    if (path && (await stat(path)).isFile()) {
-      const [store, real] = [sealed.environment.store.root, await realpath(path)];
-      await store.write(() => store.closedFiles.add([real]));
-    }
+    if (path && (await stat(path)).isFile()) await sealed.environment.store.closeFiles([await realpath(path)]);
     const python = [...languages.values()].includes("python")
       ? await findPython(options.python ?? pythonOf(sealed.environment, plugin))
       : undefined;

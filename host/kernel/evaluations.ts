@@ -162,8 +162,7 @@ export class Evaluations {
       }
       const evaluation = await defineEvaluation(sealed, { ...read, per, evaluator, targets, artifacts: {} });
       const paths = Object.values(read.targets).flatMap(({ path }) => (path && statSync(path).isFile() ? [path] : []));
-      if (paths.length > 0)
-        await store.root.write(() => store.root.closedFiles.add(paths.map((path) => realpathSync(path))));
+      if (paths.length > 0) await store.closeFiles(paths.map((path) => realpathSync(path)));
       return infoOf(evaluation);
     } finally {
       await Promise.all(Object.values(targets).map(({ content }) => content.discard()));

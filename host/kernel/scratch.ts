@@ -16,5 +16,5 @@ export async function closedBy(dataDir: string): Promise<string[]> {
 export async function closeAsUsual(scratchDir: string): Promise<void> {
   const closed = await closedBy(defaultDataDir());
   const store = await Store.open(scratchDir);
-  await store.write(() => store.closedFiles.add(closed)).finally(() => store.close());
+  await store.closeFiles(closed).finally(() => store.close());
 }

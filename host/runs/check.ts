@@ -37,7 +37,7 @@ export async function checkRun(
   if (hasSeeds) await checkSeeds(contract, realpathSync(file), inputs, runPlugins.used);
   source.throwProblems();
   const closed = [...inputs.hidden.map(({ path }) => path), ...(hasSeeds ? [realpathSync(file)] : [])];
-  await store.write(() => store.closedFiles.add(closed));
+  await store.closeFiles(closed);
   return [contract, privacy];
 }
 

@@ -10,7 +10,7 @@ import { type Part, randomId } from "./part.ts";
 import type { Presence } from "./presence.ts";
 import { RunState, type Standing } from "./run-state.ts";
 import type { ContentRef } from "./staging.ts";
-import { atOnce, type Steps } from "./turns.ts";
+import type { Steps } from "./turns.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS runs (
@@ -144,12 +144,7 @@ export class Runs implements Part {
     });
   }
 
-  /** Stores a step, in place of an earlier one with its id. */
-  putStep(runId: string, step: StoredStep<object>): void {
-    this.#db.transaction(() => atOnce(this.putStepInSteps(runId, step, JSON.stringify(step))));
-  }
-
-  /** `text` is the step's JSON. */
+  /** Stores a step, in place of an earlier one with its id. `text` is its JSON. */
   *putStepInSteps(runId: string, { id: name, position }: StoredStep<object>, text: string): Steps {
     const id = JSON.stringify([runId, name]);
     const isLarge = text.length > MiB;

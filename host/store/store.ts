@@ -269,6 +269,11 @@ export class Store {
     return this.#db.transaction(work);
   }
 
+  /** Closes these real paths to every plugin, of the operator and of every tenant. */
+  closeFiles(paths: string[]): Promise<void> {
+    return this.root.write(() => this.root.closedFiles.add(paths));
+  }
+
   /** Checks the database, every content hash, the chain, and that rows still agree with their events. */
   async verify(): Promise<{ ok: boolean; problems: string[] }> {
     this.#db.checkUsable();

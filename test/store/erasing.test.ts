@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { scopeOf } from "../../src/values/scope.ts";
-import { ann, bob, code, evaluation, filesHolding, listed, open, PLUGIN, put, write } from "./support.ts";
+import { ann, bob, code, evaluation, filesHolding, listed, open, PLUGIN, put, putStep, write } from "./support.ts";
 
 afterEach(() => vi.useRealTimers());
 
@@ -63,7 +63,7 @@ test("prune erases old runs and artifacts, and keeps what is still needed", asyn
         }),
       ),
     );
-    write(store, () => store.runs.putStep(id, { id: "a", position: 0, result: { id } }));
+    putStep(store, id, { id: "a", position: 0, result: { id } });
     write(store, () => store.runs.update(id, { status }));
   }
   const holdout = await evaluation(store);

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { code, open, PLUGIN, thrown, write } from "./support.ts";
+import { code, open, PLUGIN, putStep, thrown, write } from "./support.ts";
 
 test("a run keeps its contract and its steps in order, and cannot change once it has ended", async () => {
   const store = await open();
   const { id } = write(store, () => store.runs.create({ name: "penguins", contract: { steps: 2 }, plugins: [PLUGIN] }));
-  write(store, () => store.runs.putStep(id, { id: "score", position: 1, result: { success: false } }));
-  write(store, () => store.runs.putStep(id, { id: "predict", position: 0, result: {} }));
-  write(store, () => store.runs.putStep(id, { id: "score", position: 1, result: { success: true } }));
+  putStep(store, id, { id: "score", position: 1, result: { success: false } });
+  putStep(store, id, { id: "predict", position: 0, result: {} });
+  putStep(store, id, { id: "score", position: 1, result: { success: true } });
   const ended = write(store, () => store.runs.update(id, { status: "succeeded", metrics: { accuracy: 0.9 } }));
   await store.close();
 

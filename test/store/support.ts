@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished } from "vitest";
-import { type NewArtifact, Store } from "../../host/store/index.ts";
+import { type NewArtifact, Store, type StoredStep } from "../../host/store/index.ts";
+import { atOnce } from "../../host/store/turns.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { scopeOf } from "../../src/values/scope.ts";
 import { folder, ROOT } from "../support/files.ts";
@@ -31,6 +32,10 @@ export function write<T>(store: Store, work: () => T): T {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4);
   }
   throw new Error("The store is locked.");
+}
+
+export function putStep(store: Store, runId: string, step: StoredStep<object>): void {
+  write(store, () => atOnce(store.runs.putStepInSteps(runId, step, JSON.stringify(step))));
 }
 
 export async function put(store: Store, text: string | Uint8Array, scope = ann, more: Partial<NewArtifact> = {}) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ann, bob, evaluation, open, PLUGIN, put, tamper, write } from "./support.ts";
+import { ann, bob, evaluation, open, PLUGIN, put, putStep, tamper, write } from "./support.ts";
 
 const BLANK = "salt = NULL, user_id = NULL, run_id = NULL, plugin_id = NULL, data = NULL, subject = NULL, seal = NULL";
 
@@ -15,7 +15,7 @@ async function usedStore() {
   );
   write(store, () => store.attempts.finish(attempt, { metrics: { accuracy: 0.5 } }));
   const { id } = write(store, () => store.runs.create({ name: "r", contract: {}, plugins: [] }));
-  write(store, () => store.runs.putStep(id, { id: "score", position: 0, result: { accuracy: 0.5 } }));
+  putStep(store, id, { id: "score", position: 0, result: { accuracy: 0.5 } });
   write(store, () => store.runs.update(id, { status: "rejected" }));
   write(store, () => store.events.append({ type: "last", data: {} }));
   return store;

@@ -40,8 +40,7 @@ export class Trial {
     const { scratch, entries, files, signal, onLog } = options;
     const core = await Core.open({ ...scratch.kernel, plugins: [examined.path, ...entries] });
     try {
-      const closed = await scratch.closed();
-      await core.store.write(() => core.store.closedFiles.add(closed));
+      await core.store.closeFiles(await scratch.closed());
       core.hooks.add("plugin.log", onLog, 0);
       // The application that would handle these is not here.
       for (const event of manifest.requiredHooks) core.hooks.add(event, () => {}, 0);

@@ -1,12 +1,14 @@
 """Bytes that cross in chunks."""
 
+import builtins
 import io
+import json
 import os
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
 from typing import Any
 
-from ._call import Call, block_on
+from ._call import Call, Mode, Part, block_on, service
 from ._values import JsonObject
 
 CHUNK_BYTES = 1 << 20
@@ -32,6 +34,25 @@ class Stream:
 
     async def _next(self) -> bytes | None:
         return await anext(self._chunks, None)
+
+
+class Body(Part[Mode]):
+    """Bytes that can be read whole."""
+
+    @service
+    async def bytes(self) -> builtins.bytes:
+        return await self._whole()
+
+    @service
+    async def text(self) -> str:
+        return text_of(await self._whole())
+
+    @service
+    async def json(self) -> Any:
+        return json.loads(text_of(await self._whole()))
+
+    async def _whole(self) -> builtins.bytes:
+        raise NotImplementedError
 
 
 async def download(call: Call, offered: JsonObject) -> AsyncIterator[bytes]:

@@ -1,11 +1,10 @@
 """The artifacts that a call can read."""
 
-import builtins
 import json
 from typing import Any
 
-from ._call import Call, Mode, Part, service
-from ._streams import Stream, download, join, stream_of, text_of
+from ._call import Call, Mode
+from ._streams import Body, Stream, download, join, stream_of
 from ._values import JsonObject, Record
 
 
@@ -32,26 +31,14 @@ class ArtifactRecord(Record):
         return super().__getattr__("type" if name == "artifact_type" else name)
 
 
-class Artifact(ArtifactRecord, Part[Mode]):
+class Artifact(ArtifactRecord, Body[Mode]):
     """An artifact's record and its content. Content is checked against its hash as it is read."""
-
-    @service
-    async def bytes(self) -> builtins.bytes:
-        return await self._whole()
-
-    @service
-    async def text(self) -> str:
-        return text_of(await self._whole())
-
-    @service
-    async def json(self) -> Any:
-        return json.loads(text_of(await self._whole()))
 
     def stream(self) -> Stream:
         """For content of any size."""
         return stream_of(self._call, lambda: self._call.ask("artifact.open", {"id": self.id, "whole": False}))
 
-    async def _whole(self) -> builtins.bytes:
+    async def _whole(self) -> bytes:
         return await join(download(self._call, await self._call.ask("artifact.open", {"id": self.id, "whole": True})))
 
 

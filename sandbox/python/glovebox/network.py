@@ -1,15 +1,13 @@
 """`context.fetch`. The kernel makes each request, if the plugin may. Redirects are followed from here."""
 
-import builtins
-import json
 from collections.abc import AsyncIterator, Mapping
 from itertools import count
 from string import punctuation
 from typing import Any, Literal
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
-from ._call import Answer, Call, Mode, Part, service
-from ._streams import CONTENT_IS, Content, Stream, chunks_of, is_content, join, text_of
+from ._call import Answer, Call, Mode
+from ._streams import CONTENT_IS, Body, Content, Stream, chunks_of, is_content, join
 from ._values import JsonObject
 from .errors import FetchError, GloveboxError
 
@@ -62,7 +60,7 @@ class _Transfer:
         return answer
 
 
-class Response(Part[Mode]):
+class Response(Body[Mode]):
     """Read its body, or `close` it."""
 
     def __init__(self, transfer: _Transfer, request: JsonObject, head: JsonObject) -> None:
@@ -77,19 +75,7 @@ class Response(Part[Mode]):
         for name, value in head["headers"]:
             self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
         self._transfer = transfer
-        self._body: builtins.bytes | None = None
-
-    @service
-    async def bytes(self) -> builtins.bytes:
-        return await self._whole()
-
-    @service
-    async def text(self) -> str:
-        return text_of(await self._whole())
-
-    @service
-    async def json(self) -> Any:
-        return json.loads(text_of(await self._whole()))
+        self._body: bytes | None = None
 
     def stream(self) -> Stream:
         return Stream(self._transfer.chunks())
@@ -97,7 +83,7 @@ class Response(Part[Mode]):
     def close(self) -> None:
         self._transfer.close()
 
-    async def _whole(self) -> builtins.bytes:
+    async def _whole(self) -> bytes:
         if self._body is None:
             self._body = await join(self._transfer.chunks())
         return self._body
