@@ -9,6 +9,7 @@ import type {
   PluginAuthority,
   PluginChange,
   PluginDetails,
+  PluginRequest,
   PluginSummary,
   PluginUpdate,
   ToolChange,
@@ -30,12 +31,12 @@ function section(output: Output, title: string, rows: Text[][]): void {
   output.table([], rows, "  ");
 }
 
+const column = (lines: Text[]): Text[][] => lines.map((line) => [line]);
+
+const requestRows = (requests: PluginRequest[]): Text[][] => requests.map(({ name, text }) => [name, text]);
+
 export function describeChange(output: Output, title: string, { effects }: Effects): void {
-  section(
-    output,
-    title,
-    effects.map((line) => [line]),
-  );
+  section(output, title, column(effects));
 }
 
 function statusOf({ status }: PluginSummary): Text {
@@ -69,11 +70,7 @@ export function describeList(output: Output, plugins: PluginSummary[]): void {
 export function describeInstalled(output: Output, installed: InstalledPlugin & Effects, ways?: Ways): void {
   const { id, version, digest, manifest, requests, update, needsEnable } = installed;
   section(output, `Installed ${id} ${version}`, identity(manifest, digest));
-  section(
-    output,
-    "It asks to",
-    requests.map(({ name, text }) => [name, text]),
-  );
+  section(output, "It asks to", requestRows(requests));
   if (requests.length === 0) output.line("It asks for nothing.");
   if (update) describeUpdate(output, version, update);
   for (const line of installed.effects) output.line(line);
@@ -104,11 +101,7 @@ function describeUpdate(output: Output, version: string, update: PluginUpdate): 
     update.cautions.map((line) => [styled("yellow", line)]),
     "  ",
   );
-  section(
-    output,
-    "It breaks callers",
-    update.breaking.map((line) => [line]),
-  );
+  section(output, "It breaks callers", column(update.breaking));
   describeToolChanges(output, update.changedTools);
 }
 
@@ -199,11 +192,7 @@ export function describeDetails(output: Output, details: PluginDetails, ways?: W
     ["Installed", details.versions.map((each) => each.version).join(", ") || "-"],
     ...(previousVersion ? [["Rollback to", previousVersion]] : []),
   ]);
-  section(
-    output,
-    "It asks to",
-    details.requests.map(({ name, text }) => [name, text]),
-  );
+  section(output, "It asks to", requestRows(details.requests));
   describeAuthority(output, details);
   section(output, "Lately used", details.used.map(tallyRow));
   section(output, "Lately refused", details.refusals.map(tallyRow));

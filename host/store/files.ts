@@ -66,3 +66,8 @@ export async function hashStream(chunks: AsyncIterable<Uint8Array>): Promise<{ s
   }
   return { sha256: hash.digest("hex"), size };
 }
+
+export function cannotWrite(path: string, cause: unknown): GloveboxError {
+  if (cause instanceof GloveboxError) return cause;
+  return new GloveboxError("INVALID_INPUT", `${path} cannot be written: ${messageOf(cause)}`, { cause });
+}

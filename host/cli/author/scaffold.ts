@@ -1,11 +1,12 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import { GloveboxError } from "../../../src/errors.ts";
 import { MANIFEST_FILES, type Manifest, parseManifest } from "../../../src/formats/manifest.ts";
 import { ID_PATTERN } from "../../../src/formats/shape.ts";
 import { shellWord } from "../../../src/formats/wording.ts";
 import { DEFAULT_LIMITS } from "../../../src/limits.ts";
 import { refuseReservedId } from "../../registry/admission.ts";
+import { cannotWrite } from "../../store/files.ts";
 import { PACKAGE_ROOT } from "../../store/layout.ts";
 import { typesFormat, typesOf } from "./types.ts";
 
@@ -60,8 +61,7 @@ export function scaffold(dir: string, template: string, language: Language, id =
     }
     return { id, dir: resolve(dir), files: files.map(([name]) => name), kept, next: firstCommands(dir, manifest) };
   } catch (cause) {
-    if (cause instanceof GloveboxError) throw cause;
-    throw new GloveboxError("INVALID_INPUT", `${dir} cannot be written: ${messageOf(cause)}`, { cause });
+    throw cannotWrite(dir, cause);
   }
 }
 

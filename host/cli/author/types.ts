@@ -1,11 +1,12 @@
 // From a manifest to the types of its capabilities' calls.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import { GloveboxError } from "../../../src/errors.ts";
 import type { Capability, Manifest } from "../../../src/formats/manifest.ts";
 import type { Property, ValueSchema } from "../../../src/formats/schema.ts";
 import { isAlwaysThere } from "../../../src/formats/schema.ts";
 import { literal, member } from "../../../src/formats/typescript.ts";
+import { cannotWrite } from "../../store/files.ts";
 import { sha256 } from "../../store/part.ts";
 import { pythonTypes } from "./python-types.ts";
 
@@ -54,7 +55,7 @@ export function writeTypes(folder: string, manifest: Manifest): string {
   try {
     writeFileSync(file, typesOf(manifest));
   } catch (cause) {
-    throw new GloveboxError("INVALID_INPUT", `${file} cannot be written: ${messageOf(cause)}`, { cause });
+    throw cannotWrite(file, cause);
   }
   return file;
 }

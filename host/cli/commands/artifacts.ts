@@ -2,9 +2,9 @@ import { createWriteStream } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
-import { GloveboxError, messageOf } from "../../../src/errors.ts";
 import { snakeCase } from "../../../src/formats/snake-case.ts";
 import type { ArtifactRecord } from "../../kernel/index.ts";
+import { cannotWrite } from "../../store/files.ts";
 import { describeArtifacts } from "../describe.ts";
 import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
@@ -81,7 +81,6 @@ async function save(content: AsyncIterable<Uint8Array>, file: string): Promise<v
     if (!isDevice) await rename(partial, file);
   } catch (cause) {
     if (!isDevice) await rm(partial, { force: true });
-    if (cause instanceof GloveboxError) throw cause;
-    throw new GloveboxError("INVALID_INPUT", `${file} cannot be written: ${messageOf(cause)}`, { cause });
+    throw cannotWrite(file, cause);
   }
 }

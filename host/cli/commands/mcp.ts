@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { type Command, Option } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { scopeOf } from "../../../src/values/scope.ts";
@@ -40,7 +39,7 @@ export function addMcp(program: Command, output: Output): void {
       userId: scopeOf({ userId: flags.user }).userId,
       tools: { include, files },
       through: code ? "run_code" : search ? "call_tool" : undefined,
-      version: createRequire(import.meta.url)("glovebox/package.json").version,
+      version: program.version() as string,
       onLog: (line) => describeLog(output, line),
       onError: (error) => output.note(`MCP: ${error.message}`),
     };

@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
-import { GloveboxError, messageOf } from "../../../src/errors.ts";
+import { GloveboxError } from "../../../src/errors.ts";
 import { formatBytes } from "../../../src/limits.ts";
+import { cannotWrite } from "../../store/files.ts";
 import { withExamples } from "../flags.ts";
 import { withKernel } from "../open.ts";
 import type { Output } from "../output.ts";
@@ -22,7 +23,7 @@ export function addPack(program: Command, output: Output): void {
         const { id, version } = manifest;
         const file = flags.output ?? `${id.replaceAll(":", "_")}-${version}.zip`;
         await writeFile(file, zip).catch((cause: unknown) => {
-          throw new GloveboxError("INVALID_INPUT", `${file} cannot be written: ${messageOf(cause)}`, { cause });
+          throw cannotWrite(file, cause);
         });
         output.result({ id, version, digest, file, size: zip.length }, () =>
           output.line(`Wrote ${file}: ${id} ${version}, ${formatBytes(zip.length)}, digest ${digest}`),

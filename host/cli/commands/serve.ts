@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
 import { whoOf } from "../../../src/values/scope.ts";
@@ -31,7 +30,7 @@ export function addServe(program: Command, output: Output): void {
     // As from a variable that is not set. Node would listen on every address.
     if (listen === "") throw new GloveboxError("INVALID_INPUT", "--listen takes an address, such as 0.0.0.0.");
     const { serve } = await import("../../http/server.ts");
-    const { version } = createRequire(import.meta.url)("glovebox/package.json");
+    const version = program.version() as string;
     await withKernel(command, output, { plugins: pluginEntries(flags) }, async (kernel) => {
       const signal = interruption();
       const scorer = tasks === undefined ? undefined : await kernel.scorer({ tasks });
