@@ -7,6 +7,7 @@ import { ROOT } from "../support/files.ts";
 
 const PAGES = [
   "README.md",
+  "CHANGELOG.md",
   ...readdirSync(join(ROOT, "docs"))
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
@@ -47,4 +48,9 @@ test("every error code has its cause and its fix", () => {
 
 test.each(generatedPages())("%s has the table that the code holds now", (page, text) => {
   expect(read(page), "Run: npm run docs").toBe(text);
+});
+
+test("the README leads to every page", () => {
+  const linked = read("README.md");
+  expect(PAGES.filter((page) => page !== "README.md" && !linked.includes(`](${page}`))).toEqual([]);
 });
