@@ -1,11 +1,10 @@
-import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import type { Contract } from "../../src/formats/contract.ts";
 import type { LoadedPlugin } from "../registry/plugin.ts";
-import { holds } from "../store/files.ts";
+import { hashStream, holds } from "../store/files.ts";
+import { sha256 } from "../store/part.ts";
 import type { InputFile, RunInputs } from "./inputs.ts";
 
 /** Reports each target that an untrusted plugin could import, or carries already. */
@@ -41,9 +40,7 @@ export async function checkSeeds(
   plugins: LoadedPlugin[],
 ): Promise<void> {
   const problem = "hold private inputs, such as a seed";
-  const hash = createHash("sha256")
-    .update(await readFile(file))
-    .digest("hex");
+  const hash = sha256(await readFile(file));
   for (const { at, content } of inputs.artifacts.values()) {
     if (content.sha256 === hash) source.report(at, `is this contract, whose steps ${problem}. Remove it.`);
   }
@@ -63,9 +60,7 @@ async function addHashes(folder: string, sizes: Set<number>, hashes: Set<string>
     if (entry.isDirectory() && entry.name !== "node_modules" && entry.name !== ".git") {
       await addHashes(path, sizes, hashes);
     } else if (entry.isFile() && sizes.has((await stat(path)).size)) {
-      const hash = createHash("sha256");
-      await pipeline(createReadStream(path), hash);
-      hashes.add(hash.digest("hex"));
+      hashes.add((await hashStream(createReadStream(path))).sha256);
     }
   }
 }
