@@ -1,6 +1,7 @@
 // Reads a plugin's state from the store, and stores a step of `registry/lifecycle.ts`.
 import { isDeepStrictEqual } from "node:util";
 import { GloveboxError } from "../../src/errors.ts";
+import type { PermissionType } from "../../src/metadata/enums.ts";
 import { effectsOf } from "../registry/effects.ts";
 import { manifestOf } from "../registry/entries.ts";
 import { absent, type Command, type PluginState, type Step, step, type Version } from "../registry/lifecycle.ts";
@@ -11,6 +12,7 @@ import { type DigestOption, requireShown } from "./subject.ts";
 /** A command of `kernel.plugins`, with the options that change what it does. */
 export type PluginCommand =
   | { command: "enable"; version?: string; keepAuthority?: boolean }
+  | { command: "grant"; version?: string; permission: PermissionType; targets?: string[] }
   | { command: "rollback" | "disable" | "discard" | "remove" };
 
 /** The kernel's account of one command. */
@@ -62,8 +64,12 @@ export function describeStep(taken: Step): PluginChange {
 
 /** The same code can get more than was shown, if someone has granted, trusted or rolled back since. @internal */
 export function requireAgreed(planned: Step, shown: DigestOption & EffectsOption): void {
-  const { id } = requireShown(planned.subject, shown);
-  if (shown.effects === undefined || isDeepStrictEqual(shown.effects, effectsOf(planned))) return;
+  requireEffects(requireShown(planned.subject, shown).id, shown, () => effectsOf(planned));
+}
+
+/** @internal */
+export function requireEffects(id: string, shown: EffectsOption, now: () => string[]): void {
+  if (shown.effects === undefined || isDeepStrictEqual(shown.effects, now())) return;
   const fix = "Start again, and read what it would do now";
   throw new GloveboxError("CONFLICT", `${id} has changed since this was shown, so nothing was done. ${fix}.`);
 }

@@ -15,7 +15,9 @@ import { runtimeOf } from "../runtimes/index.ts";
 import { reviewTransfers } from "../services/context.ts";
 import { endedBy } from "../store/decisions.ts";
 import { readUserFile } from "../store/files.ts";
+import { type EffectsOption, type PluginChange, requireEffects } from "./changing.ts";
 import type { Core } from "./core.ts";
+import { effectsOfGrant } from "./grant-effects.ts";
 import {
   type DigestOption,
   describeAuthority,
@@ -41,17 +43,31 @@ export interface RevokeOptions extends Grantee {
 /** A file's path, or its bytes. */
 export type ResourceSource = string | Uint8Array | AsyncIterable<Uint8Array>;
 
+async function readGrantFor(core: Core, id: string, given: Grant, code: VersionOption & DigestOption) {
+  const subject = requireShown(await subjectOf(core, id, code.version), code);
+  const read = readGrant(given, subject.manifest, (grant) => requireGrantable(core.store, grant));
+  refuseClosedTargets([read], core.store.dataDir);
+  return [subject, read] as const;
+}
+
+/** What `grant` would do now. @internal */
+export async function planGrant(core: Core, id: string, given: Grant, code: VersionOption): Promise<PluginChange> {
+  const [subject, read] = await readGrantFor(core, id, given, code);
+  return { id, version: subject.manifest.version, digest: subject.digest, effects: effectsOfGrant(subject, read) };
+}
+
 /** @internal */
 export async function grant(
   core: Core,
   id: string,
   given: Grant,
-  code: VersionOption & DigestOption,
+  shown: VersionOption & DigestOption & EffectsOption,
 ): Promise<PluginAuthority> {
-  const subject = requireShown(await subjectOf(core, id, code.version), code);
-  const read = readGrant(given, subject.manifest, (grant) => requireGrantable(core.store, grant));
-  refuseClosedTargets([read], core.store.dataDir);
-  await core.store.write(() => core.store.decisions.grant(subject, read));
+  const [subject, read] = await readGrantFor(core, id, given, shown);
+  await core.store.write(() => {
+    requireEffects(id, shown, () => effectsOfGrant(subject, read));
+    core.store.decisions.grant(subject, read);
+  });
   return describeAuthority(subject);
 }
 

@@ -11,9 +11,13 @@ import {
 } from "../../src/formats/options.ts";
 import { quote } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
+import { PERMISSIONS } from "../../src/metadata/enums.ts";
+import { type LeaderboardEntry, leaderboard, rankingsOf } from "../evaluations/leaderboard.ts";
+import { keptCode } from "../evaluations/score.ts";
 import { type Diagnosis, doctor } from "../jail/index.ts";
 import type { PackageSource } from "../packages/index.ts";
 import type { StepReport } from "../runs/report.ts";
+import { isClosed } from "../store/evaluations.ts";
 import type {
   ArtifactQuery,
   Attempt,
@@ -26,6 +30,7 @@ import type {
 import { listAttempts } from "./attempt-lists.ts";
 import { describeStep, type PluginChange, type PluginCommand, plan } from "./changing.ts";
 import type { Core } from "./core.ts";
+import { planGrant } from "./deciding.ts";
 import { type AttemptInfo, attemptInfo } from "./evaluations.ts";
 import { type PackageReview, review } from "./installing.ts";
 import { type Lineage, lineage } from "./lineage.ts";
@@ -60,6 +65,12 @@ const PLAN = optionsOf({
   ({ command, version, keepAuthority }) => command === "enable" || (version ?? keepAuthority) === undefined,
   "may have version and keepAuthority only with the command enable.",
 );
+const PLAN_GRANT = optionsOf({
+  command: z.literal("grant"),
+  version: optionalText,
+  permission: z.enum(PERMISSIONS),
+  targets: z.array(z.string()).optional(),
+});
 const ATTEMPTS = optionsOf({
   runId: optionalText,
   evaluationId: optionalText,
@@ -127,7 +138,25 @@ export class Inspect {
 
   /** What a command would do to an installed plugin now, in the words that its result will have. It changes nothing. */
   async plan(id: string, command: PluginCommand): Promise<PluginChange> {
+    if (command?.command === "grant") {
+      const { version, permission, targets } = readOptions(PLAN_GRANT, command, "inspect.plan()");
+      return planGrant(this.#core, id, { permission, targets }, { version });
+    }
     return describeStep(plan(this.#core, id, readOptions(PLAN, command, "inspect.plan()")));
+  }
+
+  /** As `evaluations.leaderboard`, but it never closes or scores. No entry has `final` until all have been scored. */
+  async leaderboard(id: string, options: NoOptions = {}): Promise<{ entries: LeaderboardEntry[]; isFinal: boolean }> {
+    readOptions(NO_OPTIONS, options, "inspect.leaderboard()");
+    const { store, limits } = this.#core;
+    const evaluation = store.evaluations.get({ id });
+    const [, capability] = await keptCode(store, evaluation);
+    const isFinal =
+      isClosed(evaluation) &&
+      store.attempts.unfinished(evaluation).length === 0 &&
+      (evaluation.holdout === 0 || (await store.attempts.counted(evaluation)).every(({ attempt }) => attempt.final));
+    const entries = await leaderboard(store, evaluation, rankingsOf(evaluation, capability), isFinal, limits);
+    return { entries, isFinal };
   }
 
   /** All that a plugin may do. */

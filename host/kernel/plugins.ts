@@ -56,7 +56,7 @@ const ENABLE = optionsOf({ keepAuthority: optionalFlag, ...CODE, effects });
 const SHOWN = optionsOf({ digest: optionalText, effects });
 const AGREED = optionsOf({ effects });
 const LIST = optionsOf({ tag: optionalText, type: z.enum(PLUGIN_TYPES).optional() });
-const GRANT = optionsOf({ ...GRANTEE, ...CODE });
+const GRANT = optionsOf({ ...GRANTEE, ...CODE, effects });
 const REVOKE = optionsOf({ ...GRANTEE, exactly: optionalFlag, targets: z.array(z.string()).optional() });
 const SWITCH = optionsOf({ off: optionalFlag, ...CODE });
 
@@ -136,11 +136,11 @@ export class Plugins {
     id: string,
     permission: PermissionType,
     targets?: string | string[],
-    options: Grantee & VersionOption & DigestOption = {},
+    options: Grantee & VersionOption & DigestOption & EffectsOption = {},
   ): Promise<PluginAuthority> {
-    const { version, digest, ...grantee } = readOptions(GRANT, options, "plugins.grant()");
+    const { version, digest, effects, ...grantee } = readOptions(GRANT, options, "plugins.grant()");
     const listed = typeof targets === "string" ? [targets] : targets;
-    return grant(this.#core, id, { permission, targets: listed, ...grantee }, { version, digest });
+    return grant(this.#core, id, { permission, targets: listed, ...grantee }, { version, digest, effects });
   }
 
   /** Ends the permission's grants for every version, or only those that were made to one user or session, or one. */

@@ -39,7 +39,7 @@ export interface Counts {
 export const noCounts = (): Counts => ({ calls: 0, cpuMs: 0, fetchBytes: 0, llmTokens: 0 });
 
 /** In UTC. */
-function boundsOf(period: Period, time: number): [start: number, end: number] {
+export function boundsOf(period: Period, time: number): [start: number, end: number] {
   const date = new Date(time);
   const month = (offset: number) => Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + offset);
   if (period === "month") return [month(0), month(1)];
