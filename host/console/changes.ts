@@ -1,14 +1,12 @@
 // All that takes a POST: what changes something, runs a plugin, or is too costly to be a read.
 import * as z from "zod";
 import { limitExceeded } from "../../src/limits.ts";
-import { PERMISSIONS } from "../../src/metadata/enums.ts";
 import { isObject } from "../../src/values/json.ts";
 import type { Kernel } from "../kernel/index.ts";
 import type { Downloads } from "./downloads.ts";
-import { flag, id, operation, optionalText } from "./operation.ts";
+import { flag, id, names, operation, optionalText, permission } from "./operation.ts";
+import { head } from "./preview.ts";
 
-const permission = z.enum(PERMISSIONS);
-const names = z.array(z.string()).optional();
 const who = { userId: optionalText, sessionId: optionalText };
 /** The code that the operator was looking at. */
 const seen = { id, digest: z.string() };
@@ -34,7 +32,7 @@ export function changes(kernel: Kernel, downloads: Downloads) {
     remove: operation({ id, effects }, ({ id, ...shown }) => plugins.remove(id, shown)),
 
     grant: operation(
-      { ...seenVersion, permission, targets: names, userId: optionalText },
+      { ...seenVersion, permission, targets: names, userId: optionalText, effects },
       ({ id, permission, targets, ...options }) => plugins.grant(id, permission, targets, options),
     ),
     revoke: operation({ id, permission }, ({ id, permission }) => plugins.revoke(id, permission)),
@@ -66,6 +64,9 @@ export function changes(kernel: Kernel, downloads: Downloads) {
         new Promise<string>((onStart, reject) => void runs.resume(id, { ...rulings, onStart }).catch(reject)),
     ),
 
+    // Not `close`, which would also end an evaluation that is still open.
+    scoreFinals: operation({ id }, async ({ id }) => (await kernel.evaluations.leaderboard(id)).length),
+
     download: operation({ id, includePrivate: flag }, ({ id, includePrivate }, signal) =>
       downloads.offer(id, includePrivate, signal),
     ),
@@ -79,14 +80,10 @@ export type Changes = ReturnType<typeof changes>;
 /** Changes whose request body is a file. */
 export function uploads({ plugins, artifacts, inspect }: Kernel, body: AsyncIterable<Uint8Array>) {
   async function zip(): Promise<Uint8Array> {
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of body) {
-      size += chunk.length;
-      if (size > inspect.limits.zipBytes) throw limitExceeded("The ZIP is too large", inspect.limits, "zipBytes");
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
+    const { limits } = inspect;
+    const bytes = await head(body, limits.zipBytes + 1);
+    if (bytes.length > limits.zipBytes) throw limitExceeded("The ZIP is too large", limits, "zipBytes");
+    return bytes;
   }
 
   return {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { GloveboxError } from "../../src/errors.ts";
+import { PERMISSIONS } from "../../src/metadata/enums.ts";
 
 /** One thing that a page may ask for. The browser takes its types from these, so the two cannot drift apart. */
 export interface Operation<Args, Result> {
@@ -23,5 +24,7 @@ export function operation<Shape extends z.ZodRawShape, Result>(
 
 export const id = z.string();
 export const optionalText = z.string().optional();
+export const names = z.array(z.string()).optional();
+export const permission = z.enum(PERMISSIONS);
 export const flag = z.boolean().optional();
 export const cursor = z.int().nonnegative().optional();

@@ -37,7 +37,8 @@ export async function preview(
   return (TABLES.includes(type) && table(text, isCut)) || { as: /[/+]json$/.test(type) ? "json" : "text", text, isCut };
 }
 
-async function head(content: AsyncIterable<Uint8Array>, most: number): Promise<Buffer> {
+/** The first `most` bytes, or all if there are fewer. */
+export async function head(content: AsyncIterable<Uint8Array>, most: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of content) {

@@ -3,10 +3,10 @@
 import * as z from "zod";
 import { basisOf } from "../../src/values/holdout.ts";
 import { everyAttempt } from "../kernel/attempt-lists.ts";
-import type { ArtifactRecord, Kernel, RunOverview, StepReport, Verdict } from "../kernel/index.ts";
-import { cursor, flag, id, operation, optionalText } from "./operation.ts";
+import type { ArtifactRecord, Kernel, PluginCommand, RunOverview, StepReport, Verdict } from "../kernel/index.ts";
+import { cursor, flag, id, names, operation, optionalText, permission } from "./operation.ts";
 import { stepsBehind } from "./origin.ts";
-import { PAGE_SIZE } from "./paging.ts";
+import { PAGE_SIZE, paged } from "./paging.ts";
 import { preview } from "./preview.ts";
 
 /** What shows of an artifact while it is closed. Its metadata may tell of its content. */
@@ -22,7 +22,7 @@ function stepRow(step: StepReport) {
 }
 
 export function reads(kernel: Kernel) {
-  const { plugins, runs, inspect } = kernel;
+  const { plugins, runs, tenants, inspect } = kernel;
   const page = { limit: PAGE_SIZE, newestFirst: true };
   const marked = { includePrivate: true };
 
@@ -50,11 +50,29 @@ export function reads(kernel: Kernel) {
     plan: operation(
       {
         id,
-        command: z.enum(["enable", "rollback", "disable", "discard", "remove"]),
+        command: z.enum(["enable", "rollback", "disable", "discard", "remove", "grant"]),
         version: optionalText,
         keepAuthority: flag,
+        permission: permission.optional(),
+        targets: names,
       },
-      ({ id, ...command }) => inspect.plan(id, command),
+      // The kernel checks which options go with which command.
+      ({ id, ...command }) => inspect.plan(id, command as PluginCommand),
+    ),
+
+    evaluations: operation({ cursor }, async ({ cursor }) => paged(await kernel.evaluations.list(), cursor)),
+    evaluation: operation({ id, cursor }, async ({ id, cursor }) => {
+      const { entries, isFinal } = await inspect.leaderboard(id);
+      return { ...(await kernel.evaluations.show(id)), ...paged(entries, cursor), entrants: entries.length, isFinal };
+    }),
+
+    tenants: operation({ cursor, search: optionalText }, async ({ cursor, search = "" }) => {
+      const found = (await tenants.list()).filter(({ id }) => id.includes(search));
+      return paged(found, cursor);
+    }),
+    tenant: operation({ id }, ({ id }) => tenants.show(id)),
+    logs: operation({ id, cursor, pluginId: optionalText }, ({ id, ...query }) =>
+      tenants.logs(id, { ...query, limit: PAGE_SIZE }),
     ),
 
     runs: operation({ cursor }, ({ cursor }) => runs.page({ ...page, cursor })),

@@ -8,8 +8,8 @@ import { Icon } from "./parts/icon.tsx";
 import { JsonPart } from "./parts/json.tsx";
 import { Facts, Page } from "./parts/layout.tsx";
 import { Hash, Time } from "./parts/marks.tsx";
-import { Empty, Failure, Loaded, Notice, Waiting } from "./parts/states.tsx";
-import { type Column, Pager, Table } from "./parts/table.tsx";
+import { Empty, Failure, Notice, Waiting } from "./parts/states.tsx";
+import { type Column, Listing } from "./parts/table.tsx";
 
 type Event = Read<"events">["items"][number];
 
@@ -78,25 +78,17 @@ export function EventLog() {
             ))}
           </datalist>
         </Filters>
-        <Loaded from={useRead("events", { cursor, type, pluginId, runId, userId, since }, CALM)}>
-          {({ items, next }) => (
-            <div class="card">
-              {items.length > 0 ? (
-                <Table
-                  columns={columns}
-                  items={items}
-                  id={({ seq }) => seq}
-                  below={(event) => opened === event.seq && <Opened {...event} />}
-                />
-              ) : (
-                <Empty icon="list" title="No events here">
-                  Installing, granting and running are all logged. A filter takes a whole name or id.
-                </Empty>
-              )}
-              <Pager next={next} />
-            </div>
-          )}
-        </Loaded>
+        <Listing
+          from={useRead("events", { cursor, type, pluginId, runId, userId, since }, CALM)}
+          columns={columns}
+          id={({ seq }) => seq}
+          below={(event) => opened === event.seq && <Opened {...event} />}
+          newestFirst
+        >
+          <Empty icon="list" title="No events here">
+            Installing, granting and running are all logged. A filter takes a whole name or id.
+          </Empty>
+        </Listing>
       </div>
     </Page>
   );

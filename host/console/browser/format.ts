@@ -5,7 +5,8 @@ export function address(path: string, query: Record<string, string | number | un
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export const pageOf = (list: "plugins" | "runs" | "artifacts", id: string) => `/${list}/${encodeURIComponent(id)}`;
+export const pageOf = (list: "plugins" | "runs" | "evaluations" | "artifacts", id: string) =>
+  `/${list}/${encodeURIComponent(id)}`;
 
 export const counted = (value: number, noun: string) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -3,6 +3,8 @@ import { LocationProvider, Route, Router, useLocation } from "preact-iso/router"
 import { news } from "./api.ts";
 import { ArtifactList } from "./artifacts/list.tsx";
 import { ArtifactPage } from "./artifacts/page.tsx";
+import { EvaluationList } from "./evaluations/list.tsx";
+import { EvaluationPage } from "./evaluations/page.tsx";
 import { EventLog } from "./events.tsx";
 import { Icon } from "./parts/icon.tsx";
 import { Page } from "./parts/layout.tsx";
@@ -12,6 +14,9 @@ import { PluginList } from "./plugins/list.tsx";
 import { PluginPage } from "./plugins/page.tsx";
 import { RunList } from "./runs/list.tsx";
 import { RunPage } from "./runs/page.tsx";
+import { TenantList } from "./tenants/list.tsx";
+import { TenantLogs } from "./tenants/logs.tsx";
+import { TenantPage } from "./tenants/page.tsx";
 import { TryPage } from "./try/page.tsx";
 import { Walls } from "./walls.tsx";
 
@@ -19,6 +24,8 @@ const SECTIONS = [
   { name: "Plugins", icon: "plugin", href: "/", holds: /^\/($|plugins|install)/ },
   { name: "Try", icon: "play", href: "/try", holds: /^\/try/ },
   { name: "Runs", icon: "chart", href: "/runs", holds: /^\/runs/ },
+  { name: "Evaluations", icon: "podium", href: "/evaluations", holds: /^\/evaluations/ },
+  { name: "Tenants", icon: "people", href: "/tenants", holds: /^\/tenant/ },
   { name: "Artifacts", icon: "file", href: "/artifacts", holds: /^\/artifacts/ },
   { name: "Events", icon: "list", href: "/events", holds: /^\/events/ },
   { name: "Walls", icon: "wall", href: "/walls", holds: /^\/walls/ },
@@ -82,6 +89,11 @@ function Pages() {
       <Route path="/try" component={TryPage} />
       <Route path="/runs" component={RunList} />
       <Route path="/runs/:id" component={RunPage} />
+      <Route path="/evaluations" component={EvaluationList} />
+      <Route path="/evaluations/:id" component={EvaluationPage} />
+      <Route path="/tenants" component={TenantList} />
+      <Route path="/tenant" component={TenantPage} />
+      <Route path="/tenant/logs" component={TenantLogs} />
       <Route path="/artifacts" component={ArtifactList} />
       <Route path="/artifacts/:id" component={ArtifactPage} />
       <Route path="/events" component={EventLog} />

@@ -5,8 +5,8 @@ import { Size } from "../parts/figures.tsx";
 import { Field, Filters } from "../parts/form.tsx";
 import { Page } from "../parts/layout.tsx";
 import { Private, Time } from "../parts/marks.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { type Column, Pager, Table } from "../parts/table.tsx";
+import { Empty } from "../parts/states.tsx";
+import { type Column, Listing } from "../parts/table.tsx";
 
 export type Artifact = Read<"artifact">;
 
@@ -42,6 +42,7 @@ export function ArtifactList() {
   const { query, cursor } = useQuery();
   const { runId, userId, parent } = query;
   const includePrivate = query.private === "yes";
+  const artifacts = useRead("artifacts", { cursor, runId, userId, parent, includePrivate }, CALM);
   return (
     <Page title="Artifacts" about="All that was stored or made, in every scope, newest first.">
       <div class="stack">
@@ -57,24 +58,17 @@ export function ArtifactList() {
             )}
           </Field>
         </Filters>
-        <Loaded from={useRead("artifacts", { cursor, runId, userId, parent, includePrivate }, CALM)}>
-          {({ items, next }) => (
-            <div class="card">
-              {items.length > 0 ? (
-                <Table columns={COLUMNS} items={items} id={({ id }) => id} />
-              ) : runId || userId || parent ? (
-                <Empty icon="file" title="No artifact matches">
-                  A filter takes a whole id. <a href="/artifacts">Clear the filters</a> to see all.
-                </Empty>
-              ) : (
-                <Empty icon="file" title="No artifacts yet">
-                  They come from calls and runs. <a href="/try">Try a capability</a> that takes or makes a file.
-                </Empty>
-              )}
-              <Pager next={next} />
-            </div>
+        <Listing from={artifacts} columns={COLUMNS} id={({ id }) => id} newestFirst>
+          {runId || userId || parent ? (
+            <Empty icon="file" title="No artifact matches">
+              A filter takes a whole id. <a href="/artifacts">Clear the filters</a> to see all.
+            </Empty>
+          ) : (
+            <Empty icon="file" title="No artifacts yet">
+              They come from calls and runs. <a href="/try">Try a capability</a> that takes or makes a file.
+            </Empty>
           )}
-        </Loaded>
+        </Listing>
       </div>
     </Page>
   );

@@ -6,7 +6,7 @@ import { useAction, useRead } from "../hooks.ts";
 import { Size } from "../parts/figures.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { JsonPart } from "../parts/json.tsx";
-import { Card, Facts, Page } from "../parts/layout.tsx";
+import { Card, FactsCard, Page } from "../parts/layout.tsx";
 import { Badge, Hash, Private, Time } from "../parts/marks.tsx";
 import { Empty, Failure, Loaded, Waiting } from "../parts/states.tsx";
 import { Lineage } from "./lineage.tsx";
@@ -58,24 +58,20 @@ function Details({ artifact }: { artifact: Artifact }) {
         ) : (
           <Content artifact={artifact} includePrivate={isOpened} />
         )}
-        <Card title="About">
-          <div class="body">
-            <Facts
-              of={{
-                Size: <Size bytes={artifact.size} />,
-                Type: artifact.type,
-                Kind: artifact.kind,
-                "Media type": artifact.mediaType,
-                Stored: <Time at={artifact.createdAt} />,
-                Scope: <Scope {...artifact} />,
-                "Made by": producer && `${producer.plugin} ${producer.version}`,
-                "Its digest": producer && <Hash of={producer.digest} />,
-                "SHA-256": <Hash of={artifact.sha256} />,
-                Id: <Hash of={id} />,
-              }}
-            />
-          </div>
-        </Card>
+        <FactsCard
+          of={{
+            Size: <Size bytes={artifact.size} />,
+            Type: artifact.type,
+            Kind: artifact.kind,
+            "Media type": artifact.mediaType,
+            Stored: <Time at={artifact.createdAt} />,
+            Scope: <Scope {...artifact} />,
+            "Made by": producer && `${producer.plugin} ${producer.version}`,
+            "Its digest": producer && <Hash of={producer.digest} />,
+            "SHA-256": <Hash of={artifact.sha256} />,
+            Id: <Hash of={id} />,
+          }}
+        />
       </div>
     </div>
   );

@@ -24,3 +24,23 @@ function shortDuration(ms: number): string {
 export const Duration = ({ ms }: { ms: number }) => <Figure short={shortDuration(ms)} full={`${exact(ms)} ms`} />;
 
 export const Size = ({ bytes }: { bytes: number }) => <Figure short={roundedBytes(bytes)} full={`${exact(bytes)} B`} />;
+
+/** An amount, against its limit if it has one. */
+export function Spent({ name, used, limit }: { name: string; used: number; limit?: number }) {
+  return (
+    <div class="spent">
+      <span>{name}</span>
+      <span>
+        <b>{exact(used)}</b> {limit !== undefined && <span class="muted">of {exact(limit)}</span>}
+      </span>
+      {limit !== undefined && (
+        <progress
+          aria-label={name}
+          class={used >= limit ? "full" : undefined}
+          max={limit || 1}
+          value={limit ? used : 1}
+        />
+      )}
+    </div>
+  );
+}

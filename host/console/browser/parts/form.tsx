@@ -61,3 +61,15 @@ export function Filters({ by, children }: { by: Record<string, string>; children
     </Form>
   );
 }
+
+/** Shown only where there is a choice. */
+export function MetricMenu(props: { label: string; names: string[]; metric: string; choose(metric: string): void }) {
+  if (props.names.length < 2) return null;
+  return (
+    <select aria-label={props.label} value={props.metric} onChange={(event) => props.choose(event.currentTarget.value)}>
+      {props.names.map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </select>
+  );
+}

@@ -3,6 +3,8 @@ const PATHS = {
   play: "M7 5l12 7-12 7z",
   pause: "M8 5v14M16 5v14",
   chart: "M4 4v16h16M8 15l4-5 3 3 5-7",
+  podium: "M9 20V5h6v15M9 10H3v10h18v-7h-6",
+  people: "M9 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM2 21a7 6 0 0 1 14 0M16 4.5a4 4 0 0 1 0 7M19 16a6 6 0 0 1 3 5",
   file: "M6 3h8l5 5v13H6zM14 3v5h5",
   list: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
   wall: "M3 5h18v14H3zM3 12h18M12 5v7M8 12v7M16 12v7",

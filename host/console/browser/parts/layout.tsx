@@ -73,6 +73,17 @@ export function Facts({ of, look = "facts" }: { of: Record<string, ComponentChil
   );
 }
 
+/** Beside a page's main column. */
+export function FactsCard({ of }: { of: Record<string, ComponentChildren> }) {
+  return (
+    <Card title="About">
+      <div class="body">
+        <Facts of={of} />
+      </div>
+    </Card>
+  );
+}
+
 /** For content that may scroll, so that the keyboard can scroll it too. */
 export function Scroller({
   label,

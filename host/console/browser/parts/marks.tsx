@@ -16,6 +16,7 @@ export function Badge(props: { tone?: Tone | "private" | "live"; icon?: IconName
 
 const TONES: Record<string, Tone | "live"> = {
   ...{ enabled: "good", succeeded: "good", running: "live", loading: "live", updating: "live", initializing: "live" },
+  ...{ open: "good", warn: "warn" },
   ...{ deprecated: "warn", paused: "warn", interrupted: "warn", rejected: "warn", error: "bad", failed: "bad" },
 };
 
@@ -32,10 +33,12 @@ interface MetricsProps {
   trusted: boolean;
   /** Of each trusted score among them. Where there are several, each is named by its evaluation. */
   bases?: ((ScoreBasis & { evaluationId?: string }) | null | undefined)[];
+  /** In place of `bases`. */
+  note?: string;
 }
 
 /** The two kinds differ in words, shape and colour, so that no one cue has to be noticed. */
-export function Metrics({ of, trusted, bases = [] }: MetricsProps) {
+export function Metrics({ of, trusted, bases = [], note }: MetricsProps) {
   const [shown, left] = [Object.entries(of).slice(0, 24), Object.keys(of).length - 24];
   if (shown.length === 0) return null;
   const notes = bases.flatMap((basis) => {
@@ -56,8 +59,8 @@ export function Metrics({ of, trusted, bases = [] }: MetricsProps) {
         ))}
         {left > 0 && <span>and {left} more</span>}
       </span>
-      {notes.map((note) => (
-        <small key={note}>{note}</small>
+      {(note ? [note] : notes).map((each) => (
+        <small key={each}>{each}</small>
       ))}
     </span>
   );

@@ -76,7 +76,7 @@ function Row({ text, state, name, more, children }: RowProps) {
         )}
         {more}
       </div>
-      <div class="row">{children}</div>
+      {children && <div class="row">{children}</div>}
     </li>
   );
 }

@@ -76,23 +76,27 @@ export function Grants(asked: Asked) {
         <li key={reachKey(grant)}>
           <div class="row">
             <small>{describeReach(grant)}</small>
-            {grants.length > 1 && !asked.isWaiting && (
-              <Decide
-                verb="Revoke"
-                subject={`${grant.permission}: ${describeReach(grant)}`}
-                title={`Revoke one grant of ${grant.permission}?`}
-                act={() => change("revokeOne", { id, ...grant })}
-              >
-                <p>This grant ends, in every version: {describeReach(grant)}.</p>
-                <p>
-                  Other versions, even one that waits, also lose their grants to the same grantee that this one lacks.
-                </p>
-                <Others title="These grants stay" grants={grants.filter((each) => each !== grant)} />
-              </Decide>
-            )}
+            {grants.length > 1 && !asked.isWaiting && <RevokeOne {...{ id, grant, grants }} />}
           </div>
         </li>
       ))}
     </ul>
+  );
+}
+
+export function RevokeOne({ id, grant, grants }: { id: string; grant: Grant; grants: Grant[] }) {
+  const { permission } = grant;
+  const others = grants.filter((each) => each !== grant && each.permission === permission);
+  return (
+    <Decide
+      verb="Revoke"
+      subject={`${permission}: ${describeReach(grant)}`}
+      title={`Revoke one grant of ${permission}?`}
+      act={() => change("revokeOne", { id, ...grant })}
+    >
+      <p>This grant ends, in every version: {describeReach(grant)}.</p>
+      <p>Other versions, even one that waits, also lose their grants to the same grantee that this one lacks.</p>
+      <Others title="These grants stay" grants={others} />
+    </Decide>
   );
 }

@@ -1,13 +1,15 @@
 import { exact } from "../../../../src/figures.ts";
+import { shellWord } from "../../../../src/formats/wording.ts";
 import type { PermissionTally, PluginDetails } from "../../../kernel/index.ts";
 import { address } from "../format.ts";
 import { CALM, useRead } from "../hooks.ts";
 import { Duration } from "../parts/figures.tsx";
-import { Card, Facts, Page } from "../parts/layout.tsx";
+import { Card, Facts, FactsCard, Page } from "../parts/layout.tsx";
 import { Hash, Status, Time } from "../parts/marks.tsx";
 import { Failure, Loaded, Notice } from "../parts/states.tsx";
-import { type Column, Table } from "../parts/table.tsx";
+import { type Column, Items, Table } from "../parts/table.tsx";
 import { Authority } from "./authority.tsx";
+import { RefusedHosts, ServerGrants } from "./hosts.tsx";
 import { Lifecycle } from "./lifecycle.tsx";
 import { WaitingUpdate } from "./waiting.tsx";
 
@@ -37,7 +39,8 @@ export function PluginPage({ id }: { id: string }) {
 }
 
 function Details({ plugin }: { plugin: PluginDetails }) {
-  const { id, manifest, status, problem, pending, latencyMs, errors, lastCallAt } = plugin;
+  const { id, manifest, status, problem, pending, latencyMs, errors, lastCallAt, confidential } = plugin;
+  const { server } = manifest;
   return (
     <div class="stack">
       {problem && <Failure problem={{ message: problem }} />}
@@ -58,14 +61,16 @@ function Details({ plugin }: { plugin: PluginDetails }) {
       />
       <div class="split">
         <div class="stack">
+          {server && <ServerGrants {...plugin} />}
+          {(server || plugin.refusedHosts.length > 0) && <RefusedHosts {...plugin} />}
           <Authority plugin={plugin} />
-          <Card title="Capabilities">
-            <ul class="items">
+          <Card title={server ? "Tools" : "Capabilities"} about={server && "In the server's own words."}>
+            <Items none="None.">
               {manifest.capabilities.map(({ id: capability, description }) => (
                 <li key={capability}>
                   <div>
                     <code class="name">{capability}</code>
-                    <p class="muted">{description}</p>
+                    {description !== capability && <p class="muted">{description}</p>}
                   </div>
                   {status !== "disabled" && (
                     <a class="button" href={address("/try", { capability })} aria-label={`Try ${capability}`}>
@@ -74,31 +79,30 @@ function Details({ plugin }: { plugin: PluginDetails }) {
                   )}
                 </li>
               ))}
-            </ul>
+            </Items>
           </Card>
           <Tallies title="Recent refusals" of={plugin.refusals} id={id} type="permission.refused" />
           {plugin.used.length > 0 && <Tallies title="Recent use" of={plugin.used} id={id} type="permission.used" />}
         </div>
-        <Card title="About">
-          <div class="body">
-            <Facts
-              of={{
-                Name: manifest.name !== id && manifest.name,
-                Version: plugin.version,
-                "Says it is by": manifest.author,
-                Type: manifest.type,
-                Runtime: manifest.runtime,
-                Licence: manifest.license,
-                Homepage: manifest.homepage,
-                Tags: manifest.tags.join(", "),
-                "Last call": lastCallAt && <Time at={lastCallAt} />,
-                Failures: errors.map((each) => `${exact(each.count)} ${each.code}`).join(", "),
-                Digest: <Hash of={plugin.digest} />,
-                History: <a href={address("/events", { pluginId: id })}>Its events</a>,
-              }}
-            />
-          </div>
-        </Card>
+        <FactsCard
+          of={{
+            Name: manifest.name !== id && manifest.name,
+            Version: plugin.version,
+            "Says it is by": !server && manifest.author,
+            Type: manifest.type,
+            Runtime: manifest.runtime,
+            Command: server && <code>{[...server.command, ...server.args].map(shellWord).join(" ")}</code>,
+            Variables: Object.keys(server?.env ?? {}).join(", "),
+            Confidential: confidential && `Shared with ${confidential.shareWith.join(", ") || "no other plugin"}`,
+            Licence: !server && manifest.license,
+            Homepage: manifest.homepage,
+            Tags: manifest.tags.join(", "),
+            "Last call": lastCallAt && <Time at={lastCallAt} />,
+            Failures: errors.map((each) => `${exact(each.count)} ${each.code}`).join(", "),
+            Digest: <Hash of={plugin.digest} />,
+            History: <a href={address("/events", { pluginId: id })}>Its events</a>,
+          }}
+        />
       </div>
     </div>
   );

@@ -3,17 +3,14 @@ import type { PluginRequest, PluginUpdate } from "../../../kernel/index.ts";
 import { capital } from "../format.ts";
 import { Badge } from "../parts/marks.tsx";
 import { Notice } from "../parts/states.tsx";
+import { Sentences } from "./effects.tsx";
 
 export function Asks({ requests }: { requests: PluginRequest[] }) {
   if (requests.length === 0) return <p>It asks for nothing: it can only compute on what a caller gives it.</p>;
   return (
     <div>
       <h3>It asks to</h3>
-      <ul class="bullets">
-        {requests.map(({ kind, name, text }) => (
-          <li key={kind + name}>{capital(text)}</li>
-        ))}
-      </ul>
+      <Sentences of={requests.map(({ text }) => capital(text))} />
     </div>
   );
 }
@@ -40,11 +37,24 @@ export function Changes({ update }: { update: PluginUpdate }) {
   return (
     <div class="stack close">
       <h3>Changes from {update.from}</h3>
-      {found.length === 0 && <p>The code differs. What it asks for and offers is the same.</p>}
+      {found.length + update.changedTools.length === 0 && (
+        <p>The code differs. What it asks for and offers is the same.</p>
+      )}
       {found.map(([how, what, name]) => (
         <p key={how + what + name}>
           <Badge tone={how === "removed" ? "plain" : "warn"}>{capital(how)}</Badge> {what} <code>{name}</code>
         </p>
+      ))}
+      {update.changedTools.map(({ tool, field, before, after }) => (
+        <div key={`${tool} ${field}`} class="stack close">
+          <p>
+            <Badge tone="warn">Changed</Badge> {field} of the tool <code>{tool}</code>
+          </p>
+          <h3>Before</h3>
+          <pre class="code">{before}</pre>
+          <h3>After</h3>
+          <pre class="code">{after}</pre>
+        </div>
       ))}
       {update.cautions.length > 0 && (
         <Notice tone="warn">

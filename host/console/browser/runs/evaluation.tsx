@@ -5,6 +5,7 @@ import { cut } from "../../../../src/values/text.ts";
 import type { Read } from "../api.ts";
 import { counted, pageOf } from "../format.ts";
 import { useRead } from "../hooks.ts";
+import { MetricMenu } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Card, Scroller } from "../parts/layout.tsx";
 import { Metrics, Private, Time } from "../parts/marks.tsx";
@@ -29,13 +30,7 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
   const marked = at < 0 ? undefined : { at, label: best ? `Best ${best.metric}` : "Counts" };
   const plotted = attempts.find(({ status }) => status === "succeeded")?.basis;
 
-  const menu = hasPlot && names.length > 1 && (
-    <select aria-label="Metric to plot" value={metric} onChange={(event) => setChosen(event.currentTarget.value)}>
-      {names.map((name) => (
-        <option key={name}>{name}</option>
-      ))}
-    </select>
-  );
+  const menu = hasPlot && <MetricMenu label="Metric to plot" {...{ names, metric }} choose={setChosen} />;
   const about = `Marked by ${evaluator}. ${exact(attempts.length)} of ${exact(maxCalls)} attempts spent.`;
   return (
     <Card title={`Evaluation ${id}`} about={about} actions={menu}>

@@ -4,8 +4,8 @@ import { CALM, LIVE, useQuery, useRead } from "../hooks.ts";
 import { Duration } from "../parts/figures.tsx";
 import { Page } from "../parts/layout.tsx";
 import { Metrics, Status, Time } from "../parts/marks.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { type Column, Pager, Table } from "../parts/table.tsx";
+import { Empty } from "../parts/states.tsx";
+import { type Column, Listing } from "../parts/table.tsx";
 
 export const lasted = ({ startedAt, endedAt }: RunSummary) =>
   endedAt && <Duration ms={Date.parse(endedAt) - Date.parse(startedAt)} />;
@@ -35,20 +35,11 @@ export function RunList() {
   );
   return (
     <Page title="Runs" about="Contracts that have been run on this data folder, by any process.">
-      <Loaded from={runs}>
-        {({ items, next }) => (
-          <div class="card">
-            {items.length > 0 ? (
-              <Table columns={COLUMNS} items={items} id={({ runId }) => runId} />
-            ) : (
-              <Empty icon="chart" title="No runs yet" command="glovebox run contract.yaml">
-                Start one in a terminal. It appears here as it goes.
-              </Empty>
-            )}
-            <Pager next={next} />
-          </div>
-        )}
-      </Loaded>
+      <Listing from={runs} columns={COLUMNS} id={({ runId }) => runId} newestFirst>
+        <Empty icon="chart" title="No runs yet" command="glovebox run contract.yaml">
+          Start one in a terminal. It appears here as it goes.
+        </Empty>
+      </Listing>
     </Page>
   );
 }

@@ -1,9 +1,9 @@
-import { exact } from "../../../../src/figures.ts";
 import type { RunOverview, Verdict } from "../../../kernel/index.ts";
 import type { Read } from "../api.ts";
 import { address, short } from "../format.ts";
 import { CALM, LIVE, useRead } from "../hooks.ts";
-import { Card, Facts, Page } from "../parts/layout.tsx";
+import { Spent } from "../parts/figures.tsx";
+import { Card, FactsCard, Page } from "../parts/layout.tsx";
 import { Badge, Hash, Metrics, Status, Time } from "../parts/marks.tsx";
 import { Failure, Loaded } from "../parts/states.tsx";
 import { Controls } from "./controls.tsx";
@@ -92,20 +92,8 @@ function Usage({ run: { budget, usage } }: { run: RunOverview }) {
   return (
     <Card title="Usage and budget">
       <div class="body stack">
-        {budget.map(({ name, used, limit }) => (
-          <div key={name} class="spent">
-            <span>{name}</span>
-            <span>
-              <b>{exact(used)}</b> <span class="muted">of {exact(limit)}</span>
-            </span>
-            <progress aria-label={name} class={used >= limit ? "full" : undefined} max={limit} value={used} />
-          </div>
-        ))}
-        {unlimited.map(([name, used]) => (
-          <div key={name} class="spent">
-            <span>{name}</span>
-            <b>{exact(used)}</b>
-          </div>
+        {[...budget, ...unlimited.map(([name, used]) => ({ name, used }))].map((each) => (
+          <Spent key={each.name} {...each} />
         ))}
         {budget.length + unlimited.length === 0 && <p class="muted">Nothing is counted yet.</p>}
       </div>
@@ -122,17 +110,13 @@ function About({ run }: { run: RunOverview }) {
     </p>
   ));
   return (
-    <Card title="About">
-      <div class="body">
-        <Facts
-          of={{
-            Started: <Time at={run.startedAt} />,
-            Took: lasted(run),
-            Plugins: plugins,
-            Id: <Hash of={run.runId} />,
-          }}
-        />
-      </div>
-    </Card>
+    <FactsCard
+      of={{
+        Started: <Time at={run.startedAt} />,
+        Took: lasted(run),
+        Plugins: plugins,
+        Id: <Hash of={run.runId} />,
+      }}
+    />
   );
 }
