@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { permissionMatrix } from "../support/permissions.ts";
+import { EVERY_RUNTIME } from "../support/jail.ts";
+import { codeFor } from "../support/kernel.ts";
+import { permissionMatrix, testIn } from "../support/permissions.ts";
 import { ADA, BO, granted, once } from "./storage-support.ts";
 
 const VECTORS = ["vector_store"];
@@ -43,6 +45,39 @@ test("vectors are replaced, filtered and removed by id, and a bad batch stores n
     await vectors.remove(["a", "unknown"]);
     return [...seen, await ids([1, 0])];`;
   expect(await once(VECTORS, body)).toEqual(["", "abc", "a", "b", "c", "c", ...Array(4).fill("INVALID_INPUT"), "bc"]);
+});
+
+for (const runtime of EVERY_RUNTIME) {
+  testIn(runtime)(`a vector of any scale is stored from ${runtime}, and a faulty one is refused by name`, async () => {
+    const [good, bad] = ["[[3e200, 4e200], [0, 1e-200]]", '[[1], [0, 0], ["1", 0], 7]'];
+    const body = `await ctx.vectors.upsert(${good}.map((vector, n) => ({ id: "" + n, vector })));
+      const seen = (await ctx.vectors.query([0, 2])).map(({ score }) => score);
+      for (const vector of ${bad}) seen.push((await failure(ctx.vectors.upsert([{ id: "x", vector }]))).message);
+      return seen;`;
+    const python = `await ctx.vectors.upsert([{"id": str(n), "vector": vector} for n, vector in enumerate(${good})])
+      seen = [match.score for match in await ctx.vectors.query([0, 2])]
+      for vector in ${bad}:
+          try: await ctx.vectors.upsert([{"id": "x", "vector": vector}])
+          except GloveboxError as error: seen.append(str(error))
+      return seen`;
+    const faults = [
+      "but the index's have 2",
+      "has no direction",
+      "must hold only numbers",
+      "must be a list of numbers",
+    ];
+    expect(await once(VECTORS, codeFor(runtime)(body, python), { runtime })).toEqual([
+      ...[1, 0.8].map((score) => expect.closeTo(score, 5)),
+      ...faults.map((fault) => expect.stringMatching(`items\\[0].vector.*${fault}`)),
+    ]);
+  });
+}
+
+test("one request takes 10,000 vectors of 384 numbers, and a larger one is refused by its limit", async () => {
+  const body = `const batch = (length) => Array.from({ length: 10_000 }, (_, n) => ({ id: "" + n, vector: new Float32Array(length).fill(0.1).fill(n, 0, 1) }));
+    await ctx.vectors.upsert(batch(384));
+    return [(await ctx.vectors.query(batch(384)[1].vector, 1))[0].id, (await failure(ctx.vectors.upsert(batch(512)))).message];`;
+  expect(await once(VECTORS, body)).toEqual(["1", expect.stringContaining("limits.valueBytes")]);
 });
 
 test("a user's vectors outlast the session, and no other user finds them", async () => {

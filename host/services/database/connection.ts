@@ -11,13 +11,12 @@ import type { Served } from "../../supervisor/index.ts";
 import type { CallContext } from "../context.ts";
 import { databaseFolder, databaseName } from "../stores/places.ts";
 import { Streams } from "../streams.ts";
-import type { Outcome, Packed, Work } from "./messages.ts";
+import { NO_ROWS, type Outcome, type Packed, type Work } from "./messages.ts";
 import type { Loan, Pool } from "./pool.ts";
 
 export type DatabasePermit = Permit<"database_access" | "vector_store">;
 
 const ROLLBACK = /^\s*ROLLBACK(\s+TRANSACTION)?[\s;]*$/i;
-const NO_ROWS: Packed = { bytes: Buffer.from("[]"), textBytes: 2 };
 
 /** One call's way to its user's database and vectors. Its requests run in order, and its transaction ends with it. */
 export class Connection {
@@ -84,7 +83,7 @@ export class Connection {
       let outcome: Outcome | undefined;
       try {
         const maxBytes = Math.min(limits.databaseBytes, account?.allowed() ?? limits.databaseBytes);
-        outcome = await process.perform({ work, tenant, limits, maxBytes }, blobs, signal);
+        outcome = await process.perform({ work, tenant, maxBytes }, blobs, signal);
         return outcome;
       } finally {
         this.#isUndone ||= wasInTransaction && !outcome?.packed && !outcome?.inTransaction;
@@ -101,10 +100,10 @@ export class Connection {
         }
       }
     });
+    if (!outcome.error) return outcome.packed ?? NO_ROWS;
     // The helper knows only that the room was less than `databaseBytes`.
-    if (account && outcome.error?.message === userIsFull(limits).message) throw account.full();
-    if (outcome.error) throw new GloveboxError(outcome.error.code, outcome.error.message);
-    return outcome.packed ?? NO_ROWS;
+    if (account && outcome.error.message === userIsFull(limits).message) throw account.full();
+    throw new GloveboxError(outcome.error.code, outcome.error.message);
   }
 
   #noteTransaction(isOpen: boolean): void {

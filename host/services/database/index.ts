@@ -6,20 +6,21 @@ import { isObject, type JsonObject } from "../../../src/values/json.ts";
 import type { ServiceEnvironment } from "../context.ts";
 import { listOf, type Request, type ServiceGroup, service, tableOf } from "../service.ts";
 import { Connection, type DatabasePermit } from "./connection.ts";
-import type { Work } from "./messages.ts";
+import type { WireVector, Work } from "./messages.ts";
 import { Pool } from "./pool.ts";
 
 /** SQLite's own limit. */
 const MAX_PARAMETERS = 32_766;
 
 const isCount = (given: unknown): boolean => Number.isSafeInteger(given) && (given as number) >= 0;
+const isRange = (given: unknown): boolean => Array.isArray(given) && given.length === 2 && given.every(isCount);
 
 // By hand, since zod would hold the application's thread too long for a statement's thousands of values.
 const value = z.custom<WireValue>((given) => {
   if (!isObject(given)) return given === null || typeof given === "string" || typeof given === "number";
   const { blob, integer } = given;
   if (Object.keys(given).length !== 1) return false;
-  if (Array.isArray(blob)) return blob.length === 2 && blob.every(isCount);
+  if (Array.isArray(blob)) return isRange(blob);
   return typeof integer === "string" && /^-?\d{1,19}$/.test(integer);
 }, "is no value that SQLite holds");
 const scalar = z.custom<string | number | boolean | null>(
@@ -39,7 +40,7 @@ const MAX_ITEMS = 10_000;
 
 const id = z.string().min(1).max(512);
 // Its numbers are checked in the database's process, off the kernel's thread.
-const vector = z.custom<unknown[]>(Array.isArray, "must be a list of numbers");
+const vector = z.custom<WireVector>(isRange, "must be a list of numbers");
 const metadata = z.custom<JsonObject>(isObject, "must be an object").default({});
 
 const UPSERT = z.object({ items: listOf(z.strictObject({ id, vector, metadata }), MAX_ITEMS) });

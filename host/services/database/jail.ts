@@ -12,7 +12,7 @@ const FLAGS = ["--expose-gc", "--max-semi-space-size=2", "--disable-sigusr1"];
 const [HOME, FOLDER] = ["/glovebox", "/databases"];
 
 /** Starts a process for the databases in `folder`. It reads tasks on standard input, and answers on standard output. */
-export function launchDatabase({ engine, jail }: Walls, folder: string, { databaseBytes }: Limits): Child {
+export function launchDatabase({ engine, jail }: Walls, folder: string, limits: Limits): Child {
   const program = join(HOME, "database.mjs");
   const spec = engineSpec(engine, [
     ...threadsLibrary(engine),
@@ -23,9 +23,10 @@ export function launchDatabase({ engine, jail }: Walls, folder: string, { databa
     { content: randomBytes(256), to: "/dev/urandom" },
   ]);
   const command = jail ? [INSIDE.node, ...FLAGS, program, FOLDER] : [engine.node, ...FLAGS, PROGRAM, folder];
+  command.push(JSON.stringify(limits));
   // The write-ahead log grows without end while a reader stays open.
-  const limits = { openFiles: 1024, fileBytes: 2 * databaseBytes + 16 * MiB };
-  return new Child(jail, { ...spec, command, limits }, ["pipe", "pipe", "ignore"]);
+  const caps = { openFiles: 1024, fileBytes: 2 * limits.databaseBytes + 16 * MiB };
+  return new Child(jail, { ...spec, command, limits: caps }, ["pipe", "pipe", "ignore"]);
 }
 
 /** SQLite's binding names this library. A Node that was built on glibc 2.34 or later does not. */

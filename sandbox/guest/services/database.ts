@@ -2,6 +2,7 @@ import { GloveboxError } from "../../../src/errors.ts";
 import { limitExceeded } from "../../../src/limits.ts";
 import { readSqlValue, SqlWriter, type WireValue } from "../../../src/protocol/sql.ts";
 import type { Database, SqlChanges, SqlParams, Vector, VectorMatch, Vectors } from "../../../src/sdk/storage.ts";
+import { findJsonFault } from "../../../src/values/json.ts";
 import { utf8Length } from "../../../src/values/text.ts";
 import type { GuestCall } from "../call.ts";
 import { type Download, readAll } from "../streams.ts";
@@ -14,6 +15,16 @@ async function askForList<Item>(call: GuestCall, name: string, args: unknown, bl
   // A plain view, since a Buffer's `slice` would not copy.
   const rest = new Uint8Array(packed.buffer, packed.byteOffset + value.textBytes, packed.length - value.textBytes);
   return { items, blobs: rest };
+}
+
+/** They count against `valueBytes` together with the arguments that point into them. */
+function blobsFor({ limits }: GuestCall, args: unknown, writer: SqlWriter, problem: string): Uint8Array {
+  // The request itself refuses arguments that JSON cannot hold.
+  const hasBlobs = writer.blobBytes > 0 && !findJsonFault(args, limits.valueDepth);
+  if (hasBlobs && writer.blobBytes + utf8Length(JSON.stringify(args)) > limits.valueBytes) {
+    throw limitExceeded(problem, limits, "valueBytes");
+  }
+  return writer.bytes();
 }
 
 function wireValue(writer: SqlWriter, value: unknown, name: string): WireValue {
@@ -35,10 +46,8 @@ export function databaseFor(call: GuestCall): Database {
       ? Array.from(given, (value, index) => wireValue(writer, value, `${index}`))
       : Object.fromEntries(Object.entries(given).map(([key, value]) => [key, wireValue(writer, value, key)]));
     const args = { sql, params };
-    if (writer.blobBytes > 0 && writer.blobBytes + utf8Length(JSON.stringify(args)) > call.limits.valueBytes) {
-      throw limitExceeded("The statement's parameters are too large", call.limits, "valueBytes");
-    }
-    const { items, blobs } = await askForList<Record<string, unknown>>(call, name, args, writer.bytes());
+    const sent = blobsFor(call, args, writer, "The statement's parameters are too large");
+    const { items, blobs } = await askForList<Record<string, unknown>>(call, name, args, sent);
     for (const row of items) {
       for (const key of Object.keys(row)) row[key] = readSqlValue(row[key] as WireValue, blobs);
     }
@@ -65,15 +74,34 @@ export function databaseFor(call: GuestCall): Database {
   return db;
 }
 
+/** Cosines ignore length, so a vector is scaled first: 32-bit floats would lose very large or small numbers. */
+function wireVector(writer: SqlWriter, vector: Vector): [start: number, end: number] | null {
+  if (!Array.isArray(vector) && !ArrayBuffer.isView(vector)) return null;
+  const floats = new Float32Array(vector.length);
+  let largest = 0;
+  for (let at = 0; at < floats.length; at++) {
+    const number = vector[at];
+    largest = Math.max(largest, typeof number === "number" ? Math.abs(number) : Number.NaN);
+  }
+  if (!Number.isFinite(largest)) floats.fill(Number.NaN);
+  else if (largest > 0) for (let at = 0; at < floats.length; at++) floats[at] = (vector[at] as number) / largest;
+  return (writer.write(new Uint8Array(floats.buffer)) as Extract<WireValue, { blob: unknown }>).blob;
+}
+
 export function vectorsFor(call: GuestCall): Vectors {
-  const plain = (vector: Vector) => (ArrayBuffer.isView(vector) ? Array.from(vector) : vector);
+  async function send(name: string, argsOf: (wire: (vector: Vector) => unknown) => object): Promise<VectorMatch[]> {
+    const writer = new SqlWriter();
+    const args = argsOf((vector) => wireVector(writer, vector));
+    const sent = blobsFor(call, args, writer, `The arguments of ${name} are too large`);
+    return (await askForList<VectorMatch>(call, name, args, sent)).items;
+  }
   return {
     async upsert(given) {
-      const items = Array.isArray(given) ? given.map((item) => ({ ...item, vector: plain(item?.vector) })) : given;
-      await call.ask("vectors.upsert", { items });
+      await send("vectors.upsert", (wire) => ({
+        items: Array.isArray(given) ? given.map((item) => ({ ...item, vector: wire(item?.vector) })) : given,
+      }));
     },
-    query: async (vector, k, options) =>
-      (await askForList<VectorMatch>(call, "vectors.query", { ...options, vector: plain(vector), k })).items,
+    query: (vector, k, options) => send("vectors.query", (wire) => ({ ...options, vector: wire(vector), k })),
     remove: async (ids) => void (await call.ask("vectors.remove", { ids })),
   };
 }

@@ -75,12 +75,16 @@ def decode(text: str) -> Any:
     return _scan_json(text, 0)[0]
 
 
-def encode(value: object, root: str, limits: Limits, code: str) -> bytes:
-    """Raises `code` with the path of what JSON cannot hold, from `root` down."""
+def to_plain(value: object, root: str, limits: Limits, code: str) -> Any:
+    """In JSON's own types. Raises `code` with the path of what JSON cannot hold, from `root` down."""
     try:
-        plain = _plain(value, limits["valueDepth"])
+        return _plain(value, limits["valueDepth"])
     except _Unfit as unfit:
         raise unfit.explain(root, limits, code) from None
+
+
+def encode(value: object, root: str, limits: Limits, code: str) -> bytes:
+    plain = to_plain(value, root, limits, code)
     # Half of a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
     text = "".join(_write_json(plain, 0)).encode("utf-8", "backslashreplace")
     if len(text) > limits["valueBytes"]:

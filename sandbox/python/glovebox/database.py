@@ -3,13 +3,15 @@
 import datetime
 import inspect
 import json
+import math
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ._call import Call, Mode, Part, service
 from ._streams import download, join
-from ._values import MAX_INTEGER, JsonObject, Record, encode, fields_of, limit_exceeded
+from ._values import MAX_INTEGER, JsonObject, Record, encode, fields_of, limit_exceeded, to_plain
 from .errors import GloveboxError
 
 #: A list for `?`, or a dict for `:name`. A bool is bound as 0 or 1, and a date as its ISO text.
@@ -35,6 +37,27 @@ async def _ask_for_list(call: Call, name: str, args: object, blobs: bytes | None
     value, data = await call.request(name, args, blobs)
     packed = await join(download(call, value["download"])) if "download" in value else data or b""
     return json.loads(packed[: value["textBytes"]]), packed[value["textBytes"] :]
+
+
+def _blobs_for(call: Call, args: object, blobs: bytearray, problem: str) -> bytes:
+    """They count against `valueBytes` together with the arguments that point into them."""
+    if blobs and len(blobs) + len(encode(args, "request", call.limits, "INVALID_INPUT")) > call.limits["valueBytes"]:
+        raise limit_exceeded(problem, call.limits, "valueBytes")
+    return bytes(blobs)
+
+
+def _with_wire_vector(holder: Any, blobs: bytearray) -> Any:
+    """Cosines ignore length, so a vector is scaled first: 32-bit floats would lose very large or small numbers."""
+    vector = holder.get("vector") if isinstance(holder, dict) else None
+    if not isinstance(vector, list | tuple):
+        return holder
+    start = len(blobs)
+    if set(map(type, vector)) <= {int, float}:
+        largest = max(map(abs, vector), default=0) or 1
+        blobs += array("f", [number / largest for number in vector])
+    else:
+        blobs += array("f", [math.nan] * len(vector))
+    return {**holder, "vector": [start, len(blobs)]}
 
 
 def _to_wire(given: Any, name: object, blobs: bytearray) -> object:
@@ -99,10 +122,9 @@ class Database(Part[Mode]):
             params = [_to_wire(value, index, blobs) for index, value in enumerate(given)]
         else:
             raise GloveboxError("INVALID_INPUT", "params is a list or a tuple, or a dict for named parameters.")
-        args, limits = {"sql": sql, "params": params}, self._call.limits
-        if blobs and len(blobs) + len(encode(args, "request", limits, "INVALID_INPUT")) > limits["valueBytes"]:
-            raise limit_exceeded("The statement's parameters are too large", limits, "valueBytes")
-        rows, found = await _ask_for_list(self._call, name, args, bytes(blobs))
+        args = {"sql": sql, "params": params}
+        sent = _blobs_for(self._call, args, blobs, "The statement's parameters are too large")
+        rows, found = await _ask_for_list(self._call, name, args, sent)
         return [{key: _from_wire(value, found) for key, value in row.items()} for row in rows]
 
 
@@ -112,14 +134,25 @@ class Vectors(Part[Mode]):
     @service
     async def upsert(self, items: Sequence[Mapping[str, Any]]) -> None:
         """Stores all of the items, or none. Each has an `id`, a `vector` and perhaps `metadata`."""
-        await self._call.ask("vectors.upsert", {"items": items})
+        args, blobs = self._plain({"items": items}), bytearray()
+        if isinstance(args["items"], list | tuple):
+            args = {"items": [_with_wire_vector(item, blobs) for item in args["items"]]}
+        await self._send("vectors.upsert", args, blobs)
 
     @service
     async def query(self, vector: Vector, k: int = 10, *, where: JsonObject | None = None) -> list[VectorMatch]:
         """The `k` nearest, best first, of those whose metadata has every value in `where`."""
-        args = fields_of({"vector": vector, "k": k, "where": where})
-        return [VectorMatch._read(match) for match in (await _ask_for_list(self._call, "vectors.query", args))[0]]
+        blobs = bytearray()
+        args = _with_wire_vector(self._plain(fields_of({"vector": vector, "k": k, "where": where})), blobs)
+        return [VectorMatch._read(match) for match in await self._send("vectors.query", args, blobs)]
 
     @service
     async def remove(self, ids: Sequence[str]) -> None:
         await self._call.ask("vectors.remove", {"ids": ids})
+
+    def _plain(self, args: JsonObject) -> Any:
+        return to_plain(args, "request", self._call.limits, "INVALID_INPUT")
+
+    async def _send(self, name: str, args: object, blobs: bytearray) -> Any:
+        sent = _blobs_for(self._call, args, blobs, "The request is too large. Send fewer vectors at once")
+        return (await _ask_for_list(self._call, name, args, sent))[0]

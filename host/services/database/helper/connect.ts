@@ -1,4 +1,4 @@
-import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { type ErrorCode, GloveboxError, messageOf } from "../../../../src/errors.ts";
 import { type Limits, limitExceeded, userIsFull } from "../../../../src/limits.ts";
 import { cut } from "../../../../src/values/text.ts";
@@ -56,8 +56,13 @@ export function limitSize(db: DatabaseSyncInstance, maxBytes: number): void {
   db.exec(`PRAGMA max_page_count = ${Math.max(1, Math.ceil(maxBytes / PAGE_BYTES))}`);
 }
 
-export function sizeOf(db: DatabaseSyncInstance): number {
-  return db.prepare("PRAGMA page_count").all()[0].page_count * PAGE_BYTES;
+/** Gives the function that reads the database's size. */
+export function sizeReader(db: DatabaseSyncInstance): () => number {
+  let pages: StatementSyncInstance | undefined;
+  return () => {
+    pages ??= db.prepare("PRAGMA page_count");
+    return pages.all()[0].page_count * PAGE_BYTES;
+  };
 }
 
 /** With a write-ahead log, a slow reader holds up no writer. SQLite does not wait for the lock that turns it on. */

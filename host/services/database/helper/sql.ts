@@ -2,13 +2,13 @@ import { constants, type DatabaseSyncInstance, type StatementSyncInstance } from
 import { GloveboxError } from "../../../../src/errors.ts";
 import type { Limits } from "../../../../src/limits.ts";
 import { readSqlValue, type SqlWriter, type WireValue } from "../../../../src/protocol/sql.ts";
-import type { Packed, Work } from "../messages.ts";
-import { connect, disconnect, limitSize, sizeOf } from "./connect.ts";
+import { NO_ROWS, type Packed, type Work } from "../messages.ts";
+import { connect, disconnect, limitSize, sizeReader } from "./connect.ts";
 import { packList, rowsOf } from "./rows.ts";
 import { isOneStatement, leavesState, refusalOf } from "./rules.ts";
 
 type Statement = Extract<Work, { sql: string }>;
-type Row = Record<string, Parameters<SqlWriter["write"]>[0]>;
+type Cell = Parameters<SqlWriter["write"]>[0];
 
 const { SQLITE_TRANSACTION, SQLITE_SAVEPOINT, SQLITE_SELECT, SQLITE_FUNCTION } = constants;
 const WITHOUT_FILE: number[] = [SQLITE_TRANSACTION, SQLITE_SAVEPOINT, SQLITE_SELECT, SQLITE_FUNCTION];
@@ -17,7 +17,9 @@ const WITHOUT_FILE: number[] = [SQLITE_TRANSACTION, SQLITE_SAVEPOINT, SQLITE_SEL
 export class Sql {
   readonly #db: DatabaseSyncInstance;
   readonly #limits: Limits;
+  readonly #size: () => number;
   readonly #totalChanges: StatementSyncInstance;
+  readonly #lastChanges: StatementSyncInstance;
   #refused: string | undefined;
   #hasState = false;
   #isOwnStatement = false;
@@ -28,6 +30,8 @@ export class Sql {
     this.#limits = limits;
     this.#db = connect(file, limits);
     this.#totalChanges = this.#db.prepare("SELECT total_changes() AS n");
+    this.#lastChanges = this.#db.prepare("SELECT changes() AS changes, last_insert_rowid() AS lastInsertRowid");
+    this.#size = sizeReader(this.#db);
     this.#db.setAuthorizer((action, first, second, db) => {
       if (this.#isOwnStatement) return constants.SQLITE_OK;
       const refused = refusalOf(action, first, second);
@@ -49,7 +53,7 @@ export class Sql {
 
   // Reading this, or setting the limit, would begin a transaction's snapshot early. Its first write could then fail.
   get fileBytes(): number | undefined {
-    return this.inTransaction && !this.#hasUsedFile ? undefined : sizeOf(this.#db);
+    return this.inTransaction && !this.#hasUsedFile ? undefined : this.#size();
   }
 
   perform(statement: Statement, blobs: Uint8Array | null, maxBytes: number): Packed {
@@ -59,7 +63,7 @@ export class Sql {
       this.#hasUsedFile = false;
     }
     try {
-      return packList(this.#rows(statement, blobs), this.#limits, rowText);
+      return this.#run(statement, blobs);
     } catch (error) {
       if (!this.#refused) throw error;
       throw new GloveboxError("PERMISSION_DENIED", `A plugin's SQL cannot use ${this.#refused}.`);
@@ -80,8 +84,11 @@ export class Sql {
     }
   }
 
-  *#rows({ kind, sql, params }: Statement, blobs: Uint8Array | null): Iterable<Row> {
-    if (kind === "exec") return this.#db.exec(sql);
+  #run({ kind, sql, params }: Statement, blobs: Uint8Array | null): Packed {
+    if (kind === "exec") {
+      this.#db.exec(sql);
+      return NO_ROWS;
+    }
     if (!isOneStatement(sql)) {
       throw new GloveboxError("INVALID_INPUT", "Give exactly one statement. To run several, use db.exec().");
     }
@@ -91,20 +98,29 @@ export class Sql {
       ? params.map(bind)
       : [Object.fromEntries(Object.entries(params).map(([name, value]) => [name, bind(value)]))];
     const statement = this.#db.prepare(sql);
-    statement.setReadBigInts(true);
-    const rows = rowsOf<Row>(statement, values);
-    yield* kind === "run" ? this.#changes(rows) : rows;
+    if (kind === "query") return this.#pack(statement, values);
+    for (const _ of cellsOf(statement, values));
+    return this.#pack(this.#lastChanges, []);
   }
 
-  *#changes(rows: Iterable<Row>): Iterable<Row> {
-    for (const _ of rows);
-    const counts = this.#db.prepare("SELECT changes() AS changes, last_insert_rowid() AS lastInsertRowid");
-    counts.setReadBigInts(true);
-    yield counts.get();
+  #pack(statement: StatementSyncInstance, values: unknown[]): Packed {
+    let keys: string[] | undefined;
+    return packList(cellsOf(statement, values), this.#limits, (cells, writer) => {
+      // Only now, since the first step compiles the statement again if another call has changed a table.
+      keys ??= statement.columns().map(({ name }, at) => `${at > 0 ? "," : ""}${JSON.stringify(name)}:`);
+      return `{${keys.reduce((text, key, at) => text + key + cellText(cells[at] as Cell, writer), "")}}`;
+    });
   }
 }
 
-function bindable(value: Row[string]): Row[string] {
+/** The binding builds a list much sooner than an object. */
+function cellsOf(statement: StatementSyncInstance, values: unknown[]): Iterable<Cell[]> {
+  statement.setReadBigInts(true);
+  statement.setReturnArrays(true);
+  return rowsOf(statement, values);
+}
+
+function bindable(value: Cell): Cell {
   // The binding would cut the text there, and store a whole number past 32 bits as a real.
   if (typeof value === "string" && value.includes("\0")) {
     throw new GloveboxError("INVALID_INPUT", "A text parameter cannot hold a NUL character. Pass it as a Uint8Array.");
@@ -112,11 +128,8 @@ function bindable(value: Row[string]): Row[string] {
   return Number.isSafeInteger(value) ? BigInt(value as number) : value;
 }
 
-function rowText(row: Row, writer: SqlWriter): string {
-  const cells = Object.entries(row).map(([name, value]) => {
-    // JSON has no word for infinity, but reads a number this large as one.
-    const isInfinite = typeof value === "number" && !Number.isFinite(value);
-    return `${JSON.stringify(name)}:${isInfinite ? `${Math.sign(value)}e999` : JSON.stringify(writer.write(value))}`;
-  });
-  return `{${cells.join(",")}}`;
+function cellText(value: Cell, writer: SqlWriter): string {
+  // JSON has no word for infinity, but reads a number this large as one.
+  const isInfinite = typeof value === "number" && !Number.isFinite(value);
+  return isInfinite ? `${Math.sign(value)}e999` : JSON.stringify(writer.write(value));
 }

@@ -2,8 +2,8 @@ import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { getLoadablePath } from "sqlite-vec";
 import { GloveboxError } from "../../../../src/errors.ts";
 import { type Limits, limitExceeded } from "../../../../src/limits.ts";
-import type { Packed, Work } from "../messages.ts";
-import { connect, disconnect, limitSize, sizeOf } from "./connect.ts";
+import type { Packed, WireVector, Work } from "../messages.ts";
+import { connect, disconnect, limitSize, sizeReader } from "./connect.ts";
 import { packList, rowsOf } from "./rows.ts";
 
 type VectorWork = Exclude<Work, { sql: string }>;
@@ -11,6 +11,7 @@ type Match = { id: string; score: number; metadata: string };
 
 /** sqlite-vec's own limit. */
 const MAX_DIMENSIONS = 8192;
+const FLOAT_BYTES = 4;
 
 // A plain table. sqlite-vec's own kind also searches every row, and would set aside 1,024 rows' room for each user.
 // An id is kept as JSON text, so that any string survives.
@@ -28,10 +29,12 @@ export class Vectors {
   readonly hasState = false;
   readonly #db: DatabaseSyncInstance;
   readonly #limits: Limits;
+  readonly #size: () => number;
 
   constructor(file: string, limits: Limits) {
     this.#limits = limits;
     this.#db = connect(file, limits, true);
+    this.#size = sizeReader(this.#db);
     try {
       this.#db.enableLoadExtension(true);
       loadVectorFunctions(this.#db);
@@ -43,16 +46,16 @@ export class Vectors {
   }
 
   get fileBytes(): number {
-    return sizeOf(this.#db);
+    return this.#size();
   }
 
   /** Does one piece of work, whole or not at all. */
-  perform(work: VectorWork, maxBytes: number): Packed {
+  perform(work: VectorWork, blobs: Uint8Array | null, maxBytes: number): Packed {
     const db = this.#db;
     limitSize(db, maxBytes);
     db.exec(work.kind === "nearest" ? "BEGIN" : "BEGIN IMMEDIATE");
     try {
-      const packed = packList(perform(db, this.#limits, work), this.#limits, ({ id, score, metadata }) => {
+      const packed = packList(perform(db, this.#limits, work, blobs), this.#limits, ({ id, score, metadata }) => {
         return `{"id":${id},"score":${Math.max(-1, Math.min(1, score))},"metadata":${metadata}}`;
       });
       db.exec("COMMIT");
@@ -67,10 +70,15 @@ export class Vectors {
   }
 }
 
-function perform(db: DatabaseSyncInstance, limits: Limits, work: VectorWork): Iterable<Match> {
-  const held: number | undefined = db.prepare("SELECT vec_length(vector) AS n FROM vectors LIMIT 1").get()?.n;
+function perform(
+  db: DatabaseSyncInstance,
+  limits: Limits,
+  work: VectorWork,
+  blobs: Uint8Array | null,
+): Iterable<Match> {
+  let held: number | undefined = db.prepare("SELECT vec_length(vector) AS n FROM vectors LIMIT 1").get()?.n;
   if (work.kind === "nearest") {
-    const vector = direction(work.vector, "The query's vector", held);
+    const vector = direction(blobs, work.vector, "The query's vector", held);
     return rowsOf(db.prepare(NEAREST), [{ vector, wanted: JSON.stringify(work.where), k: work.k }]);
   }
   if (work.kind === "remove") {
@@ -84,21 +92,27 @@ function perform(db: DatabaseSyncInstance, limits: Limits, work: VectorWork): It
     if (Buffer.byteLength(metadata) > limits.metadataBytes) {
       throw limitExceeded(`items[${index}].metadata is too large`, limits, "metadataBytes");
     }
-    const vector = direction(item.vector, `items[${index}].vector`, held ?? work.items[0]?.vector.length);
+    const vector = direction(blobs, item.vector, `items[${index}].vector`, held);
+    held = vector.length / FLOAT_BYTES;
     put.run(JSON.stringify(item.id), metadata, vector);
   }
   return [];
 }
 
-/** Cosines ignore length, so a vector is scaled first: 32-bit floats would lose very large or small numbers. */
-function direction(vector: unknown[], name: string, dimensions = vector.length): Uint8Array {
+/** A vector's bytes, once they are known to be a direction that fits the index. */
+function direction(blobs: Uint8Array | null, range: WireVector, name: string, dimensions?: number): Uint8Array {
   const refuse = (problem: string) => new GloveboxError("INVALID_INPUT", `${name} ${problem}.`);
-  if (vector.length > MAX_DIMENSIONS) throw refuse(`has ${vector.length} numbers; the most is ${MAX_DIMENSIONS}`);
-  if (vector.length !== dimensions) throw refuse(`has ${vector.length} numbers, but the index's have ${dimensions}`);
-  if (!vector.every((number) => typeof number === "number")) throw refuse("must hold only numbers");
-  const largest = vector.reduce((most, number) => Math.max(most, Math.abs(number)), 0);
-  if (largest === 0 || !Number.isFinite(largest)) throw refuse("has no direction: it needs a number other than 0");
-  return new Uint8Array(Float32Array.from(vector, (number) => number / largest).buffer);
+  const given = blobs?.subarray(...range) ?? new Uint8Array();
+  const length = Math.floor(given.length / FLOAT_BYTES);
+  if (length > MAX_DIMENSIONS) throw refuse(`has ${length} numbers; the most is ${MAX_DIMENSIONS}`);
+  if (length !== (dimensions ?? length)) throw refuse(`has ${length} numbers, but the index's have ${dimensions}`);
+  const bytes = new Uint8Array(given.subarray(0, length * FLOAT_BYTES));
+  let largest = 0;
+  for (const number of new Float32Array(bytes.buffer)) largest = Math.max(largest, Math.abs(number));
+  if (largest === 0) throw refuse("has no direction: it needs a number other than 0");
+  // The SDKs scale a vector so that its largest number is 1, and send NaN for what is no finite number.
+  if (largest !== 1) throw refuse("must hold only numbers");
+  return bytes;
 }
 
 function loadVectorFunctions(db: DatabaseSyncInstance): void {
