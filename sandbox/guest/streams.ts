@@ -32,11 +32,12 @@ export function readerOf(call: GuestCall, { stream, size = 0 }: Download): () =>
   };
 }
 
-export async function readAll(call: GuestCall, download: Download): Promise<Uint8Array> {
+/** `first` is a chunk that came with the offer. */
+export async function readAll(call: GuestCall, download: Download, first?: Uint8Array | null): Promise<Uint8Array> {
   let whole = new Uint8Array(download.size ?? 0);
   let filled = 0;
   const next = readerOf(call, download);
-  for (let chunk = await next(); chunk; chunk = await next()) {
+  for (let chunk = first ?? (await next()); chunk; chunk = await next()) {
     if (filled + chunk.length > whole.length) {
       const larger = new Uint8Array(Math.max(filled + chunk.length, whole.length * 2));
       larger.set(whole);

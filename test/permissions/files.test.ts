@@ -57,6 +57,24 @@ describe.each(EVERY_RUNTIME)("files in the %s runtime", (runtime) => {
     expect(await once(BOTH, code(body, python), { runtime })).toEqual(expected);
   });
 
+  testIn(runtime)("are read whole, wherever in a chunk they end", async () => {
+    const sizes = [0, 1, MiB, MiB + 1, 2 * MiB, 5 * MiB - 1];
+    const body = `const same = [];
+      for (const length of [${sizes}]) {
+        await ctx.files.write("file", new Uint8Array(length).map((_, at) => at % 251));
+        const read = await ctx.files.read("file");
+        same.push(read.every((byte, at) => byte === at % 251) && read.length);
+      }
+      return same;`;
+    const python = `same = []
+      for length in [${sizes}]:
+          content = (bytes(range(251)) * (length // 251 + 1))[:length]
+          await ctx.files.write("file", content)
+          same.append(await ctx.files.read("file") == content and len(content))
+      return same`;
+    expect(await once(BOTH, code(body, python), { runtime })).toEqual(sizes);
+  });
+
   testIn(runtime)("of several chunks go through streams", async () => {
     const body = `await ctx.files.write("big", (async function* () {
         for (let n = 0; n < 3; n++) yield new Uint8Array(${MiB}).fill(7);

@@ -21,10 +21,20 @@ export function create(): ServiceGroup {
       service("files.open", OPEN, async (request) => {
         const { call, args, permit } = request;
         const place = await locate(request);
-        const admit = (size: number) => {
+        const streams = call.state(Streams);
+        let size = 0;
+        const admit = (found: number) => {
+          size = found;
           if (args.whole) requireRoomInMemory(call, place.shown, size, "Read it with files.stream().");
         };
-        return { value: call.state(Streams).offer(readFile(place, admit, () => permit.use())) };
+        const download = streams.offer(readFile(place, admit, () => permit.use()));
+        if (!args.whole) return { value: download };
+        // The first chunk goes with the answer, so a small file takes one request.
+        const bytes = await streams.read(download.stream);
+        if (!bytes) return { value: null };
+        if (bytes.length < size) return { value: { ...download, size }, bytes };
+        streams.close(download.stream);
+        return { value: null, bytes };
       }),
       service("files.list", LIST, async (request) => ({
         json: await listFolder(await locate(request), request.call),

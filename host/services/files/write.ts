@@ -57,7 +57,7 @@ export class Draft {
   close(): Promise<void> {
     return this.#parent.use(async (parent) => {
       await this.file.close();
-      await ifThere(unlink(parent.at(this.#name)));
+      if (!this.#isCommitted) await ifThere(unlink(parent.at(this.#name)));
       if (!this.#isCommitted || this.#replaces) this.place.bounds.quota.noteRemoval();
     });
   }

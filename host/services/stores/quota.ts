@@ -65,6 +65,7 @@ export class Quota {
   async check(unseen = 0): Promise<void> {
     // A walk that is under way may have passed what was written since.
     await this.#measuring;
+    this.#isStale = false;
     await this.#measure();
     const excess = this.#excess({ bytes: unseen, files: 0 });
     if (excess) throw excess;

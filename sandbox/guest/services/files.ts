@@ -5,12 +5,14 @@ import type { GuestCall } from "../call.ts";
 import { chunksOf, type Download, isContent, readAll, readStream } from "../streams.ts";
 
 export function filesFor(call: GuestCall): Files {
-  const open = (path: string, whole: boolean) => call.ask<Download>("files.open", { path, whole });
-  const read = async (path: string) => readAll(call, await open(path, true));
+  async function read(path: string): Promise<Uint8Array> {
+    const { value: rest, bytes } = await call.request<Download | null>("files.open", { path, whole: true });
+    return rest ? readAll(call, rest, bytes) : new Uint8Array(bytes ?? []);
+  }
   return {
     read,
     readText: async (path) => new TextDecoder().decode(await read(path)),
-    stream: (path) => readStream(call, () => open(path, false)),
+    stream: (path) => readStream(call, () => call.ask("files.open", { path, whole: false })),
     list: (path = ".") => call.ask("files.list", { path }),
     write: (path, content, options) => write(call, { ...options, path }, content),
     remove: (path, options) => call.ask("files.remove", { ...options, path }),

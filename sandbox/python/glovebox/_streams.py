@@ -79,9 +79,10 @@ def stream_of(call: Call, opening: Callable[[], Coroutine[Any, Any, JsonObject]]
     return Stream(chunks())
 
 
-async def join(chunks: AsyncIterable[bytes]) -> bytes:
+async def join(chunks: AsyncIterable[bytes], first: bytes = b"") -> bytes:
     # It hands over its buffer, where joining a list would hold all the bytes twice.
     whole = io.BytesIO()
+    whole.write(first)
     async for chunk in chunks:
         whole.write(chunk)
     return whole.getvalue()

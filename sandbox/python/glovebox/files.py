@@ -4,7 +4,7 @@ import asyncio
 import builtins
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from ._call import Call, Mode, Part, service
 from ._streams import (
@@ -38,15 +38,15 @@ class Files(Part[Mode]):
     @service
     async def read(self, path: PathName) -> bytes:
         """Reading and listing need `file_read`."""
-        return await join(download(self._call, await self._open(path, True)))
+        return await self._read(path)
 
     @service
     async def read_text(self, path: PathName) -> str:
-        return text_of(await join(download(self._call, await self._open(path, True))))
+        return text_of(await self._read(path))
 
     def stream(self, path: PathName) -> Stream:
         """For a file of any size."""
-        return stream_of(self._call, lambda: self._open(path, False))
+        return stream_of(self._call, lambda: self._call.ask("files.open", {"path": os.fspath(path), "whole": False}))
 
     @service
     async def list(self, path: PathName = ".") -> builtins.list[FileEntry]:
@@ -68,8 +68,9 @@ class Files(Part[Mode]):
         """The workspace's path on the host. Only for an `unjailed` plugin with `system_call`."""
         return str(await self._call.ask("exec.workspace", {}))
 
-    async def _open(self, path: PathName, whole: bool) -> Any:
-        return await self._call.ask("files.open", {"path": os.fspath(path), "whole": whole})
+    async def _read(self, path: PathName) -> bytes:
+        rest, first = await self._call.request("files.open", {"path": os.fspath(path), "whole": True})
+        return await join(download(self._call, rest), first or b"") if rest else first or b""
 
 
 async def write_file(call: Call, path: PathName, content: Content, executable: bool) -> None:
