@@ -11,14 +11,16 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Kernel } from "../../dist/index.js";
 import { scratch, writeFolder } from "../harness/jobs.mjs";
-import { cpuMeter } from "../harness/processes.mjs";
+import { machineCpuMs } from "../harness/processes.mjs";
 import { amount, table } from "../report/tables.mjs";
 import { FEATURES, manifest, TASK } from "./features.mjs";
 import { connect, FRONTS } from "./fronts.mjs";
 import { plainContext } from "./plain.mjs";
 import { WORK } from "./work.mjs";
 
-const PERMISSIONS = ["database_access", "vector_store", "file_read", "file_write", "system_call", "network_access"];
+const PERMISSIONS = ["database_access", "vector_store", "file_read", "file_write", "system_call"];
+/** Apart, since each program of a plugin that may reach the network pays for a route to it. */
+const ONLINE = ["requests", "download", "routed"];
 const PYTHON_PLUGIN = `from glovebox import PluginResult, ScientificPlugin
 class Echo(ScientificPlugin):
     async def execute(self, capability, inputs, context):
@@ -43,11 +45,16 @@ const web = createServer(({ url }, response) => response.end(Buffer.alloc(Number
 await once(web.listen(0, "127.0.0.1").unref(), "listening");
 const host = `127.0.0.1:${web.address().port}`;
 
+function worker(id, asks) {
+  const names = Object.keys(WORK).filter((name) => ONLINE.includes(name) === (id === "online"));
+  const capabilities = Object.fromEntries(names.map((name) => [name, { size: "integer", url: "string" }]));
+  return { "plugin.json": manifest(id, capabilities, { programs: ["seq"], ...asks }), "index.js": own("work.mjs") };
+}
+
 async function installPlugins({ plugins }) {
-  const work = Object.fromEntries(Object.keys(WORK).map((name) => [name, { size: "integer", url: "string" }]));
-  const asks = { permissions: PERMISSIONS, programs: ["seq"], network: [host] };
   const folders = {
-    work: { "plugin.json": manifest("work", work, asks), "index.js": own("work.mjs") },
+    offline: worker("offline", { permissions: PERMISSIONS }),
+    online: worker("online", { permissions: ["system_call", "network_access"], network: [host] }),
     counter: { "plugin.json": manifest("counter", { count: { n: "integer" } }), "index.js": COUNTER },
     python: {
       "plugin.json": manifest("python", { "python.echo": { notes: "array" } }, { entrypoint: "main.py" }),
@@ -56,7 +63,9 @@ async function installPlugins({ plugins }) {
   };
   for (const [id, files] of Object.entries(folders)) await plugins.install(writeFolder(scratch(id), files));
   for (const id of Object.keys(folders)) await plugins.enable(id);
-  for (const name of PERMISSIONS) await plugins.grant("work", name, name === "network_access" ? [host] : undefined);
+  for (const name of PERMISSIONS) await plugins.grant("offline", name);
+  await plugins.grant("online", "system_call");
+  await plugins.grant("online", "network_access", [host]);
   const server = writeFolder(scratch("server"), { "server.mjs": own("server.mjs") });
   await plugins.wrap("wrapped", server, { args: ["node", "server.mjs"] });
 }
@@ -98,9 +107,9 @@ async function measure(feature, work, { isWarm = true } = {}) {
   const figures = [];
   for (const size of [...(isWarm ? [feature.sizes[0]] : []), ...feature.sizes]) {
     const input = await feature.prepare(size, peers);
-    const [cpuMs, startedAt] = [cpuMeter(process.pid), performance.now()];
+    const [{ busy }, startedAt] = [machineCpuMs(), performance.now()];
     const answer = await work(input, size);
-    figures.push({ ms: performance.now() - startedAt, cpuMs: cpuMs(), answer });
+    figures.push({ ms: performance.now() - startedAt, cpuMs: machineCpuMs().busy - busy, answer });
   }
   return figures.slice(-2);
 }
@@ -136,6 +145,6 @@ const rows = [...results].flatMap(([{ title, sizes }, { plain, rows }]) =>
     at > 0 ? ["", ...row, ""] : [`${title}: ${sizes.join(", ")}`, ...row, plain.map(shown).join(", ")],
   ),
 );
-console.log(`Time, with the milliseconds of CPU of all processes in brackets.\n`);
+console.log(`Time, and in brackets the CPU time of the whole machine in ms, which must be doing nothing else.\n`);
 console.log(table(["Feature", "Interface", "Small", "Large", "Plain: small, large"], rows));
 process.exit();

@@ -54,6 +54,7 @@ export const FEATURES = [
   inPlugin("requests", "fetch: requests", [10, 200]),
   inPlugin("download", "fetch: MiB of a response", [2, 32]),
   inPlugin("programs", "Programs run", [1, 10]),
+  inPlugin("routed", "Programs run, with a network", [1, 10]),
   inPlugin("output", "Lines that a program prints", [10_000, 1_000_000]),
   echo("python", "Python: records in and out", (inputs, { askPython }) => askPython(inputs)),
   echo("wrapped", "Wrapped server: records in and out", async (inputs, { server }) => {

@@ -39,6 +39,7 @@ export const WORK = {
   requests: ({ fetch }, { size, url }) => total(size, async () => (await (await fetch(`${url}/900`)).text()).length),
   download: async ({ fetch }, { size, url }) => (await (await fetch(`${url}/${size << 20}`)).arrayBuffer()).byteLength,
   programs: ({ exec }, { size }) => total(size, async (at) => (await exec("seq", [`${at}`])).stdout.length),
+  routed: (ctx, inputs) => WORK.programs(ctx, inputs),
   output: async ({ exec }, { size }) => (await exec("seq", [`${size}`])).stdout.length,
 };
 
