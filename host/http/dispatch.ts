@@ -77,8 +77,9 @@ export class Dispatcher {
     }
 
     return asBearer(this.#kernel, secret, route.right, async (bearer) => {
-      const { reserve, release } = this.#load.admit(bearer.token.id);
+      const { reserve, reserveReply, release } = this.#load.admit(bearer.token.id);
       exchange.reserve = reserve;
+      exchange.reserveReply = reserveReply;
       try {
         const value = await route.answer({
           bearer,

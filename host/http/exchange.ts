@@ -39,6 +39,7 @@ export class Exchange {
   /** Aborts when the connection closes. */
   readonly signal: AbortSignal;
   reserve: Reserve = () => {};
+  reserveReply: Reserve = () => {};
   /** Set by a response that would never end by itself. */
   stop: (() => void) | undefined;
   readonly #limits: Limits;
@@ -145,9 +146,15 @@ export class Exchange {
   async send(status: number, value: unknown, more?: OutgoingHttpHeaders): Promise<void> {
     const text = `${JSON.stringify(value)}\n`;
     const length = Buffer.byteLength(text);
+    this.keepReply(length);
     this.#begin(status, { "content-type": "application/json", "content-length": length, ...more });
     if (length <= PIECE_BYTES) this.response.end(text);
     else await this.#write([Buffer.from(text)]);
+  }
+
+  /** Call it for what stays in memory until the client reads it. `requestsPerToken` bounds the small ones. */
+  keepReply(bytes: number): void {
+    if (bytes > PIECE_BYTES) this.reserveReply(bytes);
   }
 
   async stream(chunks: AsyncGenerator<Uint8Array, void>, headers: OutgoingHttpHeaders): Promise<void> {

@@ -1,5 +1,6 @@
-import { Server, type Tool } from "@modelcontextprotocol/server";
+import { ProtocolError, Server, type Tool } from "@modelcontextprotocol/server";
 import { serveStdio as serve } from "@modelcontextprotocol/server/stdio";
+import { errorInfo } from "../../src/errors.ts";
 import type { Kernel } from "../kernel/index.ts";
 import { callTool, fitted } from "./call.ts";
 import { pageOf } from "./messages.ts";
@@ -33,9 +34,13 @@ export function createServer(session: Session): Server {
     }
     return fitted(reply);
   });
-  server.setRequestHandler("resources/list", ({ params }) => listResources(session, params?.cursor));
+  const refuse = (error: unknown): never => {
+    if (!options.shownError || error instanceof ProtocolError) throw error;
+    throw new Error(options.shownError(errorInfo(error)).message);
+  };
+  server.setRequestHandler("resources/list", ({ params }) => listResources(session, params?.cursor).catch(refuse));
   server.setRequestHandler("resources/templates/list", () => ({ resourceTemplates: [ARTIFACT_TEMPLATE] }));
-  server.setRequestHandler("resources/read", ({ params }) => readResource(session, params.uri));
+  server.setRequestHandler("resources/read", ({ params }) => readResource(session, params.uri).catch(refuse));
   return server;
 }
 

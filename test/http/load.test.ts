@@ -1,6 +1,7 @@
 import { once } from "node:events";
+import { request } from "node:http";
 import { connect } from "node:net";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Exchange } from "../../host/http/exchange.ts";
 import { open, pluginFiles } from "../support/kernel.ts";
 import { install } from "../tenants/support.ts";
@@ -49,6 +50,53 @@ test("a token with too much under way gets 429 with Retry-After, and other token
   release();
   expect((await Promise.all(calls)).map(({ json }) => json.success)).toEqual([true, true, true]);
   expect((await greedy("GET /v1/tools")).status).toBe(200);
+});
+
+test.each(["a call", "MCP"])(
+  "replies that a token leaves unread are bounded, and cost others none: %s",
+  async (way) => {
+    const { kernel, url, as } = await serving({ limits: { heldBytes: 24 << 20 } });
+    await install(kernel, {
+      files: pluginFiles("big", { big: 'return { observations: { text: "x".repeat(4e6) } };' }),
+    });
+    const [idle, other] = [await as({ role: "caller", userId: "a" }), await as({ role: "caller", userId: "b" })];
+    const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
+    const [line, body] =
+      way === "MCP"
+        ? ["POST /mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "big" } }]
+        : ["POST /v1/calls/big", {}];
+    const isWhole = (ask) =>
+      ask(line, body, { headers }).then(
+        ({ text }) => text.length > 4e6,
+        () => false,
+      );
+    expect(await isWhole(idle)).toBe(true);
+
+    // The system's buffers take some replies whole, so it takes several.
+    const unread = [];
+    onTestFinished(() => unread.forEach((each) => void each.destroy()));
+    while (unread.length < 20 && (await isWhole(idle))) {
+      const done = new Promise((resolve) => kernel.on("plugin.executed", resolve));
+      const options = { method: "POST", headers: { ...headers, authorization: `Bearer ${idle.token}` }, agent: false };
+      unread.push(
+        request(url + line.slice(5), options, (reply) => reply.on("error", () => {}))
+          .on("error", () => {})
+          .end(JSON.stringify(body)),
+      );
+      await done;
+    }
+    expect([unread.length < 20, await isWhole(other)]).toEqual([true, true]);
+    for (const each of unread) each.destroy();
+    await expect.poll(() => isWhole(idle), PATIENT).toBe(true);
+  },
+);
+
+test("one MCP request cannot hold many", async () => {
+  const ask = await (await serving({ engine: false })).as({ role: "caller", userId: "a" });
+  const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
+  const pings = [1, 2].map((id) => ({ jsonrpc: "2.0", id, method: "ping" }));
+  const statusOf = async (body) => (await ask("POST /mcp", JSON.stringify(body), { headers })).status;
+  expect([await statusOf(pings[0]), await statusOf(pings)]).toEqual([200, 400]);
 });
 
 test("a call that finds the kernel's queue full gets 429 with Retry-After", async () => {

@@ -313,6 +313,10 @@ test("an error shows none of the server's paths, and its cause goes to the serve
   const { status, json } = await (await as({ role: "caller" }))("GET /v1/artifacts/x");
   expect([status, json.error.message.includes(kernel.dataDir)]).toEqual([500, false]);
   expect(logged).toEqual([`${/[\da-f]{12}/.exec(json.error.message)[0]} INTERNAL: EIO: ${kernel.dataDir}/content`]);
+  const read = { jsonrpc: "2.0", id: 1, method: "resources/read", params: { uri: "glovebox://artifacts/x" } };
+  const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
+  const { text } = await (await as({ role: "caller" }))("POST /mcp", read, { headers });
+  expect([text.includes("Its log has the cause"), text.includes(kernel.dataDir)]).toEqual([true, false]);
 
   const censor = new Censor("/var/my data", () => {});
   const message =
