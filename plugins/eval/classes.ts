@@ -52,8 +52,9 @@ export class Classes {
   }
 
   read(column: Column): string[] {
-    if (!this.#exact) requireClearMarks(column);
-    const classOf = new Map([...new Set(column.cells)].map((cell) => [cell, this.of(cell)]));
+    const distinct = [...new Set(column.cells)];
+    if (!this.#exact) requireClearMarks(column, distinct);
+    const classOf = new Map(distinct.map((cell) => [cell, this.of(cell)]));
     return column.cells.map((cell) => classOf.get(cell) as string);
   }
 

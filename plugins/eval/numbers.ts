@@ -43,9 +43,9 @@ export function parseNumber(cell: string): number {
 }
 
 /** Refuses 1,234 and 1.234 unless the column's other cells, and no others, show that the mark is a decimal mark. */
-export function requireClearMarks({ cells, lines, separator }: Column): void {
-  if (!cells.some((cell) => EITHER_WAY.test(typed(cell)))) return;
-  const texts = cells.map(typed);
+export function requireClearMarks({ cells, lines, separator }: Column, distinct = cells): void {
+  if (!distinct.some((cell) => EITHER_WAY.test(typed(cell)))) return;
+  const texts = distinct.map(typed);
   const point = texts.some((text) => WITH_POINT.test(text) && !WITH_COMMA.test(text));
   const comma = texts.some((text) => WITH_COMMA.test(text) && !WITH_POINT.test(text));
   // Commas between columns go with decimal points, and semicolons with a thousand written as 1.000. Tabs and pipes
@@ -53,9 +53,10 @@ export function requireClearMarks({ cells, lines, separator }: Column): void {
   const pointIsUsual = separator === "," || (separator !== ";" && !texts.some((text) => SHORT_WHOLE.test(text)));
   const decimal = { ",": comma && !point, ".": !comma && (point || pointIsUsual) };
 
-  const row = texts.findIndex((text) => EITHER_WAY.test(text) && !decimal[text.includes(",") ? "," : "."]);
-  const text = texts[row];
+  const at = texts.findIndex((text) => EITHER_WAY.test(text) && !decimal[text.includes(",") ? "," : "."]);
+  const text = texts[at];
   if (text === undefined) return;
+  const row = cells.indexOf(distinct[at] as string);
   const fix = `Write ${text.replace(/[.,]/, "")} or ${text}0.`;
   const message = `${quote(cells[row] as string)} may have a thousands separator or a decimal mark. ${fix}`;
   throw new Fault("AMBIGUOUS_NUMBER", message, lines[row]);

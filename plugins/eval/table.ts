@@ -98,8 +98,11 @@ function interner(): (cell: string) => string {
 function readRows(text: string, header: Header, { choose, expected }: Layout): Table {
   const { names, separator } = header;
   const chosen = choose(header);
-  const lines: number[] = [];
-  const column = (at: number): Column => ({ name: names[at] as string, cells: [], lines, separator });
+  // Lists that grew a row at a time would be copied again and again.
+  const room = Math.min(countLines(text), MAX_ROWS, Math.ceil(text.length / (chosen.length + 1)));
+  const lines = new Array<number>(room);
+  const column = (at: number): Column => ({ name: names[at] as string, cells: new Array(room), lines, separator });
+  let rows = 0;
   const table = { ids: column(header.id), columns: chosen.map(column) };
   const firstNamed = names.findIndex(Boolean);
   const hasUnread = chosen.length < header.others.length;
@@ -139,16 +142,17 @@ function readRows(text: string, header: Header, { choose, expected }: Layout): T
         "Give each column one cell, and quote a value that holds the separator.";
       throw new Fault("BAD_ROW", message, line);
     }
-    lines.push(line);
-    table.ids.cells.push(id);
+    lines[rows] = line;
+    table.ids.cells[rows] = id;
     for (let index = 0; index < chosen.length; index++) {
       const at = chosen[index] as number;
       // Stopping at once keeps short rows under a wide header from filling the memory.
       if (index > 1 && at >= cells.length) {
         throw new Fault("MISSING_VALUE", `The id ${quote(id)} has too few cells. Give a value in every column.`, line);
       }
-      table.columns[index]?.cells.push(shared(cells[at] ?? ""));
+      (table.columns[index] as Column).cells[rows] = shared(cells[at] ?? "");
     }
+    rows++;
   }
 
   const reader = new CsvReader(text, separator);
@@ -168,5 +172,12 @@ function readRows(text: string, header: Header, { choose, expected }: Layout): T
       lastLine + 1,
     );
   }
+  for (const list of [lines, table.ids.cells, ...table.columns.map(({ cells }) => cells)]) list.length = rows;
   return table;
+}
+
+function countLines(text: string): number {
+  let count = 1;
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
+  return count;
 }

@@ -40,7 +40,9 @@ function lowestHashes(ids: Id[], share: number): (row: number) => boolean {
   // Loops, since a typed array's own `from` and `filter` box every number.
   const hashes = new Float64Array(ids.length);
   for (let row = 0; row < ids.length; row++) hashes[row] = hash(String(ids[row]));
-  const sorted = hashes.slice().sort();
+  const sorted = hashes.slice();
+  // Numbers that are not negative have the order of their bits, which are quicker to compare.
+  new BigUint64Array(sorted.buffer).sort();
   let size = 0;
   for (let at = 0; at < sorted.length; at++) {
     if (size === 0 || sorted[at] !== sorted[size - 1]) sorted[size++] = sorted[at] as number;
