@@ -25,10 +25,11 @@ export const MAX_TASKS = 512;
 
 const POLL = { proc: { quickMs: 10, slowMs: 250 }, ps: { quickMs: 25, slowMs: 2_000 } };
 
+// Loading `child_process` slows the thread's start, and only one route needs it.
 const PROGRAM = `
 const threads = require("node:worker_threads");
 const { route, settings } = threads.workerData;
-const trees = (${processTrees})(route, require("node:fs"), require("node:child_process"));
+const trees = (${processTrees})(route, require("node:fs"), route === "ps" && require("node:child_process"));
 (${watchForever})(threads, trees, settings);`;
 
 interface Watcher {
