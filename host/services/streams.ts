@@ -10,6 +10,9 @@ const MAX_OPEN = 128;
 /** An open file counts as this much memory, so that one user cannot take all the application's descriptors. */
 const OPEN_FILE_BYTES = 256 * KiB;
 
+/** Those that a plugin has asked for, and the one that the store reads ahead. */
+const HELD_CHUNKS = READ_AHEAD + 1;
+
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** What a plugin needs to read bytes that the kernel holds ready. */
@@ -36,7 +39,7 @@ export class Streams {
 
   /** `source` is not touched before the first read. One that can wait for ever must end on `call.signal`. */
   offer(source: ByteSource, size?: number): Download {
-    return this.#add(source, size, OPEN_FILE_BYTES + Math.min(size ?? CHUNK_BYTES, READ_AHEAD * CHUNK_BYTES));
+    return this.#add(source, size, OPEN_FILE_BYTES + Math.min(size ?? CHUNK_BYTES, HELD_CHUNKS * CHUNK_BYTES));
   }
 
   /** For bytes that lie in memory until they have been read. */

@@ -117,17 +117,17 @@ export class Content implements Part {
       file = await open(content[STAGED_FILE] ?? this.#path(sha256), "r");
       if ((await file.stat()).size !== size) throw corrupt(sha256, "has the wrong size");
       const hash = createHash("sha256");
+      const read = chunkReader(file, kept + 1);
       let left = size;
-      const rooms: Buffer[] = [];
+      let next = read(left);
       do {
-        const length = Math.min(left, CHUNK_BYTES);
-        const room = (rooms.length === kept && rooms.shift()) || Buffer.allocUnsafeSlow(length);
-        if (Number.isFinite(kept)) rooms.push(room);
-        const chunk = room.subarray(0, (await file.read(room, 0, length)).bytesRead);
+        const chunk = await next;
         if (chunk.length === 0 && left > 0) throw corrupt(sha256, "has the wrong size");
         hash.update(chunk);
         left -= chunk.length;
         if (left === 0 && hash.digest("hex") !== sha256) throw corrupt(sha256, "does not match its hash");
+        // The disk works while the reader does.
+        if (left > 0) next = read(left);
         if (chunk.length > 0) yield chunk;
       } while (left > 0);
     } catch (error) {
@@ -263,6 +263,20 @@ export class Content implements Part {
   #isUnused(sha256: string): boolean {
     return this.#storedSize(sha256) === undefined;
   }
+}
+
+/** Reads the next chunk of the bytes that are `left`. After `count` chunks, it uses the memory of the oldest again. */
+function chunkReader(file: FileHandle, count: number): (left: number) => Promise<Buffer> {
+  const rooms: Buffer[] = [];
+  return (left) => {
+    const length = Math.min(left, CHUNK_BYTES);
+    const room = (rooms.length === count && rooms.shift()) || Buffer.allocUnsafeSlow(length);
+    if (Number.isFinite(count)) rooms.push(room);
+    const chunk = file.read(room, 0, length).then(({ bytesRead }) => room.subarray(0, bytesRead));
+    // It fails unread if the reader stops early.
+    chunk.catch(() => {});
+    return chunk;
+  };
 }
 
 function corrupt(sha256: string, fault: string): GloveboxError {

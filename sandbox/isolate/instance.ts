@@ -1,7 +1,7 @@
 import type * as ivm from "isolated-vm";
 import { messageOf } from "../../src/errors.ts";
 import { type FromGuest, isAnswer, LOG, LOG_LEVELS, NO_CALL, REQUEST } from "../../src/protocol/messages.ts";
-import { CHUNK_BYTES, type Failure, type Setup } from "../../src/protocol/payloads.ts";
+import type { Failure, Setup } from "../../src/protocol/payloads.ts";
 import { cut } from "../../src/values/text.ts";
 import { heapLimitMb, Rise } from "../process/memory.ts";
 import type { Reporter } from "../process/reporter.ts";
@@ -36,13 +36,12 @@ const NATIVES_OFF_THREAD = 500;
 /** A turn that is younger may well end by itself. */
 const STUCK_MS = 40;
 
-const fullChunk = Buffer.allocUnsafeSlow(CHUNK_BYTES);
-
-/** A view would take its whole buffer into the isolate, and with it frames of other scopes. */
-function alone(bytes: Uint8Array): Uint8Array {
-  const copy = new Uint8Array(bytes.length === CHUNK_BYTES ? fullChunk.buffer : new ArrayBuffer(bytes.length));
-  copy.set(bytes);
-  return copy;
+/** Bytes in a buffer of their own, which moves into the isolate uncopied. A view would take other scopes' frames along. */
+function movable({ ExternalCopy }: Engine, bytes: Uint8Array): Uint8Array {
+  const own = Buffer.allocUnsafeSlow(bytes.length);
+  own.set(bytes);
+  const moved = new ExternalCopy(own, { transferOut: true }).copyInto({ transferIn: true, release: true });
+  return moved as unknown as Uint8Array;
 }
 
 /** One isolate, which holds one scope's instance of the plugin. Plugin code runs only within `#enter`. */
@@ -108,7 +107,7 @@ export class Instance implements Runner {
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
-    const copy = bytes && (this.#shared.turns.mustWait(this) ? new Uint8Array(bytes) : alone(bytes));
+    const copy = bytes && movable(this.#shared.engine, bytes);
     this.#inTurn(call, () => this.#enter("reply", [call, request, text, copy], COPIED));
   }
 
