@@ -153,3 +153,18 @@ describe.each(EVERY_RUNTIME)("%s", (runtime) => {
     expect(logs).toEqual([]);
   });
 });
+
+describe.each(["isolate", "worker"] as const)("%s", (runtime) => {
+  testIn(runtime)("bytes() gives an artifact of any size, in a buffer that holds nothing else", async () => {
+    const body = `const bytes = await ctx.resolvedArtifacts.file.bytes();
+      return { observations: { size: bytes.buffer.byteLength }, artifacts: [{ name: "copy", content: bytes }] };`;
+    const copy = { body, artifact_inputs: { file: {} } };
+    const kernel = await open({ plugins: [plugin("copier", { copy }, { runtime })] });
+    for (const size of [0, 1, 64, 65, 2 ** 20, 2 ** 20 + 1, 5 * 2 ** 20]) {
+      const content = new Uint8Array(size).map((_, at) => at % 251);
+      const { id, sha256 } = await kernel.artifacts.put({ name: "file", content });
+      const result = await kernel.call("copy", {}, { artifacts: { file: id } });
+      expect(result).toMatchObject({ observations: { size }, artifacts: [{ sha256 }] });
+    }
+  });
+});
