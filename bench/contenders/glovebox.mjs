@@ -24,12 +24,13 @@ export function observationsOf({ error, observations }) {
 
 export async function open(task) {
   const kernel = await openKernel(task);
-  const extra = task.job === "lookups" ? { cache: CACHE } : {};
-  const scopes = [];
+  const users = [];
   return {
     call(inputs, scope = 0) {
-      scopes[scope] ??= { userId: `user-${scope}`, sessionId: "session", ...extra };
-      return kernel.call("bench", inputs, scopes[scope]).then(observationsOf);
+      users[scope] ??= `user-${scope}`;
+      const options = { userId: users[scope], sessionId: "session", traceId: `trace-${inputs.n}` };
+      if (task.job === "lookups") options.cache = CACHE;
+      return kernel.call("bench", inputs, options).then(observationsOf);
     },
     /** Waits for the last of the call log, and gives the CPU time that this cost the kernel. */
     async drain() {

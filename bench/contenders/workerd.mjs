@@ -10,7 +10,7 @@ import { jobModule, scratch, writeFolder } from "../harness/jobs.mjs";
 const { default: program, compatibilityDate } = createRequire(import.meta.url)("workerd");
 
 const MAIN = `import job from "job.mjs";
-export default { fetch: async (request) => Response.json(job(await request.json())) };`;
+export default { fetch: async (request) => Response.json(await job(await request.json())) };`;
 
 const config = (address) => `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (

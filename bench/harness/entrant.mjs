@@ -16,9 +16,8 @@ export class Entrant {
   constructor(name, task) {
     this.name = name;
     this.task = task;
-    const flags = task.contender === "isolated-vm" ? ["--no-node-snapshot"] : [];
     const pin = task.isPinned ? ["taskset", "--cpu-list", firstCore()] : [];
-    const [program, ...args] = [...pin, process.execPath, ...flags, join(import.meta.dirname, "driver.mjs")];
+    const [program, ...args] = [...pin, process.execPath, join(import.meta.dirname, "driver.mjs")];
     // A group of its own, so that whatever it starts can be ended with it.
     this.#child = spawn(program, args, { stdio: ["ignore", 2, 2, "ipc"], serialization: "advanced", detached: true });
     this.#ended = new Promise((resolve) => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 
 /** Each job's file in `work/`, and the fields of its capability. */
 export const JOBS = {
+  order: { file: "order", input_schema: { n: "integer", customer: "object", lines: "array", note: "string" } },
   echo: { file: "echo", input_schema: { n: "integer", text: "string" } },
   json: { file: "echo", input_schema: { n: "integer", rows: "array" } },
   primes: { file: "primes", input_schema: { n: "integer", below: "integer" } },
@@ -16,7 +17,6 @@ export const JOBS = {
 /** The folder that the run's processes share. It goes when the run ends. */
 export const scratch = (...names) => join(process.env.BENCH_SCRATCH, ...names);
 export const jobModule = (job) => scratch("jobs", job, "job.mjs");
-export const jobScript = (job) => scratch("jobs", job, "job.script.js");
 export const pluginFolder = (job, runtime = "isolate") => scratch("jobs", job, runtime);
 
 const ENTRY = `import { definePlugin } from "glovebox/sdk";
@@ -52,10 +52,9 @@ export function writeFolder(dir, files) {
 export async function buildJobs() {
   const { build, stop } = await import("esbuild");
   for (const [job, { file }] of Object.entries(JOBS)) {
-    const common = { entryPoints: [join(import.meta.dirname, "..", "work", `${file}.js`)], bundle: true, write: false };
-    const [module] = (await build({ ...common, format: "esm" })).outputFiles;
-    const [script] = (await build({ ...common, format: "iife", globalName: "job" })).outputFiles;
-    writeFolder(scratch("jobs", job), { "job.mjs": module.text, "job.script.js": script.text });
+    const entryPoints = [join(import.meta.dirname, "..", "work", `${file}.js`)];
+    const [module] = (await build({ entryPoints, bundle: true, write: false, format: "esm" })).outputFiles;
+    writeFolder(scratch("jobs", job), { "job.mjs": module.text });
     for (const runtime of ["isolate", "worker"]) {
       writeFolder(pluginFolder(job, runtime), pluginFiles(job, module.text, { runtime }));
     }

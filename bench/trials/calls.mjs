@@ -9,19 +9,19 @@ const IDLE_MS = 3_000;
 
 /** `lanes` calls in flight, spread over `scopes`; or with no `lanes`, one call at a time, `gapMs` apart. */
 export async function warm(task) {
-  const { lanes, scopes = 1, gapMs, drains, isQuick } = task;
+  const { lanes, gapMs, drains, isQuick } = task;
   const { open, settings } = await import(`../contenders/${task.contender}.mjs`);
   const start = async (setting) => {
     const contender = await open(task, setting);
     const ask = asker(contender.call, task);
     let left = warmUpCalls(task);
-    const warmUp = async (_, lane) => {
-      do await ask(lane % scopes);
+    const warmUp = async () => {
+      do await ask();
       while (--left > 0);
     };
     await Promise.all(Array.from({ length: lanes ?? 1 }, warmUp));
     const drain = drains ? contender.drain : undefined;
-    const round = (ms) => (lanes ? inFlight((lane) => ask(lane % scopes), ms, lanes, drain) : inTurn(ask, ms, gapMs));
+    const round = (ms) => (lanes ? inFlight(() => ask(), ms, lanes, drain) : inTurn(ask, ms, gapMs));
     return { setting, round, close: contender.close, best: 0 };
   };
   const candidates = await Promise.all((settings?.(task) ?? [undefined]).slice(0, isQuick ? 1 : undefined).map(start));

@@ -1,12 +1,13 @@
 // The least that such work can cost, with no Glovebox.
 import { execFile } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
+import { createRequire } from "node:module";
 import { promisify } from "node:util";
 import { requireRight } from "../harness/questions.mjs";
 import { inTurn, timed } from "../harness/timing.mjs";
 
-export async function bareIsolate({ gapMs }) {
-  const { ivm } = await import("../contenders/isolated-vm.mjs");
+export function bareIsolate({ gapMs }) {
+  const ivm = createRequire(import.meta.url)(process.env.BENCH_ISOLATED_VM);
   const make = () => {
     const isolate = new ivm.Isolate({ memoryLimit: 256 });
     return { isolate, context: isolate.createContextSync() };

@@ -33,13 +33,13 @@ test.runIf(process.platform === "linux")("every entrant of every row answers rig
   }
 
   const chart = readFileSync(join(out, "chart.svg"), "utf8");
-  expect(chart).toMatch(/^<svg.*Warm echo, back to back/s);
+  expect(chart).toMatch(/^<svg.*One call at a time/s);
   const written = () => {
     writePage(out, report, chart);
     return readFileSync(join(out, "performance.md"), "utf8");
   };
   expect(written()).toContain(report.machine.cpu);
-  expect(written().match(/\*\*Warm echo, back to back\*\*/g)).toHaveLength(1);
+  expect(written().match(/\*\*One call at a time\*\*/g)).toHaveLength(1);
 });
 
 test("a wrong answer fails, and so does an earlier call's", async () => {
@@ -67,7 +67,7 @@ test("a goal is judged in its own direction, and never holds without its figures
 });
 
 test("figures of a partial run cannot be written into the manual", async () => {
-  const { status, stderr } = await bench("echo", "--write-docs");
+  const { status, stderr } = await bench("call", "--write-docs");
   expect(status).toBe(2);
   expect(stderr).toContain("--write-docs takes a whole run");
 });
