@@ -2,11 +2,11 @@
 // one always sees the other. Unlike a row, such a file needs no lock and no free block, and goes without a trace.
 // A process that does not answer is overtaken: its mark becomes a notice of its own, that the user is being forgotten.
 // From then on it can store no row of theirs. When it wakes it ends their calls, and erases what those still left.
-import { setMaxListeners } from "node:events";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { GloveboxError, messageOf } from "../../src/errors.ts";
+import { onAbort, sharedController } from "./abort.ts";
 import { causeOf, io, storeFailed } from "./failure.ts";
 import { hashOf } from "./part.ts";
 import type { Presence } from "./presence.ts";
@@ -30,8 +30,6 @@ export interface Activity {
 interface User {
   name: string;
   controller: AbortController;
-  /** Of the activities that have a signal of their own. */
-  linked: Set<AbortController>;
   activities: number;
   /** Whether there has been any since the last look. */
   isRecent: boolean;
@@ -70,13 +68,13 @@ export class ActiveUsers {
     if (!userId) return { signal: given, end() {} };
     const user = this.#users.get(userId) ?? this.#arrive(userId);
     if (user.controller.signal.aborted) throw beingForgotten();
+    // `AbortSignal.any` leaks in Node 20.
     const own = given && new AbortController();
-    const unlink = own && link(given, own);
-    if (own) user.linked.add(own);
+    const links = own && [given, user.controller.signal].map((each) => onAbort(each, () => own.abort()));
+    if (given?.aborted) own?.abort();
     user.activities++;
     const end = () => {
-      unlink?.();
-      if (own) user.linked.delete(own);
+      if (links) for (const link of links) link.end();
       user.activities--;
       user.isRecent = true;
     };
@@ -139,8 +137,7 @@ export class ActiveUsers {
       io(() => rmSync(mark));
       throw beingForgotten();
     }
-    const user: User = { name, controller: new AbortController(), linked: new Set(), activities: 0, isRecent: true };
-    setMaxListeners(0, user.controller.signal);
+    const user: User = { name, controller: sharedController(), activities: 0, isRecent: true };
     this.#users.set(userId, user);
     this.#timer ??= setInterval(() => {
       try {
@@ -156,7 +153,7 @@ export class ActiveUsers {
     const forgetting = this.#marked("forgetting");
     const idle: [string, User][] = [];
     for (const [userId, user] of this.#users) {
-      if (forgetting.has(user.name)) for (const each of [user.controller, ...user.linked]) each.abort();
+      if (forgetting.has(user.name)) user.controller.abort();
       // While sizes wait to be written the mark stays, so that a `forget` finds this process.
       const isSettled = user.controller.signal.aborted || !this.#usage.hasUnwritten(userId);
       if (user.activities === 0 && !user.isRecent && isSettled && !user.erasing) idle.push([userId, user]);
@@ -253,21 +250,4 @@ function unlessGone(change: () => void): boolean {
 
 export function beingForgotten(): GloveboxError {
   return new GloveboxError("UNAVAILABLE", "This user is being forgotten. Try again once that is done.");
-}
-
-// One listener for each signal, since Node warns at the eleventh. `AbortSignal.any` leaks in Node 20.
-const followers = new WeakMap<AbortSignal, Set<AbortController>>();
-
-function link(signal: AbortSignal, follower: AbortController): () => void {
-  const all = followers.get(signal) ?? new Set();
-  if (signal.aborted) follower.abort();
-  followers.set(signal, all);
-  if (all.add(follower).size === 1) signal.addEventListener("abort", abortFollowers);
-  return () => {
-    if (all.delete(follower) && all.size === 0) signal.removeEventListener("abort", abortFollowers);
-  };
-}
-
-function abortFollowers({ target }: Event): void {
-  for (const follower of followers.get(target as AbortSignal) ?? []) follower.abort();
 }

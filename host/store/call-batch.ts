@@ -35,8 +35,9 @@ export class CallBatch {
   /** The same moment, by `performance.now()`. */
   readonly #origin = performance.now();
   readonly #view = new DataView(new ArrayBuffer(BATCH_CALLS * ENTRY_BYTES));
-  /** By their JSON text. */
-  readonly #kinds = new Map<string, number>();
+  readonly #kinds: Kind[] = [];
+  /** For each capability, where its kinds are. */
+  readonly #kindsOf = new Map<string, number[]>();
   readonly #users = new Map<string, number>();
   count = 0;
 
@@ -49,21 +50,27 @@ export class CallBatch {
     const at = this.count++ * ENTRY_BYTES;
     view.setFloat32(at, durationMs, true);
     view.setUint16(at + 4, Math.max(0, now - this.#origin), true);
-    view.setUint16(
-      at + 6,
-      indexIn(this.#kinds, JSON.stringify([pluginId, capability, errorCode] satisfies Kind)),
-      true,
-    );
+    view.setUint16(at + 6, this.#kindIndex(pluginId, capability, errorCode), true);
     view.setUint16(at + 8, indexIn(this.#users, userId), true);
   }
 
   pack(): PackedCalls {
     return {
       since: this.#since,
-      names: `[${[...this.#kinds.keys()].join()}]`,
+      names: JSON.stringify(this.#kinds),
       users: JSON.stringify([...this.#users.keys()]),
       entries: new Uint8Array(this.#view.buffer, 0, this.count * ENTRY_BYTES),
     };
+  }
+
+  #kindIndex(pluginId: string, capability: string, errorCode: string): number {
+    const known = this.#kindsOf.get(capability) ?? [];
+    for (const index of known) {
+      const kind = this.#kinds[index] as Kind;
+      if (kind[0] === pluginId && kind[2] === errorCode) return index;
+    }
+    this.#kindsOf.set(capability, [...known, this.#kinds.length]);
+    return this.#kinds.push([pluginId, capability, errorCode]) - 1;
   }
 }
 

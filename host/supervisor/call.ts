@@ -7,6 +7,7 @@ import type { JsonObject } from "../../src/values/json.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Customer } from "../budget/memory.ts";
 import type { OnListener, Walled } from "../jail/index.ts";
+import { onAbort, type Subscription } from "../store/abort.ts";
 import type { Listener, Wire } from "./channel.ts";
 
 /** How often a call may begin again. A process chooses when it dies, so without a bound it could keep one for ever. */
@@ -119,7 +120,7 @@ export class Call {
   #reruns = 0;
   #hasStarted = false;
   #resolve: ((outcome: Outcome) => void) | undefined;
-  readonly #stopListening: (() => void) | undefined;
+  readonly #listening: Subscription | undefined;
 
   constructor(task: Task, resolve: (outcome: Outcome) => void) {
     this.task = task;
@@ -127,7 +128,7 @@ export class Call {
     this.fairnessKey = task.scope.fairnessKey;
     this.deadline = this.madeAt + task.timeoutMs;
     this.#resolve = resolve;
-    this.#stopListening = task.signal && abortOn(task.signal, this);
+    this.#listening = task.signal && onAbort(task.signal, () => this.abort(CANCELLED));
   }
 
   get answered(): boolean {
@@ -206,31 +207,13 @@ export class Call {
     const resolve = this.#resolve;
     if (!resolve) return;
     this.#resolve = undefined;
-    this.#stopListening?.();
+    this.#listening?.end();
     resolve(this.abortedWith ?? outcome);
   }
 
   fail(code: ErrorCode, message: string): void {
     this.answer({ code, message });
   }
-}
-
-// An application may give one signal to any number of calls, and Node warns of a leak at its eleventh listener.
-const listening = new WeakMap<AbortSignal, { calls: Set<Call>; abortAll(): void }>();
-
-/** Cancels the call when the signal aborts. Returns the function that stops listening. */
-function abortOn(signal: AbortSignal, call: Call): () => void {
-  const { calls, abortAll } = listening.get(signal) ?? {
-    calls: new Set<Call>(),
-    abortAll(): void {
-      for (const each of calls) each.abort(CANCELLED);
-    },
-  };
-  listening.set(signal, { calls, abortAll });
-  if (calls.add(call).size === 1) signal.addEventListener("abort", abortAll);
-  return () => {
-    if (calls.delete(call) && calls.size === 0) signal.removeEventListener("abort", abortAll);
-  };
 }
 
 export const CANCELLED: ErrorInfo = { code: "CANCELLED", message: "The call was cancelled." };

@@ -1,7 +1,7 @@
 import { readSync, writeSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { KiB, type Limits, MiB } from "../../src/limits.ts";
-import { encodeFrame, encodeHead, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
+import { encodeHead, FrameReader, frameBytes, ProtocolError, writeFrame } from "../../src/protocol/frames.ts";
 import { FENCE_BYTES, PAGE_BYTES, parseJournal } from "../../src/protocol/journal.ts";
 import { REPLY, TO_KERNEL, type ToKernel, type ToProcess } from "../../src/protocol/messages.ts";
 import { CHUNK_BYTES } from "../../src/protocol/payloads.ts";
@@ -18,7 +18,10 @@ const CONGESTED_BYTES = 4 * MiB;
 /** No honest process sends this many frames in one read. One that does is paused, so that the application keeps its turn. */
 const FLOOD_FRAMES = 1500;
 const FLOOD_PAUSE_MS = 5;
+const REUSED_BYTES = 128 * KiB;
 
+/** Where every channel lays out its batches, since fresh memory costs a page fault every 4 KiB. */
+let spareRoom: Buffer | undefined;
 const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
 
 export interface Listener {
@@ -38,8 +41,8 @@ export class Channel {
   readonly #confined: Walled;
   readonly #listener: Listener;
   readonly #reader: FrameReader<ToKernel>;
-  /** Frames that wait to be written. */
-  #batch: Uint8Array[] = [];
+  /** Messages that wait to be written. */
+  #batch: ToProcess[] = [];
   #batchBytes = 0;
   /** Bytes of the stream that have been decoded, and bytes that have come by the pipe. */
   #decoded = 0;
@@ -71,13 +74,19 @@ export class Channel {
 
   /** Queues a message for the end of this turn of the event loop, or sends it at once. */
   send(message: ToProcess, isUrgent = false): void {
-    const large = message[0] === REPLY && message[4] && message[4].length > UNCOPIED_BYTES ? message[4] : undefined;
-    const frame = large ? encodeHead(message.slice(0, -1), large.length) : encodeFrame(message);
-    this.#batch.push(frame);
-    this.#batchBytes += frame.length;
-    if (isUrgent || large || this.#batch.length >= BATCH_MESSAGES) this.#flush();
+    const bytes = message[0] === REPLY && message[4];
+    if (bytes && bytes.length > UNCOPIED_BYTES) {
+      this.#flush();
+      this.#write(encodeHead([message[0], ...message.slice(1, -1)], bytes.length));
+      this.#write(bytes);
+      poller?.expect();
+      return;
+    }
+    this.#batch.push(message);
+    this.#batchBytes += frameBytes(message);
+    // Bytes could change while they wait.
+    if (isUrgent || bytes || this.#batch.length >= BATCH_MESSAGES) this.#flush();
     else if (this.#batch.length === 1) process.nextTick(() => this.#flush());
-    if (large && this.#confined.input.writable) this.#confined.input.write(large);
   }
 
   /** Forbids every call up to this id to begin. */
@@ -109,12 +118,24 @@ export class Channel {
   }
 
   #flush(): void {
-    const frames = this.#batch;
+    const messages = this.#batch;
+    if (messages.length === 0) return;
+    const reused = this.#batchBytes <= REUSED_BYTES ? (spareRoom ?? Buffer.allocUnsafeSlow(REUSED_BYTES)) : undefined;
+    const room = reused ?? Buffer.allocUnsafeSlow(this.#batchBytes);
     this.#batch = [];
     this.#batchBytes = 0;
-    if (frames.length === 0 || !this.#confined.input.writable) return;
-    this.#confined.input.write(frames.length === 1 ? (frames[0] as Uint8Array) : Buffer.concat(frames));
-    if (frames.length < PIPELINED_MESSAGES) poller?.expect();
+    let end = 0;
+    for (const message of messages) end = writeFrame(message, room, end);
+    // A write that has to queue keeps its bytes, so it gets a copy, or else the room itself.
+    const { input } = this.#confined;
+    const isCopied = reused && input.writableLength > 0;
+    this.#write(isCopied ? Buffer.from(room.subarray(0, end)) : room.subarray(0, end));
+    if (reused) spareRoom = isCopied || input.writableLength === 0 ? reused : undefined;
+    if (messages.length < PIPELINED_MESSAGES) poller?.expect();
+  }
+
+  #write(bytes: Uint8Array): void {
+    if (this.#confined.input.writable) this.#confined.input.write(bytes);
   }
 
   #onData(chunk: Buffer): void {
@@ -129,7 +150,7 @@ export class Channel {
     setTimeout(() => this.#confined.output.resume(), FLOOD_PAUSE_MS).unref();
   }
 
-  #decode(offset: number, bytes: Uint8Array): void {
+  #decode(offset: number, bytes: Buffer): void {
     const known = this.#decoded - offset;
     if (this.#closed || known >= bytes.length) return;
     this.#decoded = offset + bytes.length;

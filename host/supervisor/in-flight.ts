@@ -4,6 +4,8 @@ import { NO_CALL } from "../../src/protocol/messages.ts";
 import type { Scope } from "../../src/values/scope.ts";
 import type { Call } from "./call.ts";
 
+const RENEW_EVERY = 512;
+
 /** A scope, as one process knows it: by a number that means nothing elsewhere. */
 export interface ScopeSlot {
   readonly number: number;
@@ -39,7 +41,7 @@ export class InFlightCalls {
   firstScope: Scope | undefined;
   /** Whether calls of more than one user have ever been sent here. */
   isShared = false;
-  readonly #calls = new Map<number, SentCall>();
+  #calls = new Map<number, SentCall>();
   readonly #scopes = new Map<string, ScopeSlot>();
   readonly #scopesByNumber = new Map<number, ScopeSlot>();
   #lastScope = 0;
@@ -115,6 +117,8 @@ export class InFlightCalls {
     }
     slot.calls++;
     const sent = { id: ++this.#lastSent, call, slot, sentAt: now, logBytes: 0, requests: 0, openRequests: 0 };
+    // V8 links each table that a Map outgrows to the next. Once one is old, that chain keeps every call from dying young.
+    if (sent.id % RENEW_EVERY === 0) this.#calls = new Map(this.#calls);
     this.#calls.set(sent.id, sent);
     return sent;
   }

@@ -26,10 +26,11 @@ export class GuestCall {
   readonly #send: (message: FromGuest) => void;
   #ended = false;
   #lastRequest = 0;
-  readonly #pending = new Map<number, Pending>();
+  // All made on first use: most calls need none of them.
+  #pending: Map<number, Pending> | undefined;
   /** Requests that wait for an earlier one's reply, so that no more than `openRequests` are open. */
-  readonly #held: RequestMessage[] = [];
-  readonly #refusals = new WeakMap<object, number>();
+  #held: RequestMessage[] | undefined;
+  #refusals: WeakMap<object, number> | undefined;
   #controller: AbortController | undefined;
 
   constructor(id: number, limits: Limits, send: (message: FromGuest) => void) {
@@ -59,6 +60,8 @@ export class GuestCall {
 
     const message: RequestMessage = [REQUEST, this.id, this.#lastRequest + 1, name, text, bytes];
     const answer = new Promise<Answer<unknown>>((resolve, reject) => {
+      this.#pending ??= new Map();
+      this.#held ??= [];
       if (this.#pending.size >= this.limits.openRequests) this.#held.push(message);
       else this.#send(message);
       // Only now, since sending may overflow the stack, and the kernel allows no gap in the numbers.
@@ -73,10 +76,10 @@ export class GuestCall {
   }
 
   settle(request: number, text: string, bytes: Uint8Array | null): void {
-    const pending = this.#pending.get(request);
+    const pending = this.#pending?.get(request);
     if (!pending) return;
-    this.#pending.delete(request);
-    const next = this.#held.shift();
+    this.#pending?.delete(request);
+    const next = this.#held?.shift();
     if (next) this.#send(next);
 
     const reply: Reply = JSON.parse(text);
@@ -85,13 +88,14 @@ export class GuestCall {
       return;
     }
     const refusal = new GloveboxError(reply.error.code, reply.error.message);
+    this.#refusals ??= new WeakMap();
     this.#refusals.set(refusal, request);
     pending.reject(refusal);
   }
 
   /** The request that the kernel refused with this very error, if it did. */
   refusedRequest(error: unknown): number | undefined {
-    return this.#refusals.get(error as object);
+    return this.#refusals?.get(error as object);
   }
 
   progress(fraction: number, message = ""): void {
@@ -114,6 +118,7 @@ export class GuestCall {
   /** From here on, `ctx` stops working. */
   end(): void {
     this.#ended = true;
+    if (!this.#pending) return;
     for (const { reject } of this.#pending.values()) reject(callEnded());
     this.#pending.clear();
   }

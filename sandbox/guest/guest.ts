@@ -33,7 +33,8 @@ export interface Platform {
 export class Guest {
   readonly #platform: Platform;
   readonly #setup: Setup;
-  readonly #calls = new Map<number, GuestCall>();
+  /** Oldest first. Nearly always there is one, for which a Map costs more than it saves. */
+  readonly #calls: GuestCall[] = [];
   /** Set from the import until `stop()`. */
   #loaded: Plugin | undefined;
   #starting: Promise<Plugin> | undefined;
@@ -47,10 +48,11 @@ export class Guest {
   /** Runs a call to its answer. It never rejects. */
   async begin(id: number, head: string, inputs: string): Promise<void> {
     const call = new GuestCall(id, this.#setup.limits, this.#platform.send);
-    this.#calls.set(id, call);
+    this.#calls.push(call);
     let answer: FromGuest;
     try {
-      const [operation, capability, facts]: Head = JSON.parse(head);
+      // Not as a list, which would run an iterator in an instance that is too rarely used to be optimised.
+      const { 0: operation, 1: capability, 2: facts }: Head = JSON.parse(head);
       const plugin = this.#started ?? (await this.#awaitStart(call));
       const { run, encode } = OPERATIONS[operation];
       const ctx = contextFor(call, facts, this.#setup.config);
@@ -60,22 +62,22 @@ export class Guest {
       const failure = { ...describeThrown(thrown, call.limits), refused: call.refusedRequest(thrown) };
       answer = [FAILED, id, JSON.stringify(failure)];
     }
-    this.forget(id);
+    this.#end(call);
     this.#platform.send(answer);
   }
 
   reply(id: number, request: number, text: string, bytes: Uint8Array | null): void {
-    this.#calls.get(id)?.settle(request, text, bytes);
+    this.#find(id)?.settle(request, text, bytes);
   }
 
   cancel(id: number, code: ErrorCode): void {
-    this.#calls.get(id)?.cancel(code);
+    this.#find(id)?.cancel(code);
   }
 
   /** Ends a call here, whether or not its code has settled. */
   forget(id: number): void {
-    this.#calls.get(id)?.end();
-    this.#calls.delete(id);
+    const call = this.#find(id);
+    if (call) this.#end(call);
   }
 
   /** Runs the plugin's `stop()`, at most once. It never rejects. */
@@ -96,16 +98,27 @@ export class Guest {
   }
 
   async fetch(request: Request): Promise<Response> {
-    return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), request);
+    return fetchThroughKernel(new Carrier(this.#liveCall(), this.#calls), request);
   }
 
   exchange(head: RequestHead): Exchange {
-    return exchangeThroughKernel(new Carrier(this.#liveCall(), this.#calls.values()), head);
+    return exchangeThroughKernel(new Carrier(this.#liveCall(), this.#calls), head);
+  }
+
+  #find(id: number): GuestCall | undefined {
+    return this.#calls.find((call) => call.id === id);
+  }
+
+  #end(call: GuestCall): void {
+    call.end();
+    const calls = this.#calls;
+    if (calls[calls.length - 1] === call) calls.pop();
+    else if (calls.includes(call)) calls.splice(calls.indexOf(call), 1);
   }
 
   // Code with no ctx at hand acts for the current call, or failing that for another: all are of one scope.
   #anyCall(): GuestCall | undefined {
-    return this.#calls.get(this.#platform.currentCall()) ?? this.#calls.values().next().value;
+    return this.#find(this.#platform.currentCall()) ?? this.#calls[0];
   }
 
   #liveCall(): GuestCall {

@@ -21,10 +21,13 @@ export interface Outside {
   stopped(): void;
 }
 
-/** The isolate's side. Each takes first the call on whose behalf it runs. */
+/**
+ * The isolate's side. Each takes first the call on whose behalf it runs. Texts come inside a list: by itself, one of
+ * 1 KiB or more would be kept outside the heap, where only a full collection frees it.
+ */
 export interface Inside {
-  begin(call: number, head: string, inputs: string): void;
-  reply(call: number, request: number, text: string, bytes: Uint8Array | null): void;
+  begin(call: number, texts: [head: string, inputs: string]): void;
+  reply(call: number, request: number, texts: [reply: string], bytes: Uint8Array | null): void;
   cancel(call: number, code: string): void;
   forget(call: number): void;
   fire(call: number, timer: number): void;

@@ -102,13 +102,15 @@ export class Instance implements Runner {
   begin(call: number, head: string, inputs: string): void {
     if (this.calls.size === 0) this.busySince = performance.now();
     this.calls.add(call);
-    for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#settle(call, ticket, outcome);
-    this.#inTurn(call, () => this.#enter("begin", [call, head, inputs]));
+    if (this.#unsettled.length > 0) {
+      for (const [ticket, outcome] of this.#unsettled.splice(0)) this.#settle(call, ticket, outcome);
+    }
+    this.#inTurn(call, () => this.#enter("begin", [call, [head, inputs]], COPIED));
   }
 
   reply(call: number, request: number, text: string, bytes: Uint8Array | null): void {
     const copy = bytes && movable(this.#shared.engine, bytes);
-    this.#inTurn(call, () => this.#enter("reply", [call, request, text, copy], COPIED));
+    this.#inTurn(call, () => this.#enter("reply", [call, request, [text], copy], COPIED));
   }
 
   cancel(call: number, code: string): void {
@@ -215,7 +217,9 @@ export class Instance implements Runner {
         thrown instanceof Error ? (thrown.stack ?? thrown.message).split("\n    at (<isolated-vm")[0] : thrown;
       this.#log(this.#ownerOfTurn(), ERROR_LEVEL, cut(`Uncaught ${text}`, setup.limits.errorBytes));
     }
-    for (const answer of this.#answers.splice(0)) {
+    const answers = this.#answers;
+    this.#answers = [];
+    for (const answer of answers) {
       reporter.send(answer);
       this.#end(answer[1]);
     }

@@ -17,6 +17,6 @@ export class Timers {
   }
 
   clearAll(): void {
-    for (const timer of this.#clearers.keys()) this.clear(timer);
+    if (this.#clearers.size > 0) for (const timer of this.#clearers.keys()) this.clear(timer);
   }
 }

@@ -94,7 +94,8 @@ function exit(): void {
 
 // Fresh memory costs a page fault every 4 KiB, and `receive` keeps no view of a frame.
 const assembly = Buffer.allocUnsafe(CHUNK_BYTES + KiB);
-const roomFor = (length: number) => (length > assembly.length ? new Uint8Array(length) : assembly.subarray(0, length));
+const roomFor = (length: number) =>
+  length > assembly.length ? Buffer.allocUnsafeSlow(length) : assembly.subarray(0, length);
 const reader = new FrameReader<ToProcess>(TO_PROCESS, 2 * GiB, receive, roomFor);
 const buffer = Buffer.allocUnsafe(256 * KiB);
 const onread = {

@@ -1,5 +1,5 @@
 import { readSync, writeSync } from "node:fs";
-import { encodeFrame } from "../../src/protocol/frames.ts";
+import { encodeFrame, frameBytes, writeFrame } from "../../src/protocol/frames.ts";
 import {
   CHECKSUM_AT,
   checksum,
@@ -33,14 +33,13 @@ export class Outbox {
   }
 
   add(message: ToKernel): void {
-    const frame = encodeFrame(message);
-    if (this.#end + frame.length > PAGE_BYTES) this.flush();
-    if (FRAMES_AT + frame.length > PAGE_BYTES) {
-      this.#write(frame, 0, frame.length);
+    const length = frameBytes(message);
+    if (this.#end + length > PAGE_BYTES) this.flush();
+    if (FRAMES_AT + length > PAGE_BYTES) {
+      this.#write(encodeFrame(message), 0, length);
       this.#onSent();
     } else {
-      this.#page.set(frame, this.#end);
-      this.#end += frame.length;
+      this.#end = writeFrame(message, this.#page, this.#end);
     }
   }
 

@@ -1,40 +1,81 @@
-/// <reference path="./msgpackr.d.ts" />
-import { Packr, Unpackr } from "msgpackr/index-no-eval";
+// A frame is a 32-bit big-endian length, then one flat MessagePack array of that many bytes. Only counts, texts and
+// bytes may appear in it. A general decoder would build whatever a hostile peer's tags ask for, at any depth.
+import { Buffer } from "node:buffer";
 import type { Field, Shapes } from "./messages.ts";
 
-/** A frame is a 32-bit big-endian length, then one MessagePack array of that many bytes. */
 const PREFIX = 4;
-const RESERVE_PREFIX = 2048 | PREFIX; // msgpackr's RESERVE_START_SPACE, with the size in the low byte
-const BINARY_32 = 0xc6;
-const OPTIONS = { useRecords: false, structuredClone: false };
-const packr = new Packr(OPTIONS);
-const unpackr = new Unpackr(OPTIONS);
+const SHORT_ARRAY = 0x90;
+const NIL = 0xc0;
+// Each of these is the first of three tags in a row, for a number or a size of 1, 2 or 4 bytes.
+const TAGS: Record<Field, number> = { count: 0xcc, text: 0xd9, bytes: 0xc4 };
+/** Fields are written in their widest form: a tag and four bytes. */
+const WIDEST = 2;
+const TAGGED = 5;
+
+type Frame = readonly [kind: number, ...fields: unknown[]];
 
 /** The peer broke the protocol. */
 export class ProtocolError extends Error {}
 
-export function encodeFrame(message: unknown[]): Uint8Array {
-  const frame = packr.pack(message, RESERVE_PREFIX);
-  putLength(frame, 0, frame.length - PREFIX);
+export function frameBytes(message: Frame): number {
+  let bytes = PREFIX + 2;
+  for (let index = 1; index < message.length; index++) {
+    const field = message[index];
+    if (typeof field === "number") bytes += TAGGED;
+    else if (typeof field === "string") bytes += TAGGED + Buffer.byteLength(field);
+    else bytes += field instanceof Uint8Array ? TAGGED + field.length : 1;
+  }
+  return bytes;
+}
+
+/** Gives the position after the frame. `target` must have room for its `frameBytes`. */
+export function writeFrame(message: Frame, target: Buffer, start: number): number {
+  target[start + PREFIX] = SHORT_ARRAY + message.length;
+  target[start + PREFIX + 1] = message[0];
+  let at = start + PREFIX + 2;
+  for (let index = 1; index < message.length; index++) {
+    const field = message[index];
+    if (typeof field === "number") {
+      at = putTagged(target, at, TAGS.count, field);
+    } else if (typeof field === "string") {
+      const length = target.write(field, at + TAGGED);
+      at = putTagged(target, at, TAGS.text, length) + length;
+    } else if (field instanceof Uint8Array) {
+      target.set(field, at + TAGGED);
+      at = putTagged(target, at, TAGS.bytes, field.length) + field.length;
+    } else {
+      target[at++] = NIL;
+    }
+  }
+  putUnsigned(target, start, at - start - PREFIX);
+  return at;
+}
+
+export function encodeFrame(message: Frame): Buffer {
+  const frame = Buffer.allocUnsafe(frameBytes(message));
+  writeFrame(message, frame, 0);
   return frame;
 }
 
 /** The start of a frame whose last field is `byteLength` bytes. Those follow it as they are, with no copy made. */
-export function encodeHead(fields: unknown[], byteLength: number): Uint8Array {
-  const withNil = packr.pack([...fields, null], RESERVE_PREFIX);
-  const head = new Uint8Array(withNil.length + 4);
-  head.set(withNil);
-  head[withNil.length - 1] = BINARY_32;
-  putLength(head, withNil.length, byteLength);
-  putLength(head, 0, head.length - PREFIX + byteLength);
+export function encodeHead(fields: Frame, byteLength: number): Buffer {
+  const head = encodeFrame([...fields, new Uint8Array(0)]);
+  putUnsigned(head, head.length - 4, byteLength);
+  putUnsigned(head, 0, head.length - PREFIX + byteLength);
   return head;
 }
 
-function putLength(bytes: Uint8Array, at: number, length: number): void {
-  bytes[at] = length >>> 24;
-  bytes[at + 1] = length >>> 16;
-  bytes[at + 2] = length >>> 8;
-  bytes[at + 3] = length;
+function putTagged(bytes: Uint8Array, at: number, firstTag: number, value: number): number {
+  bytes[at] = firstTag + WIDEST;
+  putUnsigned(bytes, at + 1, value);
+  return at + TAGGED;
+}
+
+function putUnsigned(bytes: Uint8Array, at: number, value: number): void {
+  bytes[at] = value >>> 24;
+  bytes[at + 1] = value >>> 16;
+  bytes[at + 2] = value >>> 8;
+  bytes[at + 3] = value;
 }
 
 /** Cuts a byte stream into messages. Whatever the bytes, it gives well-shaped messages or throws `ProtocolError`. */
@@ -42,10 +83,10 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
   readonly #shapes: Partial<Record<number, readonly Field[]>>;
   readonly #maxBytes: number;
   readonly #receive: (message: Message) => void;
-  readonly #prefix = new Uint8Array(PREFIX);
+  readonly #prefix = Buffer.alloc(PREFIX);
   /** The prefix or the body that the last chunk left unfinished. */
-  #partial: Uint8Array | undefined;
-  readonly #roomFor: (length: number) => Uint8Array;
+  #partial: Buffer | undefined;
+  readonly #roomFor: (length: number) => Buffer;
   #filled = 0;
 
   /** `roomFor` gives the memory in which a frame that came in pieces is put together. */
@@ -53,7 +94,7 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
     shapes: Shapes<Message>,
     maxBytes: number,
     receive: (message: Message) => void,
-    roomFor = (length: number): Uint8Array => new Uint8Array(length),
+    roomFor = (length: number): Buffer => Buffer.allocUnsafeSlow(length),
   ) {
     this.#roomFor = roomFor;
     this.#shapes = shapes;
@@ -62,7 +103,7 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
   }
 
   /** A message's bytes may be a view of `chunk`. Nothing else of it is kept. */
-  push(chunk: Uint8Array, length = chunk.length): void {
+  push(chunk: Buffer, length = chunk.length): void {
     let at = 0;
     while (at < length) {
       if (this.#partial) {
@@ -79,12 +120,12 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
     }
   }
 
-  #expect(partial: Uint8Array | undefined): void {
+  #expect(partial: Buffer | undefined): void {
     this.#partial = partial;
     this.#filled = 0;
   }
 
-  #fill(partial: Uint8Array, chunk: Uint8Array, at: number, length: number): number {
+  #fill(partial: Buffer, chunk: Buffer, at: number, length: number): number {
     const end = Math.min(length, at + partial.length - this.#filled);
     partial.set(chunk.subarray(at, end), this.#filled);
     this.#filled += end - at;
@@ -104,35 +145,44 @@ export class FrameReader<Message extends [number, ...unknown[]]> {
     return length;
   }
 
-  // msgpackr has no depth limit and builds what a tag asks for, so it sees only bytes that are known to be flat.
-  #decode(bytes: Uint8Array, start: number, end: number): void {
-    const shape = this.#shapes[bytes[start + 1] as number];
-    if (!shape || bytes[start] !== 0x91 + shape.length) throw new ProtocolError("a message of no known kind");
+  #decode(bytes: Buffer, start: number, end: number): void {
+    const kind = bytes[start + 1] as number;
+    const shape = this.#shapes[kind];
+    if (!shape || bytes[start] !== SHORT_ARRAY + 1 + shape.length)
+      throw new ProtocolError("a message of no known kind");
+    const message: unknown[] = [kind];
     let at = start + 2;
-    for (const field of shape) at = skipField(field, bytes, at);
-    if (at !== end) throw new ProtocolError("a message whose fields do not fit its kind");
-    this.#receive(unpackr.unpack(bytes, { start, end }));
+    for (const field of shape) at = readField(field, bytes, at, end, message);
+    if (at !== end) throw misfit();
+    this.#receive(message as Message);
   }
 }
 
-/** The position after the field at `at`, or NaN if the tag there is of another type. */
-function skipField(field: Field, bytes: Uint8Array, at: number): number {
-  const tag = bytes[at] ?? -1;
-  switch (field) {
-    case "count":
-      if (tag >= 0 && tag <= 0x7f) return at + 1;
-      return tag >= 0xcc && tag <= 0xce ? at + 1 + (1 << (tag - 0xcc)) : Number.NaN;
-    case "text":
-      return tag >= 0xa0 && tag <= 0xbf ? at + 1 + (tag & 0x1f) : skipSized(bytes, at, tag - 0xd9);
-    case "bytes":
-      return tag === 0xc0 ? at + 1 : skipSized(bytes, at, tag - 0xc4);
-  }
-}
+const misfit = (): ProtocolError => new ProtocolError("a message whose fields do not fit its kind");
 
-/** Strings and binaries each have three tags in a row, for a size of 1, 2 or 4 bytes. */
-function skipSized(bytes: Uint8Array, at: number, rank: number): number {
-  if (rank < 0 || rank > 2) return Number.NaN;
-  return at + 1 + (1 << rank) + unsignedAt(bytes, at + 1, 1 << rank);
+/** Adds the field at `at` to the message, and gives the position after it. */
+function readField(field: Field, bytes: Buffer, at: number, end: number, message: unknown[]): number {
+  if (at >= end) throw misfit();
+  const tag = bytes[at++] as number;
+  if (field === "bytes" && tag === NIL) {
+    message.push(null);
+    return at;
+  }
+  // A small count, and the size of a short text, are in the tag itself.
+  let number = tag & 0x7f;
+  if (field === "text" && tag >= 0xa0 && tag <= 0xbf) {
+    number = tag & 0x1f;
+  } else if (field !== "count" || tag > 0x7f) {
+    const rank = tag - (field === "count" ? TAGS.count : field === "text" ? TAGS.text : TAGS.bytes);
+    if (rank < 0 || rank > WIDEST) throw misfit();
+    number = unsignedAt(bytes, at, 1 << rank);
+    at += 1 << rank;
+  }
+  const after = field === "count" ? at : at + number;
+  if (after > end) throw misfit();
+  if (field === "count") message.push(number);
+  else message.push(field === "text" ? bytes.toString(undefined, at, after) : bytes.subarray(at, after));
+  return after;
 }
 
 function unsignedAt(bytes: Uint8Array, at: number, width: number): number {

@@ -25,10 +25,10 @@ export function checksum(sum: number, bytes: Uint8Array, from: number, to: numbe
 
 export interface Unsent {
   offset: number;
-  bytes: Uint8Array;
+  bytes: Buffer;
 }
 
-export function parseJournal(page: Uint8Array): Unsent | undefined {
+export function parseJournal(page: Buffer): Unsent | undefined {
   const view = new DataView(page.buffer, page.byteOffset, PAGE_BYTES);
   const offset = view.getFloat64(OFFSET_AT);
   const end = FRAMES_AT + view.getUint32(LENGTH_AT);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import { unpack } from "msgpackr";
 import { expect, test } from "vitest";
 import { encodeFrame, encodeHead, FrameReader, ProtocolError } from "../../src/protocol/frames.ts";
 import { FRAMES_AT, LENGTH_AT, OFFSET_AT, PAGE_BYTES, parseJournal } from "../../src/protocol/journal.ts";
@@ -31,7 +32,7 @@ const message = fc.oneof(
 const cuts = fc.array(fc.nat(40), { maxLength: 30 });
 
 /** Feeds the bytes in pieces of those sizes, and then the rest. */
-function read(bytes: Uint8Array, sizes: number[] = []) {
+function read(bytes: Buffer, sizes: number[] = []) {
   const messages = [];
   const reader = new FrameReader(TO_KERNEL, 300_000, (each) =>
     messages.push(each.map((field) => (field instanceof Uint8Array ? Uint8Array.from(field) : field))),
@@ -55,6 +56,9 @@ propertyTest(
   fc.asyncProperty(fc.array(message), cuts, async (messages, sizes) => {
     const bytes = Buffer.concat(messages.map((each) => Buffer.from(encodeFrame(each))));
     expect(read(bytes, sizes)).toEqual({ messages, refused: false });
+    // A MessagePack library writes the shortest form of each field, and reads the widest.
+    expect(read(Buffer.concat(messages.map(frame)), sizes)).toEqual({ messages, refused: false });
+    for (const each of messages) expect(frame(unpack(encodeFrame(each).subarray(4)))).toEqual(frame(each));
   }),
 );
 

@@ -1,7 +1,7 @@
 // A stand-in for a plugin process, which says whatever a test tells it to.
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { PassThrough } from "node:stream";
+import { PassThrough, Transform } from "node:stream";
 import { setImmediate as turn } from "node:timers/promises";
 import { Packr } from "msgpackr";
 import { Supervisor } from "../../host/supervisor/index.ts";
@@ -25,7 +25,8 @@ export function framed(body: Uint8Array | number[], length = body.length) {
 export const frame = (message: unknown) => framed(packr.pack(message));
 
 export class Peer {
-  input = new PassThrough();
+  /** Like a pipe, it has taken its own copy once a write is done. */
+  input = new Transform({ transform: (chunk, _encoding, done) => done(null, Buffer.from(chunk)) });
   output = new PassThrough();
   journalFd = openSync(join(journals, `${peers++ % 1000}`), "w+");
   exited = new Promise((resolve) => this.output.on("end", () => resolve({ outOfMemory: false, detail: "ended" })));

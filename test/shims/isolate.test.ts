@@ -123,7 +123,7 @@ test("every library that is bundled into the sandbox's code ships with its licen
   const marks = files.flatMap(
     (file) => read(`sandbox/${file}`).match(/(?<=^\/\/ node_modules\/)(@[^/]+\/)?[^/]+/gm) ?? [],
   );
-  expect(marks).toContain("msgpackr");
+  expect(marks).toContain("piscina");
   // The shims are minified, so they bear no marks.
   for (const name of new Set([...marks, "buffer", "readable-stream", "web-streams-polyfill"])) {
     expect(licences).toMatch(new RegExp(`^${name} \\d.*\\n\\n.`, "m"));

@@ -44,7 +44,6 @@ function packageMounts(): Mount[] {
     if (from) mounts.push({ from, to: join(HOME, "node_modules", name) });
     return from;
   };
-  add("msgpackr", PACKAGE_ROOT);
   add("node-gyp-build", add("@photostructure/sqlite", PACKAGE_ROOT));
   add(`sqlite-vec-linux-${process.arch}`, add("sqlite-vec", PACKAGE_ROOT));
   return mounts;

@@ -81,15 +81,15 @@ export function boot(setup: string, names: string, ...functions: unknown[]): Ins
   });
 
   return {
-    begin(call, head, inputs) {
+    begin(call, texts) {
       // The process has ended the timers of earlier calls; their callbacks go here.
-      if (current.live === 0) timers.clear();
+      if (current.live === 0 && timers.size > 0) timers.clear();
       current.begin(call);
-      void guest.begin(call, head, inputs);
+      void guest.begin(call, texts[0], texts[1]);
     },
-    reply(call, request, text, bytes) {
+    reply(call, request, texts, bytes) {
       current.enter(call);
-      guest.reply(call, request, text, bytes);
+      guest.reply(call, request, texts[0], bytes);
     },
     cancel(call, code) {
       current.enter(call);
