@@ -31,20 +31,20 @@ export function rowTable({ name, title, unit, results }) {
 
 export function goalTable({ rows, quick }) {
   const cells = rows.flatMap((row) =>
-    row.goals.map(({ title, of, against, bound, value, must, aim, holds, aim_holds, is_difference }) => {
+    row.goals.map(({ title, of, against, bound, value, must, aim, holds, is_difference }) => {
       const show = (number) => amount(number, against && !is_difference ? "×" : row.unit);
-      const verdict = aim_holds ? "yes, and the aim" : holds ? "yes" : "NO";
+      const median = (name) => amount(row.results.find((result) => result.name === name)?.median, row.unit);
+      const verdict = holds ? "yes" : "NO";
       return [
-        `\`${row.name}\``,
-        `${title}: ${of}${against ? ` to ${against}` : ""}`,
+        `${row.title}${of === "glovebox" ? "" : `: ${of}`}`,
+        against ? `${median(of)}; ${against} ${median(against)}` : title,
         value === null ? "not measured" : show(value),
-        `${bound === "at most" ? "≤" : "≥"} ${show(must)}`,
-        show(aim),
+        `${bound === "at most" ? "≤" : "≥"}${show(must)}${aim === undefined ? "" : ` (${show(aim)})`}`,
         quick ? "not judged" : verdict,
       ];
     }),
   );
-  return cells.length > 0 ? table(["Row", "Figure", "Measured", "Must", "Aim", "Holds"], cells) : "";
+  return cells.length > 0 ? table(["Work", "Medians", "Result", "Must (aim)", "Holds"], cells) : "";
 }
 
 export function conditions({ machine, versions, rounds, round_ms, date }) {

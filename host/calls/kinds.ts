@@ -18,16 +18,7 @@ import { type Call, callerOf } from "./call.ts";
 import { chargeAfter, chargeBefore, nestedCalls } from "./nested.ts";
 
 export const KINDS: Record<CallKind, (call: Call) => Promise<CallResult>> = {
-  async plain(call) {
-    const admitting = admit(call);
-    if (admitting) await admitting;
-    let result = await execute(call);
-    for (let left = call.plugin.settings.retries; left > 0; left--) {
-      if (result.error?.code !== "CRASHED" && result.error?.code !== "TIMEOUT") break;
-      result = withEarlierTry(await execute(call), result);
-    }
-    return result;
-  },
+  plain: (call) => admit(call)?.then(() => execute(call)) ?? execute(call),
 
   async job(call) {
     await admit(call);
@@ -63,8 +54,8 @@ function admit(call: Call): Promise<void> | undefined {
   });
 }
 
-/** One try at the plugin's `execute`. */
-async function execute(call: Call): Promise<CallResult> {
+/** Runs the plugin's `execute`, and again after a crash or a timeout while it has `retries`. */
+async function execute(call: Call, retries = call.plugin.settings.retries): Promise<CallResult> {
   const { invoker, route, plugin, scope, text: inputs, facts, options, origin } = call;
   const { step, parent, script } = origin;
   const timeoutMs = Math.min(plugin.settings.timeoutMs, options.timeoutMs ?? Number.POSITIVE_INFINITY);
@@ -101,7 +92,9 @@ async function execute(call: Call): Promise<CallResult> {
   if (isRefused || (isBlameless && result.error?.code === "TIMEOUT")) origin.onRefused?.();
   if (parent?.budget)
     chargeAfter(parent.budget, route, overruled(result.resourceUsage, context.usage ?? {}), context.usage);
-  return withCounted(result, context);
+  const counted = withCounted(result, context);
+  const triesAgain = retries > 0 && (result.error?.code === "CRASHED" || result.error?.code === "TIMEOUT");
+  return triesAgain ? withEarlierTry(await execute(call, retries - 1), counted) : counted;
 }
 
 /** Checks what the plugin returned. Gives a promise only if there are artifacts to store. */

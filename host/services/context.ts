@@ -179,7 +179,6 @@ export class CallContext implements CallHandler {
   readonly plugin: PreparedPlugin;
   readonly scope: Scope;
   readonly caller: Caller;
-  readonly artifacts: ArtifactView;
   readonly privateAccess: PrivateAccess | undefined;
   readonly unprivileged: Unprivileged | undefined;
   readonly budget: Budget | undefined;
@@ -194,6 +193,7 @@ export class CallContext implements CallHandler {
   calleeUsage: Record<string, number> | undefined;
   // All made on first use: most calls need none of them.
   #id: string | undefined;
+  #artifacts: ArtifactView | undefined;
   #controller: AbortController | undefined;
   #states: Map<unknown, Ending> | undefined;
   #warned = false;
@@ -213,13 +213,18 @@ export class CallContext implements CallHandler {
     this.plugin = plugin;
     this.scope = scope;
     this.caller = caller;
-    this.artifacts = artifacts ?? scopeArtifacts(server.environment.store, scope);
+    this.#artifacts = artifacts;
     this.privateAccess = setup.privateAccess;
     this.unprivileged = setup.privateAccess ? "evaluation" : setup.unprivileged;
     this.budget = setup.budget;
     this.outputShare = setup.outputShare;
     this.job = setup.job;
     this.#isUnwalled = setup.isUnwalled;
+  }
+
+  get artifacts(): ArtifactView {
+    this.#artifacts ??= scopeArtifacts(this.environment.store, this.scope);
+    return this.#artifacts;
   }
 
   /** Aborts when the call ends. Every service stops its work on it. */

@@ -39,7 +39,7 @@ test.runIf(process.platform === "linux")("every entrant of every row answers rig
     return readFileSync(join(out, "performance.md"), "utf8");
   };
   expect(written()).toContain(report.machine.cpu);
-  expect(written().match(/\*\*One call at a time\*\*/g)).toHaveLength(1);
+  expect(written().match(/^\| One call at a time +\|/gm)).toHaveLength(1);
 });
 
 test("a wrong answer fails, and so does an earlier call's", async () => {
