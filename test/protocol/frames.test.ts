@@ -58,7 +58,7 @@ propertyTest(
     expect(read(bytes, sizes)).toEqual({ messages, refused: false });
     // A MessagePack library writes the shortest form of each field, and reads the widest.
     expect(read(Buffer.concat(messages.map(frame)), sizes)).toEqual({ messages, refused: false });
-    for (const each of messages) expect(frame(unpack(encodeFrame(each).subarray(4)))).toEqual(frame(each));
+    for (const each of messages) expect(frame(unpack(encodeFrame(each).subarray(4))).equals(frame(each))).toBe(true);
   }),
 );
 
