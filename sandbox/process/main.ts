@@ -29,9 +29,10 @@ import type { Runtime, RuntimeModule } from "./runtime.ts";
 const INPUT_FD = 3;
 const hasRoute = process.send !== undefined;
 
-const { prepare, warm }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
+const { prepare, warm, BUSY_THREADS = 1 }: RuntimeModule = createRequire(__filename)(`./${process.argv[2]}/runtime.js`);
 const loadPlugin = prepare();
-const poller = availableParallelism() > 1 ? new Poller(setImmediate) : undefined;
+// The kernel polls too. With no core left for it, polling would keep the thread that has work waiting.
+const poller = availableParallelism() > BUSY_THREADS ? new Poller(setImmediate) : undefined;
 const outbox = new Outbox(() => poller?.expect());
 let runtime: Runtime | undefined;
 let reporter: Reporter | undefined;

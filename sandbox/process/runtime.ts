@@ -21,6 +21,8 @@ export type LoadPlugin = (setup: Setup, code: string, reporter: Reporter) => Run
 
 /** What `runtime.ts` in each runtime's folder exports. */
 export interface RuntimeModule {
+  /** How many threads of the process a call passes through. Default: 1. */
+  BUSY_THREADS?: number;
   /** Does what can be done before the process knows its plugin. */
   prepare(): LoadPlugin;
   /** Does what more can be done once a spare knows its memory limit and time zone. */

@@ -18,6 +18,9 @@ const STALL_MS = 50;
 /** A thread that has no call and still takes none for this long is running what a call left behind. */
 const STUCK_MS = 1_000;
 
+/** The main thread, and the plugin's. */
+export const BUSY_THREADS = 2;
+
 let warmed: Pick<Shared, "pool" | "memory"> | undefined;
 
 /** Starts the first thread, which holds nothing of a plugin until it gets its assignment. */
