@@ -1,6 +1,5 @@
 // A frame is a 32-bit big-endian length, then one flat MessagePack array of that many bytes. Only counts, texts and
 // bytes may appear in it. A general decoder would build whatever a hostile peer's tags ask for, at any depth.
-import { Buffer } from "node:buffer";
 import type { Field, Shapes } from "./messages.ts";
 
 const PREFIX = 4;
