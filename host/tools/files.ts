@@ -1,6 +1,6 @@
 import { constants, realpathSync, statSync } from "node:fs";
 import { type FileHandle, open, realpath } from "node:fs/promises";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import { GloveboxError } from "../../src/errors.ts";
 import { quote } from "../../src/formats/wording.ts";
 import { type Closed, closedPlaces, isSame } from "../authority/closed.ts";
@@ -16,13 +16,15 @@ export function realFolder(folder: string): string {
 }
 
 /**
- * Opens a regular file inside `folder`, a real path. One that is missing, outside, in the data folder or an
+ * Opens a regular file inside `folder`, a real path. One that is missing, hidden, outside, in the data folder or an
  * evaluation's target gets the same error, so that a model cannot learn what exists there.
  */
 export async function openOffered(folder: string, path: string, store: Store): Promise<FileHandle> {
   const closed = await closedPlaces(store);
-  const real = await realpath(resolve(folder, path)).catch(() => undefined);
-  if (real !== undefined && holds(folder, real) && !closed.some((place) => holds(place.path, real))) {
+  const named = resolve(folder, path);
+  const real = await realpath(named).catch(() => undefined);
+  const isOffered = real !== undefined && holds(folder, real) && !isHidden(folder, named) && !isHidden(folder, real);
+  if (isOffered && !closed.some((place) => holds(place.path, real))) {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.
     const file = await open(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(() => {});
     if (file && (await isAsChecked(file, real, closed).catch(() => false))) return file;
@@ -30,8 +32,14 @@ export async function openOffered(folder: string, path: string, store: Store): P
   }
   throw new GloveboxError(
     "ARTIFACT_NOT_FOUND",
-    `${quote(path)} is neither an artifact's id nor a file that is offered. Give the path of a file in ${folder}.`,
+    `${quote(path)} is neither an artifact's id nor a file that is offered. ` +
+      `Give the path of a file in ${folder}. Hidden files and folders are not offered.`,
   );
+}
+
+/** Such as `.env` or `.git/config`, where secrets lie. The folder's own path may have any name. */
+function isHidden(folder: string, path: string): boolean {
+  return holds(folder, path) && `${sep}${relative(folder, path)}`.includes(`${sep}.`);
 }
 
 /** A folder on the way may have become a link since the check, and a target may have a hard link. */

@@ -52,6 +52,22 @@ test("no path leaves the folder or enters the data folder, and each refusal read
   }
 });
 
+test("hidden files and folders are not offered, by name or through a link, unless the operator names the folder", async () => {
+  const hidden = [".env", ".git/config", "sub/.ssh/id", "sub/.npmrc"];
+  const { files, read } = await setUp({
+    ...Object.fromEntries(hidden.map((name) => [`shared/${name}`, "canary"])),
+    "shared/sub/v1.0/a.b.txt": "plain",
+  });
+  symlinkSync(".env", join(files, "link.txt"));
+  symlinkSync("sub", join(files, ".alias"));
+  const missing = await read("missing.txt");
+  for (const path of [...hidden, join(files, ".env"), "link.txt", ".alias/v1.0/a.b.txt"]) {
+    expect([path, await read(path)]).toEqual([path, missing]);
+  }
+  expect(await read("./sub/v1.0/a.b.txt")).toBe("plain");
+  expect(await read("config", { files: join(files, ".git") })).toBe("canary");
+});
+
 test("an evaluation's target stays closed inside the folder, under any name", async () => {
   const labels = "id,label\n1,canary\n";
   const { files, kernel, read } = await setUp({
