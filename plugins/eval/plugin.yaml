@@ -91,7 +91,8 @@ capabilities:
         other columns of numbers.
       MISSING_CLASS: >-
         A class has no column of probabilities. Give each class a column, named as the class is, such as
-        "id,cat,dog,fox". One column is enough only for two classes, and its name must leave no doubt which it is of.
+        "id,cat,dog,fox". One column is enough only for two classes, and its name must leave no doubt which it is of,
+        such as "id,fraud", unless the classes are numbers or truth values.
       TOO_LARGE: *too_large
   - id: eval.code
     description: The share of samples of code that pass their task's hidden tests.

@@ -78,9 +78,16 @@ export function nameClasses(columns: Probabilities[], labels: Labels, classes: C
     const [{ values }] = columns as [Probabilities];
     const names = headers.flat();
     const inAttempts = positiveClass(names, known, classes);
+    if (inAttempts === undefined) {
+      const pair = [...known.values()].map(quote).join(" or ");
+      const problem = `It is unclear whether ${quote(names[0] as string)} is the probability of ${pair}`;
+      throw new Fault("MISSING_CLASS", `${problem}. Name the column as its class.`);
+    }
     // The close may look at every label, which matters where the feedback rows showed only one of two classes.
     const all = new Map([...known, ...spellings(labels.scored.cells)]);
-    const positive = all.size === 2 ? positiveClass(names, all, classes) : inAttempts;
+    // It refuses nothing, so a pair with no order is read as the attempt read the class that it knew.
+    const asInAttempts = () => (all.has(inAttempts) ? inAttempts : ([...all.keys()].at(-1) as string));
+    const positive = all.size === 2 ? (positiveClass(names, all, classes) ?? asInAttempts()) : inAttempts;
     // A third class that only held-back rows have gets no chance, as it would from a column for each class.
     const negative = [...known.keys()].find((name) => name !== positive) ?? ANY_OTHER;
     return new Map([
@@ -117,8 +124,11 @@ function withoutPrefix(name: string, labelName: string): string {
   return PREFIX.exec(name)?.slice(1).find(Boolean) ?? name;
 }
 
-/** The class that the column is named after, or else, as in scikit-learn, the greater of the two. */
-function positiveClass(names: string[], known: Map<string, string>, classes: Classes): string {
+/**
+ * The class that the column is named after, or else the greater of two numbers or truth values. Two other words have
+ * none: by the alphabet, as in scikit-learn's roc_auc_score, a score of fraud would be taken for one of legit.
+ */
+function positiveClass(names: string[], known: Map<string, string>, classes: Classes): string | undefined {
   const fix = "Give each class a column, by its name.";
   if (names[0] === "0") {
     throw new Fault(
@@ -132,12 +142,22 @@ function positiveClass(names: string[], known: Map<string, string>, classes: Cla
   const mentioned = mentionedClass(names[0] as string, known);
   if (mentioned !== undefined) return mentioned;
 
-  const greatest = [...known.values()].sort(compareClasses).at(-1) as string;
-  const isNegative = truthValue(greatest) === "0" || looseClass(greatest) === "-1";
-  if (known.size === 1 && isNegative) return classes.of("1");
-  if (known.size === 2 || truthValue(greatest) === "1") return classes.of(greatest);
-  const message = `The scored rows are all ${quote(greatest)}, so it is unclear which class the probability is of.`;
+  const [one, other] = [...known.values()] as [string, string?];
+  if (other !== undefined) {
+    const lead = signOf(one) - signOf(other);
+    return lead ? classes.of(lead > 0 ? one : other) : undefined;
+  }
+  if (truthValue(one) === "0" || looseClass(one) === "-1") return classes.of("1");
+  if (truthValue(one) === "1") return classes.of(one);
+  const message = `The scored rows are all ${quote(one)}, so it is unclear which class the probability is of.`;
   throw new Fault("MISSING_CLASS", `${message} ${fix}`);
+}
+
+/** Greater for the positive class of a pair. NaN for a word that does not say which it is. */
+function signOf(cell: string): number {
+  if (/^(?:y|t|pos|positive)$/.test(looseClass(cell))) return 1;
+  if (/^(?:n|f|neg|negative)$/.test(looseClass(cell))) return 0;
+  return parseNumber(truthValue(cell) ?? cell);
 }
 
 const wordsOf = (text: string): string =>

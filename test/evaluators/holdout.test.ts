@@ -38,7 +38,7 @@ test("a class that only held-back rows have, and that has no column, counts as g
 });
 
 test("the positive class stays the same where the held-back rows have only the other", async () => {
-  const { metrics } = await weigh(sides(["ham", "spam"], ["ham"]), csv([0, 1, 0.25]), CLOSE);
+  const { metrics } = await weigh(sides(["ham", "spam"], ["ham"]), table("spam", [0, 1, 0.25]), CLOSE);
   expect(metrics).toEqual(near({ log_loss: -Math.log(0.75), brier: 1 / 16 }));
 });
 
@@ -84,6 +84,7 @@ const CASES = {
     feedback: ["b", "c", "c"],
     heldBack: [["b", "c"], ["a"], ["d", "b"], ["0", "1.0"], ["1,5", "True", "z"]],
     submissions: [
+      table("c", cycle([0.1, 0.7, 0.4, 0.9])),
       csv(cycle([0.1, 0.7, 0.4, 0.9])),
       table("d", cycle([0.2, 0.6])),
       table("a,b,c", cycle(["0.1,0.2,0.7", "0.3,0.4,0.3"])),

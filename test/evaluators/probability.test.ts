@@ -13,7 +13,9 @@ test.each([
   [["False", "True"], "p"],
   [["no", "Yes"], "p"],
   [[9, 10], "p"],
-  [["benign", "malignant"], "p"],
+  [["N", "Y"], "p"],
+  [["negative", "Positive"], "p"],
+  [["benign", "malignant"], "p_malignant"],
   [["legit", "fraud"], "fraud"],
   [["legit", "fraud"], "P(Fraud)"],
   [[1, 0], "p_0"],
@@ -61,6 +63,8 @@ test.each([
   ["BAD_SUM", "01", table("y,p0,p1", ["0,0.9,0.9", "1,0.6,0.6"]), "line 2"],
   ["MISSING_CLASS", "ab", table("a,c", ["1,0", "0,1"]), 'No column is named "b"'],
   ["MISSING_CLASS", "abc", table("p", [0, 0, 1]), "one probability for 3 classes"],
+  ["MISSING_CLASS", ["fraud", "legit"], table("score", [0.9, 0.1]), 'probability of "fraud" or "legit"'],
+  ["MISSING_CLASS", "NF", table("p", [0.9, 0.1]), "Name the column as its class"],
   ["MISSING_CLASS", "aa", table("p", [0, 1]), "unclear which class"],
   ["BAD_HEADER", "ab", table("a,b,B", ["1,0,0", "0,1,0"]), "names a class twice"],
   ["BAD_HEADER", "01", table("0", [0, 1]), "may be the class 0"],
@@ -89,6 +93,14 @@ test("a header that negates a class or names both, and classes beside their prob
   }
   expect((await weigh(csv(["Fraud", "Not fraud"]), table("is_not_fraud", [0.1, 0.9]))).metrics.roc_auc).toBe(1);
   expect((await weigh(csv([0, 1]), table("y,probability", ["0,0.2", "0,0.4"]))).error.code).toBe("BAD_HEADER");
+});
+
+test.each([
+  ["no", "maybe", [0.25, 0.25, 0.75]],
+  ["yes", "zero", [0.75, 0.75, 0.25]],
+])("the close reads one column as the attempt on %s did, where %s is held back", async (seen, unseen, values) => {
+  const { metrics } = await weigh(sides([seen], [seen, unseen]), table("p", values), CLOSE);
+  expect(metrics).toEqual(near({ roc_auc: 1, log_loss: -Math.log(0.75), brier: 1 / 16 }));
 });
 
 test("one column and two give the same final score where a third class is held back", async () => {
