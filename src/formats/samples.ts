@@ -126,17 +126,41 @@ export function readSample({ task_id: id, completion, solution }: Record<string,
   return { taskId: String(id), code: unfenced(code.replace(/^\uFEFF/, "")), isWhole: typeof solution === "string" };
 }
 
-/** What the first Markdown fence holds, unless that fence is inside a string or comment of the code itself. */
+/** What the first Markdown fence holds. A fence inside a string or comment is part of the code. */
 function unfenced(text: string): string {
-  const opening = /^[ \t]*(`{3,}|~{3,})[\w+#.-]*[ \t]*\r?\n/m.exec(text);
-  const before = text.slice(0, opening?.index);
-  const isInCode = (mark: string) => before.split(mark).length % 2 === 0;
-  if (!opening || ['"""', "'''", "`"].some(isInCode) || before.lastIndexOf("/*") > before.lastIndexOf("*/"))
-    return text;
-  const rest = text.slice(opening.index + opening[0].length);
-  const indent = /^[ \t]*/.exec(opening[0])?.[0];
-  const end = new RegExp(`^${indent}${opening[1]}+[ \\t]*\\r?$|${opening[1]}\\s*(?![\\s\\S])`, "m").exec(rest);
+  const opening = findFence(text, () => true);
+  if (!opening) return text;
+  const { line, marks } = opening;
+  const [before, rest] = [text.slice(0, opening.at), text.slice(opening.at + line.length + 1)];
+  const closing = new RegExp(`^${line.slice(0, line.indexOf(marks))}${marks[0]}{${marks.length},}\\s*$`);
+  const trimmed = rest.trimEnd();
+  const atEnd = trimmed.endsWith(marks) ? trimmed.length - marks.length : undefined;
+  const end = findFence(rest, (each) => closing.test(each))?.at ?? atEnd;
   // A model that was prompted inside a fence writes its code, and then closes that fence.
-  const isClosing = before.trim() !== "" && opening[0].trim() === opening[1] && !end;
-  return isClosing ? before : rest.slice(0, end?.index);
+  const isClosing = before.trim() !== "" && line.trim() === marks && end === undefined;
+  return isClosing ? before : rest.slice(0, end);
+}
+
+/** A fence's line, or what may hide one in Python or JavaScript. Prose reads well enough as either. */
+const FENCE_OR_QUOTED = [
+  /^[ \t]*(?<marks>`{3,}|~{3,})[\w+#.-]*[ \t]*\r?$/,
+  /\\[\s\S]|(?:#|\/\/).*|\/\*/,
+  /"""(?:\\[\s\S]|[^\\])*?"""|"(?:\\[\s\S]|[^\\"\n])*"?/,
+  /'{3}(?:\\[\s\S]|[^\\])*?'{3}|'(?:\\[\s\S]|[^\\'\n])*'?/,
+  /`{2,}|`(?:\\[\s\S]|[^\\`])*`(?!`)/,
+]
+  .map(({ source }) => source)
+  .join("|");
+
+function findFence(text: string, isWanted: (line: string) => boolean) {
+  if (!/```|~~~/.test(text)) return undefined;
+  const tokens = new RegExp(FENCE_OR_QUOTED, "gm");
+  const lastCommentEnd = text.lastIndexOf("*/");
+  for (let found = tokens.exec(text); found; found = tokens.exec(text)) {
+    const [line, marks] = [found[0], found.groups?.marks];
+    if (marks && isWanted(line)) return { at: found.index, line, marks };
+    if (line === "/*" && tokens.lastIndex <= lastCommentEnd)
+      tokens.lastIndex = text.indexOf("*/", tokens.lastIndex) + 2;
+  }
+  return undefined;
 }

@@ -113,6 +113,22 @@ jailTest("a completion follows its prompt, with or without a Markdown fence", as
   }
 });
 
+jailTest("a fence in a string or docstring is part of the program, whether or not the program is fenced", async () => {
+  const fence = "```";
+  const bodies = [
+    `\n    text = """\n${fence}\nf(1)\n${fence}\n"""\n    return n * text.count("${fence}")\n`,
+    `\n    mark = '"""'\n    text = """\n${fence}py\n${fence}\n"""\n    return n * text.count("${fence}")\n`,
+    `\n    # Not ${"'".repeat(3)} but:\n    ${"'".repeat(3)}\n~~~\n    ${"'".repeat(3)}\n    return 2 * n\n`,
+    '\n    ticks, glob = "`", "/*"\n    return 4 * n // 2',
+  ];
+  for (const body of bodies) {
+    const fenced = [`Here's \`f\`:\n${fence}python\n${body}\n${fence}\nIt's done.`, `${fence}\n${body}${fence}`];
+    for (const completion of [body, `${body}\n${fence}\nDone.`, ...fenced]) {
+      expect((await shared.scorer.check({ taskId: "follows", completion })).result, completion).toBe("passed");
+    }
+  }
+});
+
 jailTest("cases are compared as JSON, and each sample gets their arguments unchanged", async () => {
   const python = (ok) =>
     `def f(a):\n    first = a[0]\n    a.sort()\n    return {"all": tuple(a), "first": float(first), "ok": ${ok}}`;
