@@ -74,7 +74,9 @@ async function forked(
   // A mount can be made only from the jail's own, so a parent whose children have workspaces sees them all.
   const all = workspace && (await realpath(workspacesFolder(store.dataDir)));
 
-  const parent = await parents.get(store.tenant, JSON.stringify([choice, declared, named, all]), jail, async () => {
+  const key = JSON.stringify([choice, declared, named, all]);
+  const importer = declared.length > 0 ? manifest.id : undefined;
+  const parent = await parents.get(store.tenant, key, jail, importer, async () => {
     const python = await checkedPython(call, choice);
     const { mounts, variables } = await pythonJail(python, await closedPlaces(store));
     if (all) mounts.push({ from: all, to: ALL_WORKSPACES, mode: "writable" }, { emptyFolder: true, to: WORKSPACE });

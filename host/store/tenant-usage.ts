@@ -20,9 +20,9 @@ const WRITE_AFTER_MS = 400;
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 /** Older rows are merged, so that the table stays small. Coarsest first. */
 const MERGES = [
-  { age: 100 * DAY, size: DAY },
-  { age: DAY, size: HOUR },
-  { age: 10 * MINUTE, size: MINUTE },
+  { age: 100 * DAY, size: DAY, span: "day" },
+  { age: DAY, size: HOUR, span: "hour" },
+  { age: 10 * MINUTE, size: MINUTE, span: "minute" },
 ];
 /** A process takes this part of the calls that are left at a time, so it seldom asks and others are not left short. */
 const SHARE = 1 / 16;
@@ -109,12 +109,23 @@ export class TenantUsage {
   /** By plugin. Another process's counts arrive within a second. */
   async read(since: number): Promise<Map<string, Counts>> {
     await this.flush();
+    this.#requireWholeSpan(since);
     const rows = this.#db.all<Counts & { id: string }>(
       `SELECT plugin_id AS id, sum(calls) AS calls, sum(cpu_ms) AS cpuMs, sum(fetch_bytes) AS fetchBytes,
         sum(llm_tokens) AS llmTokens FROM metered WHERE time >= ? GROUP BY plugin_id`,
       since,
     );
     return new Map(rows.map(({ id, ...counts }) => [id, counts]));
+  }
+
+  /** A merged row cannot be split, and a bill would be wrong with it or without it. */
+  #requireWholeSpan(since: number): void {
+    const { size, span } = MERGES.find(({ age }) => since < Date.now() - age) ?? {};
+    const start = size ? since - (since % size) : since;
+    if (!size || start === since || !this.#db.get("SELECT 1 FROM metered WHERE time = ?", start)) return;
+    const [given, from, to] = [since, start, start + size].map((time) => new Date(time).toISOString());
+    const problem = `Usage as old as ${given} is kept by the ${span}, so it cannot be counted from then`;
+    throw new GloveboxError("INVALID_INPUT", `${problem}. Give since as ${from} or ${to}.`);
   }
 
   /** Waits for the lock. */

@@ -30,15 +30,25 @@ export class WarmParents {
     this.#limits = limits;
   }
 
-  /** `prepare` runs only if there is no parent for `key`. A failure is not kept, so that its fix works at once. */
-  get(tenant: Customer | undefined, key: string, jail: Jail, prepare: () => Promise<ParentSpec>): Promise<WarmParent> {
+  /**
+   * `prepare` runs only if there is no parent for `key`. A failure is not kept, so that its fix works at once.
+   * `importer` is the plugin that is billed for the parent's imports, if it has any.
+   */
+  get(
+    tenant: Customer | undefined,
+    key: string,
+    jail: Jail,
+    importer: string | undefined,
+    prepare: () => Promise<ParentSpec>,
+  ): Promise<WarmParent> {
     const entries = this.#entries.get(tenant ?? this) ?? new Map<string, Entry>();
     this.#entries.set(tenant ?? this, entries);
     const forget = () => void (entries.get(key) === entry && entries.delete(key));
     const start = async () => {
       const specFor = await prepare();
       let parent = this.#launch(jail, specFor(true), entry, forget);
-      if ((await this.#ready(parent)) === "shares") {
+      const bill = () => importer && tenant?.bill(importer, parent.process.usedCpuMs());
+      if ((await this.#ready(parent).finally(bill)) === "shares") {
         parent = this.#launch(jail, specFor(false), entry, forget);
         await this.#ready(parent);
       }

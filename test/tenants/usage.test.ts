@@ -2,9 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
+import { runnerFiles, virtualenv } from "../python-host/support.ts";
 import { wrapped } from "../servers/support.ts";
 import { code, filesHolding } from "../store/support.ts";
 import { ROOT } from "../support/files.ts";
+import { jailTest } from "../support/jail.ts";
 import { cli, codeFor, open, pluginFiles } from "../support/kernel.ts";
 import { modelServer } from "../support/model-server.ts";
 import { serve } from "../support/server.ts";
@@ -147,6 +149,34 @@ test("kernels that share a folder let exactly the quota of calls through, until 
   const calls = async (since) => (await red.usage({ since })).calls;
   expect([await calls("2030-01-15"), await calls("2030-01-16")]).toEqual([72, 1]);
   await expect(red.usage({ since: "1/2/2030" })).rejects.toMatchObject(code("INVALID_INPUT", /2027-01-31/));
+});
+
+test.each([
+  ["minute", 3_600_000, "2030-01-15T12:00:00.000Z or 2030-01-15T12:01:00.000Z"],
+  ["hour", 2 * 86_400_000, "2030-01-15T12:00:00.000Z or 2030-01-15T13:00:00.000Z"],
+  ["day", 200 * 86_400_000, "2030-01-15T00:00:00.000Z or 2030-01-16T00:00:00.000Z"],
+])("a since inside a merged %s is refused, with the times that are exact", async (span, age, times) => {
+  atNoon();
+  const red = await customer(await open(), "red");
+  const calls = async (since) => (await red.usage({ since })).calls;
+  await calls(NOON);
+  vi.setSystemTime(NOON + 30_000);
+  await red.call("notes.who");
+  expect(await calls(NOON + 10_000)).toBe(1);
+  vi.setSystemTime(NOON + age);
+  await red.call("notes.who");
+  await expect(calls(NOON + 10_000)).rejects.toMatchObject(code("INVALID_INPUT", RegExp(`by the ${span}.*${times}`)));
+  // With nothing used in its span, any time is exact.
+  expect([await calls(times.split(" ")[0]), await calls(NOON - 86_400_000 + 10_000)]).toEqual([2, 2]);
+});
+
+jailTest("a tenant is billed for the imports of its Python plugin's packages", async () => {
+  const slow = "import time\nend = time.process_time() + 1\nwhile time.process_time() < end: pass";
+  const { dir } = virtualenv({ slow: { files: { "slow.py": slow } } });
+  const red = (await open({ python: dir })).tenant("red");
+  await install(red, { files: runnerFiles("py", { top: "import slow", dependencies: ["pypi:slow"] }) });
+  expect(await said(red, "py.run", { code: "result = 1" })).toEqual({ result: 1 });
+  await expect.poll(async () => (await red.usage()).plugins.py.cpuMs).toBeGreaterThanOrEqual(900);
 });
 
 test("a tenant stores no more than its quota, over all its users, plugins and kinds of data", async () => {
