@@ -25,10 +25,10 @@ export interface LeaderboardEntry {
   error?: ErrorInfo;
 }
 
-/** The metrics to rank by, in order. A later one is used only where no entry has the earlier ones. */
+/** The operator's metric alone, or else the evaluator's in order: a later one only where no entry has the earlier. */
 export function rankingsOf({ best, lowerIsBetter }: Evaluation, { metrics }: Capability): Best[] {
-  const declared = metrics.map((metric): Best => ({ metric, goal: lowerIsBetter.includes(metric) ? "min" : "max" }));
-  return best ? [best, ...declared] : declared;
+  if (best) return [best];
+  return metrics.map((metric) => ({ metric, goal: lowerIsBetter.includes(metric) ? "min" : "max" }));
 }
 
 /** `isFinal`: the close has scored every attempt that counts. */

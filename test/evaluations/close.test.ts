@@ -178,6 +178,29 @@ test("what checkTargets throws goes to the operator, and nothing is stored", asy
   await create(kernel, JUDGE);
 });
 
+test("where nobody has the metric that the operator chose, all tie, and no other metric picks a winner", async () => {
+  const kernel = await open();
+  const evaluator = "eval.probability";
+  const label = (id) => Number(id === FEEDBACK[0]);
+  const targets = { labels: { name: "labels.csv", content: csv(IDS, label) } };
+  const { id } = await create(kernel, { evaluator, targets, best: { metric: "roc_auc", goal: "max" } });
+  await submit(
+    kernel,
+    "wrong",
+    csv(IDS, (row) => 0.9 - 0.8 * label(row)),
+    { evaluator },
+  );
+  await submit(
+    kernel,
+    "right",
+    csv(IDS, (row) => 0.1 + 0.8 * label(row)),
+    { evaluator },
+  );
+  const ranks = (board) => Object.fromEntries(board.map(({ userId, rank }) => [userId, rank]));
+  expect(ranks(await kernel.evaluations.leaderboard(id))).toEqual({ right: 1, wrong: 2 });
+  expect(ranks(await kernel.evaluations.close(id))).toEqual({ right: 1, wrong: 1 });
+});
+
 test("where the held-back rows leave the first metric undefined, the next one ranks", async () => {
   const kernel = await open();
   const evaluator = "eval.probability";
