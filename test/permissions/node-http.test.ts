@@ -104,6 +104,26 @@ test("node:http and WebSocket reach only granted hosts, whatever the path, heade
   expect((await fetch(other.url)).status).toBe(200);
 });
 
+test("a TLS option that would make a request stricter is refused by name, on the request or its agent", async () => {
+  const server = await serve(echo);
+  const body = `
+    const tried = (options) => {
+      try {
+        https.request(a.replace("http:", "https:"), options).on("error", () => {}).destroy();
+        return "made";
+      } catch ({ message }) { return message.split(" cannot")[0]; }
+    };
+    return [
+      { ca: "PEM" }, { checkServerIdentity() {} }, { agent: new https.Agent({ cert: "PEM" }) }, { minVersion: "TLSv1.3" },
+      { ca: undefined, rejectUnauthorized: true, minVersion: "TLSv1.2", agent: new https.Agent({ keepAlive: true }) },
+      { checkServerIdentity },
+    ].map(tried);`;
+  const imports = `${top} import { checkServerIdentity } from "node:tls";`;
+  const { value } = await fetcher("isolate", [server], body, { top: imports });
+  const refused = ["ca", "checkServerIdentity", "cert", "minVersion"].map((name) => `The TLS option ${name}`);
+  expect(await value()).toEqual([...refused, "made", "made"]);
+});
+
 test("a response that is not read is not fetched", async () => {
   let sent = 0;
   const server = await serve((_request, response) => {

@@ -1,7 +1,8 @@
-// Node's `ClientRequest`. The kernel makes the connection, so an agent, a look-up or a TLS option has no say in it.
+// Node's `ClientRequest`. The kernel makes the connection, so an agent or a look-up has no say in it.
 import type { ResponseHead } from "../../../src/protocol/network.ts";
 import Stream, { type Done } from "../node/stream.ts";
 import { nextTick } from "../web/timers.ts";
+import { builtin } from "./builtins.ts";
 import { abortError, coded } from "./define.ts";
 import { IncomingMessage } from "./http-response.ts";
 import { bufferOf, Socket } from "./http-socket.ts";
@@ -41,6 +42,19 @@ export function validateHeaderValue(name: string, value: unknown): void {
     throw invalid(`Invalid character in header content ["${name}"]`, "ERR_INVALID_CHAR");
 }
 
+/** To ignore one of these would trust more servers than the plugin asked for, or not say who is calling. */
+const STRICTER_TLS = ["ca", "crl", "checkServerIdentity", "cert", "pfx", "secureContext"];
+
+function refuseStricterTls(options: Record<string, unknown>): void {
+  // got passes Node's own check, which the kernel makes anyway.
+  const isGiven = (name: string) => options[name] && options[name] !== (builtin("tls") as typeof options)[name];
+  const name = options.minVersion === "TLSv1.3" ? "minVersion" : STRICTER_TLS.find(isGiven);
+  if (!name) return;
+  const why = "the kernel makes the connection, checks the server by its own authorities, and sends no certificate";
+  const message = `The TLS option ${name} cannot be applied: ${why}. Leave it out if that will do.`;
+  throw coded(new Error(message), "ERR_FEATURE_UNAVAILABLE_ON_PLATFORM");
+}
+
 function pairsOf(headers: Options["headers"]): [string, Value][] {
   if (!Array.isArray(headers)) return Object.entries(headers ?? {});
   if (Array.isArray(headers[0])) return headers as [string, Value][];
@@ -68,6 +82,7 @@ export class ClientRequest extends Stream.Writable {
     super({ autoDestroy: false });
     const { protocol = "http:", auth, signal, timeout = options.agent?.options?.timeout } = options;
     if (options.socketPath) throw refusal("http.request with a socketPath");
+    if (protocol === "https:") for (const each of [options, options.agent?.options]) refuseStricterTls({ ...each });
     this.protocol = protocol;
     this.agent = options.agent;
     this.host = options.hostname || options.host || "localhost";
