@@ -1,6 +1,7 @@
 import type { OnLoadArgs, OnLoadResult, OnResolveArgs, OnResolveResult, Plugin } from "esbuild";
 import { type Limits, limitExceeded } from "../../src/limits.ts";
 import { withoutComputedImports } from "./computed-imports.ts";
+import { refuseDecorators } from "./decorators.ts";
 import { type Graph, type Import, importKey, isModule, type Module, type ModuleSource } from "./modules.ts";
 import { quoted } from "./refusal.ts";
 import { printScript, type Script, stubOf } from "./scripts.ts";
@@ -142,6 +143,9 @@ export class Linker {
     if (format === "bytes") return { contents: content, loader: "binary" };
     if (format === "json" || format === "text") return { contents: content, loader: format };
     const text = new TextDecoder().decode(content).replace(OWN_REQUIRE, "$1__gbreq");
+    if ((format === "ts" || format === "tsx") && text.includes("@") && this.#source.expectsOldDecorators?.(module)) {
+      await refuseDecorators(esbuild, module.name, text, format);
+    }
     const printed = format === "js" && !module.esm && (await printScript(esbuild, text));
     if (printed) {
       const script = { ...printed, label: path, name: module.name };

@@ -3,6 +3,7 @@ import type { Manifest } from "../../src/formats/manifest.ts";
 import { sha256 } from "../store/part.ts";
 import { IsolateBuilds } from "./builds.ts";
 import { type Conditions, NODE_BUILD } from "./conditions.ts";
+import { asksForOldDecorators } from "./decorators.ts";
 import type { PackageOptions } from "./disk.ts";
 import { type Home, slashed } from "./npm-packages.ts";
 import { invalidPackage, quoted } from "./refusal.ts";
@@ -38,6 +39,8 @@ export interface ModuleSource {
   entry(): Module;
   /** Gives the same object for the same module. */
   follow(from: Module, request: Import): Target | undefined;
+  /** Whether its author has set `experimentalDecorators`. Packed code was checked when it was packed. */
+  expectsOldDecorators?(module: Module): boolean;
 }
 
 /** What was bundled: each module, and where each of its imports led. */
@@ -84,6 +87,7 @@ export class TreeModules implements ModuleSource {
   readonly #builds: IsolateBuilds | undefined;
   /** The build that the importer at hand is held to. */
   #heldTo: Conditions | undefined;
+  #asksForOldDecorators: boolean | undefined;
   readonly #entrypoint: string;
   readonly #modules = new Map<string, Module>();
   readonly #files = new Map<Module, SourceFile & { heldTo: Conditions | undefined }>();
@@ -111,6 +115,11 @@ export class TreeModules implements ModuleSource {
     this.#heldTo = importer?.heldTo;
     const resolved = this.#resolver.resolve(specifier, kind, importer as SourceFile);
     return typeof resolved === "object" && "path" in resolved ? this.#load(resolved, type) : resolved;
+  }
+
+  expectsOldDecorators(module: Module): boolean {
+    this.#asksForOldDecorators ??= asksForOldDecorators(this.#tree);
+    return this.#asksForOldDecorators && this.#files.get(module)?.home.prefix === "";
   }
 
   /** The packages that modules were taken from. */

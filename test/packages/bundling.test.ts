@@ -279,3 +279,15 @@ test("a forged stack gives no text of its own", async () => {
   ];
   expect(mapStack(bundle, raw.map((text) => `    at ${text}`).join("\n"))).toBe("    at index.ts:1:24");
 });
+
+test("a decorator is refused where tsconfig.json asks for the experimental kind, and is standard otherwise", async () => {
+  const code =
+    "let kind; const note = (_, about) => { kind = about.kind; }; class A { @note m() {} } export default kind;";
+  const source = (text, setting) => ({
+    files: plugin(text, { "tsconfig.json": `{ "compilerOptions": { "paths": { "@/*": ["./*"] }, ${setting}\n} }` }),
+  });
+  const setting = '"experimentalDecorators": true';
+  expect((await failure(build(source(code, setting)))).message).toMatch(/index\.ts.*experimentalDecorators.*tsc/);
+  expect(await exportOf(source(code, `// ${setting}`))).toBe("method");
+  expect(await exportOf(source('/** @see */ export default "@a";', setting))).toBe("@a");
+});
