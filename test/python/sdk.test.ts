@@ -292,6 +292,28 @@ for (const [kind, methods] of Object.entries({
   );
 }
 
+jailTest("what an executor removes or renames in its workspace is gone in its next call", async () => {
+  const kernel = await executor(`
+    def submit(self, job, key, context):
+        subprocess.run(job.command, cwd=context.workspace, check=True)
+        return {}
+    def poll(self, handle, context):
+        return "done"
+    def cancel(self, handle, context):
+        pass
+    def collect_outputs(self, handle, context):
+        left = sorted(str(path.relative_to(context.workspace)) for path in context.workspace.rglob("*"))
+        return JobResult(exit_code=0, stdout=" ".join(left))`);
+  const { id } = await kernel.artifacts.put({ name: "in.txt", content: "a" });
+  const script = 'import os, shutil; os.remove("gone"); shutil.rmtree("dir"); os.rename("old", "dir")';
+  const staged = Object.fromEntries(["gone", "kept", "old", "dir/sub/file"].map((name) => [name, id]));
+  const job_spec = { command: ["python3", "-c", script] };
+  const { error, artifacts } = await kernel.call("job", { job_spec }, { artifacts: staged });
+  expect(error?.message).toBeUndefined();
+  const stdout = await kernel.artifacts.read(artifacts.find(({ name }) => name === "stdout.txt").id);
+  expect(Buffer.from(stdout).toString()).toBe("dir kept");
+});
+
 jailTest("a generator's private artifact is the target that an evaluator scores on, with rows held back", async () => {
   const make = plain(
     `hidden = ArtifactVisibility.EVALUATOR_PRIVATE

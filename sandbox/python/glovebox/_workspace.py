@@ -14,7 +14,7 @@ class Workspace:
     """The scope's own where that is mounted, or else a new folder for one call.
 
     A job's workspace cannot be mounted in a process that was there before it. So its files are copied here on first
-    use, and those that have changed are copied back.
+    use, and changes and removals are copied back.
     """
 
     made: Path | None = None
@@ -24,6 +24,8 @@ class Workspace:
         self._mounted = mounted
         self._is_job = is_job
         self._copied: set[tuple[Path, int, int]] = set()
+        #: Each file and folder that was copied here, and whether it is a folder.
+        self._entries: list[tuple[str, bool]] = []
 
     def open(self) -> Path:
         if self._mounted and not self._is_job:
@@ -38,6 +40,11 @@ class Workspace:
 
     def copy_back(self) -> None:
         if self.made and self._is_job:
+            # Removals come first, since a file may have taken a folder's name. What a folder held goes before it.
+            for name, is_folder in reversed(self._entries):
+                copy = self.made / name
+                if not (copy.is_dir() if is_folder else copy.is_file()):
+                    block_on(self._remove(name, is_folder))
             for path, *_ in sorted(self._files() - self._copied):
                 block_on(write_file(self._call, path.relative_to(self.made), path, os.access(path, os.X_OK)))
 
@@ -46,9 +53,14 @@ class Workspace:
         found = ((path, path.stat()) for path in self.made.rglob("*") if path.is_file())
         return {(path, stat.st_mtime_ns, stat.st_size) for path, stat in found}
 
+    async def _remove(self, name: str, is_folder: bool) -> None:
+        await self._call.ask("files.remove", {"path": name, "recursive": is_folder})
+
     async def _copy_in(self, root: Path, folder: str) -> None:
         for entry in await self._call.ask("files.list", {"path": folder}):
             name = f"{folder}/{entry['name']}"
+            if entry["kind"] != "other":
+                self._entries.append((name, entry["kind"] == "folder"))
             if entry["kind"] == "folder":
                 (root / name).mkdir()
                 await self._copy_in(root, name)
