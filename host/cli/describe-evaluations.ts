@@ -43,7 +43,11 @@ function columnsOf(all: Metrics[], prefix = ""): { names: string[]; cells(metric
 const whose = ({ userId, runId }: { userId?: string; runId?: string }) =>
   userId || (runId ? `(run ${runId})` : "(operator)");
 
-export function describeAttempts(output: Output, attempts: AttemptInfo[], isCsv = false): void {
+export function describeAttempts(
+  output: Output,
+  attempts: (AttemptInfo & { detail?: string | null })[],
+  isCsv = false,
+): void {
   const metrics = columnsOf(attempts.map((each) => each.metrics));
   const hashOf = ({ submitted = {} }: AttemptInfo) => Object.values(submitted).map(({ sha256 }) => sha256);
   if (!isCsv) {
@@ -54,6 +58,10 @@ export function describeAttempts(output: Output, attempts: AttemptInfo[], isCsv 
       return [time, whose(attempt), outcome, basis, styled("dim", hashOf(attempt).join(" "))];
     });
     output.table(["TIME", "USER", "SCORE", "KIND", "SHA-256"], rows);
+    for (const attempt of attempts.filter(({ detail }) => detail)) {
+      const title = `Private, from the attempt of ${whose(attempt)} (${attempt.time}):`;
+      output.line("\n", styled("yellow", title), `\n${attempt.detail}`);
+    }
     return;
   }
   const rows = attempts.map((attempt) => {

@@ -34,7 +34,11 @@ test("an organiser runs a challenge from the command line", async () => {
     "(feedback, from 10 rows; 10 held back)",
   );
   await evaluations("submit prices b.csv --user bob");
-  expect((await evaluations("submit prices bad.csv --user bob")).status).toBe(1);
+  const failed = await evaluations("submit prices bad.csv --user bob");
+  expect(failed).toMatchObject({ status: 1, stderr: expect.stringContaining("evaluations results prices --private") });
+  expect(failed.stdout + failed.stderr + (await evaluations("results prices")).stdout).not.toContain("line 3");
+  expect((await evaluations("results prices --private")).stdout).toMatch(/attempt of bob .*\n.*line 3/);
+  expect((await evaluations("results prizes --private --json")).json.error.code).toBe("NOT_FOUND");
   const results = parse((await evaluations("results prices --csv")).stdout, { columns: true });
   expect(results).toMatchObject([
     { rmse: "1", kind: "feedback", rows: "10" },

@@ -1,10 +1,11 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { GloveboxError } from "../../../src/errors.ts";
-import { listOf } from "../../../src/formats/wording.ts";
+import { listOf, shellWord } from "../../../src/formats/wording.ts";
 import { whoOf } from "../../../src/values/scope.ts";
 import { everyAttempt } from "../../kernel/attempt-lists.ts";
 import type { AttemptInfo } from "../../kernel/evaluations.ts";
 import type { Best } from "../../kernel/index.ts";
+import type { AttemptRange } from "../../store/attempts.ts";
 import { describeResult } from "../describe.ts";
 import { describeAttempts, describeEvaluation, describeLeaderboard, stateOf } from "../describe-evaluations.ts";
 import {
@@ -60,12 +61,19 @@ export function addEvaluations(program: Command, output: Output): void {
     }),
   );
 
-  const results = group.command("results <id>").description("list every attempt").option("--csv", "print CSV");
-  withExamples(results, "evaluations results species --csv").action((id: string, { csv }: { csv?: boolean }) =>
+  const results = group
+    .command("results <id>")
+    .description("list every attempt")
+    .option("--csv", "print CSV")
+    .addOption(new Option("--private", "add what the evaluator said, which may quote the targets").conflicts("csv"));
+  withExamples(results, "evaluations results species --csv", "evaluations results species --private");
+  results.action((id: string, flags: { csv?: boolean; private?: boolean }) =>
     withKernel(results, output, { engine: false }, async (kernel) => {
-      const attempts: AttemptInfo[] = [];
-      for await (const each of everyAttempt((range) => kernel.evaluations.results(id, range))) attempts.push(each);
-      output.result(attempts, () => describeAttempts(output, attempts, csv));
+      const attempts: (AttemptInfo & { detail?: string | null })[] = [];
+      const read = (range: AttemptRange) =>
+        flags.private ? kernel.inspect.attempts({ evaluationId: id, ...range }) : kernel.evaluations.results(id, range);
+      for await (const each of everyAttempt(read)) attempts.push(each);
+      output.result(attempts, () => describeAttempts(output, attempts, flags.csv));
     }),
   );
 
@@ -146,7 +154,12 @@ function addSubmit(group: Command, output: Output): void {
       };
       const result = await kernel.call(evaluator, { evaluation_id: id }, options);
       output.result(result, () => describeResult(output, result));
-      if (!result.success) process.exitCode = 1;
+      if (result.success) return;
+      process.exitCode = 1;
+      if (result.error?.code === "EVALUATION_FAILED" && !output.isJson) {
+        const tenant = output.tenant === undefined ? "" : ` --tenant ${shellWord(output.tenant)}`;
+        output.note(`See the cause with: glovebox evaluations results ${shellWord(id)} --private${tenant}`);
+      }
     }),
   );
 }
