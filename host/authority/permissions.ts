@@ -12,6 +12,7 @@ import type { Authority } from "./authority.ts";
 import { type Grant, grantsIn } from "./grants.ts";
 import { requireUnmarked, type Unprivileged } from "./guard.ts";
 import { hostOf, listsHost } from "./hosts.ts";
+import { tenantFlag } from "./tenancy.ts";
 
 /** The call that makes a request. */
 export interface Asker {
@@ -300,5 +301,7 @@ function requireGrants(asker: Asker, permission: PermissionType, target: Target,
   const needsName = name !== undefined && covers !== undefined && (held.length > 0 || !covers(undefined));
   const command = `glovebox plugins grant ${id} ${permission}${needsName ? ` ${shellWord(name)}` : ""}`;
   const why = held.length > 0 ? "is granted, but not for that" : "is declared but not granted";
-  throw denied(`${permission} ${why}.\nGrant it with: ${command}`);
+  throw denied(
+    `${permission} ${why}.\nGrant it with: ${command}${tenantFlag(authority.given.isLent ? undefined : authority.store)}`,
+  );
 }

@@ -1,6 +1,6 @@
 // A tenant decides only within what the operator allows it.
 import { GloveboxError } from "../../src/errors.ts";
-import { quote } from "../../src/formats/wording.ts";
+import { quote, shellWord } from "../../src/formats/wording.ts";
 import type { Store } from "../store/index.ts";
 import { fixedAddresses, isPublic } from "./addresses.ts";
 import type { Grant } from "./grants.ts";
@@ -28,6 +28,11 @@ export function localReach({ permission, targets = [] }: Grant): string | undefi
 export function requireGrantable(store: Store, grant: Grant): void {
   const obstacle = tenantObstacle(store, grant);
   if (obstacle) throw new GloveboxError("PERMISSION_DENIED", `A tenant cannot grant ${obstacle}.`);
+}
+
+/** Ends a suggested command, which would otherwise act on the operator's plugin of the same id. */
+export function tenantFlag(store: Store | undefined): string {
+  return store?.tenant ? ` --tenant ${shellWord(store.tenant.id)}` : "";
 }
 
 /** `act` completes "A tenant cannot". */

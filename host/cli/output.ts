@@ -5,7 +5,7 @@ import { snakeCase } from "../../src/formats/snake-case.ts";
 import { shellWord } from "../../src/formats/wording.ts";
 import { printable } from "../../src/values/text.ts";
 
-const SUGGESTED_COMMAND = /\bglovebox (plugins|secrets|evaluations|declassify) /;
+const SUGGESTED_COMMAND = /\bglovebox (plugins|secrets|evaluations|declassify) (?!.*--tenant )/;
 
 type Style = "bold" | "dim" | "green" | "red" | "yellow";
 

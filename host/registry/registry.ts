@@ -1,6 +1,7 @@
 import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorInfo, GloveboxError } from "../../src/errors.ts";
+import { tenantFlag } from "../authority/tenancy.ts";
 import { FOLLOW_EVERY_MS, type InstalledVersion, type Store } from "../store/index.ts";
 import { manifestOf, type Opener, type PluginEntry, pinAuthority, sortEntries } from "./entries.ts";
 import { Names, namesOf, noSuchCapability } from "./names.ts";
@@ -200,7 +201,7 @@ export class Registry implements Catalogue {
         const manifest = version && manifestOf(this.#store.installs.version(id, version));
         if (!manifest || !namesOf(manifest).includes(name)) continue;
         const which = pending && version !== pending ? ` --for-version ${version}` : "";
-        const fix = `Enable it with: glovebox plugins enable ${id}${which}`;
+        const fix = `Enable it with: glovebox plugins enable ${id}${which}${tenantFlag(this.#store)}`;
         throw new GloveboxError("UNAVAILABLE", `${name} belongs to ${id} ${version}, which is not enabled.\n${fix}`);
       }
     }
