@@ -72,7 +72,8 @@ export class Dispatcher {
     if (!route) {
       requireToken(this.#kernel, secret);
       const allow = matches.map(([each]) => each.method).join(", ");
-      const error = { code: "NOT_FOUND", message: `There is no ${method} ${quote(path)}. See /openapi.json.` };
+      const fix = allow ? `That path takes ${allow}.` : "See /openapi.json.";
+      const error = { code: "NOT_FOUND", message: `There is no ${method} ${quote(path)}. ${fix}` };
       return allow ? exchange.send(405, { error }, { allow }) : exchange.send(404, { error });
     }
 

@@ -61,6 +61,7 @@ test("an admin installs a ZIP, and a call that ran gives 200 also when it failed
   }
   expect((await ask("POST /v1/calls/demo.echo", "\uFEFF{}\r\n")).status).toBe(200);
   expect((await ask("GET /v1/calls/demo.echo")).headers.get("allow")).toBe("POST");
+  expect((await ask("GET /v1/calls/demo.echo")).json.error.message).toContain("That path takes POST.");
   expect((await ask("GET /v1/tools?format=anthropic")).json.map(({ name }) => name)).toContain("demo__echo");
 
   // The document describes what was just sent and received.
