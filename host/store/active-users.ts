@@ -15,6 +15,8 @@ import type { Usage } from "./usage.ts";
 /** How long `forget` waits for a process to end the user's work. */
 export const OVERTAKE_MS = 10_000;
 const LOOK_MS = 100;
+/** A mark outlasts its user's last activity by this many looks, since making one costs several calls. */
+const KEPT_LOOKS = 20;
 const FORGETTER_LOOKS_MS = 10;
 
 type Unwritten = Pick<Usage, "hasUnwritten" | "dropUnwritten">;
@@ -31,8 +33,8 @@ interface User {
   name: string;
   controller: AbortController;
   activities: number;
-  /** Whether there has been any since the last look. */
-  isRecent: boolean;
+  /** How many looks there have been since the last one ended. */
+  idleLooks: number;
   /** Set once it is being erased again, after this process was overtaken. */
   erasing?: Promise<void>;
 }
@@ -76,7 +78,7 @@ export class ActiveUsers {
     const end = () => {
       if (links) for (const link of links) link.end();
       user.activities--;
-      user.isRecent = true;
+      user.idleLooks = 0;
     };
     return { signal: (own ?? user.controller).signal, end };
   }
@@ -137,7 +139,7 @@ export class ActiveUsers {
       io(() => rmSync(mark));
       throw beingForgotten();
     }
-    const user: User = { name, controller: sharedController(), activities: 0, isRecent: true };
+    const user: User = { name, controller: sharedController(), activities: 0, idleLooks: 0 };
     this.#users.set(userId, user);
     this.#timer ??= setInterval(() => {
       try {
@@ -155,10 +157,12 @@ export class ActiveUsers {
     for (const [userId, user] of this.#users) {
       if (forgetting.has(user.name)) user.controller.abort();
       // While sizes wait to be written the mark stays, so that a `forget` finds this process.
-      const isSettled = user.controller.signal.aborted || !this.#usage.hasUnwritten(userId);
-      if (user.activities === 0 && !user.isRecent && isSettled && !user.erasing) idle.push([userId, user]);
+      const isDue = user.controller.signal.aborted
+        ? user.idleLooks > 0
+        : user.idleLooks > KEPT_LOOKS && !this.#usage.hasUnwritten(userId);
+      if (user.activities === 0 && isDue && !user.erasing) idle.push([userId, user]);
       // Not during a flush, which would have missed what the latest activity left.
-      if (!this.#isReleasing) user.isRecent = false;
+      if (!this.#isReleasing) user.idleLooks++;
     }
     if (idle.length > 0 && !this.#isReleasing) this.#releaseIdle(idle).catch(() => {});
   }
@@ -167,7 +171,7 @@ export class ActiveUsers {
     this.#isReleasing = true;
     try {
       await this.#flush();
-      for (const [userId, user] of idle) if (user.activities === 0 && !user.isRecent) this.#release(userId, user);
+      for (const [userId, user] of idle) if (user.activities === 0 && user.idleLooks > 0) this.#release(userId, user);
     } finally {
       this.#isReleasing = false;
     }

@@ -12,6 +12,8 @@ export interface ScopeSlot {
   readonly key: string;
   readonly fairnessKey: string;
   calls: number;
+  /** When its last call was sent here. */
+  usedAt: number;
 }
 
 /** What the kernel knows about a call that it has sent to a process. */
@@ -111,11 +113,12 @@ export class InFlightCalls {
       this.firstScope ??= call.task.scope;
       const { fairnessKey } = call;
       this.isShared ||= fairnessKey !== this.firstScope.fairnessKey;
-      slot = { number: ++this.#lastScope, key, fairnessKey, calls: 0 };
+      slot = { number: ++this.#lastScope, key, fairnessKey, calls: 0, usedAt: now };
       this.#scopes.set(key, slot);
       this.#scopesByNumber.set(slot.number, slot);
     }
     slot.calls++;
+    slot.usedAt = now;
     const sent = { id: ++this.#lastSent, call, slot, sentAt: now, logBytes: 0, requests: 0, openRequests: 0 };
     // V8 links each table that a Map outgrows to the next. Once one is old, that chain keeps every call from dying young.
     if (sent.id % RENEW_EVERY === 0) this.#calls = new Map(this.#calls);

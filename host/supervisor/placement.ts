@@ -57,6 +57,18 @@ function hasRoomFor(process: PluginProcess, key: string): boolean {
   return process.hasRoom && (process.inFlight.slotOf(key)?.calls ?? 0) < LIVE_CALLS_PER_SCOPE;
 }
 
+/** Where an idle scope's last call ran. An instance that it has elsewhere is as cold as a new one. */
+function homeOf(processes: PluginProcess[], key: string): PluginProcess | undefined {
+  let home: PluginProcess | undefined;
+  let usedAt = 0;
+  for (const process of processes) {
+    const slot = process.inFlight.slotOf(key);
+    if (slot?.calls) return undefined;
+    if (slot && slot.usedAt > usedAt) [home, usedAt] = [process, slot.usedAt];
+  }
+  return home;
+}
+
 /** Whether the processes for all, or those of one user, are too few for the calls that wait for them. */
 function needsAnother(working: PluginProcess[], heads: Call[], isBusy: boolean): boolean {
   if (working.some((process) => process.starting)) return false;
@@ -81,11 +93,12 @@ function shared(_limits: Limits, suspects: Suspects): Placement {
       let best: PluginProcess | undefined;
       let bestMs = Number.POSITIVE_INFINITY;
       let biasMs = 0;
+      const home = processes.length > 1 ? homeOf(processes, key) : undefined;
       for (const process of processes) {
         if (process.user !== user) continue;
         const { inFlight, pace } = process;
         const queuedMs = pace.msPerCall > QUICK_CALL_MS ? inFlight.backlog * pace.msPerCall : 0;
-        const waitMs = biasMs + queuedMs + (inFlight.slotOf(key) ? 0 : NEW_INSTANCE_MS);
+        const waitMs = biasMs + queuedMs + ((home ? process === home : inFlight.slotOf(key)) ? 0 : NEW_INSTANCE_MS);
         biasMs += LATER_PROCESS_MS;
         if (waitMs >= bestMs || !hasRoomFor(process, key)) continue;
         best = process;
