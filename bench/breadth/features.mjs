@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { scratch, writeFolder } from "../harness/jobs.mjs";
 import { run } from "./plain.mjs";
-import { WORK } from "./work.mjs";
+import { total, WORK } from "./work.mjs";
 
 const range = (length) => Array.from({ length }, (_, at) => at);
 const save = (name, content) => join(writeFolder(scratch("inputs"), { [name]: content }), name);
@@ -50,6 +50,11 @@ export const FEATURES = [
   inPlugin("rows", "SQL: rows of one query", [2_000, 100_000]),
   inPlugin("vectors", "Vectors of 384, with 20 searches", [100, 2_000]),
   inPlugin("files", "Files written, listed and read", [10, 200]),
+  {
+    ...inPlugin("note", "Calls that each write a new file", [50, 1_000]),
+    through: ({ call }, { size }) => total(size, async (at) => (await call("note", { size: at, url: "" })).answer),
+    plain: ({ size }, { ctx }) => total(size, (at) => WORK.note(ctx, { size: at })),
+  },
   inPlugin("file", "MiB of a file written and read", [2, 32]),
   inPlugin("requests", "fetch: requests", [10, 200]),
   inPlugin("download", "fetch: MiB of a response", [2, 32]),

@@ -2,7 +2,7 @@
 const range = (length) => Array.from({ length }, (_, at) => at);
 const embedding = (seed) => Float32Array.from(range(384), (at) => Math.sin((seed + 1) * (at + 1)));
 
-async function total(count, each) {
+export async function total(count, each) {
   let sum = 0;
   for (let at = 0; at < count; at++) sum += await each(at);
   return sum;
@@ -31,6 +31,10 @@ export const WORK = {
     const length = await total(size, async (at) => (await files.readText(`pages/${listed[at].name}`)).length);
     await files.remove("pages", { recursive: true });
     return length;
+  },
+  async note({ files }, { size }) {
+    await files.write(`notes/${size}.txt`, "A note.");
+    return 1;
   },
   async file({ files }, { size }) {
     await files.write("large", new Uint8Array(size * 2 ** 20).fill(7));

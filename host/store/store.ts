@@ -81,7 +81,7 @@ export class Store {
   readonly #tokens: Tokens | undefined;
   readonly #db: Database;
   readonly #maintenance: Maintenance;
-  readonly #presence: Presence;
+  readonly presence: Presence;
   readonly #secretKey: SecretKey;
   readonly #parts: Part[];
   readonly #limits: Limits;
@@ -101,7 +101,7 @@ export class Store {
       if (job.kind === "scrub") return await scrub(store.#db);
       return job.kind === "verify" ? await store.#findProblems() : undefined;
     } finally {
-      store.#presence.close(store.content.hasDoubts);
+      store.presence.close(store.content.hasDoubts);
     }
   }
 
@@ -143,15 +143,15 @@ export class Store {
     this.#secretKey = new SecretKey(db);
     const cipher = tenant ? tenantCipher(tenant.id, tenant.root.ownKeys) : this.#secretKey;
     this.cipher = cipher;
-    this.#presence = new Presence(join(dir, "tmp"));
-    this.content = new Content(db, join(dir, "content"), this.#presence, limits);
+    this.presence = new Presence(join(dir, "tmp"));
+    this.content = new Content(db, join(dir, "content"), this.presence, limits);
     this.events = new Events(db);
     this.lateEvents = new LateEvents(db, this.events);
     this.usage = new Usage(db, limits);
     this.artifacts = new Artifacts(db, this.content, this.events, this.usage, limits);
     this.evaluations = new Evaluations(db, this.content, this.artifacts, this.events);
-    this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.#presence);
-    this.runs = new Runs(db, this.content, this.events, this.#presence);
+    this.attempts = new Attempts(db, this.evaluations, this.artifacts, this.events, this.presence);
+    this.runs = new Runs(db, this.content, this.events, this.presence);
     this.scores = new Scores(db);
     this.revision = new Revision(db, this.events);
     this.revocations = new Revocations(db, this.revision);
@@ -169,11 +169,11 @@ export class Store {
     this.tenantUsage = tenant && new TenantUsage(db, tenant, () => this.usage.requireTenantRoom());
     this.closedFiles = new ClosedFiles(db, this.revision);
     this.ownKeys = new OwnKeys(db, cipher);
-    this.passingStores = new PassingStores(db, this.#presence);
+    this.passingStores = new PassingStores(db, this.presence);
     this.inspect = new Inspect(db);
     this.activeUsers = new ActiveUsers(
       join(dir, "users"),
-      this.#presence,
+      this.presence,
       this.usage,
       () => this.#flush(),
       (userId) => this.#eraseUser(userId),
@@ -239,7 +239,7 @@ export class Store {
     makeUserFolders(dir);
     return new ActiveUsers(
       dir,
-      this.#presence,
+      this.presence,
       { hasUnwritten: () => false, dropUnwritten() {} },
       async () => {},
       erase,
@@ -334,7 +334,7 @@ export class Store {
     await Promise.all([this.#maintenance.close(), this.#flush(), this.content.removing, counted]);
     const closing = this.#db.close();
     this.activeUsers.close();
-    this.#presence.close(this.content.hasDoubts);
+    this.presence.close(this.content.hasDoubts);
     await closing;
   }
 
@@ -347,7 +347,7 @@ export class Store {
   }
 
   #sweep(): Promise<void> {
-    return this.#presence.sweep((left) => this.content.recover(left));
+    return this.presence.sweep((left) => this.content.recover(left));
   }
 
   async #flush(): Promise<void> {

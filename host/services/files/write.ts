@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Stats } from "node:fs";
 import { type FileHandle, lstat, open, rename, rmdir, unlink } from "node:fs/promises";
 import { ifThere } from "../../store/files.ts";
 import { type Folder, removeTree } from "../stores/folder.ts";
@@ -10,7 +11,6 @@ export class Draft {
   readonly file: FileHandle;
   readonly #parent: Folder;
   readonly #name: string;
-  readonly #replaces: boolean;
   #isCommitted = false;
 
   static begin(place: Place, { executable = false } = {}): Promise<Draft> {
@@ -23,7 +23,7 @@ export class Draft {
         const mode = (old ? old.mode & 0o777 : 0o666) | (executable ? 0o100 : 0);
         const draft = `.glovebox-${randomUUID()}`;
         const file = await place.bounds.quota.spend(ONE_FILE, () => open(parent.at(draft), "ax", mode));
-        return new Draft(place, parent, draft, file, old !== undefined);
+        return new Draft(place, parent, draft, file);
       } catch (error) {
         await parent.close();
         throw error;
@@ -31,8 +31,7 @@ export class Draft {
     });
   }
 
-  private constructor(place: Place, parent: Folder, name: string, file: FileHandle, replaces: boolean) {
-    this.#replaces = replaces;
+  private constructor(place: Place, parent: Folder, name: string, file: FileHandle) {
     this.place = place;
     this.file = file;
     this.#parent = parent;
@@ -48,7 +47,12 @@ export class Draft {
     return this.place.explained(async () => {
       // Or a crash could leave an empty file where the old one was.
       await this.file.datasync();
-      await rename(this.#parent.at(this.#name), this.#parent.at(this.place.name));
+      const path = this.#parent.at(this.place.name);
+      await this.place.bounds.quota.free(async (count) => {
+        const old = await ifThere(lstat(path));
+        await rename(this.#parent.at(this.#name), path);
+        if (old) count(old);
+      });
       this.#isCommitted = true;
     });
   }
@@ -58,7 +62,7 @@ export class Draft {
     return this.#parent.use(async (parent) => {
       await this.file.close();
       if (!this.#isCommitted) await ifThere(unlink(parent.at(this.#name)));
-      if (!this.#isCommitted || this.#replaces) this.place.bounds.quota.noteRemoval();
+      if (!this.#isCommitted) this.place.bounds.quota.noteRemoval();
     });
   }
 }
@@ -68,14 +72,19 @@ export function remove(place: Place, recursive: boolean): Promise<void> {
   return place.explained(async () => {
     const { name } = place;
     if (place.holdsClosed) throw place.denied("cannot be removed whole");
-    await (await ifThere(place.openParent()))?.use(async (parent) => {
-      const stats = await ifThere(lstat(parent.at(name)));
-      if (!stats) return;
-      place.requireOpen(stats);
-      place.bounds.quota.noteRemoval();
-      if (!stats.isDirectory()) await ifThere(unlink(parent.at(name)));
-      else if (recursive) await removeTree(parent, name, (inner) => place.requireOpen(inner));
-      else await rmdir(parent.at(name));
-    });
+    await (await ifThere(place.openParent()))?.use((parent) =>
+      place.bounds.quota.free(async (count) => {
+        const admit = (stats: Stats) => {
+          place.requireOpen(stats);
+          count(stats);
+        };
+        const stats = await ifThere(lstat(parent.at(name)));
+        if (!stats) return;
+        admit(stats);
+        if (!stats.isDirectory()) await ifThere(unlink(parent.at(name)));
+        else if (recursive) await removeTree(parent, name, admit);
+        else await rmdir(parent.at(name));
+      }),
+    );
   });
 }

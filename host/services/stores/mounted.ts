@@ -87,6 +87,8 @@ export class MountedWorkspace {
       throw error;
     }
     const held = new ScopeWorkspace(this.#call);
+    // The call that opened it may have ended by now. A failure comes again in the first measure.
+    held.quota.expose().catch(() => {});
     const gone = new AbortController();
     if (activity.signal) setMaxListeners(0, activity.signal);
     activity.signal?.addEventListener("abort", () => process.kill(), { signal: gone.signal });

@@ -5,12 +5,21 @@ import type { Usage } from "../../store/usage.ts";
 import type { CallContext } from "../context.ts";
 import { jobKey, workspaceFolder, workspaceKey } from "./places.ts";
 import { Quota } from "./quota.ts";
+import { SizeRecord } from "./size-record.ts";
 
 /** The least pause between two measures of the disk. A measure that takes long is followed by a longer one. */
 const DISK_POLL_MS = 50;
 
+interface Shared {
+  quota: Quota;
+  record: SizeRecord | undefined;
+  calls: number;
+  /** Set once its last call has ended. */
+  closing?: Promise<void>;
+}
+
 /** Calls that use one workspace at once share its quota. */
-const IN_USE = new Map<string, { quota: Quota; calls: number }>();
+const IN_USE = new Map<string, Shared>();
 
 /** One call's hold on the folder that belongs to its plugin and its scope, or to its job. */
 export class Workspace {
@@ -19,6 +28,8 @@ export class Workspace {
   readonly scratch: string;
   readonly #home: string;
   readonly #usage: Usage;
+  readonly #shared: Shared;
+  readonly #authority: CallContext["plugin"]["authority"];
   #root: Promise<string> | undefined;
 
   constructor(call: CallContext, job = call.job ?? null) {
@@ -28,10 +39,15 @@ export class Workspace {
     this.scratch = join(this.#home, "scratch");
     this.#usage = store.usage;
     const account = store.usage.files(scope, (job ? jobKey : workspaceKey)(this.#home));
-    const shared = IN_USE.get(this.#home) ?? {
-      quota: new Quota("The workspace would hold", limits, [join(this.#home, "files"), this.scratch], account),
-      calls: 0,
-    };
+    let shared = IN_USE.get(this.#home);
+    if (!shared || shared.closing) {
+      // A job writes to its folder from elsewhere, at any time.
+      const record = job ? undefined : new SizeRecord(this.#home, store.presence, shared?.closing);
+      const folders = [join(this.#home, "files"), this.scratch];
+      shared = { quota: new Quota("The workspace would hold", limits, folders, account, record), record, calls: 0 };
+    }
+    this.#shared = shared;
+    this.#authority = plugin.authority;
     shared.calls++;
     IN_USE.set(this.#home, shared);
     this.quota = shared.quota;
@@ -44,6 +60,9 @@ export class Workspace {
       await mkdir(files, { recursive: true, mode: 0o700 });
       // `prune` goes by this time.
       await utimes(this.#home, new Date(), new Date());
+      await this.#shared.record?.renew();
+      // What runs outside the jail may outlast its call.
+      if (this.#authority.unjailed) await this.quota.expose();
       return realpath(files);
     })();
     return this.#root;
@@ -65,9 +84,12 @@ export class Workspace {
     try {
       await this.quota.settle();
     } finally {
-      const shared = IN_USE.get(this.#home);
-      if (shared && --shared.calls === 0) IN_USE.delete(this.#home);
+      const shared = this.#shared;
       this.#usage.write();
+      if (--shared.calls === 0) {
+        shared.closing = this.quota.close();
+        await shared.closing.finally(() => IN_USE.get(this.#home) === shared && IN_USE.delete(this.#home));
+      }
     }
   }
 }
