@@ -162,3 +162,12 @@ test("a file that the operator adds by hand counts within ten minutes", async ()
   onTestFinished(() => void vi.useRealTimers());
   expect(await call("write", "c", 101)).toBe(FULL);
 });
+
+test("removing a file that the operator added by hand never counts as less than nothing", async () => {
+  const { kernel, call, files } = await start({ userBytes: 100_000 });
+  await call("write", "a", 100);
+  writeFileSync(`${files()[0]}.more`, new Uint8Array(500_000));
+  expect(await call("remove", "a.more")).toBe("done");
+  const putting = kernel.artifacts.put({ name: "a", content: new Uint8Array(200_000) }, ADA);
+  await expect(putting).rejects.toThrow("userBytes");
+});

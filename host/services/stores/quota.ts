@@ -124,8 +124,9 @@ export class Quota {
   /** Leaves the user's account with what the folders really hold. */
   async settle(): Promise<void> {
     if (this.#freed.files > 0) {
-      // Otherwise what went may never have been counted.
-      if (this.#isKnown && this.#record?.isAlone) {
+      // Otherwise what went may never have been counted, as with a file that was added by hand.
+      const fits = this.#freed.bytes <= this.#used.bytes && this.#freed.files <= this.#used.files;
+      if (fits && this.#isKnown && this.#record?.isAlone) {
         add(this.#used, this.#freed, -1);
         this.#note();
       } else this.#isStale = true;
