@@ -4,6 +4,8 @@ import { errorInfo, GloveboxError } from "../../src/errors.ts";
 import { readOptions } from "../../src/formats/options.ts";
 import { snakeCase } from "../../src/formats/snake-case.ts";
 import { quote } from "../../src/formats/wording.ts";
+import { KiB } from "../../src/limits.ts";
+import { cut } from "../../src/values/text.ts";
 import { asBearer, requireToken, UnknownToken } from "../kernel/bearer.ts";
 import type { Kernel } from "../kernel/index.ts";
 import { Busy, Load } from "../kernel/load.ts";
@@ -15,6 +17,9 @@ import type { Asked, Route, Service } from "./route.ts";
 import { statusOf, TRY_AGAIN } from "./status.ts";
 
 export const ROUTES = [...CALLING, ...MANAGING];
+
+/** A refusal may quote the request, and is sent when the request no longer counts against its token. */
+const REFUSAL_BYTES = 32 * KiB;
 
 export class Dispatcher {
   readonly #kernel: Kernel;
@@ -48,7 +53,8 @@ export class Dispatcher {
   async refuse(exchange: Exchange, thrown: unknown): Promise<void> {
     if (exchange.signal.aborted) return;
     const info = errorInfo(thrown);
-    const error = this.#service.censor.error(info);
+    const shown = this.#service.censor.error(info);
+    const error = { ...shown, message: cut(shown.message, REFUSAL_BYTES) };
     if (exchange.response.headersSent) return void exchange.response.destroy();
     const [status, headers] =
       thrown instanceof UnknownToken
@@ -92,6 +98,8 @@ export class Dispatcher {
         });
         if (value !== undefined) await exchange.send(200, snakeCase(value));
       } finally {
+        // Nothing would give back what is reserved from here on.
+        exchange.reserve = exchange.reserveReply = () => {};
         release();
       }
     });

@@ -91,6 +91,15 @@ test.each(["a call", "MCP"])(
   },
 );
 
+test("a refusal that quotes a long field is cut, and leaves the room for replies as it was", async () => {
+  const { kernel, as } = await serving({ limits: { heldBytes: 1 << 20 } });
+  await install(kernel, { files: pluginFiles("big", { big: 'return { observations: { text: "x".repeat(4e5) } };' }) });
+  const ask = await as({ role: "caller" });
+  const refused = await ask("POST /v1/calls/big", { ["x".repeat(4e5)]: 1 });
+  expect([refused.status, (await ask("POST /v1/calls/big", {})).status]).toEqual([400, 200]);
+  expect(refused.text.length).toBeLessThan(4e4);
+});
+
 test("one MCP request cannot hold many", async () => {
   const ask = await (await serving({ engine: false })).as({ role: "caller", userId: "a" });
   const headers = { accept: "application/json, text/event-stream", "content-type": "application/json" };
