@@ -45,7 +45,8 @@ export function programWork(
           walls().jail,
           await jailedSpec({ program, args, env: job.env ?? {}, cwd: ".", isElsewhere: true }, view),
         );
-      return { probe: await jailed(["true"]), command: (await jailed(job.command)).words };
+      // The probe has the job's variables, so it cannot count on PATH.
+      return { probe: await jailed(["/bin/sh", "-c", ":"]), command: (await jailed(job.command)).words };
     },
 
     async harvest(folder, ending, stage) {

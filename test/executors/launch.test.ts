@@ -34,6 +34,14 @@ jailTest("a launched job runs once, and shares no folder with its executor's unj
   expect(await textsOf(kernel, result)).toEqual({ "stdout.txt": "", "stderr.txt": "", log: "ran\n" });
 });
 
+jailTest("a launched job may set a PATH that has none of the system's programs", async () => {
+  const kernel = await open({ plugins: [inline()] });
+  const job_spec = { command: ["/bin/sh", "-c", 'echo "$PATH"'], env: { PATH: "/opt/tools/bin" } };
+  const result = await kernel.call("queue", { job_spec });
+  expect(result.error).toBeUndefined();
+  expect((await textsOf(kernel, result))["stdout.txt"]).toBe("/opt/tools/bin\n");
+});
+
 jailTest("an installed plugin's step can be placed, on any executor that runs the script", async () => {
   const kernel = await open({ plugins: [inline()] });
   await kernel.plugins.install(folder(GUESSER.files));
