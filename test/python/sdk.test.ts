@@ -314,6 +314,33 @@ jailTest("what an executor removes or renames in its workspace is gone in its ne
   expect(Buffer.from(stdout).toString()).toBe("dir kept");
 });
 
+jailTest("a copy of the job's workspace that fails half way removes nothing from it", async () => {
+  const kernel = await executor(`
+    def submit(self, job, key, context):
+        from unittest import mock
+        with mock.patch("builtins.open", side_effect=OSError("No space left on device")):
+            try:
+                context.workspace
+            except OSError:
+                return {}
+        raise AssertionError("the copy did not fail")
+    def poll(self, handle, context):
+        return "done"
+    def cancel(self, handle, context):
+        pass
+    def collect_outputs(self, handle, context):
+        return JobResult(exit_code=0, stdout=" ".join(path.name for path in context.workspace.iterdir()))`);
+  const { id } = await kernel.artifacts.put({ name: "in.txt", content: "a" });
+  const { error, artifacts } = await kernel.call(
+    "job",
+    { job_spec: { command: ["true"] } },
+    { artifacts: { kept: id } },
+  );
+  expect(error?.message).toBeUndefined();
+  const stdout = await kernel.artifacts.read(artifacts.find(({ name }) => name === "stdout.txt").id);
+  expect(Buffer.from(stdout).toString()).toBe("kept");
+});
+
 jailTest("a generator's private artifact is the target that an evaluator scores on, with rows held back", async () => {
   const make = plain(
     `hidden = ArtifactVisibility.EVALUATOR_PRIVATE

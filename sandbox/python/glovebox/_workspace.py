@@ -1,6 +1,7 @@
 """The folder behind `context.workspace`."""
 
 import os
+import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,8 +34,14 @@ class Workspace:
         self.made = Path(tempfile.mkdtemp(prefix="workspace-"))
         if self._is_job:
             # A property cannot be awaited, so in an async method too this blocks.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(block_on, self._copy_in(self.made, ".")).result()
+            try:
+                with ThreadPoolExecutor(1) as thread:
+                    thread.submit(block_on, self._copy_in(self.made, ".")).result()
+            except BaseException:
+                # Copied back, half a copy would remove the job's files or cut them short.
+                shutil.rmtree(self.made, ignore_errors=True)
+                self.made, self._entries = None, []
+                raise
             self._copied = self._files()
         return self.made
 
