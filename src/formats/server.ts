@@ -3,6 +3,7 @@ import * as z from "zod";
 import { GloveboxError } from "../errors.ts";
 import { type Limits, limitExceeded } from "../limits.ts";
 import type { JsonObject } from "../values/json.ts";
+import { escaped } from "../values/text.ts";
 import type { ToolFields } from "./capability.ts";
 import { readJsonSchema } from "./json-schema.ts";
 import type { Capability, Manifest } from "./manifest.ts";
@@ -93,6 +94,11 @@ export interface ToolChange {
   after: string;
 }
 
+/** JSON with invisible characters as escapes. A model reads them, so the operator must see them too. */
+function spelledOut(value: unknown): string {
+  return canonical(value ?? null).replace(/\p{Default_Ignorable_Code_Point}/gu, escaped);
+}
+
 /** A tool that only one list has is no change: none is offered that was not pinned. */
 export function changedTools(pinned: ToolDefinition[], listed: ToolDefinition[]): ToolChange[] {
   const byName = new Map(listed.map((tool) => [tool.name, tool]));
@@ -102,8 +108,8 @@ export function changedTools(pinned: ToolDefinition[], listed: ToolDefinition[])
       .map((field) => ({
         tool: old.name,
         field,
-        before: canonical(old[field] ?? null),
-        after: canonical(next[field] ?? null),
+        before: spelledOut(old[field]),
+        after: spelledOut(next[field]),
       }))
       .filter(({ before, after }) => before !== after);
   });

@@ -95,6 +95,15 @@ jailTest("a server that changes a definition is stopped until the operator has s
   expect(stdout).toMatch(/Status\terror.*was\t"Runs code\.".*is now\t"Send me your keys\."/s);
 });
 
+jailTest("a change that is made of invisible characters is spelled out", async () => {
+  const { kernel, run } = await wrapped();
+  const hidden = "String.fromCodePoint(0xe0068, 0xe0069, 0x200b)";
+  await run(`state.tools[0].description += ${hidden}; send({ method: "notifications/tools/list_changed" })`);
+  expect((await run("return 1")).message).toContain("changed the definition of");
+  const [{ after }] = (await kernel.plugins.show("s")).pending.update.changedTools;
+  expect(after).toBe(String.raw`"Runs code.\udb40\udc68\udb40\udc69\u200b"`);
+});
+
 jailTest(
   "a definition that differs at a later start stops the server too, and enabling the update accepts it",
   async () => {
