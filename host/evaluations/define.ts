@@ -1,4 +1,5 @@
 import { GloveboxError } from "../../src/errors.ts";
+import type { Best } from "../../src/formats/contract.ts";
 import type { Capability } from "../../src/formats/manifest.ts";
 import { type Checked, canonical, compileInputs } from "../../src/formats/schema.ts";
 import { listOf, quote } from "../../src/formats/wording.ts";
@@ -46,6 +47,12 @@ export function holdoutFault({ id, holdout }: Capability, share = 0): string | u
   return `${id} scores every row, since its manifest does not declare holdout: true. Set holdout to 0, or leave it out.`;
 }
 
+/** Why that goal is a slip, if it is. `min` never is, since an evaluator need not declare `lower_is_better`. */
+export function goalFault({ lowerIsBetter }: Capability, best: Best | undefined): string | undefined {
+  if (best?.goal !== "max" || !lowerIsBetter?.includes(best.metric)) return undefined;
+  return `is max, but a lower ${best.metric} is better, so the worst attempt would count. Use min.`;
+}
+
 /** Stores an evaluation with its evaluator's code and settings, so that nothing later changes the marking. */
 export async function defineEvaluation(
   sealed: SealedCalls,
@@ -73,6 +80,8 @@ export async function defineEvaluation(
     const problem = `best.metric is ${quote(best.metric)}, which ${capability.id} does not produce`;
     throw invalid(`${problem}. Use one of ${listOf(capability.metrics)}.`);
   }
+  const slip = goalFault(capability, best);
+  if (slip) throw invalid(`best.goal ${slip}`);
   if (closesAt !== undefined && closesAt <= Date.now()) {
     throw invalid(`closesAt is ${new Date(closesAt).toISOString()}, which has passed. Give a later time.`);
   }

@@ -11,7 +11,7 @@ import type { Path } from "../../src/formats/document.ts";
 import { listOf, quote, suggest } from "../../src/formats/wording.ts";
 import type { Limits } from "../../src/limits.ts";
 import { BUDGET_NAMES } from "../budget/costs.ts";
-import { checkFixedInputs } from "../evaluations/define.ts";
+import { checkFixedInputs, goalFault } from "../evaluations/define.ts";
 import { readJob } from "../executors/spec.ts";
 import type { LoadedPlugin, Route } from "../registry/plugin.ts";
 import type { Catalogue } from "../registry/registry.ts";
@@ -103,7 +103,10 @@ function checkMetric({ source }: Contract, route: Route | undefined, metric: str
 }
 
 function checkEvaluation(contract: Contract, plan: Plan, id: string, { best, targets }: ContractEvaluation): void {
-  if (best) checkMetric(contract, plan.evaluators.get(id), best.metric, ["evaluations", id, "best", "metric"]);
+  const evaluator = plan.evaluators.get(id);
+  if (best) checkMetric(contract, evaluator, best.metric, ["evaluations", id, "best", "metric"]);
+  const slip = evaluator && goalFault(evaluator.capability, best);
+  if (slip) contract.source.report(["evaluations", id, "best", "goal"], slip);
   for (const [name, target] of Object.entries(targets)) {
     const maker = "step" in target && plan.steps.get(target.step)?.capability;
     if (!maker || maker.generatesTargets) continue;

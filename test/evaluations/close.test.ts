@@ -90,6 +90,15 @@ test("creating it again is a conflict only where a rule differs", async () => {
   }
 });
 
+test("best cannot ask for the highest of a metric that is better when lower", async () => {
+  const kernel = await open();
+  await expect(create(kernel, { best: { metric: "rmse", goal: "max" } })).rejects.toMatchObject({
+    code: "INVALID_INPUT",
+    message: "best.goal is max, but a lower rmse is better, so the worst attempt would count. Use min.",
+  });
+  await create(kernel, { best: { metric: "rmse", goal: "min" } });
+});
+
 const own = (body, capability = { holdout: true }, methods = "") => {
   const fields = { metrics: ["score"], artifact_inputs: { predictions: {} }, failure_codes: { LATE: "Too late." } };
   const text = "const said = await ctx.resolvedArtifacts.predictions.text();";

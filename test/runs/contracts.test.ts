@@ -47,6 +47,11 @@ test.each([
   ["a path outside its folder", { artifacts: { a: "../other.csv" } }, "outside the contract's folder"],
   ["a metric with no producer", { acceptance: [{ metric: "rmse", max: 1 }] }, "does not produce"],
   ["a best with no producer", { evaluations: holdout({ best: { metric: "rmse", goal: "min" } }) }, "does not produce"],
+  [
+    "a best that is the worst",
+    { evaluations: holdout({ evaluator: "eval.regression", best: { metric: "rmse", goal: "max" } }) },
+    /contract.yaml:\d+.*a lower rmse is better/,
+  ],
   ["a copy of a target", { artifacts: { a: "copy.csv" } }, "same bytes as the private file"],
   ["a target in a plugin", { evaluations: holdout({ targets: { labels: "guesser/index.ts" } }) }, "could import it"],
   [
