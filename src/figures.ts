@@ -6,6 +6,9 @@ export const ROUNDED = "≈";
 export const exact = (value: number): string =>
   Number.isSafeInteger(value) ? value.toLocaleString("en-US") : String(value);
 
+/** As in "1 call" and "2 calls". */
+export const counted = (value: number, noun: string) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
+
 /** Three significant digits, or the nearest whole number if that has more. Marked if any digit is lost. */
 export function rounded(value: number): string {
   const near = Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3));

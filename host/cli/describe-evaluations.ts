@@ -1,4 +1,5 @@
 // Evaluations, their attempts and their leaderboards, for people and for spreadsheets.
+import { counted } from "../../src/figures.ts";
 import { basisOf, describeBasis } from "../../src/values/holdout.ts";
 import type { AttemptInfo, EvaluationDetail, EvaluationInfo, LeaderboardEntry } from "../kernel/index.ts";
 import { amounts } from "./describe.ts";
@@ -22,7 +23,7 @@ export function describeEvaluation(output: Output, evaluation: EvaluationDetail)
       ? `the attempt with the ${best.goal === "max" ? "highest" : "lowest"} ${best.metric}`
       : "the last score",
     Ranking: ranking ? `${ranking.metric}, ${ranking.goal === "max" ? "highest" : "lowest"} first` : "none",
-    Rounding: `${evaluation.significantDigits} significant digits`,
+    Rounding: counted(evaluation.significantDigits, "significant digit"),
     Disclosure: `one user can learn at most ${maxBits} bits${aDay} about ${rows}${holdout > 0 ? ", and none about the rest" : ""}`,
   };
   output.line(styled("bold", id));
@@ -39,6 +40,8 @@ function columnsOf(all: Metrics[], prefix = ""): { names: string[]; cells(metric
     cells: (metrics = {}) => names.map((name) => (Object.hasOwn(metrics, name) ? metrics[name] : undefined)),
   };
 }
+
+const rowsOf = (rows?: number | null) => (typeof rows === "number" ? counted(rows, "row") : "all rows");
 
 const whose = ({ userId, runId }: { userId?: string; runId?: string }) =>
   userId || (runId ? `(run ${runId})` : "(operator)");
@@ -98,9 +101,9 @@ export function describeLeaderboard(
     const first = [String(rank), whose(entry), String(attempts)];
     if (holdout === 0)
       return [...first, `${amounts(metrics)} (${describeBasis({ kind: "final", rows, rowsHeldBack: 0 })})`];
-    const feedback = `${amounts(metrics)} (feedback, from ${rows} rows)`;
+    const feedback = `${amounts(metrics)} (feedback, from ${rowsOf(rows)})`;
     if (error) return [...first, styled("red", error.pluginCode ?? error.code), feedback];
-    return final ? [...first, `${amounts(final)} (final, from ${finalRows} rows)`, feedback] : [...first, feedback];
+    return final ? [...first, `${amounts(final)} (final, from ${rowsOf(finalRows)})`, feedback] : [...first, feedback];
   });
   const scores = holdout === 0 ? ["SCORE"] : closedAt ? ["FINAL", "FEEDBACK"] : ["FEEDBACK"];
   output.table(["RANK", "USER", "ATTEMPTS", ...scores], rows);

@@ -1,5 +1,5 @@
 // Results and reports, for people.
-import { rounded } from "../../src/figures.ts";
+import { counted, rounded } from "../../src/figures.ts";
 import { formatBytes } from "../../src/limits.ts";
 import { EVALUATION_RESULT_KIND } from "../../src/values/artifact.ts";
 import { basisOf, describeBasis } from "../../src/values/holdout.ts";
@@ -86,7 +86,7 @@ function evaluationLine({ id, attempts, maxCalls, best, step, metrics, basis }: 
   const counts = step ? `; the ${best ? "best" : "last"} is ${step}` : "";
   return [
     `${id}  ${basis ? `${amounts(metrics)} (${describeBasis(basis)})` : "no score"}  `,
-    styled("dim", `${attempts.length} of ${maxCalls} calls${counts}`),
+    styled("dim", `${attempts.length} of ${counted(maxCalls, "call")}${counts}`),
   ];
 }
 

@@ -1,5 +1,7 @@
 // What a tenant has used, and whether it may go on. Calls count in memory, and the counts are written behind.
+
 import { GloveboxError } from "../../src/errors.ts";
+import { counted } from "../../src/figures.ts";
 import type { Database } from "./database.ts";
 import type { Quota, Tenancy } from "./tenancy.ts";
 
@@ -165,7 +167,7 @@ export class TenantUsage {
     const own = this.#unwritten(per, start);
     const isOutOfCalls = spent.calls + own.calls >= calls;
     if (!isOutOfCalls && spent.cpuMs + own.cpuMs < cpuMs) return calls - spent.calls - own.calls;
-    const what = isOutOfCalls ? `${calls} calls` : `${cpuMs} ms of CPU`;
+    const what = isOutOfCalls ? counted(calls, "call") : `${cpuMs} ms of CPU`;
     const problem = `The tenant has used its quota of ${what} a ${per}`;
     throw new GloveboxError("BUDGET_EXCEEDED", `${problem}. It starts again at ${new Date(end).toISOString()}.`);
   }

@@ -124,6 +124,15 @@ test("the operator's wrapped server is billed to the tenant that calls it, and s
   expect(await kernel.tenant("blue").usage()).toMatchObject({ calls: 0, cpuMs: 0, plugins: {} });
 });
 
+test("a quota of one call is worded in the singular", async () => {
+  atNoon();
+  const kernel = await open();
+  const red = await customer(kernel, "red");
+  await kernel.tenants.set("red", { quota: { calls: 1, per: "day" } });
+  await red.call("notes.who");
+  expect((await red.call("notes.who")).error.message).toContain("its quota of 1 call a day");
+});
+
 test("kernels that share a folder let exactly the quota of calls through, until its period ends", async () => {
   atNoon();
   const kernel = await open();

@@ -1,4 +1,4 @@
-import { exact, rounded } from "../../../src/figures.ts";
+import { counted, rounded } from "../../../src/figures.ts";
 import { formatBytes } from "../../../src/limits.ts";
 import { milliseconds } from "../describe.ts";
 import { type Output, styled } from "../output.ts";
@@ -19,7 +19,7 @@ export function describeMeasures(output: Output, measures: Measures): void {
     ["bundle", time(cold.bundleMs)],
     ["first call", time(cold.firstCallMs)],
   ]);
-  section("Latency", `${exact(latency.calls)} calls, one at a time`, [
+  section("Latency", `${counted(latency.calls, "call")}, one at a time`, [
     ["median", time(latency.medianMs)],
     ["p90", time(latency.p90Ms)],
     ["p99", time(latency.p99Ms)],

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type ErrorInfo, GloveboxError } from "../../../src/errors.ts";
+import { counted } from "../../../src/figures.ts";
 import type { Who } from "../../../src/values/scope.ts";
 import { Artifacts } from "../../kernel/artifacts.ts";
 import { Core, type KernelOptions } from "../../kernel/core.ts";
@@ -112,8 +113,8 @@ async function measureRoute(core: Core, route: Route, who: Who, plan: Plan, open
     for (const level of plan.concurrency ?? CONCURRENCY) {
       if (level === 1) throughput.push(latency);
       else if (plan.concurrency || level * latency.medianMs <= LONGEST_QUEUE_MS) {
-        throughput.push(await phase(`${level} calls in flight`, level));
-      } else note(`Left out ${level} calls in flight, as too slow. Ask for it with --concurrency ${level}.`);
+        throughput.push(await phase(`${counted(level, "call")} in flight`, level));
+      } else note(`Left out ${counted(level, "call")} in flight, as too slow. Ask for it with --concurrency ${level}.`);
     }
     const { id: pluginId, version, runtime } = plugin.manifest;
     return {

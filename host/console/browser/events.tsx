@@ -1,7 +1,8 @@
 import { useMemo, useState } from "preact/hooks";
+import { counted } from "../../../src/figures.ts";
 import { cut } from "../../../src/values/text.ts";
 import { change, type Read } from "./api.ts";
-import { address, counted, pageOf, short } from "./format.ts";
+import { address, pageOf, short } from "./format.ts";
 import { CALM, useAction, useQuery, useRead } from "./hooks.ts";
 import { Field, Filters } from "./parts/form.tsx";
 import { Icon } from "./parts/icon.tsx";

@@ -1,5 +1,3 @@
-import { exact } from "../../../src/figures.ts";
-
 export function address(path: string, query: Record<string, string | number | undefined>): string {
   const given = Object.entries(query).flatMap(([name, value]) => (value || value === 0 ? [[name, `${value}`]] : []));
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
@@ -7,8 +5,6 @@ export function address(path: string, query: Record<string, string | number | un
 
 export const pageOf = (list: "plugins" | "runs" | "evaluations" | "artifacts", id: string) =>
   `/${list}/${encodeURIComponent(id)}`;
-
-export const counted = (value: number, noun: string) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const short = (id: string) => id.slice(0, 8);
 

@@ -1,8 +1,8 @@
-import { exact } from "../../../../src/figures.ts";
+import { counted, exact } from "../../../../src/figures.ts";
 import { describeBasis } from "../../../../src/values/holdout.ts";
 import type { Best, EvaluationDetail, LeaderboardEntry } from "../../../kernel/index.ts";
 import { change, type Read } from "../api.ts";
-import { capital, counted, short } from "../format.ts";
+import { capital, short } from "../format.ts";
 import { CALM, useAction, useQuery, useRead } from "../hooks.ts";
 import { MetricMenu } from "../parts/form.tsx";
 import { Card, FactsCard, Page } from "../parts/layout.tsx";

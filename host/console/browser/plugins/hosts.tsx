@@ -1,8 +1,8 @@
 // The hosts that a plugin was refused, and what a wrapped server has been granted.
+import { counted } from "../../../../src/figures.ts";
 import { describeReach, reachKey } from "../../../../src/values/grant.ts";
 import type { PluginDetails } from "../../../kernel/index.ts";
 import { change } from "../api.ts";
-import { counted } from "../format.ts";
 import { Decide } from "../parts/decide.tsx";
 import { Card } from "../parts/layout.tsx";
 import { Time } from "../parts/marks.tsx";

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { exact } from "../../../../src/figures.ts";
+import { counted, exact } from "../../../../src/figures.ts";
 import { describeBasis } from "../../../../src/values/holdout.ts";
 import { cut } from "../../../../src/values/text.ts";
 import type { Read } from "../api.ts";
-import { counted, pageOf } from "../format.ts";
+import { pageOf } from "../format.ts";
 import { useRead } from "../hooks.ts";
 import { MetricMenu } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -31,7 +31,7 @@ export function Evaluation({ run, evaluation }: { run: Run; evaluation: Run["eva
   const plotted = attempts.find(({ status }) => status === "succeeded")?.basis;
 
   const menu = hasPlot && <MetricMenu label="Metric to plot" {...{ names, metric }} choose={setChosen} />;
-  const about = `Marked by ${evaluator}. ${exact(attempts.length)} of ${exact(maxCalls)} attempts spent.`;
+  const about = `Marked by ${evaluator}. ${exact(attempts.length)} of ${counted(maxCalls, "attempt")} spent.`;
   return (
     <Card title={`Evaluation ${id}`} about={about} actions={menu}>
       <div class="body stack">

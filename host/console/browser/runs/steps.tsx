@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { exact } from "../../../../src/figures.ts";
+import { counted, exact } from "../../../../src/figures.ts";
 import type { RunOverview } from "../../../kernel/index.ts";
 import { PAGE_SIZE } from "../../paging.ts";
 import type { Read } from "../api.ts";
-import { counted, pageOf } from "../format.ts";
+import { pageOf } from "../format.ts";
 import { CALM, LIVE, useRead } from "../hooks.ts";
 import { Duration } from "../parts/figures.tsx";
 import { Icon } from "../parts/icon.tsx";

@@ -1,6 +1,6 @@
-import { exact } from "../../../../src/figures.ts";
+import { counted, exact } from "../../../../src/figures.ts";
 import type { TenantInfo } from "../../../kernel/index.ts";
-import { address, counted } from "../format.ts";
+import { address } from "../format.ts";
 import { CALM, useQuery, useRead } from "../hooks.ts";
 import { Filters } from "../parts/form.tsx";
 import { Page } from "../parts/layout.tsx";
