@@ -1,17 +1,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { statSync, writeFileSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Folder } from "../../host/services/stores/folder.ts";
 import { ENTRY_BYTES } from "../../host/store/usage.ts";
 import { MiB } from "../../src/limits.ts";
-import { ADA, filesUnder } from "../permissions/storage-support.ts";
+import { ADA, BO, filesUnder } from "../permissions/storage-support.ts";
 import { codeRunner, runner } from "../python-host/support.ts";
 import { ROOT } from "../support/files.ts";
 import { jailTest } from "../support/jail.ts";
 import { open, plugin } from "../support/kernel.ts";
+
+vi.mock("node:fs/promises", async (original) => {
+  const real = await original<typeof import("node:fs/promises")>();
+  return { ...real, mkdir: vi.fn(real.mkdir) };
+});
 
 const FULL = "LIMIT_EXCEEDED";
 const grants = ["file_read", "file_write", "system_call"];
@@ -56,6 +62,18 @@ function countListings() {
   const entries = vi.spyOn(Folder.prototype, "entries").mockClear();
   onTestFinished(() => entries.mockRestore());
   return () => entries.mock.calls.length;
+}
+
+/** As on a full disk, a folder cannot be made. Gives the function that makes room again. */
+function fillDisk() {
+  const real = vi.mocked(mkdir).getMockImplementation();
+  const full = Object.assign(new Error("No space left on device"), { code: "ENOSPC" });
+  vi.mocked(mkdir).mockImplementation((path, options) =>
+    existsSync(path) ? real(path, options) : Promise.reject(full),
+  );
+  const makeRoom = () => void vi.mocked(mkdir).mockImplementation(real);
+  onTestFinished(makeRoom);
+  return makeRoom;
 }
 
 test("calls that write, replace and remove files walk no folder, and the user's count stays exact", async () => {
@@ -110,6 +128,20 @@ jailTest("what Python has written through its mount counts in the next kernel", 
   const { attempt } = codeRunner(await open({ ...options, dataDir: first.dataDir }), "py");
   expect((await attempt(`context.files.write("c", bytes(101))`, ADA)).error.message).toContain("workspaceBytes");
   expect((await attempt(`context.files.write("c", bytes(10))`, ADA)).error).toBeUndefined();
+});
+
+jailTest("on a full disk, Python can remove its files, and write again once there is room", async () => {
+  const options = { plugins: [{ path: runner("py", { permissions: grants }), grants }] };
+  const first = await open(options);
+  await codeRunner(first, "py").run(`context.files.write("a", bytes(100))`, ADA);
+  await first.close();
+  const { run } = codeRunner(await open({ ...options, dataDir: first.dataDir }), "py");
+  await run("pass", BO);
+  const makeRoom = fillDisk();
+  await run(`context.files.remove("a")`, ADA);
+  makeRoom();
+  await run(`context.files.write("b", bytes(100))`, ADA);
+  expect(await run("result = os.listdir(context.workspace)", ADA)).toEqual(["b"]);
 });
 
 test("what another kernel has written counts, with no walk", async () => {

@@ -82,7 +82,7 @@ export class Quota {
 
   /** Runs `remove`, which may also replace a file. It tells `count` of each entry that goes. */
   async free(remove: (count: (stats: Stats) => void) => Promise<void>): Promise<void> {
-    // A full disk has no room for the record, and must still let files go.
+    // Files must go even when the record cannot be changed.
     await this.#recall().catch(() => this.noteRemoval());
     await this.#removals.run(async () => {
       const freed = { bytes: 0, files: 0 };

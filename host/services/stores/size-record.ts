@@ -7,7 +7,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rmdir } from "node:fs/promises";
 import { uptime } from "node:os";
 import { join } from "node:path";
-import { ifThere } from "../../store/files.ts";
+import { codeOf, ifThere } from "../../store/files.ts";
 import { randomId } from "../../store/part.ts";
 import type { Presence } from "../../store/presence.ts";
 import { Serial } from "../../store/turns.ts";
@@ -17,6 +17,8 @@ const SIZE = /^size-(\d+)-(\d+)-(\d+)$/;
 const SHARED = ".shared";
 /** The operator may change the folder by hand, which only a walk shows. */
 const MAX_AGE_MS = 10 * 60_000;
+/** A full disk must still let files go, and an earlier try may have made the entry. */
+const UNMARKED = ["ENOSPC", "EDQUOT", "EEXIST"];
 
 export interface Size {
   bytes: number;
@@ -85,7 +87,11 @@ export class SizeRecord {
   }
 
   async #enter(): Promise<Size | undefined> {
-    await mkdir(this.#path);
+    await mkdir(this.#path).catch((error) => {
+      if (!UNMARKED.includes(codeOf(error))) throw error;
+      // Another kernel may come and go unseen.
+      this.#hasHadCompany = true;
+    });
     const names = await readdir(this.#home);
     const others = names.filter((name) => WRITER.test(name) && !name.startsWith(this.#name));
     if (others.length === 0) {
