@@ -21,6 +21,8 @@ const KILL_SHARED_AFTER_MS = 2_000;
 const HELLO_WITHIN_MS = 30_000;
 const MAX_PROGRESS_BYTES = 1024;
 const TRIM_EVERY_MS = 500;
+/** A dropped instance's memory comes back only once its code has stopped and its isolate is freed. */
+const FREED_WITHIN_MS = 2_000;
 
 /** The pool that a process belongs to. */
 export interface ProcessOwner extends RecallListener {
@@ -62,6 +64,8 @@ export class PluginProcess implements Holder, Listener {
   /** The first user whom it said to crowd out the others. */
   #blamed: string | undefined;
   #trimmedAt = 0;
+  /** The memory limit still counts the instances that it had before the latest drops. */
+  #beforeDrops: { instances: number; timer: NodeJS.Timeout } | undefined;
   /** Why the kernel is ending it. */
   #ending: string | undefined;
   #violated = false;
@@ -251,8 +255,8 @@ export class PluginProcess implements Holder, Listener {
         this.#recalls.declined(this.inFlight.begun(message[1]));
         break;
       case Message.DROPPED:
+        this.#lowerMemoryLimitLater();
         this.inFlight.dropScope(message[1]);
-        this.#updateMemoryLimit();
         break;
       case Message.PONG:
         this.#recalls.ponged();
@@ -294,10 +298,21 @@ export class PluginProcess implements Holder, Listener {
 
   #updateMemoryLimit(): void {
     if (!this.#owner) return;
-    const { instances, lastSent } = this.inFlight;
+    const instances = Math.max(this.inFlight.instances, this.#beforeDrops?.instances ?? 0);
     this.confined.setMemoryLimit(
-      killCeiling(this.#owner.program.memoryMb, instances, this.#limits) + streamBytes(lastSent),
+      killCeiling(this.#owner.program.memoryMb, instances, this.#limits) + streamBytes(this.inFlight.lastSent),
     );
+  }
+
+  /** Lowering it at once would kill the calls that are left, for memory that is on its way back. */
+  #lowerMemoryLimitLater(): void {
+    const lower = () => {
+      this.#beforeDrops = undefined;
+      this.#updateMemoryLimit();
+    };
+    this.#beforeDrops ??= { instances: 0, timer: setTimeout(lower, FREED_WITHIN_MS).unref() };
+    this.#beforeDrops.instances = Math.max(this.#beforeDrops.instances, this.inFlight.instances);
+    this.#beforeDrops.timer.refresh();
   }
 
   #log(id: number, level: number, text: string): void {
@@ -365,6 +380,7 @@ export class PluginProcess implements Holder, Listener {
     const isCertain = this.#channel.readJournal();
     this.#channel.close();
     this.#released = true;
+    clearTimeout(this.#beforeDrops?.timer);
     this.confined.release();
 
     const { running, isShared, size, lastBegun, firstScope } = this.inFlight;

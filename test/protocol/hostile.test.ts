@@ -243,3 +243,16 @@ for (const [name, lie] of Object.entries(BAD_JOURNALS)) {
     expect([await ann.outcome, await bob.outcome]).toMatchObject([{ code: "CRASHED" }, "for bob"]);
   });
 }
+
+test("the memory limit falls only once a dropped instance has had time to give its memory back", async () => {
+  const { peer, run, sent } = await begun();
+  const limits = vi.spyOn(peer, "setMemoryLimit");
+  const bob = run("bob");
+  await sent(2);
+  const [shared] = limits.mock.lastCall;
+  peer.say([ENTER, 2], [RETURNED, 2, "done"], [DROPPED, 2]);
+  expect(await bob.outcome).toBe("done");
+  expect(limits.mock.lastCall[0]).toBe(shared);
+  await expect.poll(() => limits.mock.lastCall[0], { timeout: 30_000 }).toBeLessThan(shared - 32 * MiB);
+  peer.kill();
+});
