@@ -78,7 +78,8 @@ export function addReceipts(program: Command, output: Output): void {
 async function checkFiles({ subject, predicate }: ReceiptStatement, flags: VerifyFlags): Promise<string[]> {
   const { submitted = [], target = [], salt = [] } = flags;
   if (salt.length > 0 ? submitted.length + target.length === 0 : target.length > 0) {
-    throw new GloveboxError("INVALID_INPUT", "Give --target with --salt.");
+    const fix = salt.length > 0 ? "Give --target or --submitted with --salt." : "Give --salt with --target.";
+    throw new GloveboxError("INVALID_INPUT", fix);
   }
   const commitmentsTo = (hash: string) => salt.map((each) => commitment(each.toLowerCase(), hash));
   for (const file of submitted) {
