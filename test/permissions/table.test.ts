@@ -6,7 +6,11 @@ import { scopeOf } from "../../src/values/scope.ts";
 
 function callWith(grants) {
   const manifest = { id: "acme.app", permissions: ["user_data_access", "file_read"], api: ["read"] };
-  return { plugin: { authority: { manifest, grants, given: {}, markOn() {} } }, scope: scopeOf({}), audit: { record: vi.fn() } };
+  return {
+    plugin: { authority: { manifest, grants, given: {}, markOn() {} } },
+    scope: scopeOf({}),
+    audit: { record: vi.fn() },
+  };
 }
 
 const denied = expect.objectContaining({ code: "PERMISSION_DENIED" });
