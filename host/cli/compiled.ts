@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
 import { cacheDir } from "../store/layout.ts";
 
@@ -24,7 +25,11 @@ export function runCompiled(program: string, use: string): void {
   // The build leaves only ASCII in it. Read as Latin-1, it needs no decoding and stays outside the heap.
   const script = new Script(readFileSync(program, "latin1"), { filename: program, cachedData });
   if (!cachedData || script.cachedDataRejected) {
+    // A long run would otherwise drop the code that it started with, and leave a cache without it.
+    setFlagsFromString("--no-flush-bytecode");
     process.once("exit", (status) => {
+      // V8 takes a cache only under the flags that it was made with.
+      setFlagsFromString("--flush-bytecode");
       try {
         // A command that failed may have run little of its code.
         if (status === 0) keep(folder, file, script.createCachedData());

@@ -6,8 +6,10 @@ import { folder } from "../support/files.ts";
 import { CLI, cli, plugin } from "../support/kernel.ts";
 import { modelServer } from "../support/model-server.ts";
 
-const help = (cache) =>
-  execFileSync(process.execPath, [CLI, "--help"], { env: { ...process.env, GLOVEBOX_CACHE_DIR: cache } }).toString();
+const help = (cache, flags = []) =>
+  execFileSync(process.execPath, [...flags, CLI, "--help"], {
+    env: { ...process.env, GLOVEBOX_CACHE_DIR: cache },
+  }).toString();
 
 test("the command line uses its compiled code again, and replaces a file that was cut short", () => {
   const cache = folder();
@@ -22,6 +24,16 @@ test("the command line uses its compiled code again, and replaces a file that wa
   truncateSync(file, 1000);
   expect(help(cache)).toBe(first);
   expect(statSync(file).size).toBeGreaterThan(1000);
+});
+
+test("a first run that collects much garbage keeps as much code as a short one", () => {
+  const churn = 'process.on("exit", () => { for (let n = 0; n < 100; n++) new ArrayBuffer(2 ** 27); });';
+  const [short, long] = ["", churn].map((preload) => {
+    const cache = folder();
+    help(cache, ["--require", join(folder({ "preload.cjs": preload }), "preload.cjs")]);
+    return statSync(join(cache, "code", readdirSync(join(cache, "code"))[0])).size;
+  });
+  expect(long / short).toBeGreaterThan(0.95);
 });
 
 test("the command line works where it can keep no code", () => {
