@@ -1,6 +1,7 @@
-import { describe, expect } from "vitest";
+import { describe, expect, onTestFinished, vi } from "vitest";
 import { readGrant } from "../../host/authority/grants.ts";
 import { Store } from "../../host/store/index.ts";
+import { IdleWatch } from "../../host/supervisor/idle.ts";
 import { DEFAULT_LIMITS } from "../../src/limits.ts";
 import { childCommand, start } from "../store/support.ts";
 import { folder, writeFiles } from "./files.ts";
@@ -60,6 +61,11 @@ export function permissionMatrix(permission, arrange, { jail = false } = {}) {
     });
 
     claim("is refused in mid-call once another process revokes it", async (subject) => {
+      if (permission === "file_write" && runtime === "python") {
+        // The next sweep would end this process for its mounted workspace. The guard must refuse it before then too.
+        const sweep = vi.spyOn(IdleWatch.prototype, "check").mockImplementation(() => {});
+        onTestFinished(() => sweep.mockRestore());
+      }
       await subject.open();
       await subject.grant();
       const midway = resolvers();
