@@ -28,6 +28,8 @@ export class Home {
   readonly #scope: Scope;
   readonly #quota: Quota;
   #inode = 0;
+  /** Its process is gone, and its /tmp may be. That comes before the process's `exited` settles. */
+  #hasLeft = false;
 
   static async open(call: CallContext): Promise<Home> {
     const home = new Home(call, await realpath(call.environment.store.dataDir));
@@ -64,13 +66,9 @@ export class Home {
 
   /** Resolves when the process has ended, and rejects if it stores too much. */
   async watch(confined: Walled): Promise<void> {
-    let isRunning = true;
-    void confined.exited.then(() => {
-      isRunning = false;
-    });
     for (let polls = 1, took = 0, cpuMs: number | undefined; ; polls++) {
       await sleep(Math.max(POLL_MS, 10 * took), undefined, { ref: false });
-      const root = isRunning && confined.root();
+      const root = !this.#hasLeft && confined.root();
       if (!root) return;
       if (confined.cpuMs() === cpuMs && polls % RESTING_POLLS !== 0) continue;
       cpuMs = confined.cpuMs();
@@ -82,6 +80,7 @@ export class Home {
 
   /** Call it once the process is gone. It never rejects: the next start measures again. */
   async leave(): Promise<void> {
+    this.#hasLeft = true;
     await erase(this.temporary)
       .then(() => this.#measure(0))
       .catch(() => {});
